@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+from .project import Project
+from .rigs import ClaudeCode, Codex, Rig
+
+
+@pytest.fixture
+def project(tmp_path: Path) -> Project:
+    return Project(tmp_path)
+
+
+@pytest.fixture(params=["functions", "code-mode"])
+def codex(request: pytest.FixtureRequest, project: Project) -> Codex:
+    return Codex(project, code_mode=request.param == "code-mode")
+
+
+@pytest.fixture
+def claude(project: Project) -> ClaudeCode:
+    return ClaudeCode(project)
+
+
+@pytest.fixture(params=["codex", "codex-code-mode", "claude"])
+def rig(request: pytest.FixtureRequest, project: Project) -> Rig:
+    """Each harness in turn."""
+    if request.param == "claude":
+        return ClaudeCode(project)
+    return Codex(project, code_mode=request.param == "codex-code-mode")

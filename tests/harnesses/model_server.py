@@ -1,0 +1,57 @@
+"""A loopback HTTP server that streams a scripted model's answers."""
+
+import json
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Self
+from urllib.parse import urlsplit
+
+from .dialects import Messages, Responses
+
+
+class ModelServer(ThreadingHTTPServer):
+    """Serves one conversation. If the script raises, `failure` holds the error and `on_failure` is called."""
+
+    def __init__(self, dialect: Responses | Messages, on_failure: Callable[[], None]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.dialect = dialect
+        self.on_failure = on_failure
+        self.failure: BaseException | None = None
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ModelServer
+
+    def do_POST(self) -> None:
+        request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if urlsplit(self.path).path != self.server.dialect.path:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return
+        try:
+            events = self.server.dialect.respond(json.loads(request))
+        except BaseException as error:  # pytest.fail() raises no ordinary Exception
+            self.server.failure = self.server.failure or error
+            self.server.on_failure()
+            return
+        stream = "".join(
+            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
+        ).encode()
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Length", str(len(stream)))
+        self.end_headers()
+        self.wfile.write(stream)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Keep the access log out of test reports."""
