@@ -1,0 +1,47 @@
+# Each target sets up what it needs in a virtual environment of its own, inside the checkout.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs soak harnesses bench clean
+
+demo: .venv-demo/.ready
+	.venv-demo/bin/inbox demo
+
+test: $(VENV)/.ready
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.ready
+	$(BIN)/python scripts/reference.py
+
+soak: $(VENV)/.ready
+	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence $(ARGS)
+
+harnesses: $(VENV)/.ready
+	$(BIN)/pytest tests/harnesses $(ARGS)
+
+# Reinstalled every time, since the figures are those of a built wheel.
+bench:
+	test -d .venv-bench || $(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q ".[postgres]" -r benchmarks/requirements.txt
+	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv .venv-demo .venv-bench build dist
+
+.venv-demo/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q -e .
+	touch $@
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e ".[test,lint]"
+	touch $@

@@ -1,0 +1,95 @@
+"""What inbox needs to know of a git checkout, read from its files: running git costs more than a write."""
+
+from __future__ import annotations
+
+import os
+
+from inbox._model import Git
+
+
+def exists(path: str) -> bool:
+    """Like `os.path.exists`, but a path that may not be looked at is an error and not an absence."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def ancestors(folder: str) -> list[str]:
+    """The folder and all above it, nearest first."""
+    chain = [folder]
+    while (parent := os.path.dirname(chain[-1])) != chain[-1]:
+        chain.append(parent)
+    return chain
+
+
+def checkout_root(folder: str) -> str | None:
+    return next((up for up in ancestors(folder) if exists(os.path.join(up, ".git"))), None)
+
+
+def git_dir(root: str) -> str:
+    """The git folder of the checkout at `root`. A linked worktree has one of its own."""
+    path = os.path.join(root, ".git")
+    if os.path.isdir(path):
+        return path
+    pointer = _text(path)
+    target = os.path.join(root, pointer.removeprefix("gitdir:").strip())
+    if not pointer.startswith("gitdir:") or not os.path.isdir(target):
+        raise FileNotFoundError(2, "it does not point to a git folder", path)
+    return os.path.realpath(target)
+
+
+def common_dir(own_dir: str) -> str:
+    """The git folder that all worktrees of a repository share."""
+    pointer = os.path.join(own_dir, "commondir")
+    return os.path.realpath(os.path.join(own_dir, _text(pointer))) if exists(pointer) else own_dir
+
+
+def head(folder: str | None) -> Git | None:
+    """The branch and commit checked out around `folder` (by default the working directory), if any."""
+    try:
+        root = checkout_root(folder or os.getcwd())
+        if root is None:
+            return None
+        own = git_dir(root)
+        target = _text(os.path.join(own, "HEAD"))
+        if not target.startswith("ref:"):
+            return Git(branch=None, commit=_printable(target))
+        ref, common = target[4:].strip(), common_dir(own)
+        if exists(os.path.join(common, "reftable")):
+            return _ask_git(root)
+        return Git(branch=_printable(ref.removeprefix("refs/heads/")), commit=_resolve(common, ref))
+    except (OSError, ValueError):
+        return None
+
+
+def _resolve(common: str, ref: str) -> str | None:
+    loose, packed = os.path.join(common, ref), os.path.join(common, "packed-refs")
+    if exists(loose):
+        return _printable(_text(loose))
+    if exists(packed):
+        for line in _text(packed).splitlines():
+            if line.endswith(" " + ref):
+                return _printable(line.partition(" ")[0])
+    return None
+
+
+def _ask_git(root: str) -> Git:
+    """Reftables are binary, so git has to read them."""
+    import subprocess
+
+    def ask(*words: str) -> str | None:
+        answer = subprocess.run(["git", "-C", root, *words], capture_output=True, check=False)
+        return _printable(os.fsdecode(answer.stdout).strip())
+
+    return Git(branch=ask("branch", "--show-current"), commit=ask("rev-parse", "-q", "--verify", "HEAD"))
+
+
+def _printable(text: str) -> str | None:
+    return text.encode(errors="replace").decode().replace("\0", "") or None
+
+
+def _text(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read()).strip()

@@ -1,0 +1,331 @@
+"""Records, results, the words they use and the table of transitions.
+
+These are plain classes because importing `dataclasses` or `typing` would cost more than a whole write.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, dataclass_transform
+else:
+    Any = object
+
+    def dataclass_transform(**_):
+        return lambda cls: cls
+
+
+STATUSES = ("pending", "claimed", "in_progress", "blocked", "done", "failed", "cancelled")
+HELD = ("claimed", "in_progress", "blocked")
+OPEN = ("pending", *HELD)
+CLOSED = ("done", "failed", "cancelled")
+KINDS = ("task", "progress", "question", "answer", "control", "result")
+PRIORITIES = ("low", "normal", "high", "urgent")
+SYSTEM = "inbox"
+
+_FROM_HELD = ("pending", "in_progress", "blocked", *CLOSED)
+TRANSITIONS = {
+    # pending -> done is the late `done` of a holder whose lease lapsed.
+    "pending": ("pending", "claimed", "done", "cancelled"),
+    **dict.fromkeys(HELD, _FROM_HELD),
+    **dict.fromkeys(CLOSED, ("pending",)),
+}
+
+DEFAULT_LEASE_SECONDS = 1800
+DEFAULT_TIMEOUT_SECONDS = 100
+DEFAULT_MAX_ATTEMPTS = 3
+DEFAULT_LIMIT = 20
+DEFAULT_LIST_LIMIT = 50
+DEFAULT_EVENT_LIMIT = 100
+DEFAULT_REPLY_KINDS = ("answer", "control", "result")
+
+MAX_SUMMARY_BYTES = 4 << 10
+MAX_BODY_BYTES = 4 << 20
+MAX_PAYLOAD_BYTES = 1 << 20
+MAX_PAYLOAD_DEPTH = 64
+MAX_ARTIFACT_BYTES = 32 << 20
+MAX_ARTIFACTS = 32
+MAX_PLAN_TASKS = 10_000
+# Agents' shells cut long output, so `read` and `claim` keep their messages within this.
+OUTPUT_BUDGET_BYTES = 24_000
+
+
+def plain(value: Any) -> Any:
+    """A record, or a list of them, as JSON values."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value
+
+
+@dataclass_transform(kw_only_default=True)
+class Record:
+    """Named fields. One with a default appears in JSON only when it was set."""
+
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__ = fields
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as it appears in JSON."""
+        return {name: plain(value) for name, value in self.__dict__.items() if name != "warnings"}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and type(other) is type(self) and other.to_dict() == self.to_dict()
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in self.__dict__.items())
+        return f"{type(self).__name__}({fields})"
+
+
+class Notice(Record):
+    """A warning that comes with an answer."""
+
+    code: str
+    message: str
+
+
+class Lease(Record):
+    agent: str
+    expires_at: str | None
+
+
+class ClaimedLease(Lease):
+    lease_token: str
+
+
+class Artifact(Record):
+    artifact_id: str
+    kind: str
+    path: str
+    size: int | None
+    sha256: str | None
+
+
+class Git(Record):
+    branch: str | None
+    commit: str | None
+
+
+class Message(Record):
+    message_id: str
+    thread_id: str
+    kind: str
+    from_agent: str
+    to_agent: str | None
+    in_reply_to: str | None
+    summary: str
+    body: str
+    payload_json: Any
+    artifacts: list[Artifact]
+    git: Git | None
+    created_at: str
+    truncated: bool = False
+
+
+class Thread(Record):
+    thread_id: str
+    subject: str
+    status: str
+    priority: str
+    created_by: str
+    assigned_to: str | None
+    pool: str | None
+    run_id: str | None
+    key: str | None
+    depends_on: list[str]
+    ready: bool
+    attempts: int
+    max_attempts: int
+    lease: Lease | None
+    latest_message_id: str
+    created_at: str
+    updated_at: str
+
+
+class FinishedThread(Thread):
+    result: Message | None
+
+
+class Event(Record):
+    event_id: int
+    type: str
+    thread_id: str | None
+    agent: str
+    status: str | None
+    message_id: str | None
+    summary: str
+    created_at: str
+
+
+class Dependency(Record):
+    thread_id: str
+    subject: str
+    key: str | None
+    result: Message | None
+
+
+class Match(Record):
+    """A message found by `search`: a snippet stands in for its body."""
+
+    message_id: str
+    thread_id: str
+    subject: str
+    kind: str
+    from_agent: str
+    to_agent: str | None
+    summary: str
+    snippet: str
+    created_at: str
+
+
+class Agent(Record):
+    agent: str
+    last_seen: str | None
+    holding: list[str]
+
+
+class Attention(Record):
+    """Something that waits for a decision: a `question`, `failed`, `lapsed` or `cannot_start`."""
+
+    reason: str
+    thread_id: str
+    key: str | None
+    subject: str
+    agent: str | None
+    to_agent: str | None
+    message_id: str | None
+    summary: str
+    since: str
+
+
+class Result(Record):
+    """What a command returns: the fields of `data` as attributes, and its warnings."""
+
+    @property
+    def warnings(self) -> list[Notice]:
+        warnings: list[Notice] = self.__dict__.setdefault("warnings", [])
+        return warnings
+
+
+class InitResult(Result):
+    db: str
+    schema_version: int
+    created: bool
+
+
+class ThreadResult(Result):
+    """A change to a thread that adds no message."""
+
+    thread: Thread
+    event_id: int
+
+
+class MessageResult(ThreadResult):
+    """A change to a thread with its message. `unread` is set for the holder, `question` by an answer."""
+
+    message: Message
+    unread: int | None = None
+    question: Message | None = None
+    replayed: bool = False
+
+
+class RenewResult(ThreadResult):
+    unread: int
+
+
+class ClaimResult(ThreadResult):
+    lease: ClaimedLease
+    messages: list[Message]
+    dependencies: list[Dependency]
+    unread: int
+    more: bool
+    replayed: bool = False
+
+
+class ThreadsResult(Result):
+    threads: list[Thread]
+    more: bool
+
+
+class ShowResult(Result):
+    thread: Thread
+    messages: list[Message]
+    earlier_unread: list[Message]
+
+
+class ReplyResult(Result):
+    """The message that ended a `wait_reply` or an `ask`."""
+
+    woke: bool
+    message: Message
+    thread: Thread
+    next_event_id: int
+    earlier_unread: list[Message]
+
+
+class WatchResult(Result):
+    woke: bool
+    events: list[Event]
+    next_event_id: int
+
+
+class ThreadState(Record):
+    thread_id: str
+    key: str | None
+    status: str
+
+
+class ReadResult(Result):
+    """Mail. `states` says how each of its threads stands now."""
+
+    messages: list[Message]
+    more: bool
+    open_threads: int
+    states: list[ThreadState]
+
+
+class StatusResult(Result):
+    counts: dict[str, int]
+    agents: list[Agent]
+    attention: list[Attention]
+    more: bool
+    holding: list[Thread] | None = None
+    unread: int | None = None
+    next: str | None = None
+
+
+class WaitResult(Result):
+    threads: list[FinishedThread]
+
+
+class PlanResult(Result):
+    run_id: str
+    threads: list[Thread]
+    added: list[str]
+    dry_run: bool
+
+
+class BroadcastResult(Result):
+    threads: list[Thread]
+    messages: list[Message]
+    replayed: bool = False
+
+
+class DismissResult(Result):
+    agents: list[str]
+    pools: list[str]
+    event_id: int
+
+
+class SearchResult(Result):
+    messages: list[Match]
+    more: bool
+
+
+class ArtifactResult(Result):
+    """A stored artifact. `content` is its bytes; `output` is where they were written, if anywhere."""
+
+    artifact: Artifact
+    output: str | None
+    content: bytes

@@ -1,0 +1,134 @@
+"""The seam between the rules and a database.
+
+A back end supplies transactions, the clock, waking, text search and error translation. It knows no rule.
+SQL passed through here uses `?` for values and must be acceptable to both SQLite and PostgreSQL.
+"""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Sequence
+    from typing import Any, TypeVar
+
+    from inbox._model import Notice
+
+    Row = dict[str, Any]
+    T = TypeVar("T")
+
+SCHEMA_VERSION = 1
+LOCK_TIMEOUT_SECONDS = 15.0
+
+READ = "read"
+WRITE = "write"
+# A write that a power cut may undo without harm: a cursor move or a heartbeat. It never adds an event.
+CHEAP_WRITE = "cheap write"
+
+# The topic that every change rings.
+EVERYTHING = "*"
+
+
+def state_query(*more_columns: str) -> str:
+    """The statement with which every transaction opens."""
+    next_due = "(SELECT MIN(due_at) FROM threads WHERE due_at IS NOT NULL) AS next_due"
+    return f"SELECT {', '.join(['inbox_state.*', next_due, *more_columns])} FROM inbox_state"
+
+
+def topic_code(topic: str) -> str:
+    """A short name for a topic, safe in a file name. A collision only wakes someone for nothing."""
+    return format(int.from_bytes(topic.encode()) % 4_294_967_291, "x")
+
+
+class Transaction:
+    """One snapshot for a read; the inbox's only writer for a write."""
+
+    now: int  # microseconds since 1970, by the database's clock, taken once the lock is held
+    state: Row  # the row of `state_query`
+    topics: set[str]  # rung after the commit
+
+    def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        raise NotImplementedError
+
+    def one(self, sql: str, values: Sequence[Any] = ()) -> Row | None:
+        rows = self.all(sql, values)
+        return rows[0] if rows else None
+
+    def run(self, sql: str, values: Sequence[Any] = ()) -> None:
+        """A statement without a result. It may be held back until the next query or the commit."""
+        raise NotImplementedError
+
+    def find_text(self, words: Sequence[str], limit: int) -> list[int]:
+        """Event ids, newest first, of the messages whose `SEARCHED_TEXT` holds every lower-case word."""
+        raise NotImplementedError
+
+
+# What `search` looks at, given `messages m` and `threads t`. The subject counts for the opening message.
+SEARCHED_TEXT = (
+    "(CASE WHEN m.event_id = t.seq THEN t.subject ELSE '' END || ' ' || m.summary || ' ' || m.body)"
+)
+
+
+class Subscription:
+    """A sleeper's bell. A ring is only a hint: look again after every sleep."""
+
+    def sleep(self, seconds: float) -> None:
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        """End the current or next sleep, from any thread."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+class Store:
+    """One inbox in one database. Safe to share between threads; connects on first use."""
+
+    name: str  # safe to show: it holds no password
+    target: str  # opens the same inbox from another process
+
+    def clock(self, now: int) -> int:
+        """Tests replace this to control time."""
+        return now
+
+    def create(self) -> bool:
+        """Make the inbox unless it exists. True if this call made it."""
+        raise NotImplementedError
+
+    def transact(self, mode: str, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in one transaction, which any exception rolls back.
+
+        `work` may be run again if a connection is lost before the commit is sent.
+        """
+        raise NotImplementedError
+
+    def subscribe(self, topics: Collection[str]) -> Subscription:
+        raise NotImplementedError
+
+    def prepare_search(self) -> None:
+        """Bring the text index up to date, as far as that is quick and allowed."""
+
+    def owns_file(self, stat: os.stat_result) -> bool:
+        """Whether the file is part of the database. Opening such a file would drop its locks."""
+        return False
+
+    def location_warnings(self) -> list[Notice]:
+        return []
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+def open_store(target: str | None) -> Store:
+    """The store for a path or URL; without one, for the database that belongs to the working directory."""
+    if target and target.lower().startswith(("postgresql://", "postgres://")):
+        from inbox._store.postgres import open_postgres
+
+        return open_postgres(target)
+    from inbox._store.locate import database_path
+    from inbox._store.sqlite import SqliteStore
+
+    return SqliteStore(database_path(target))

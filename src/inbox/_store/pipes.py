@@ -1,0 +1,141 @@
+"""Waking on one machine: each waiter has a named pipe beside the database, and writers ring it.
+
+A pipe's name lists the codes of its topics. Pipes work across sandboxes that forbid sockets and hide
+process ids.
+"""
+
+from __future__ import annotations
+
+import _thread
+import errno
+import os
+import stat
+import sys
+from collections.abc import Collection
+
+from inbox._store import EVERYTHING, Subscription, topic_code
+
+_MOST_TOPICS = 20  # what fits in a file name
+_SWEPT_PER_SUBSCRIPTION = 4
+
+
+def ring(folder: str, topics: Collection[str]) -> None:
+    """Never fails: the change is already committed, and waiters poll as well."""
+    names = _pipes(folder)
+    if names:
+        codes = {topic_code(topic) for topic in topics}
+        for name in names:
+            if not codes.isdisjoint(name.split(".")):
+                _knock(os.path.join(folder, name), b"\n")
+
+
+def subscribe(folder: str, topics: Collection[str]) -> Subscription:
+    if sys.platform != "win32":
+        try:
+            return _Pipe(folder, topics if len(topics) <= _MOST_TOPICS else [EVERYTHING])
+        except OSError:
+            pass
+    return _Polling()
+
+
+def _pipes(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _knock(path: str, data: bytes) -> None:
+    """Write to a waiter's pipe, or remove it if the waiter is dead."""
+    if sys.platform == "win32":
+        return
+    try:
+        try:
+            fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                os.unlink(path)
+            return
+        try:
+            if data and stat.S_ISFIFO(os.fstat(fd).st_mode):
+                os.write(fd, data)
+        finally:
+            os.close(fd)
+    except OSError:
+        pass
+
+
+class _Pipe(Subscription):
+    def __init__(self, folder: str, topics: Collection[str]) -> None:
+        assert sys.platform != "win32"
+        import select
+
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        self._sweep(folder)
+        unique = os.urandom(6).hex()
+        self._path = os.path.join(folder, ".".join([*map(topic_code, topics), "w" + unique]))
+        # A pipe without a reader counts as dead, so it gets its name only once it has one.
+        unborn = os.path.join(folder, "new-" + unique)
+        self._fds: list[int] = []
+        os.mkfifo(unborn)
+        try:
+            # Holding the writing end too keeps the pipe from signalling end-of-file after each ring.
+            for access in (os.O_RDONLY, os.O_WRONLY):
+                self._fds.append(os.open(unborn, access | os.O_NONBLOCK))
+            os.rename(unborn, self._path)
+        except BaseException:
+            self._path = unborn
+            self.close()
+            raise
+        self._poll = select.poll()
+        self._poll.register(self._fds[0], select.POLLIN)
+
+    @staticmethod
+    def _sweep(folder: str) -> None:
+        """A dead waiter's topics may never ring again, so each newcomer checks a few pipes at random."""
+        names = [name for name in _pipes(folder) if not name.startswith("new-")]
+        start = int.from_bytes(os.urandom(2)) % (len(names) or 1)
+        for name in (names[start:] + names[:start])[:_SWEPT_PER_SUBSCRIPTION]:
+            _knock(os.path.join(folder, name), b"")
+
+    def sleep(self, seconds: float) -> None:
+        if self._poll.poll(seconds * 1000):
+            try:
+                os.read(self._fds[0], 65536)
+            except BlockingIOError:
+                pass
+
+    def interrupt(self) -> None:
+        try:
+            os.write(self._fds[1], b"\n")
+        except BlockingIOError:
+            pass
+
+    def close(self) -> None:
+        try:
+            os.unlink(self._path)
+        except OSError:
+            pass
+        while self._fds:
+            os.close(self._fds.pop())
+
+
+class _Polling(Subscription):
+    """Where there are no pipes: sleeps that start short and grow to a quarter of a second."""
+
+    def __init__(self) -> None:
+        self._pause = 0.005
+        self._interrupted = _thread.allocate_lock()
+        self._interrupted.acquire()
+
+    def sleep(self, seconds: float) -> None:
+        self._interrupted.acquire(timeout=min(seconds, self._pause))
+        self._pause = min(self._pause * 1.5, 0.25)
+
+    def interrupt(self) -> None:
+        if self._interrupted.locked():
+            self._interrupted.release()
+
+    def close(self) -> None:
+        pass

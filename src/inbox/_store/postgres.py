@@ -1,0 +1,5 @@
+from inbox._store import Store
+
+
+def open_postgres(target: str) -> Store:
+    raise NotImplementedError
