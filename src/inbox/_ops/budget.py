@@ -1,0 +1,71 @@
+"""Keeps answers short enough that an agent's shell does not cut them unseen."""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from inbox._model import Message
+
+# What `read` adds about each message's thread.
+_STATE_BYTES = 80
+
+
+def size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def bulk(message: Message) -> int:
+    """The bytes that cutting could save."""
+    return size(message.body) + size(message.payload_json) - 4
+
+
+def frame(message: Message) -> int:
+    """The bytes that remain when all is cut."""
+    return size({**message.to_dict(), "body": "", "payload_json": {}, "truncated": True})
+
+
+def cut(message: Message, room: int) -> None:
+    """Shorten a message's bulk to `room` bytes. A payload is kept whole or not at all."""
+    if bulk(message) <= room:
+        return
+    message.truncated = True
+    if size(message.payload_json) > room // 2:
+        message.payload_json = {}
+    room = max(room - size(message.payload_json), 0)
+    body = message.body[:room]
+    while body and (taken := size(body)) > room:
+        body = body[: len(body) * room // taken]
+    message.body = body
+
+
+def leading(messages: Sequence[Message], budget: int) -> int:
+    """How many of the first messages fit whole. If not even one does, it is cut to fit."""
+    for fitted, message in enumerate(messages):
+        if (needed := frame(message) + bulk(message) + _STATE_BYTES) > budget:
+            if fitted:
+                return fitted
+            cut(message, budget - frame(message))
+        budget -= needed
+    return len(messages)
+
+
+def share(messages: Sequence[Message], budget: int, extra: Sequence[int]) -> int:
+    """How many of the first messages to show, each with its `extra` bytes. The long ones are cut evenly."""
+    frames = [frame(message) + more for message, more in zip(messages, extra, strict=True)]
+    bulks = [bulk(message) for message in messages]
+    if sum(frames) + sum(bulks) <= budget:
+        return len(messages)
+    kept, used = 1, frames[0]
+    # Frames leave the first messages' bodies half of the room, if they can use it.
+    while kept < len(messages) and used + frames[kept] + min(sum(bulks[: kept + 1]), budget // 2) <= budget:
+        used += frames[kept]
+        kept += 1
+    room = budget - used
+    for done, at in enumerate(sorted(range(kept), key=bulks.__getitem__)):
+        cut(messages[at], room // (kept - done))
+        room -= bulk(messages[at])
+    return kept

@@ -1,0 +1,101 @@
+"""Keeps each thread's counts of unfinished and hopeless dependencies true, and tells those concerned."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from inbox._errors import InvalidInput
+from inbox._model import SYSTEM
+from inbox._ops.content import note
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from inbox._ops.change import Change
+    from inbox._ops.view import ThreadRow, View
+
+_HOPELESS = ("failed", "cancelled", "stuck")
+
+
+def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
+    if thread.dependencies:
+        change.run("DELETE FROM dependencies WHERE thread_id = ?", (thread.thread_id,))
+    for position, other in enumerate(needed):
+        other.has_dependents = 1
+        change.run(
+            "INSERT INTO dependencies (thread_id, depends_on, position) VALUES (?, ?, ?)",
+            (thread.thread_id, other.thread_id, position),
+        )
+    thread.dependencies = len(needed)
+    thread.unfinished = sum(other.counted != "done" for other in needed)
+    thread.hopeless = sum(other.counted in _HOPELESS for other in needed)
+    change.save(thread)
+
+
+def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
+    downstream = view.all(
+        "WITH RECURSIVE after (thread_id) AS (SELECT CAST(? AS TEXT) UNION "
+        "SELECT d.thread_id FROM dependencies d JOIN after ON d.depends_on = after.thread_id) "
+        "SELECT thread_id FROM after",
+        (thread.thread_id,),
+    )
+    circular = {row["thread_id"] for row in downstream}.intersection(other.thread_id for other in needed)
+    if circular:
+        raise InvalidInput(
+            f"{thread.thread_id} cannot depend on {min(circular)}: that would make a cycle",
+            f"Leave {min(circular)} out of --depends-on.",
+        )
+
+
+def needed_by(view: View, thread: ThreadRow) -> list[ThreadRow]:
+    return _linked(view, "depends_on", "thread_id", thread, "d.position") if thread.dependencies else []
+
+
+def dependents_of(view: View, thread: ThreadRow) -> list[ThreadRow]:
+    return _linked(view, "thread_id", "depends_on", thread, "t.seq") if thread.has_dependents else []
+
+
+def _linked(view: View, far: str, near: str, thread: ThreadRow, order: str) -> list[ThreadRow]:
+    return view.threads(
+        f"SELECT t.* FROM dependencies d JOIN threads t ON t.thread_id = d.{far} "
+        f"WHERE d.{near} = ? ORDER BY {order}",
+        (thread.thread_id,),
+    )
+
+
+def spread(change: Change, origin: ThreadRow) -> None:
+    """Carry a change in a thread's standing to everything that depends on it."""
+    todo = deque([origin])
+    while todo:
+        thread = todo.popleft()
+        before, now = thread.counted, thread.standing()
+        if now == before:
+            continue
+        thread.counted = now
+        if now == "stuck":
+            summary = (
+                f"Cannot start: {why_stuck(change, thread)}. Reopen that, edit --depends-on, or cancel this."
+            )
+            change.post(thread, "cannot_start", "control", thread.created_by, note(summary), SYSTEM)
+        elif now == "ready" and before in ("waiting", "stuck"):
+            summary = "Ready to claim: it waits on nothing any more."
+            if thread.assigned_to:
+                change.post(thread, "ready", "control", thread.assigned_to, note(summary), SYSTEM)
+            else:
+                change.log(thread, "ready", summary, SYSTEM)
+        unfinished = (now != "done") - (before != "done")
+        hopeless = (now in _HOPELESS) - (before in _HOPELESS)
+        if unfinished or hopeless:
+            for dependent in dependents_of(change, thread):
+                dependent.unfinished += unfinished
+                dependent.hopeless += hopeless
+                change.save(dependent)
+                todo.append(dependent)
+
+
+def why_stuck(view: View, thread: ThreadRow) -> str:
+    cause = next(other for other in needed_by(view, thread) if other.counted in _HOPELESS)
+    state = {"failed": "failed", "cancelled": "was cancelled", "stuck": "can never start"}[cause.counted]
+    key = f" [{cause.task_key}]" if cause.task_key else ""
+    return f"it depends on {cause.thread_id}{key}, which {state}"

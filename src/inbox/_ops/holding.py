@@ -1,0 +1,168 @@
+"""What the holder of a lease does with its thread."""
+
+from __future__ import annotations
+
+from inbox import _git
+from inbox._errors import UnreadMessages
+from inbox._model import RenewResult, plain
+from inbox._ops import cursors, lifecycle, values
+from inbox._ops.content import gather
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from inbox._model import Message, MessageResult
+    from inbox._ops.change import Change
+    from inbox._ops.content import Content, ContentArguments
+    from inbox._ops.context import Context
+    from inbox._ops.view import ThreadRow
+
+_FIRST_BACKOFF_SECONDS = 2
+_LONGEST_BACKOFF_SECONDS = 300
+
+
+def checked(context: Context, thread_id: str, token: str | None) -> tuple[str, str | None]:
+    context.named()
+    return values.label(thread_id, "--thread"), values.optional_label(token, "--lease-token")
+
+
+def _as_holder(
+    context: Context,
+    thread_id: str,
+    token: str | None,
+    content: Content,
+    request: list[object],
+    act: Callable[[Change, ThreadRow], Message],
+) -> MessageResult:
+    def write(change: Change) -> MessageResult:
+        thread = change.thread(thread_id)
+        if replayed := lifecycle.replay(change, content, request, thread):
+            return replayed
+        lifecycle.require_lease(change, thread, token)
+        return lifecycle.written(change, thread, act(change, thread), by_holder=True)
+
+    return context.write(write)
+
+
+def renew(context: Context, thread_id: str, token: str | None, lease_seconds: float | None) -> RenewResult:
+    thread_id, token = checked(context, thread_id, token)
+    length = None if lease_seconds is None else values.lease_length(lease_seconds)
+
+    def extend(change: Change) -> RenewResult:
+        thread = change.thread(thread_id)
+        lifecycle.require_lease(change, thread, token)
+        thread.lease_length = length or thread.lease_length
+        lifecycle.renew(change, thread)
+        change.see_agent()
+        unread = lifecycle.count_unread(change, thread)
+        return RenewResult(thread=change.record(thread), event_id=thread.last_event_id, unread=unread)
+
+    return context.write(extend, durable=False)
+
+
+def update(
+    context: Context, given: ContentArguments, thread_id: str, token: str | None, status: str
+) -> MessageResult:
+    thread_id, token = checked(context, thread_id, token)
+    status = values.choice(status, "--status", ("in_progress", "blocked"))
+    content = gather(context, given)
+
+    def report(change: Change, thread: ThreadRow) -> Message:
+        if status == "blocked":
+            return put_question(change, thread, content)
+        resume(change, thread)
+        return change.post(thread, "progress", "progress", thread.created_by, content)
+
+    return _as_holder(context, thread_id, token, content, ["update", status], report)
+
+
+def resume(change: Change, thread: ThreadRow) -> None:
+    lifecycle.move(change, thread, "in_progress")
+    change.restart_lease(thread)
+
+
+def block(change: Change, thread: ThreadRow) -> None:
+    lifecycle.move(change, thread, "blocked")
+    thread.paused, thread.active_at = 1, change.now
+    thread.due_at = change.now + lifecycle.LONGEST_PAUSE
+
+
+def put_question(change: Change, thread: ThreadRow, content: Content) -> Message:
+    block(change, thread)
+    message = change.post(thread, "blocked", "question", thread.created_by, content)
+    thread.question_event_id = thread.last_event_id
+    return message
+
+
+def done(
+    context: Context, given: ContentArguments, thread_id: str, token: str | None, force: bool
+) -> MessageResult:
+    thread_id, token = checked(context, thread_id, token)
+    content = gather(context, given, "Done")
+    content.git = _git.head(context.folder)
+
+    def finish(change: Change) -> MessageResult | UnreadMessages:
+        thread = change.thread(thread_id)
+        if replayed := lifecycle.replay(change, content, ["done"], thread):
+            return replayed
+        # Finished work is not thrown away because it came late.
+        if thread.lapsed_agent != change.agent or token not in (None, thread.lease_token):
+            lifecycle.require_lease(change, thread, token)
+        unread = cursors.unread_heads(change, thread)
+        if not force and any(row["instruction"] for row in unread):
+            # Returned rather than raised, so that marking it read is committed.
+            return _refusal(change, thread)
+        thread.assigned_to = change.agent
+        message = lifecycle.close(change, thread, "done", content)
+        result = lifecycle.written(change, thread, message, by_holder=bool(unread))
+        result.unread = len(unread)
+        return result
+
+    outcome = context.write(finish)
+    if isinstance(outcome, UnreadMessages):
+        raise outcome
+    return outcome
+
+
+def _refusal(change: Change, thread: ThreadRow) -> UnreadMessages:
+    instructions = [row for row in cursors.unread_heads(change, thread) if row["instruction"]]
+    earlier = cursors.mark_shown(change, thread, instructions)
+    messages = change.messages_at([row["event_id"] for row in instructions])
+    return UnreadMessages(
+        f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
+        f"Act on the instruction shown, then run again: inbox done --thread {thread.thread_id}",
+        {"thread_id": thread.thread_id, "messages": plain(messages), "earlier_unread": plain(earlier)},
+    )
+
+
+def fail(
+    context: Context, given: ContentArguments, thread_id: str, token: str | None, retry: bool
+) -> MessageResult:
+    thread_id, token = checked(context, thread_id, token)
+    content = gather(context, given, "Failed")
+    checkout = _git.head(context.folder)
+
+    def give_up(change: Change, thread: ThreadRow) -> Message:
+        if retry and thread.attempts < thread.max_attempts:
+            lifecycle.requeue(change, thread)
+            seconds = min(_FIRST_BACKOFF_SECONDS << min(thread.attempts - 1, 16), _LONGEST_BACKOFF_SECONDS)
+            thread.due_at = change.now + seconds * 1_000_000
+            # A control, since a result always means that the thread is closed.
+            return change.post(thread, "retry", "control", thread.created_by, content)
+        content.git = checkout
+        return lifecycle.close(change, thread, "failed", content)
+
+    return _as_holder(context, thread_id, token, content, ["fail", bool(retry)], give_up)
+
+
+def release(context: Context, given: ContentArguments, thread_id: str, token: str | None) -> MessageResult:
+    thread_id, token = checked(context, thread_id, token)
+    content = gather(context, given, "Handed back; it is pending again.")
+
+    def hand_back(change: Change, thread: ThreadRow) -> Message:
+        lifecycle.requeue(change, thread)
+        thread.attempts -= 1
+        return change.post(thread, "released", "control", thread.created_by, content)
+
+    return _as_holder(context, thread_id, token, content, ["release"], hand_back)

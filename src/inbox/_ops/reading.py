@@ -1,0 +1,157 @@
+"""Reading messages: one thread's with `show`, or an agent's mail from all threads with `read`."""
+
+from __future__ import annotations
+
+from inbox._errors import InvalidInput
+from inbox._model import ReadResult, ShowResult, ThreadState
+from inbox._ops import cursors, values
+from inbox._ops.waiting import Wait, optional_wait
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._errors import NoMatchingWork
+    from inbox._ops.context import Context
+    from inbox._ops.view import View
+    from inbox._store import Row
+
+_MAIL = "to_agent = ? AND unread = 1"
+_READ_MAIL = "to_agent = ? AND unread = 0 AND from_agent <> to_agent"
+# More messages than this cannot fit a budget, so they are not even loaded.
+_MOST_BUDGETED = 100
+
+
+def show(
+    context: Context, thread_id: str, last: int | None, message_id: str | None, unread: bool, mark_read: bool
+) -> ShowResult:
+    thread_id, message_id = (
+        values.label(thread_id, "--thread"),
+        values.optional_label(message_id, "--message"),
+    )
+    values.at_most_one({"--message": message_id, "--last": last})
+    values.at_most_one({"--message": message_id, "--unread": unread or None})
+    last = None if last is None else values.count(last, "--last")
+    if unread or mark_read:
+        context.named()
+
+    def look(view: View) -> ShowResult:
+        thread = view.thread(thread_id)
+        if message_id:
+            rows = [view.message_head(thread, message_id)]
+        elif unread:
+            rows = cursors.unread_heads(view, thread)[-(last or 0) :]
+        else:
+            rows = view.heads("thread_id = ? ORDER BY event_id DESC LIMIT ?", (thread_id, last or 2**62))[
+                ::-1
+            ]
+        return ShowResult(
+            thread=view.record(thread),
+            messages=view.messages_at([row["event_id"] for row in rows]),
+            earlier_unread=cursors.mark_shown(view, thread, rows) if mark_read else [],
+        )
+
+    return context.read(look)
+
+
+def read(
+    context: Context, limit: int, peek: bool, last: int | None, wait: bool, timeout_seconds: float | None
+) -> ReadResult:
+    seconds = optional_wait(wait, timeout_seconds)
+    if last is not None and seconds is not None:
+        raise InvalidInput(
+            "--last shows mail that has already come, so it cannot wait", "Leave out one of them."
+        )
+    mail = _Mail(
+        context, values.count(limit, "--limit") if last is None else values.count(last, "--last"), seconds
+    )
+    if last is not None:
+        return mail.wait.until([], lambda: mail.wait.read(mail.again), mail.empty)
+
+    def look() -> ReadResult | None:
+        if peek or context.undelivered is not None:
+            return mail.wait.read(lambda view: mail.take(view, peek) if mail.has_come(view) else None)
+        # Taken under the lock, so that callers who share a name do not both get what was already there.
+        return context.write(mail.take, durable=False) if mail.wait.read(mail.has_come) else None
+
+    return mail.wait.until([f"mail:{mail.agent}"], look, mail.empty)
+
+
+class _Mail:
+    def __init__(self, context: Context, limit: int, seconds: float | None) -> None:
+        self.agent, self.budget = context.named(), context.budget
+        self.limit = limit if self.budget is None else min(limit, _MOST_BUDGETED)
+        self.waits = seconds is not None
+        self.wait = Wait(context, seconds or 0)
+        self.own: Row = {}
+
+    def _read_meanwhile(self, view: View) -> list[Row]:
+        """What came during the wait and was read by someone else of this name, such as a hook."""
+        if not self.waits or view.last_event_id == self.wait.start:
+            return []
+        where = f"{_READ_MAIL} AND event_id > ? AND kind <> 'progress' ORDER BY event_id LIMIT ?"
+        return view.heads(where, (self.agent, self.wait.start, self.limit + 1))
+
+    def _count(self, view: View) -> None:
+        self.own = view.recipient("agent", self.agent) or {"open_threads": 0, "unread": 0}
+
+    def has_come(self, view: View) -> bool:
+        self._count(view)
+        if not self.waits:
+            return bool(self.own["unread"])
+        wakes = f"SELECT 1 AS found FROM messages WHERE {_MAIL} AND kind <> 'progress' LIMIT 1"
+        return bool((self.own["unread"] and view.one(wakes, (self.agent,))) or self._read_meanwhile(view))
+
+    def take(self, view: View, peek: bool = False) -> ReadResult | None:
+        rows = view.heads(f"{_MAIL} ORDER BY event_id LIMIT ?", (self.agent, self.limit + 1))
+        rows = sorted(rows + self._read_meanwhile(view), key=lambda row: row["event_id"])
+        result = self._result(view, rows)
+        if result and not peek:
+            view.shown += rows[: len(result.messages)]
+        return result
+
+    def again(self, view: View) -> ReadResult | None:
+        """The latest messages, read or not. Marks nothing, since it may pass over older unread ones."""
+        self._count(view)
+        rows = [
+            row
+            for where in (_MAIL, _READ_MAIL)
+            for row in view.heads(f"{where} ORDER BY event_id DESC LIMIT ?", (self.agent, self.limit + 1))
+        ]
+        result = self._result(view, sorted(rows, key=lambda row: -row["event_id"]))
+        if result:
+            result.messages.reverse()
+        return result
+
+    def _result(self, view: View, rows: list[Row]) -> ReadResult | None:
+        if not rows:
+            return None
+        messages = view.messages_at([row["event_id"] for row in rows[: self.limit]], self.budget)
+        if self.budget is not None:
+            from inbox._ops.budget import leading
+
+            del messages[leading(messages, self.budget) :]
+        threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
+        return ReadResult(
+            messages=messages,
+            more=len(rows) > len(messages),
+            open_threads=self.own["open_threads"],
+            states=[
+                ThreadState(thread_id=each.thread_id, key=each.task_key, status=each.status)
+                for each in threads
+            ],
+        )
+
+    def empty(self) -> NoMatchingWork:
+        open_threads, progress = self.own["open_threads"], self.own["unread"]
+        message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
+        hint = (
+            "Wait for news: inbox read --wait"
+            if open_threads
+            else "Nothing of yours is open, so none is due."
+        )
+        return self.wait.empty(
+            "timeout" if self.waits else "empty",
+            f"{message} for {self.agent}; {open_threads} open thread(s)",
+            hint + (" (inbox read shows the notes)" if progress else ""),
+            open_threads=open_threads,
+            unread=progress,
+        )

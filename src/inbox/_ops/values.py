@@ -1,0 +1,192 @@
+"""Checks and normalises the values that callers pass, so that every front end agrees."""
+
+from __future__ import annotations
+
+from inbox._errors import InvalidInput, nearest, quoted
+from inbox._model import MAX_SUMMARY_BYTES, PRIORITIES, STATUSES, SYSTEM
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    Many = str | Iterable[str] | None
+
+_SPELLINGS = {"in-progress": "in_progress", "in progress": "in_progress", "canceled": "cancelled"}
+_DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_LARGEST_COUNT = 2**31 - 1
+_LONGEST_LEASE_SECONDS = 366 * 86400
+
+
+def size_in_words(size: int) -> str:
+    return (
+        f"{size >> 20} MiB" if size >= 1 << 20 else f"{size >> 10} KiB" if size >= 1024 else f"{size} bytes"
+    )
+
+
+def text(value: object, flag: str, most_bytes: int = MAX_SUMMARY_BYTES, too_long: str = "Shorten it.") -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{flag} must be text, not {quoted(value)}", "Pass a string.")
+    if "\0" in value:
+        raise InvalidInput(f"{flag} holds a NUL character", "Remove it, or attach the data with --artifact.")
+    try:
+        size = len(value.encode())
+    except UnicodeEncodeError:
+        raise InvalidInput(
+            f"{flag} is not valid Unicode",
+            "Pass UTF-8, or put the text in a file and use --body-file with --encoding.",
+        ) from None
+    if size > most_bytes:
+        raise InvalidInput(f"{flag} has {size} bytes; the limit is {size_in_words(most_bytes)}", too_long)
+    return value
+
+
+def label(value: object, flag: str) -> str:
+    """An id, a run's name, a key or the like: one short line."""
+    trimmed = text(value, flag, 512).strip()
+    if not trimmed:
+        raise InvalidInput(
+            f"{flag} is empty", f"Give {flag} a value. If it came from a variable, is that set?"
+        )
+    if not trimmed.isprintable() and any(map(_is_control, trimmed)):
+        raise InvalidInput(
+            f"{flag} holds a control character: {quoted(value)}", "Use one line of plain text."
+        )
+    return trimmed
+
+
+def optional_label(value: object, flag: str) -> str | None:
+    return None if value is None else label(value, flag)
+
+
+def name(value: object, flag: str) -> str:
+    """An agent's or a pool's name."""
+    normal = text(value, flag).strip().removeprefix("@").lower()
+    if not normal.isascii():
+        import unicodedata
+
+        normal = unicodedata.normalize("NFC", normal)
+    unusual = " " in normal or not normal.isprintable()
+    if not 0 < len(normal) <= 64 or "," in normal or (unusual and any(map(_breaks_name, normal))):
+        raise InvalidInput(
+            f"{flag} {quoted(value)} is not a valid name",
+            "Use one name of 1 to 64 characters without spaces, commas or control characters, like worker-a.",
+        )
+    if normal == SYSTEM:
+        raise InvalidInput(
+            f"the name {SYSTEM} is reserved for the system's own messages", "Use another name."
+        )
+    return normal
+
+
+def optional_name(value: object, flag: str) -> str | None:
+    return None if value is None else name(value, flag)
+
+
+def _is_control(character: str) -> bool:
+    return character < " " or "\x7f" <= character <= "\x9f" or character in _DIRECTION_MARKS
+
+
+def _breaks_name(character: str) -> bool:
+    return character.isspace() or _is_control(character)
+
+
+def choice(value: object, flag: str, allowed: Sequence[str]) -> str:
+    word = text(value, flag).strip().lower()
+    word = _SPELLINGS.get(word, word)
+    if word not in allowed:
+        guess = "".join(f"Did you mean {near}? " for near in nearest(word, allowed)[:1])
+        raise InvalidInput(f"{flag} cannot be {quoted(value)}", f"{guess}Use one of: {', '.join(allowed)}.")
+    return word
+
+
+def items(value: Many, flag: str) -> list[str]:
+    """A list given as a list, with commas, or both."""
+    if value is None:
+        return []
+    try:
+        entries = [value] if isinstance(value, str | bytes) else list(value)
+    except TypeError:
+        raise InvalidInput(f"{flag} must be text or a list of texts", "Pass a string or a list.") from None
+    parts = (part.strip() for entry in entries for part in text(entry, flag, 1 << 20).split(","))
+    return list(dict.fromkeys(part for part in parts if part))
+
+
+def choices(value: Many, flag: str, allowed: Sequence[str], default: Sequence[str]) -> list[str]:
+    if value is None:
+        return list(default)
+    return list(dict.fromkeys(choice(item, flag, allowed) for item in items(value, flag) or [""]))
+
+
+def statuses(value: Many, default: Sequence[str] = STATUSES) -> list[str]:
+    return choices(value, "--status", STATUSES, default)
+
+
+def names(value: Many, flag: str) -> list[str]:
+    return list(dict.fromkeys(name(item, flag) for item in items(value, flag)))
+
+
+def labels(value: Many, flag: str) -> list[str]:
+    return [label(item, flag) for item in items(value, flag)]
+
+
+def priority(value: object) -> int:
+    return PRIORITIES.index(choice(value, "--priority", PRIORITIES))
+
+
+def count(value: object, flag: str, least: int = 1, most: int = _LARGEST_COUNT) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise InvalidInput(
+            f"{flag} cannot be {quoted(value)}", f"Pass a whole number from {least} to {most}."
+        )
+    return value
+
+
+def event_cursor(value: object) -> int | None:
+    return None if value is None else count(value, "--after-event", 0, 2**63 - 1)
+
+
+def timeout(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise InvalidInput(
+            f"--timeout-seconds cannot be {quoted(value)}", "Pass seconds: 0 looks once and inf never ends."
+        )
+    return float(value) if value < 1e18 else float("inf")
+
+
+def lease_length(value: object) -> int:
+    """Microseconds."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 < value <= _LONGEST_LEASE_SECONDS
+    ):
+        raise InvalidInput(
+            f"--lease-seconds cannot be {quoted(value)}", "Pass seconds: more than 0 and a year at most."
+        )
+    return max(1, round(value * 1_000_000))
+
+
+def at_most_one(given: dict[str, object]) -> None:
+    flags = [flag for flag, value in given.items() if value is not None]
+    if len(flags) > 1:
+        raise InvalidInput(f"{' and '.join(flags)} cannot be used together", "Pass only one of them.")
+
+
+def destination(to: object, pool: Many, required: bool = True) -> tuple[str | None, str | None]:
+    """The agent or the pool that a thread is for."""
+    pools = names(pool, "--pool")
+    if len(pools) > 1:
+        raise InvalidInput(
+            "a thread goes to one pool only", "Pass one --pool; a worker may claim from several."
+        )
+    at_most_one({"--to": to, "--pool": pools or None})
+    if required and to is None and not pools:
+        raise InvalidInput(
+            "the thread has no recipient", "Pass --to AGENT, or --pool NAME for whoever is free."
+        )
+    return optional_name(to, "--to"), pools[0] if pools else None
+
+
+def clipped(line: str, most_bytes: int) -> str:
+    encoded = line[: most_bytes + 1].encode()
+    return line if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"

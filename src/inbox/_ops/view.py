@@ -1,0 +1,254 @@
+"""Reading within a transaction: threads as the rules see them, and the records that callers get."""
+
+from __future__ import annotations
+
+import time
+
+from inbox._errors import NotFound, quoted
+from inbox._model import HELD, PRIORITIES, Artifact, Event, Git, Lease, Message, Thread
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Any
+
+    from inbox._store import Row, Transaction
+
+PENDING_STAGES = ("ready", "waiting", "stuck")
+_MOST_VALUES = 500  # in one IN list
+_MESSAGE_HEAD = (
+    "event_id, message_id, thread_id, kind, from_agent, to_agent, in_reply_to, instruction, unread, "
+    "artifacts, git_branch, git_commit, created_at, summary"
+)
+
+
+def timestamp(microseconds: int) -> str:
+    seconds, fraction = divmod(microseconds, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{fraction:06d}Z"
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (values[at : at + _MOST_VALUES] for at in range(0, len(values), _MOST_VALUES))
+
+
+def stages(statuses: Iterable[str]) -> list[str]:
+    return [stage for status in statuses for stage in (PENDING_STAGES if status == "pending" else [status])]
+
+
+class ThreadRow:
+    """A row of `threads`, whose columns the schema explains. Rules set `status`; `stage` follows from it."""
+
+    __slots__ = ("__dict__", "counted", "saved", "status")
+
+    seq: int
+    thread_id: str
+    subject: str
+    stage: str
+    priority: int
+    created_by: str
+    assigned_to: str | None
+    pool: str | None
+    run_id: str | None
+    task_key: str | None
+    plan_hash: str | None
+    attempts: int
+    max_attempts: int
+    dependencies: int
+    unfinished: int
+    hopeless: int
+    has_dependents: int
+    due_at: int | None
+    paused: int
+    lease_token: str | None
+    lease_length: int | None
+    active_at: int | None
+    lapsed_agent: str | None
+    claim_event_id: int | None
+    question_event_id: int | None
+    result_event_id: int | None
+    last_event_id: int
+    latest_message_id: str
+    created_at: int
+    updated_at: int
+
+    def __init__(self, row: Row, stored: bool = True) -> None:
+        self.__dict__ = row
+        self.saved = dict(row) if stored else None
+        self.status = "pending" if self.stage in PENDING_STAGES else self.stage
+        # The standing that its dependents' counters reflect.
+        self.counted = self.standing()
+
+    def standing(self) -> str:
+        """The status, with pending split by what its dependencies allow."""
+        if self.status != "pending":
+            return self.status
+        return "stuck" if self.hopeless else "waiting" if self.unfinished else "ready"
+
+    def current_stage(self) -> str:
+        standing = self.standing()
+        return "waiting" if standing == "ready" and self.due_at is not None else standing
+
+    @property
+    def holder(self) -> str | None:
+        return self.assigned_to if self.status in HELD else None
+
+    @property
+    def expires_at(self) -> str | None:
+        return timestamp(self.due_at) if self.holder and self.due_at is not None and not self.paused else None
+
+
+class View:
+    def __init__(self, tx: Transaction, agent: str | None) -> None:
+        self.tx = tx
+        self.agent = agent
+        self.now = tx.now
+        self.last_event_id: int = tx.state["last_event_id"]
+        # Messages that the answer shows and that count as read once it is delivered.
+        self.shown: list[Row] = []
+        self._threads: dict[str, ThreadRow] = {}
+
+    def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        return self.tx.all(sql, values)
+
+    def one(self, sql: str, values: Sequence[Any] = ()) -> Row | None:
+        rows = self.all(sql, values)
+        return rows[0] if rows else None
+
+    def all_in(self, sql: str, values: Sequence[Any]) -> list[Row]:
+        """The rows of a query whose `{}` stands for a list of any length."""
+        return [row for batch in batches(values) for row in self.all(sql.format(marks(batch)), batch)]
+
+    def threads(self, sql: str, values: Sequence[Any] = ()) -> list[ThreadRow]:
+        """A thread is one object for the whole transaction, however often it is loaded."""
+        return [
+            self._threads.get(row["thread_id"]) or self._threads.setdefault(row["thread_id"], ThreadRow(row))
+            for row in self.all(sql, values)
+        ]
+
+    def thread(self, thread_id: str) -> ThreadRow:
+        return self.threads_by_id([thread_id])[0]
+
+    def threads_by_id(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
+        for batch in batches([each for each in thread_ids if each not in self._threads]):
+            self.threads(f"SELECT * FROM threads WHERE thread_id IN ({marks(batch)})", batch)
+        try:
+            return [self._threads[each] for each in thread_ids]
+        except KeyError as missing:
+            raise NotFound(
+                f"there is no thread {quoted(missing.args[0])}",
+                "A thread's id starts with thr_. See them with: inbox list",
+                {"thread_id": missing.args[0]},
+            ) from None
+
+    def recipient(self, kind: str, name: str) -> Row | None:
+        return self.one("SELECT * FROM recipients WHERE kind = ? AND name = ?", (kind, name))
+
+    def heads(self, where: str, values: Sequence[Any]) -> list[Row]:
+        """Message rows without their body and payload."""
+        return self.all(f"SELECT {_MESSAGE_HEAD} FROM messages WHERE {where}", values)
+
+    def message_rows(self, where: str, values: Sequence[Any], cut_after: int | None = None) -> list[Row]:
+        body = "body" if cut_after is None else f"substr(body, 1, {cut_after + 1}) AS body"
+        return self.all(f"SELECT {_MESSAGE_HEAD}, payload, {body} FROM messages WHERE {where}", values)
+
+    def message_head(self, thread: ThreadRow, message_id: str) -> Row:
+        for row in self.heads("message_id = ?", (message_id,)):
+            if row["thread_id"] == thread.thread_id:
+                return row
+        raise NotFound(
+            f"there is no message {quoted(message_id)} in {thread.thread_id}",
+            f"See its messages with: inbox show --thread {thread.thread_id}",
+            {"message_id": message_id},
+        )
+
+    def messages_at(self, event_ids: Sequence[int], cut_after: int | None = None) -> list[Message]:
+        """The messages of these events, in the same order."""
+        found = {
+            row["event_id"]: row
+            for batch in batches(event_ids)
+            for row in self.message_rows(f"event_id IN ({marks(batch)})", batch, cut_after)
+        }
+        return self.messages([found[event_id] for event_id in event_ids])
+
+    def messages(self, rows: Sequence[Row]) -> list[Message]:
+        artifacts: dict[int, list[Artifact]] = {}
+        carriers = [row["event_id"] for row in rows if row["artifacts"]]
+        for row in self.all_in("SELECT * FROM artifacts WHERE event_id IN ({}) ORDER BY position", carriers):
+            artifacts.setdefault(row["event_id"], []).append(artifact_record(row))
+        return [message_record(row, artifacts.get(row["event_id"], [])) for row in rows]
+
+    def record(self, thread: ThreadRow) -> Thread:
+        return self.records([thread])[0]
+
+    def records(self, threads: Sequence[ThreadRow]) -> list[Thread]:
+        depends_on: dict[str, list[str]] = {}
+        dependents = [thread.thread_id for thread in threads if thread.dependencies]
+        for row in self.all_in(
+            "SELECT * FROM dependencies WHERE thread_id IN ({}) ORDER BY position", dependents
+        ):
+            depends_on.setdefault(row["thread_id"], []).append(row["depends_on"])
+        return [_thread_record(thread, depends_on.get(thread.thread_id, [])) for thread in threads]
+
+
+def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
+    holder = thread.holder
+    return Thread(
+        thread_id=thread.thread_id,
+        subject=thread.subject,
+        status=thread.status,
+        priority=PRIORITIES[thread.priority],
+        created_by=thread.created_by,
+        assigned_to=thread.assigned_to,
+        pool=thread.pool,
+        run_id=thread.run_id,
+        key=thread.task_key,
+        depends_on=depends_on,
+        ready=not thread.unfinished and (thread.status != "pending" or thread.due_at is None),
+        attempts=thread.attempts,
+        max_attempts=thread.max_attempts,
+        lease=Lease(agent=holder, expires_at=thread.expires_at) if holder else None,
+        latest_message_id=thread.latest_message_id,
+        created_at=timestamp(thread.created_at),
+        updated_at=timestamp(thread.updated_at),
+    )
+
+
+def message_record(row: Row, artifacts: list[Artifact]) -> Message:
+    payload: Any = {}
+    if row["payload"] != "{}":
+        import json
+
+        payload = json.loads(row["payload"])
+    branch, commit = row["git_branch"], row["git_commit"]
+    return Message(
+        message_id=row["message_id"],
+        thread_id=row["thread_id"],
+        kind=row["kind"],
+        from_agent=row["from_agent"],
+        to_agent=row["to_agent"],
+        in_reply_to=row["in_reply_to"],
+        summary=row["summary"],
+        body=row["body"],
+        payload_json=payload,
+        artifacts=artifacts,
+        git=Git(branch=branch, commit=commit) if branch or commit else None,
+        created_at=timestamp(row["created_at"]),
+    )
+
+
+def artifact_record(row: Row) -> Artifact:
+    return Artifact(
+        artifact_id=row["artifact_id"],
+        kind=row["kind"],
+        path=row["path"],
+        size=row["size"],
+        sha256=row["sha256"],
+    )
+
+
+def event_record(row: Row) -> Event:
+    return Event(**{**row, "created_at": timestamp(row["created_at"])})
