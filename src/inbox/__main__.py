@@ -1,0 +1,3 @@
+from inbox._cli.main import run
+
+run()

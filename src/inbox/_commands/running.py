@@ -1,0 +1,3 @@
+from inbox._commands import Command
+
+COMMANDS: list[Command] = []

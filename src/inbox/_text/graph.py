@@ -1,0 +1,75 @@
+"""Threads' dependencies, drawn as a tree or as a Mermaid flowchart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from inbox._text.records import thread_line, thread_name
+from inbox._text.safe import line
+
+if TYPE_CHECKING:
+    from inbox._text.records import Data
+
+# Deeper levels are not indented further, so a long chain stays readable and linear in size.
+_DEEPEST = 12
+_FILLS = {
+    "pending": "#e5e7eb",
+    "claimed": "#bfdbfe",
+    "in_progress": "#93c5fd",
+    "blocked": "#fde68a",
+    "done": "#bbf7d0",
+    "failed": "#fecaca",
+    "cancelled": "#d4d4d8",
+}
+
+
+def _in_order(threads: list[Data]) -> list[Data]:
+    """Oldest first. A plan's threads are all of one age, so their keys keep the drawing steady."""
+    return sorted(threads, key=lambda each: (each["created_at"], len(each["key"] or ""), each["key"] or ""))
+
+
+def tree_rows(threads: list[Data]) -> Iterator[tuple[str, Data, str]]:
+    """Each thread once, under its last dependency, with the branches before it and a note after it."""
+    by_id = {thread["thread_id"]: thread for thread in threads}
+    children: dict[str | None, list[Data]] = {}
+    for thread in _in_order(threads):
+        parent = next((each for each in reversed(thread["depends_on"]) if each in by_id), None)
+        children.setdefault(parent, []).append(thread)
+    todo: list[tuple[Data, str, str, str | None]] = [
+        (root, "", "", None) for root in reversed(children.get(None, []))
+    ]
+    while todo:
+        thread, branch, indent, parent = todo.pop()
+        others = [by_id.get(each, {}).get("key") or each for each in thread["depends_on"] if each != parent]
+        listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
+        yield branch, thread, f" ({'also ' if parent else ''}after {line(listed)})" if others else ""
+        for at, child in enumerate(reversed(children.get(thread["thread_id"], []))):
+            corner, below = ("└─ ", "   ") if at == 0 else ("├─ ", "│  ")
+            deeper = indent + below if len(indent) < 3 * _DEEPEST else indent
+            todo.append((child, indent + corner, deeper, thread["thread_id"]))
+
+
+def tree_text(threads: list[Data]) -> str:
+    return (
+        "\n".join(branch + thread_line(thread) + note for branch, thread, note in tree_rows(threads))
+        or "no threads"
+    )
+
+
+def mermaid_text(threads: list[Data]) -> str:
+    ordered = _in_order(threads)
+    lines = ["flowchart TD"]
+    for thread in ordered:
+        label = f"{_escaped(thread_name(thread))}<br>{_escaped(line(thread['subject'], 60))}"
+        lines.append(f'  {thread["thread_id"]}["{label}"]:::{thread["status"]}')
+    lines += [f"  {other} --> {thread['thread_id']}" for thread in ordered for other in thread["depends_on"]]
+    used = {thread["status"] for thread in threads}
+    lines += [
+        f"  classDef {status} fill:{fill},color:#111" for status, fill in _FILLS.items() if status in used
+    ]
+    return "\n".join(lines)
+
+
+def _escaped(text: str) -> str:
+    return "".join(each if each.isalnum() or each in " _-.,/" else f"#{ord(each)};" for each in text)

@@ -1,0 +1,70 @@
+"""Fixtures for all tests. Whatever takes `db`, `team` or `cli` runs on both back ends."""
+
+import os
+
+import pytest
+
+from inbox._store import Store
+from support import Cli, Clock, Team
+
+pytest_plugins = ["support.postgres"]
+
+
+@pytest.fixture(autouse=True)
+def _no_inherited_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("INBOX_")]:
+        if not name.startswith(("INBOX_TEST_", "INBOX_HARNESS_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def sqlite_db(tmp_path):
+    return str(tmp_path / "coord.db")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request):
+    """Where an inbox can be made; it does not exist yet."""
+    return request.getfixturevalue(f"{request.param}_db")
+
+
+@pytest.fixture
+def team(db):
+    """`team.leader`, `team.a`, `team.b` and `team["any-name"]` are `Inbox`es on one new inbox."""
+    with Team(db) as team:
+        yield team
+
+
+@pytest.fixture
+def sqlite_team(sqlite_db):
+    with Team(sqlite_db) as team:
+        yield team
+
+
+@pytest.fixture
+def cli(db, tmp_path):
+    with Cli(db, tmp_path) as cli:
+        yield cli
+
+
+@pytest.fixture
+def sqlite_cli(sqlite_db, tmp_path):
+    with Cli(sqlite_db, tmp_path) as cli:
+        yield cli
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Stops the database's clock for this process; `clock.advance(seconds)` moves it."""
+    clock = Clock()
+    monkeypatch.setattr(Store, "clock", lambda store, now: clock.now)
+    return clock
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything, so a skip there would hide a test that never ran."""
+    report = yield
+    if report.skipped and os.environ.get("INBOX_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped, which is not allowed here: {report.longrepr}"
+    return report

@@ -1,0 +1,198 @@
+"""What the tests share: real `inbox` processes, library handles, and waiting on conditions."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from inbox import Inbox
+from inbox._store import READ
+
+ROOT = Path(__file__).parents[2]
+INBOX = str(Path(sys.executable).with_name("inbox"))
+# For waits that are expected to end well before; generous, since the machine may be busy.
+PATIENCE = 60
+
+
+def eventually(condition, what="the condition"):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def sleepers(db):
+    """How many waiters are subscribed (on PostgreSQL: how many processes)."""
+    if db.startswith("postgres"):
+        from support.postgres import listeners
+
+        return listeners(db)
+    folder = Path(f"{db}-wake")
+    return sum(not name.startswith("new-") for name in os.listdir(folder)) if folder.exists() else 0
+
+
+def until_asleep(db, count=1):
+    eventually(lambda: sleepers(db) >= count, f"{count} waiter(s)")
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    done = subprocess.run(
+        ["git", *identity, *map(str, words)], cwd=folder, check=True, capture_output=True, text=True
+    )
+    return done.stdout.strip()
+
+
+def new_repository(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init", "-q", "-b", "main")
+    git(folder, "commit", "-q", "--allow-empty", "-m", "Start")
+    return folder
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time_ns() // 1000
+
+    def advance(self, seconds):
+        self.now += round(seconds * 1_000_000)
+
+
+class Team:
+    def __init__(self, db):
+        self.db = db
+        self._members = {}
+        self._threads = ThreadPoolExecutor(16)
+        self.leader, self.a, self.b, self.nobody = (
+            self["leader"],
+            self["worker-a"],
+            self["worker-b"],
+            self[None],
+        )
+        self.leader.init()
+
+    def __getitem__(self, agent):
+        if agent not in self._members:
+            self._members[agent] = Inbox(self.db, agent=agent)
+        return self._members[agent]
+
+    def sent(self, **options):
+        """The id of a new thread from the leader, by default for worker-a."""
+        destination = {} if "pool" in options else {"to": "worker-a"}
+        return self.leader.send(**{"summary": "A task", **destination, **options}).thread.thread_id
+
+    def held(self, lease_seconds=1800, **options):
+        """The id of a new thread that worker-a has claimed."""
+        return self.a.claim(self.sent(**options), lease_seconds=lease_seconds).thread.thread_id
+
+    def blocked(self, **options):
+        thread = self.held(**options)
+        self.a.update(thread, status="blocked", summary="Which?")
+        return thread
+
+    def thread(self, thread_id):
+        return self.nobody.show(thread_id, last=1).thread
+
+    def in_background(self, call, *arguments, **keywords):
+        return self._threads.submit(call, *arguments, **keywords)
+
+    def waiting(self, method, *arguments, **keywords):
+        """The future of a wait by one of the members, once it sleeps."""
+        asleep = method.__self__._opened._sleepers
+        before = len(asleep)
+        future = self.in_background(method, *arguments, **{"timeout_seconds": PATIENCE, **keywords})
+        eventually(lambda: len(asleep) > before or future.done(), "the wait to begin")
+        return future
+
+    def sql(self, query, values=()):
+        return self.nobody._opened.store.transact(READ, lambda tx: tx.all(query, values))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for member in self._members.values():
+            member.close()
+        self._threads.shutdown()
+
+
+class Answer:
+    """A finished `inbox` process."""
+
+    def __init__(self, code, stdout, stderr):
+        self.code, self.raw = code, stdout
+        self.stdout, self.stderr = (each.decode(errors="replace") for each in (stdout or b"", stderr or b""))
+
+    @property
+    def json(self):
+        assert self.stdout.count("\n") == 1, (self.stdout, self.stderr)
+        return json.loads(self.stdout)
+
+    @property
+    def data(self):
+        assert self.code == 0, (self.code, self.stdout, self.stderr)
+        return self.json["data"]
+
+    def error(self, exit_code, code):
+        error = self.json.get("error", {})
+        assert (self.code, error.get("code")) == (exit_code, code), self.stdout
+        assert error["message"] and error["hint"]
+        return error
+
+    @property
+    def warnings(self):
+        return {warning["code"]: warning["message"] for warning in self.json.get("warnings", [])}
+
+
+class Process(subprocess.Popen):
+    def answer(self, stdin=None):
+        stdout, stderr = self.communicate(stdin, timeout=2 * PATIENCE)
+        return Answer(self.returncode, stdout, stderr)
+
+
+class Cli:
+    """Runs the installed command. `cli(...)` asks for JSON; `cli.text(...)` does not."""
+
+    def __init__(self, db, folder):
+        self.db, self.folder = db, folder
+        self._started = []
+
+    def start(self, *words, json=True, env=None, **popen):
+        command = [
+            INBOX,
+            *(["--db", self.db] if self.db else []),
+            *(["--json"] if json else []),
+            *map(str, words),
+        ]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = Process(
+            command, env={**os.environ, **(env or {})}, **{"cwd": self.folder, **pipes, **popen}
+        )
+        self._started.append(process)
+        return process
+
+    def __call__(self, *words, stdin=None, **options):
+        return self.start(*words, **options).answer(stdin)
+
+    def text(self, *words, **options):
+        return self(*words, json=False, **options)
+
+    def sent(self, *words, to="worker-a"):
+        answer = self("send", "--from", "leader", "--to", to, "--subject", "A task", *words)
+        return answer.data["thread"]["thread_id"]
+
+    def held(self, *words, by="worker-a"):
+        return self("claim", "--agent", by, "--thread", self.sent(to=by), *words).data["thread"]["thread_id"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self._started:
+            with process:
+                process.kill()
