@@ -40,6 +40,9 @@ def create_or_upgrade(store: SqliteStore, may_create: bool) -> bool:
         if version == 0 and not may_create:
             raise store.missing()
         connection.take_lock(deadline)
+        if version == 0:
+            # Lets `prune` give space back in small steps. It can only be chosen while the file is empty.
+            connection.value("PRAGMA auto_vacuum = INCREMENTAL", deadline)
         if connection.value("PRAGMA journal_mode = WAL", deadline) != "wal":
             raise sqlite3.OperationalError("this file system does not support WAL mode")
         connection.begin_write(True, deadline)
