@@ -1,0 +1,1 @@
+"""Plugs inbox into coding agents: the guide, the skill, their settings files and the hook."""
