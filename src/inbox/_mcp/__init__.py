@@ -1,0 +1,1 @@
+"""The MCP server. Importing `server` needs the [mcp] extra."""
