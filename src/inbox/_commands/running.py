@@ -1,3 +1,57 @@
-from inbox._commands import Command
+"""The commands that start other programs."""
 
-COMMANDS: list[Command] = []
+from __future__ import annotations
+
+from inbox._commands import CONNECTING, WORKING, Command, Option
+from inbox._commands.options import MY_POOLS
+
+RUNNER_LEASE_SECONDS = 30
+BRIEF_FORMATS = ("markdown", "json")
+
+COMMANDS = [
+    Command(
+        "work",
+        WORKING,
+        "Claim threads and run a command for each",
+        [
+            Option("command", "COMMAND", "The program and its arguments, after --", "words", required=True),
+            MY_POOLS,
+            Option("--concurrency", "N", "How many threads at once", "int", default=1),
+            Option("--until-idle", "", "Exit once nothing it could take is ready, running or waiting"),
+            Option("--task-timeout-seconds", "S", "End a command that runs longer, and retry", "number"),
+            Option("--brief", "FORMAT", "What stdin gets", default="markdown", choices=BRIEF_FORMATS),
+            Option("--worktree", "", "Run each thread in a git worktree and branch of its own"),
+            Option(
+                "--lease-seconds",
+                "S",
+                "How soon others take over if the runner dies",
+                "number",
+                default=RUNNER_LEASE_SECONDS,
+            ),
+        ],
+        [
+            "inbox work --pool coders --until-idle -- claude -p",
+            "inbox work --pool coders --concurrency 4 --worktree -- codex exec -s workspace-write",
+            "inbox work --agent tester --brief json -- python run_tests.py",
+        ],
+        "The command gets the brief on stdin, and INBOX_DB, INBOX_AGENT, INBOX_THREAD and INBOX_LEASE_TOKEN. "
+        "Exit 0 is done, with stdout as the result; anything else is retried. Exit 10 with a question open "
+        "waits for the answer and runs it again. Ctrl-C hands the threads back. "
+        "Without a name, a pool's runner makes one up.",
+        handler="work:work",
+    ),
+    Command(
+        "demo",
+        CONNECTING,
+        "Watch a leader and two workers analyse a folder",
+        [
+            Option("folder", "FOLDER", "The files to analyse", default="part of Python's standard library"),
+            Option("--board", "", "Play it on the board, where you answer the question"),
+            Option("--port", "N", "The board's port", "int", default="a free one"),
+            Option("--no-open", "", "Do not open the board in a browser"),
+        ],
+        ["inbox demo", "inbox demo ./src --board"],
+        "They are real processes on a scratch database. The folder is only read.",
+        handler="demo:demo",
+    ),
+]

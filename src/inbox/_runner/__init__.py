@@ -1,0 +1,1 @@
+"""`inbox work`: turns any program into a worker."""

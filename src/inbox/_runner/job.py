@@ -1,0 +1,219 @@
+"""One claim, from its brief to its result."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from inbox._api.running import ClaimState
+from inbox._api.session import Session
+from inbox._errors import InboxError, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
+from inbox._model import CLOSED, ClaimResult, MessageResult
+from inbox._runner import brief, output
+from inbox._runner.keeper import Keeper
+from inbox._runner.process import GRACE_SECONDS, Run
+from inbox._runner.shift import Shift, cannot_start
+from inbox._text.records import SUBJECT_BYTES, thread_name
+from inbox._text.safe import line
+
+Writer = Callable[..., MessageResult]
+
+# What becomes of a claim, by the type of the event that ends it. Any other means that it was taken away.
+OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "released": "released"}
+LOST = "lost"
+# A command that hands every thread straight back would otherwise spin.
+_REST_SECONDS = 1.0
+
+
+class Job:
+    def __init__(self, shift: Shift, claim: ClaimResult) -> None:
+        self._shift, self._claim = shift, claim
+        self._thread_id, self._token = claim.thread.thread_id, claim.lease.lease_token
+        self._stirred = threading.Event()
+        self._keeper = Keeper(shift, claim, self.stir)
+        self._worktree: str | None = None
+        self._unseen: set[str] = set()
+        # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
+        self._writer = Session(shift.inbox, deferred=True)
+
+    def stir(self) -> None:
+        """Something that the job may be waiting for has happened."""
+        self._stirred.set()
+
+    def work(self, earlier: threading.Thread | None) -> str:
+        """Returns the outcome. `earlier` is a job on the same thread, whose command may still be dying."""
+        thread, began = self._claim.thread, time.monotonic()
+        attempt = f"attempt {thread.attempts} of {thread.max_attempts}"
+        self._say(f"started ({attempt}): {line(thread.subject, SUBJECT_BYTES)}")
+        self._keeper.start()
+        try:
+            if earlier is not None:
+                earlier.join()
+            if self._shift.worktrees:
+                self._worktree = self._shift.worktrees.open(self._thread_id)
+                self._writer = Session(self._shift.inbox, deferred=True, folder=self._worktree)
+            while not self._is_interrupted() and self._run_once():
+                self._resume()
+            if self._keeper.fault:
+                raise self._keeper.fault
+            state = self._state()
+            if state.ended is None:
+                self._hand_back("its runner was stopped")
+                state = self._state()
+        except Exception as error:
+            self._give_up(error)
+            raise
+        finally:
+            self._keeper.close()
+        return self._conclude(state, time.monotonic() - began)
+
+    def _say(self, text: str) -> None:
+        self._shift.say(f"{thread_name(self._claim.thread.to_dict())} {text}")
+
+    def _state(self) -> ClaimState:
+        return self._shift.patiently(self._keeper.look)
+
+    def _is_interrupted(self) -> bool:
+        return bool(self._shift.stopping.is_set() or self._keeper.fault or self._keeper.state.ended)
+
+    def _sleep_until(self, condition: Callable[[], object], deadline: float = float("inf")) -> None:
+        while not condition() and (left := deadline - time.monotonic()) > 0:
+            self._stirred.wait(min(left, 3600))
+            self._stirred.clear()
+
+    def _brief(self) -> bytes:
+        session = self._shift.session
+        self._unseen |= {each.message_id for each in session.show(self._thread_id, unread=True).messages}
+        shown = session.show(self._thread_id, mark_read=True)
+        events = session.message_events(self._thread_id)
+        data = brief.brief_data(shown.thread, shown.messages, self._claim.dependencies, events, self._unseen)
+        return (brief.as_json if self._shift.settings.json_brief else brief.as_markdown)(data).encode()
+
+    def _run_once(self) -> bool:
+        """True if the command has to run again."""
+        shift, text = self._shift, self._shift.patiently(self._brief)
+        self._unseen.clear()
+        env, folder = shift.environment(self._claim), None
+        if shift.worktrees and self._worktree:
+            env["PWD"] = folder = shift.worktrees.working_folder(self._worktree)
+        try:
+            run = Run(shift.words, folder, env, shift.warden, self.stir)
+        except OSError as error:
+            raise cannot_start(shift.settings.command[0], error.strerror or str(error)) from None
+        try:
+            try:
+                # The brief comes second, so that no command sets to work unguarded.
+                self._keeper.guard(run)
+                run.feed(text)
+                self._attend(run)
+                exited = run.code is not None
+            finally:
+                run.finish(shift.hurry)
+            if exited and run.code == 0:
+                return self._succeed(run)
+            if self._is_interrupted():
+                return False
+            limit = shift.settings.task_timeout_seconds
+            return self._fail(run, run.cause if exited else f"Timed out after {limit:g} s")
+        finally:
+            run.discard()
+
+    def _resume(self) -> None:
+        summary = "Running again, with a message that the command had not seen"
+        self._say(summary.lower())
+        # It also ends `blocked`, which the command can no longer do for itself.
+        self._write_if_held(self._writer.update, {"summary": summary}, status="in_progress")
+
+    def _attend(self, run: Run) -> None:
+        """Returns once the command has exited, or has to be ended."""
+        deadline = time.monotonic() + self._shift.settings.task_timeout_seconds
+        self._sleep_until(lambda: run.code is not None or self._is_interrupted(), deadline)
+        state = self._keeper.state
+        if state.ended and self._keeper.by_holder(state):
+            # It may tidy up in peace, but only briefly if someone else can now take the thread.
+            if state.ended.status not in CLOSED:
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+            self._sleep_until(lambda: run.code is not None or self._shift.stopping.is_set(), deadline)
+
+    def _succeed(self, run: Run) -> bool:
+        try:
+            state = self._state()
+            if self._keeper.by_holder(state):
+                return False
+            if state.unseen and state.ended is None:
+                return True
+            # Even after the lease has lapsed: that is accepted until someone else takes the thread.
+            self._write(self._writer.done, output.result_content(run.stdout))
+        except UnreadMessages:
+            if self._state().ended is None:
+                return True
+            self._rescue(run)
+        except (LeaseConflict, InvalidState):
+            self._rescue(run)
+        except InboxError:
+            self._rescue(run)
+            raise
+        return False
+
+    def _rescue(self, run: Run) -> None:
+        if path := run.stdout.keep():
+            self._say(f"finished, but its result could not be handed in; it is kept in {line(path)}")
+
+    def _fail(self, run: Run, cause: str) -> bool:
+        state = self._state()
+        if state.ended:
+            return False
+        if state.unseen:
+            return True
+        if state.paused and run.code == NoMatchingWork.exit_code:
+            self._say("waits for the answer to its question")
+            self._sleep_until(lambda: self._is_interrupted() or not self._state().paused)
+            return not self._is_interrupted()
+        self._write_if_held(
+            self._writer.fail, output.failure_content(cause, run.stdout, run.stderr), retry=True
+        )
+        return False
+
+    def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
+        shift = self._shift
+        for field in {"summary", "body"} & content.keys():
+            # A command that prints its environment must not publish the database's password.
+            content[field] = content[field].replace(shift.session.target, shift.inbox.db)
+        if shift.worktrees and self._worktree and shift.worktrees.holds_work(self._worktree):
+            options["payload"] = {"uncommitted_work_in": line(self._worktree)}
+        options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
+        shift.patiently(lambda: method(self._thread_id, **content, **options))
+
+    def _write_if_held(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
+        try:
+            self._write(method, content, **options)
+        except (LeaseConflict, InvalidState):
+            pass  # it was taken away just now
+
+    def _hand_back(self, why: str) -> None:
+        self._write_if_held(self._writer.release, {"summary": line(f"Handed back: {why}", 1000)})
+
+    def _give_up(self, error: Exception) -> None:
+        """The fault is the runner's, so it stops and the thread loses no attempt."""
+        self._shift.stopping.set()
+        try:
+            self._hand_back(str(error))
+        except InboxError:
+            pass  # the lease will lapse instead
+
+    def _conclude(self, state: ClaimState, seconds: float) -> str:
+        ended = state.ended
+        assert ended is not None
+        outcome = OUTCOMES[ended.type] if self._keeper.by_holder(state) else LOST
+        what = {LOST: f"lost ({ended.type})", "retried": "failed, to be retried"}.get(outcome, outcome)
+        self._say(f"{what} after {seconds:.1f} s: {line(ended.summary, SUBJECT_BYTES)}")
+        # An open thread keeps its worktree for the next attempt.
+        worktrees = self._shift.worktrees
+        if worktrees and self._worktree and state.status in CLOSED and not worktrees.remove(self._worktree):
+            self._say(f"left uncommitted work in {line(self._worktree)}")
+        if outcome == "released":
+            self._shift.stopping.wait(_REST_SECONDS)
+        return outcome

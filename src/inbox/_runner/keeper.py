@@ -1,0 +1,98 @@
+"""Keeps a claim's lease alive, and notices at once when anything happens to its thread."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+
+from inbox._api.running import ClaimState, RunnerSession
+from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork
+from inbox._model import ClaimResult
+from inbox._runner.process import Run
+from inbox._runner.shift import Shift
+
+# Often, so that most of the lease is left to ride out an outage with.
+_RENEWALS_PER_LEASE = 6
+# The events by which a holder ends its own claim.
+_OWN_ENDINGS = ("done", "failed", "retry", "released")
+
+
+class Keeper(threading.Thread):
+    def __init__(self, shift: Shift, claim: ClaimResult, on_change: Callable[[], None]) -> None:
+        super().__init__(daemon=True)
+        self._shift, self._claim, self._on_change = shift, claim, on_change
+        self._thread_id = claim.thread.thread_id
+        self._session = RunnerSession(shift.inbox)
+        self._renewed_at = time.monotonic()
+        self._wanted = True
+        self._run: Run | None = None
+        self.state = ClaimState(
+            ended=None, status="claimed", paused=False, unseen=0, last_event_id=claim.event_id
+        )
+        self.fault: Exception | None = None
+
+    def by_holder(self, state: ClaimState) -> bool:
+        """Whether the command itself ended the claim."""
+        ended = state.ended
+        return ended is not None and ended.type in _OWN_ENDINGS and ended.agent == self._claim.lease.agent
+
+    def look(self) -> ClaimState:
+        return self._shift.session.claim_state(self._thread_id, self._claim.event_id)
+
+    def guard(self, run: Run) -> None:
+        """From now on, the command lives only as long as the lease is known to."""
+        self._run = run
+        self._allow()
+
+    def close(self) -> None:
+        self._wanted = False
+        self._session.close()
+
+    def run(self) -> None:
+        try:
+            while self._wanted and self.state.ended is None:
+                self._shift.patiently(self._step, lambda: self._wanted)
+        except Exception as error:
+            if self._wanted:
+                self.fault = error
+                self._on_change()
+
+    def _allow(self) -> None:
+        if self._run is not None:
+            # A paused lease does not lapse, even while the database is away.
+            since = time.monotonic() if self.state.paused else self._renewed_at
+            left = since + self._shift.settings.lease_seconds - time.monotonic()
+            self._run.allow(float("inf") if self.state.ended else left)
+
+    def _step(self) -> None:
+        self._allow()
+        due_in = (
+            self._renewed_at + self._shift.settings.lease_seconds / _RENEWALS_PER_LEASE - time.monotonic()
+        )
+        try:
+            if due_in > 0:
+                after = self.state.last_event_id
+                self._session.watch(
+                    thread=self._thread_id, after_event=after, limit=1, timeout_seconds=due_in
+                )
+            else:
+                self._renew()
+        except NoMatchingWork:
+            return
+        except (LeaseConflict, InvalidState):
+            pass  # the state says why
+        self.state = self.look()
+        if self.state.ended:
+            self._allow()
+        self._on_change()
+
+    def _renew(self) -> None:
+        asked_at = time.monotonic()
+        self._shift.session.renew(
+            self._thread_id,
+            lease_seconds=self._shift.settings.lease_seconds,
+            lease_token=self._claim.lease.lease_token,
+        )
+        self._renewed_at = asked_at
+        self._allow()

@@ -1,0 +1,125 @@
+"""A command's output, kept in bounded memory and disk, and the message that is made of it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from typing import IO, Any
+
+from inbox._model import MAX_ARTIFACT_BYTES
+
+# Output up to this size is the result's body, whole. Beyond it, the body is an excerpt.
+_WHOLE_BYTES = 256 << 10
+_EXCERPT_BYTES = 4 << 10
+_TAIL_BYTES = 1 << 20
+# The artifact is the head, a line that says what was left out, and the tail.
+_HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
+
+
+class Capture:
+    """One stream. Its end stays in memory; what comes before goes to a file, up to an artifact's limit."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.size = name, 0
+        self._start = b""
+        self._tail = bytearray()
+        self._file: IO[bytes] | None = None
+        self._written = 0
+        self._room = _HEAD_BYTES
+        self._path: str | None = None
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self._start += chunk[: _EXCERPT_BYTES - len(self._start)]
+        self._tail += chunk
+        if (excess := len(self._tail) - _TAIL_BYTES) > 0:
+            self._write(self._tail[: min(excess, self._room - self._written)])
+            del self._tail[:excess]
+
+    def _write(self, data: bytes | bytearray) -> None:
+        try:
+            while data:
+                if self._file is None:
+                    descriptor, self._path = tempfile.mkstemp(prefix=f"inbox-{self.name}-")
+                    self._file = os.fdopen(descriptor, "wb", buffering=0)
+                taken = self._file.write(data)
+                self._written += taken
+                data = data[taken:]
+        except OSError:
+            self._room = self._written  # no scratch space: the excerpt will have to do
+
+    def saved(self) -> str | None:
+        """The path of a file with the output, once it has ended. None if there is none, or no room for it."""
+        if self._file is None or not self._file.closed:
+            gap = b""
+            if self.size > self._written + len(self._tail):
+                gap = b"\n[inbox: output left out here; there were %d bytes in all]\n" % self.size
+            self._write(gap + self._tail[len(gap) :])
+            if self._file is not None:
+                self._file.close()
+        return self._path
+
+    def keep(self) -> str | None:
+        """Like `saved`, but the file outlives `discard`."""
+        path, self._path = self.saved(), None
+        return path
+
+    def discard(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        if self._path is not None:
+            try:
+                os.unlink(self._path)
+            except OSError:
+                pass
+
+    def whole(self) -> str | None:
+        """All of it, if it is text and fits a body."""
+        if self.size > _WHOLE_BYTES or b"\0" in self._tail:
+            return None
+        try:
+            return self._tail.decode()
+        except UnicodeDecodeError:
+            return None
+
+    def end(self) -> str:
+        return _readable(self._tail[-_EXCERPT_BYTES:])
+
+    def excerpt(self) -> str:
+        if self.size <= 2 * _EXCERPT_BYTES:
+            return _readable(self._tail)
+        return f"{_readable(self._start)}\n[...]\n{self.end()}"
+
+
+def _readable(data: bytes | bytearray) -> str:
+    return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+def _attached(*captures: Capture) -> dict[str, Any]:
+    paths = {each.name: path for each in captures if (path := each.saved())}
+    return {"artifact": list(paths.values()), "artifact_kind": list(paths)} if paths else {}
+
+
+def result_content(stdout: Capture) -> dict[str, Any]:
+    if (text := stdout.whole()) is not None:
+        return {"body": text}
+    content = _attached(stdout)
+    if not content:
+        rest = "there was no room to keep the rest"
+    elif stdout.size > MAX_ARTIFACT_BYTES:
+        rest = f"the artifact has its start and its end, {MAX_ARTIFACT_BYTES >> 20} MiB in all"
+    else:
+        rest = "the exact output is in the artifact"
+    excerpt = stdout.excerpt()
+    note = f"[{stdout.size} bytes of output; {rest}]"
+    is_binary = excerpt.count("\ufffd") * 10 > len(excerpt)
+    return {**content, "body": note if is_binary else f"{excerpt}\n{note}"}
+
+
+def failure_content(cause: str, stdout: Capture, stderr: Capture) -> dict[str, Any]:
+    # Some programs explain their failure on stdout.
+    shown, other = (stderr, stdout) if stderr.size else (stdout, stderr)
+    body = shown.end()
+    last_line = "".join(body.strip().splitlines()[-1:]).strip()[:200]
+    content = _attached(other) if body == shown.whole() else _attached(shown, other)
+    return {**content, "summary": f"{cause}: {last_line}" if last_line else cause, "body": body}
