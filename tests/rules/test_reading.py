@@ -1,0 +1,164 @@
+import json
+
+import pytest
+
+from inbox import NoMatchingWork, UnreadMessages
+from inbox._api.session import Session
+
+BUDGET = 24_000
+
+
+def summaries(messages):
+    return [message.summary for message in messages]
+
+
+def ids(result):
+    return [thread.thread_id for thread in result.threads]
+
+
+def size(result):
+    return len(json.dumps(result.to_dict(), ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def test_read_gives_each_message_once_oldest_first(team):
+    first, second = team.held(), team.held()
+    for thread, text in ((first, "1"), (second, "2"), (first, "3")):
+        team.a.update(thread, status="in_progress", summary=text)
+    assert summaries(team.leader.read(peek=True).messages) == ["1", "2", "3"]
+    page = team.leader.read(limit=2)
+    assert (summaries(page.messages), page.more) == (["1", "2"], True)
+    assert summaries(team.leader.read().messages) == ["3"]
+    with pytest.raises(NoMatchingWork) as empty:
+        team.leader.read()
+    assert empty.value.details["open_threads"] == 2
+    assert summaries(team.leader.read(last=2).messages) == ["2", "3"]
+
+
+def test_readers_who_share_a_name_do_not_both_get_a_message(team):
+    for number in range(16):
+        team.sent(summary=str(number))
+    reads = [team.in_background(team.a.read, limit=2) for _ in range(8)]
+    assert sorted(int(each) for read in reads for each in summaries(read.result().messages)) == list(
+        range(16)
+    )
+
+
+def test_looking_moves_no_cursor(team):
+    thread = team.sent()
+    team.a.fetch(), team.a.show(thread), team.a.list(), team.a.status(), team.a.read(last=5)
+    assert team.a.status().unread == 1
+    message = team.a.show(thread, mark_read=True).messages[0]
+    assert team.a.status().unread == 0
+    assert team.sql("SELECT last_read_message_id AS id FROM thread_reads") == [{"id": message.message_id}]
+
+
+def test_what_a_cursor_passes_over_is_shown(team):
+    thread = team.sent(summary="0")
+    sent = [team.leader.send(thread=thread, summary=text).message for text in "123"]
+    shown = team.a.show(thread, message=sent[1].message_id, mark_read=True)
+    assert (summaries(shown.earlier_unread), summaries(shown.messages)) == (["0", "1"], ["2"])
+    team.a.show(thread, message=sent[0].message_id, mark_read=True)
+    assert summaries(team.a.show(thread, unread=True).messages) == ["3"]
+
+
+def test_deferred_mail_stays_unread_until_it_is_delivered(team):
+    team.sent()
+    for delivered in (False, True):
+        session = Session(team.a, deferred=True)
+        assert len(session.read().messages) == 1
+        if delivered:
+            session.delivered()
+    assert team.a.status().unread == 0
+
+
+def test_fetch_takes_in_pools_and_leaves_out_what_is_not_ready(team):
+    own, pooled = team.sent(), team.sent(pool="p")
+    team.sent(depends_on=own)
+    team.b.claim(team.sent(pool="p"))
+    assert ids(team.a.fetch()) == [own]
+    assert ids(team.a.fetch(pool="p")) == ids(team.a.fetch(pool="p", unread=True)) == [pooled, own]
+    team.a.show(pooled, mark_read=True)
+    assert ids(team.a.fetch(pool="p", unread=True)) == [own]
+    assert ids(team.b.fetch(pool="p", unread=True)) == [pooled]
+
+
+def test_fetch_unread_is_the_same_under_a_deep_backlog(team):
+    tasks = [{"key": f"k{n}", "summary": "s", "to": "worker-a"} for n in range(250)]
+    newest = ids(team.leader.plan({"run": "r", "tasks": tasks}))[::-1]
+    team.a.show(newest[1], mark_read=True)
+    assert ids(team.a.fetch(unread=True, limit=2)) == [newest[0], newest[2]]
+
+
+def test_list_filters_and_pages_by_latest_change(team, clock):
+    first, second, third = team.sent(run="r"), team.sent(pool="p", run="r"), team.sent(to="worker-b")
+    team.a.claim(first)
+    assert ids(team.nobody.list()) == [first, third, second]
+    page = team.nobody.list(limit=1, offset=1)
+    assert (ids(page), page.more) == ([third], True)
+    assert ids(team.nobody.list(run="r", status="Pending, in-progress")) == [second]
+    assert ids(team.nobody.list(assigned_to="worker-b", created_by="leader")) == [third]
+    assert ids(team.nobody.list(pool=["p", "q"])) == [second]
+    assert team.nobody.list(status="canceled").threads == []
+
+
+def test_a_budgeted_read_stops_early_or_cuts_but_loses_nothing(team):
+    for body in ("a" * 15_000, "b" * 15_000, '完"\n' * 50_000):
+        team.sent(body=body, payload={"big": "x" * 20_000} if "完" in body else None)
+    reads = [Session(team.a, budget=BUDGET).read() for _ in range(3)]
+    assert [(len(each.messages), each.more, each.messages[0].truncated) for each in reads] == [
+        (1, True, False),
+        (1, True, False),
+        (1, False, True),
+    ]
+    assert max(map(size, reads)) < BUDGET + 500
+    assert len(team.a.show(reads[2].messages[0].thread_id).messages[0].body) == 150_000
+
+
+def test_a_budgeted_claim_shares_its_room(team):
+    needed = [team.held() for _ in range(3)]
+    for each in needed:
+        team.a.done(each, body="r" * 40_000)
+    thread = team.sent(body="t" * 5_000, depends_on=needed)
+    brief = Session(team.a, budget=BUDGET).claim(thread)
+    assert size(brief) < BUDGET + 500
+    assert (brief.messages[0].body, brief.more) == ("t" * 5_000, False)
+    assert [each.result.truncated for each in brief.dependencies] == [True] * 3
+
+
+@pytest.mark.parametrize("destination", [{}, {"pool": "p"}], ids=["agent", "pool"])
+def test_instructions_left_out_of_a_brief_stay_unread(team, destination):
+    thread = team.sent(**destination)
+    for number in range(40):
+        team.leader.send(thread=thread, summary=f"{number} " + "x" * 1000)
+    brief = Session(team.a, budget=BUDGET).claim(thread)
+    assert brief.more
+    assert size(brief) < BUDGET + 500
+    assert len(brief.messages) + brief.unread == 41
+    assert len(team.a.read(peek=True, limit=50).messages) == brief.unread
+    with pytest.raises(UnreadMessages):
+        team.a.done(thread)
+
+
+def test_search_finds_plain_words_in_any_script(team):
+    texts = [
+        "租约拥有者",
+        "call retry_policy() in src/http/Client.py",
+        'say "NEAR" OR x* 100% a\\b',
+        "Größe ÉCOLE",
+    ]
+    threads = [team.sent(body=f"intro\n{text}") for text in texts]
+    queries = {"租约": 0, "拥有者": 0, "retry_policy": 1, "http/client.py CALL": 1, '"near" OR x*': 2}
+    for query, at in {**queries, "100%": 2, "a\\b": 2, "école": 3}.items():
+        (found,) = team.nobody.search(query).messages
+        assert found.thread_id == threads[at]
+        assert texts[at] in found.snippet
+    assert team.nobody.search("retry%policy").messages == team.nobody.search("租约 école").messages == []
+    page = team.nobody.search("intro", limit=3)
+    assert ([each.thread_id for each in page.messages], page.more) == (threads[:0:-1], True)
+
+
+def test_search_follows_an_edited_subject(team):
+    thread = team.sent(subject="Alpha", summary="Details")
+    assert len(team.nobody.search("alpha details").messages) == 1
+    team.leader.edit(thread, subject="Omega")
+    assert [len(team.nobody.search(word).messages) for word in ("alpha", "omega", "details")] == [0, 1, 1]
