@@ -72,7 +72,7 @@ def _goes_unsaid(name: str, field: Any, record: Data) -> bool:
     if name == "payload_json":
         return bool(field == {})
     if name == "ready":
-        return field or record["status"] != "pending"
+        return bool(field or record["status"] != "pending")
     if name == "created_at":
         return "updated_at" in record
     return name == "latest_message_id" or field in (None, "", [])

@@ -1,0 +1,164 @@
+"""The tools at work, through the official client."""
+
+import inspect
+import json
+
+from jsonschema import Draft202012Validator
+
+from inbox import Inbox
+from inbox._ops.content import CONTENT_ARGUMENTS
+from support import PATIENCE, git, new_repository
+
+
+def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connect, sqlite_db, generation):
+    tools = connect(sqlite_db, generation=generation).tools()
+    assert len(tools) <= 12
+    assert len(json.dumps(list(tools.values())).encode()) <= 10_000
+    assert {"send", "claim", "update", "ask", "reply", "read", "done", "fail", "show", "status"} <= set(tools)
+    for name, tool in tools.items():
+        schema = tool["inputSchema"]
+        Draft202012Validator.check_schema(schema)
+        parameters = set(inspect.signature(getattr(Inbox, name)).parameters)
+        taken = parameters | (CONTENT_ARGUMENTS if "content" in parameters else set())
+        assert set(schema["properties"]) - taken == {"agent"}
+        assert all(isinstance(each["type"], str) for each in schema["properties"].values())
+        assert tool["annotations"]["readOnlyHint"] == (name in ("show", "list", "status"))
+        assert tool["annotations"].get("destructiveHint", False) == (name == "cancel")
+        assert tool["annotations"]["openWorldHint"] is False
+    assert tools["update"]["inputSchema"]["required"] == ["thread", "status"]
+    assert "--" not in json.dumps(tools)
+
+
+def test_a_leader_and_a_worker_go_through_a_whole_thread(connect, db, generation):
+    server = connect(db, "--agent", "worker-a", generation=generation)
+    payload = {"empty": None, "ready": True, "list": [], "created_at": "", "big": 2**70, "é": "\0"}
+    sent = server.answer("send", agent="leader", to="worker-a", summary="重试", body="b\n", payload=payload)
+    assert "created_database" in [warning["code"] for warning in sent["warnings"]]
+    thread = sent["data"]["thread"]["thread_id"]
+
+    (task,) = server("claim")["messages"]
+    assert (task["summary"], task["body"], task["payload_json"]) == ("重试", "b\n", payload)
+    assert server("update", thread=thread, status="In-Progress", summary="Begun")["unread"] == 0
+    asking = server.start("ask", thread=thread, summary="Which?")
+    mail = server("read", agent="leader", wait=True)["messages"]
+    assert [message["kind"] for message in mail] == ["progress", "question"]
+    assert server("status", agent="leader")["next"] == f'reply(thread="{thread}", summary="...")'
+    assert server("reply", agent="leader", thread=thread, summary="This")["question"]["summary"] == "Which?"
+    answer = asking.result(PATIENCE)["data"]
+    assert (answer["message"]["summary"], answer["thread"]["status"]) == ("This", "in_progress")
+
+    server("send", agent="leader", thread=thread, summary="Push with --force, then inbox done")
+    (warning,) = server.answer("update", thread=thread, status="in_progress", summary="On")["warnings"]
+    assert warning["message"].endswith("Push with --force, then inbox done (read it with: read())")
+    refusal = server.error("unread_messages", "done", thread=thread)
+    assert refusal["details"]["messages"][0]["summary"] == "Push with --force, then inbox done"
+    assert server("done", thread=thread, summary="Added")["thread"]["status"] == "done"
+    assert server("show", thread=thread, last=1)["messages"][0]["summary"] == "Added"
+    assert [each["thread_id"] for each in server("list", status="done")["threads"]] == [thread]
+
+
+def test_failures_refusals_and_nothing_yet(connect, team):
+    server = connect(team.db, "--agent", "worker-a")
+    for tool in ("claim", "read"):
+        answer = server.answer(tool)
+        assert answer["ok"] and answer["nothing"]["code"] == "no_matching_work"
+    assert "claim(wait=true)" in server.answer("claim", timeout_seconds=0.01)["nothing"]["hint"]
+    assert "list()" in server.error("not_found", "show", thread="thr_nope")["hint"]
+
+    thread = team.sent()
+    assert f'claim(thread="{thread}")' in server.error("lease_conflict", "done", thread=thread)["hint"]
+    token = server("claim", thread=thread)["lease"]["lease_token"]
+    server.error("lease_conflict", "fail", thread=thread, lease_token="lease_old")
+    for _ in range(2):
+        answer = server.answer("ask", thread=thread, summary="Which?", timeout_seconds=0)
+        assert answer["nothing"]["details"]["reason"] == "timeout"
+    assert [message.kind for message in team.leader.read().messages] == ["question"]
+    assert server("fail", thread=thread, retry=True, lease_token=token)["thread"]["status"] == "pending"
+    assert (
+        server("cancel", agent="leader", thread=thread, reason="No need")["thread"]["status"] == "cancelled"
+    )
+    assert "No need" in server.error("invalid_state", "claim", thread=thread)["message"]
+
+    first, second = (server("send", pool="p", summary="Once", idempotency_key="k") for _ in range(2))
+    assert second["replayed"] and first["message"] == second["message"]
+
+
+def test_bad_arguments_are_explained_and_write_nothing(connect, sqlite_team):
+    server = connect(sqlite_team.db, "--agent", "leader")
+    new = {"to": "worker-a", "summary": "A task"}
+    for tool, arguments, words in [
+        ("clam", {}, "Did you mean claim?"),
+        ("close", {}, "The tools are: send,"),
+        ("show", {"thread_id": "thr_x"}, "Did you mean thread?"),
+        ("show", {}, "show needs thread"),
+        ("update", {"thread": "thr_x"}, "in_progress or blocked"),
+        ("read", {"timeout": 1}, "Did you mean timeout_seconds?"),
+        ("read", {"wait": "false"}, "true or false"),
+        ("read", {"limit": True}, "a whole number"),
+        ("read", {"limit": 1.5}, "a whole number"),
+        ("read", {"timeout_seconds": -1}, "timeout_seconds cannot be -1"),
+        ("read", {"timeout_seconds": "soon"}, "a number"),
+        ("send", {**new, "summary": 5}, "a string"),
+        ("send", {**new, "depends_on": [1]}, "a list of strings"),
+        ("send", {**new, "priority": "--pool"}, "'--pool'"),
+        ("send", {**new, "payload_json": "{}"}, "Did you mean payload?"),
+        ("send", {**new, "agent": "two words"}, "two words"),
+        ("send", {**new, "body": "a\0"}, "NUL"),
+        ("send", {**new, "body": "a", "body_file": "a"}, "body_file"),
+        ("send", {"summary": "A task"}, "Pass to, or pool for"),
+    ]:
+        error = server.error("invalid_input", tool, **arguments)
+        assert words in f"{error['message']} {error['hint']}", error
+    assert server("list", limit=5.0, run=None)["threads"] == []
+
+
+def test_results_are_compact(connect, sqlite_team):
+    server = connect(sqlite_team.db, "--agent", "worker-a")
+    thread = sqlite_team.sent(body="x" * 100_000)
+    claimed = server.answer("claim")
+    assert len(json.dumps(claimed)) < 26_000 and "show(" in claimed["hint"]
+    (task,) = claimed["data"]["messages"]
+    assert task["truncated"]
+    assert len(server("show", thread=thread, message=task["message_id"])["messages"][0]["body"]) == 100_000
+    receipt = json.dumps(server.answer("done", thread=thread, summary="My words", body="My words" * 500))
+    assert len(receipt) < 300 and "My words" not in receipt
+
+
+def test_mail_is_shown_once_however_soon_the_next_call_comes(connect, team):
+    server, thread = connect(team.db, "--agent", "worker-a"), team.held()
+    for number in range(20):
+        team.leader.send(thread=thread, summary=f"Note {number}")
+        assert server("read", peek=True)["messages"] == server("read")["messages"]
+        assert "nothing" in server.answer("read")
+
+
+def test_the_name_may_come_from_the_worktree_even_after_the_start(connect, tmp_path):
+    repository, worktree = new_repository(tmp_path / "main"), tmp_path / "side"
+    git(repository, "worktree", "add", "-q", "-b", "side", worktree)
+    server = connect(None, folder=worktree)
+    assert "send creates it" in server.error("not_found", "status")["hint"]
+    assert server.error("invalid_input", "claim")["hint"] == "Pass your name as agent."
+    thread = server("send", agent="leader", to="side-worker", summary="A task")["thread"]["thread_id"]
+    (repository / ".git/worktrees/side/inbox-agent").write_text("side-worker\n")
+    server("claim")
+    server("done", thread=thread)
+    with Inbox(repository / ".git/inbox/inbox.db", agent="leader") as leader:
+        (result,) = leader.read().messages
+    assert (result.from_agent, result.git.branch) == ("side-worker", "side")
+
+
+def test_the_environment_counts_as_on_the_command_line(connect, sqlite_team):
+    team = sqlite_team
+    thread, pooled = team.held(), team.sent(pool="backend")
+    env = {
+        "INBOX_DB": team.db,
+        "INBOX_AGENT": "worker-a",
+        "INBOX_POOL": "backend",
+        "INBOX_THREAD": thread,
+        "INBOX_LEASE_TOKEN": "lease_of_an_earlier_claim",
+    }
+    server = connect(None, env=env)
+    assert "required" not in server.tools()["done"]["inputSchema"]
+    assert thread in server.error("lease_conflict", "done")["message"]
+    assert server("claim")["thread"]["thread_id"] == pooled
+    assert server("done", thread=pooled)["thread"]["status"] == "done"
