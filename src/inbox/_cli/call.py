@@ -7,6 +7,7 @@ import sys
 
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
+from inbox._commands.environment import runner_thread
 from inbox._errors import InboxError, InvalidInput
 from inbox._model import OUTPUT_BUDGET_BYTES
 
@@ -92,7 +93,13 @@ class Call:
 
     def session(self, on_progress: Callable[[int, int], None] | None = None) -> Session:
         """An inbox whose messages count as read only once an answer has been printed."""
-        session = Session(self.inbox, deferred=True, budget=OUTPUT_BUDGET_BYTES, on_progress=on_progress)
+        session = Session(
+            self.inbox,
+            deferred=True,
+            budget=OUTPUT_BUDGET_BYTES,
+            own_thread=runner_thread(),
+            on_progress=on_progress,
+        )
         self._sessions.append(session)
         return session
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
 from inbox import _commands
 from inbox._commands import GLOBAL_OPTIONS, Command, Option
+from inbox._commands.environment import from_environment
 from inbox._errors import InvalidInput, nearest, quoted
 
 TYPE_CHECKING = False
@@ -133,11 +132,9 @@ class Line:
         """Fill in what the environment gives, and check that nothing required is missing."""
         assert self.command is not None
         for option in self.command.options:
-            if option.keyword not in self.arguments and option.env and (value := os.environ.get(option.env)):
-                # A token belongs to one thread, and must not get in the way on others.
-                is_for_thread = self.arguments.get("thread", "").strip() == os.environ.get("INBOX_THREAD")
-                if option.env != "INBOX_LEASE_TOKEN" or is_for_thread:
-                    self._store(option, _converted(option, value))
+            is_unset = option.env and option.keyword not in self.arguments
+            if is_unset and (value := from_environment(option, self.arguments.get("thread", ""))):
+                self._store(option, _converted(option, value))
             if option.required and option.keyword not in self.arguments:
                 what = option.value if option.is_positional else f"{option.name} {option.value}"
                 raise InvalidInput(f"{self.name} needs {what}", f"For example: {self.command.examples[0]}")

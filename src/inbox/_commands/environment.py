@@ -15,3 +15,8 @@ def from_environment(option: Option, thread: str) -> str | None:
     if option.env == "INBOX_LEASE_TOKEN" and thread.strip() != os.environ.get("INBOX_THREAD"):
         return None
     return (option.env and os.environ.get(option.env)) or None
+
+
+def runner_thread() -> str | None:
+    """The thread for which `inbox work` started this process, if it did."""
+    return os.environ.get("INBOX_THREAD") or None if os.environ.get("INBOX_LEASE_TOKEN") else None

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from inbox._ops.view import View
     from inbox._store import Row
 
-_MAIL = "to_agent = ? AND unread = 1"
-_READ_MAIL = "to_agent = ? AND unread = 0 AND from_agent <> to_agent"
+_UNREAD = "unread = 1"
+_READ = "unread = 0 AND from_agent <> to_agent"
+_NOT_A_SIBLINGS = """NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = messages.thread_id
+    AND t.thread_id <> ? AND t.assigned_to = messages.to_agent AND t.lease_token IS NOT NULL)"""
 # More messages than this cannot fit a budget, so they are not even loaded.
 _MOST_BUDGETED = 100
 
@@ -82,13 +84,21 @@ class _Mail:
         self.waits = seconds is not None
         self.wait = Wait(context, seconds or 0)
         self.own: Row = {}
+        self.own_thread = context.own_thread
+
+    def _mail(self, view: View, where: str, *given: int) -> list[Row]:
+        if self.own_thread is None:
+            return view.heads(f"to_agent = ? AND {where}", (self.agent, *given))
+        return view.heads(
+            f"to_agent = ? AND {_NOT_A_SIBLINGS} AND {where}", (self.agent, self.own_thread, *given)
+        )
 
     def _read_meanwhile(self, view: View) -> list[Row]:
         """What came during the wait and was read by someone else of this name, such as a hook."""
         if not self.waits or view.last_event_id == self.wait.start:
             return []
-        where = f"{_READ_MAIL} AND event_id > ? AND kind <> 'progress' ORDER BY event_id LIMIT ?"
-        return view.heads(where, (self.agent, self.wait.start, self.limit + 1))
+        where = f"{_READ} AND event_id > ? AND kind <> 'progress' ORDER BY event_id LIMIT ?"
+        return self._mail(view, where, self.wait.start, self.limit + 1)
 
     def _count(self, view: View) -> None:
         self.own = view.recipient("agent", self.agent) or {"open_threads": 0, "unread": 0}
@@ -97,11 +107,11 @@ class _Mail:
         self._count(view)
         if not self.waits:
             return bool(self.own["unread"])
-        wakes = f"SELECT 1 AS found FROM messages WHERE {_MAIL} AND kind <> 'progress' LIMIT 1"
-        return bool((self.own["unread"] and view.one(wakes, (self.agent,))) or self._read_meanwhile(view))
+        wakes = self.own["unread"] and self._mail(view, f"{_UNREAD} AND kind <> 'progress' LIMIT 1")
+        return bool(wakes or self._read_meanwhile(view))
 
     def take(self, view: View, peek: bool = False) -> ReadResult | None:
-        rows = view.heads(f"{_MAIL} ORDER BY event_id LIMIT ?", (self.agent, self.limit + 1))
+        rows = self._mail(view, f"{_UNREAD} ORDER BY event_id LIMIT ?", self.limit + 1)
         rows = sorted(rows + self._read_meanwhile(view), key=lambda row: row["event_id"])
         result = self._result(view, rows)
         if result and not peek:
@@ -113,8 +123,8 @@ class _Mail:
         self._count(view)
         rows = [
             row
-            for where in (_MAIL, _READ_MAIL)
-            for row in view.heads(f"{where} ORDER BY event_id DESC LIMIT ?", (self.agent, self.limit + 1))
+            for where in (_UNREAD, _READ)
+            for row in self._mail(view, f"{where} ORDER BY event_id DESC LIMIT ?", self.limit + 1)
         ]
         result = self._result(view, sorted(rows, key=lambda row: -row["event_id"]))
         if result:
@@ -141,7 +151,7 @@ class _Mail:
         )
 
     def empty(self) -> NoMatchingWork:
-        open_threads, progress = self.own["open_threads"], self.own["unread"]
+        open_threads, progress = self.own["open_threads"], 0 if self.own_thread else self.own["unread"]
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         hint = (
             "Wait for news: inbox read --wait"

@@ -12,25 +12,29 @@ _MOST_WORDS = 64
 _BEFORE, _AFTER = 60, 120  # characters around a hit
 
 
-def search(context: Context, text: str, limit: int) -> SearchResult:
+def search_words(text: str) -> list[str]:
     words = list(dict.fromkeys(values.text(text, "the search text").lower().split()))
     if not 0 < len(words) <= _MOST_WORDS:
         raise InvalidInput(
             f"search needs 1 to {_MOST_WORDS} words", "For example: inbox search retry timeout"
         )
-    limit = values.count(limit, "--limit")
+    return words
+
+
+def search(context: Context, text: str, limit: int) -> SearchResult:
+    words, limit = search_words(text), values.count(limit, "--limit")
 
     def look(view: View) -> SearchResult:
         found = view.tx.find_text(words, limit + 1)
         return SearchResult(
-            messages=[_match(view, each, words) for each in found[:limit]], more=len(found) > limit
+            messages=[match(view, each, words) for each in found[:limit]], more=len(found) > limit
         )
 
     context.store.prepare_search()
     return context.read(look)
 
 
-def _match(view: View, event_id: int, words: list[str]) -> Match:
+def match(view: View, event_id: int, words: list[str]) -> Match:
     row = view.message_rows("event_id = ?", (event_id,))[0]
     subject = view.thread(row["thread_id"]).subject
     snippets = (_snippet(text, word) for word in words for text in (row["body"], row["summary"], subject))
