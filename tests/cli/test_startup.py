@@ -1,0 +1,49 @@
+"""Everyday commands must start fast, so what they may import is pinned."""
+
+import subprocess
+import sys
+
+import pytest
+
+BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "select"}
+HEAVY_PARTS = (
+    "_cli.terminal",
+    "_cli.help",
+    "_ops.plan",
+    "_store.postgres",
+    "_store.schema",
+    "_runner",
+    "_board",
+    "_mcp",
+)
+PROBE = """
+import sqlite3, json, sys
+before = set(sys.modules)
+from inbox._cli.main import main
+code = main(sys.argv[1:])
+print(code, *sorted(set(sys.modules) - before))
+"""
+
+
+@pytest.mark.parametrize("form", [["--json"], []], ids=["json", "text"])
+def test_everyday_commands_import_little(sqlite_team, form):
+    thread = sqlite_team.held()
+    for words in (
+        ["send", "--from", "leader", "--to", "worker-a", "--summary", "s", "--body", "b"],
+        ["fetch"],
+        ["claim"],
+        ["update", "--thread", thread, "--status", "blocked", "--summary", "s", "--payload-json", "[1]"],
+        ["reply", "--from", "leader", "--thread", thread, "--summary", "s"],
+        ["wait-reply", "--thread", thread],
+        ["read", "--agent", "leader"],
+        ["show", "--thread", thread],
+        ["list"],
+        ["status"],
+        ["done", "--thread", thread],
+    ):
+        command = [sys.executable, "-c", PROBE, "--db", sqlite_team.db, "--agent", "worker-a", *form, *words]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        code, *modules = output.splitlines()[-1].split()
+        assert code == "0", output
+        assert {name for name in modules if not name.startswith("inbox")} <= BEYOND_SQLITE_AND_JSON, words
+        assert [name for name in modules if name.removeprefix("inbox.").startswith(HEAVY_PARTS)] == [], words
