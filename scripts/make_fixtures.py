@@ -1,0 +1,115 @@
+"""Writes the stored inbox that every later release must open: python scripts/make_fixtures.py [FOLDER]
+
+It holds every kind of record in every state. Once a format is released, its folder is never written again.
+"""
+
+import contextlib
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from inbox import Inbox
+from inbox._api import upkeep
+from inbox._store import SCHEMA_VERSION, Store
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from support import Clock, Team, new_repository  # noqa: E402
+from support.upkeep import STORED_AT, as_users_see_it  # noqa: E402
+
+DAY = 86400
+PLAN = {
+    "run": "release",
+    "tasks": [
+        {"key": "ship", "summary": "Ship it", "pool": "backend", "depends_on": ["test", "build"]},
+        {"key": "build", "summary": "Build it", "to": "builder", "priority": "high"},
+        {"key": "test", "summary": "Test it", "pool": "testers", "depends_on": ["build"]},
+    ],
+}
+
+
+def old_history(team, clock):
+    team.a.done(team.held(summary="Pruned"))
+    team.leader.read()
+    clock.advance(40 * DAY)
+    upkeep.prune(team.nobody, "30d")
+
+
+def closed_threads(team, clock):
+    Path("report.txt").write_text("All 12 tests pass.\n")
+    Path("bytes.bin").write_bytes(bytes(range(256)))
+    Path("empty").write_bytes(b"")
+    done = team.held(
+        subject="重试 ✓ 😀",
+        body='---\r\n`code` $(not run) "quoted" \\ \t\x1b[0m\u2028end\n',
+        payload={"nested": [1, 2.5, None, True, "\0"], "big": 2**70},
+        artifact="report.txt",
+        idempotency_key="send-1",
+    )
+    team.a.update(done, status="blocked", summary="Which limit?", payload=["a", "b"])
+    team.leader.reply(done, summary="Three")
+    team.a.wait_reply(done, timeout_seconds=0)
+    files = ["report.txt", "bytes.bin", "empty", "https://example.com/build/7"]
+    team.a.done(done, summary="Added", artifact=files, artifact_kind=["report", "file", "file", "link"])
+    team.leader.read()
+
+    failed = team.held(summary="Fails")
+    team.a.fail(failed, summary="No network")
+    stuck = team.sent(summary="Cannot start", depends_on=[failed])
+    team.sent(summary="Cannot start either", depends_on=[stuck, done], pool="backend")
+    team.b.cancel(team.sent(summary="Cancelled", priority="low"), reason="Not needed")
+    team.held(summary="Out of attempts", lease_seconds=1, max_attempts=1)
+    team.held(summary="Lapsed", lease_seconds=1)
+    clock.advance(2)
+
+
+def open_threads(team, clock):
+    team.leader.plan(PLAN)
+    team["builder"].done(team["builder"].claim().thread.thread_id, summary="Built")
+
+    reopened = team.held(summary="Reopened")
+    team.a.done(reopened)
+    team.leader.reopen(reopened, summary="Once more")
+    team.leader.edit(reopened, priority="urgent", subject="Reopened and edited")
+    moved = team.held(summary="Reassigned", pool="backend")
+    team.a.release(moved)
+    team.leader.reassign(moved, to="工人")
+    clock.advance(0.25)
+
+    team.b.claim(team.sent(summary="Claimed", to="worker-b"), lease_seconds=90.5, idempotency_key="claim-1")
+    working = team.held(summary="In progress")
+    team.a.update(working, status="in_progress", summary="Half", idempotency_key="half")
+    answered = team.blocked(summary="Answered")
+    team.leader.broadcast(summary="Rebase first", idempotency_key="broadcast-1")
+    team.leader.reply(answered, summary="The first")
+    team.a.ask(answered, summary="Which?", timeout_seconds=0)
+    team.leader.send(thread=working, summary="Keep the old flag")
+    team.blocked(summary="Blocked")
+    team.a.fail(team.held(summary="Backing off"), retry=True, summary="Flaky")
+    team.leader.dismiss(pool="testers", to="builder")
+    team.leader.search("tests")
+
+
+def main(folder):
+    clock = Clock()
+    clock.now = STORED_AT - round((40 * DAY + 2.25) * 1e6)
+    Store.clock = lambda store, now: clock.now
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(new_repository(Path(scratch))):
+        with Team("inbox.db") as team:
+            for part in (old_history, closed_threads, open_threads):
+                part(team, clock)
+        assert clock.now == STORED_AT
+        shutil.copyfile("inbox.db", folder / "inbox.db")
+        with Inbox("inbox.db") as inbox:
+            upkeep.export_to_file(inbox, "export.jsonl")
+        shutil.copyfile("export.jsonl", folder / "export.jsonl")
+        seen = json.dumps(as_users_see_it("inbox.db"), separators=(",", ":"))
+        (folder / "expected.json").write_text(seen + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else ROOT / f"tests/fixtures/format-{SCHEMA_VERSION}").absolute())

@@ -1,0 +1,66 @@
+"""Looking after an inbox as a whole. None of this needs an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING
+
+from inbox._api.inbox import Inbox
+from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding, size_text
+
+if TYPE_CHECKING:
+    from inbox._ops.doctor import DoctorResult
+    from inbox._ops.exporting import ExportResult
+    from inbox._ops.importing import ImportResult
+    from inbox._ops.pruning import PruneResult
+
+__all__ = [
+    *("BROKEN", "OK", "WARNING", "Finding", "Progress", "finding", "size_text"),
+    *("doctor", "export_to_file", "export_to_stream", "import_export", "prune"),
+]
+
+# Told how much is done, and of how much.
+Progress = Callable[[int, int], None]
+
+
+def doctor(inbox: Inbox) -> DoctorResult:
+    from inbox._ops.doctor import doctor
+
+    return doctor(inbox._context)
+
+
+def export_to_file(inbox: Inbox, path: str, progress: Progress | None = None) -> ExportResult:
+    """The file appears whole or not at all. Progress is in records."""
+    from inbox._ops.export_output import file_output
+    from inbox._ops.exporting import export
+
+    return export(inbox._context, file_output(inbox._context, path), progress)
+
+
+def export_to_stream(
+    inbox: Inbox,
+    write: Callable[[bytes], object],
+    progress: Progress | None = None,
+    descriptor: int | None = None,
+) -> ExportResult:
+    """`descriptor` is the file behind `write`, if there is one. `write` must not raise `OSError`."""
+    from inbox._ops.export_output import stream_output
+    from inbox._ops.exporting import export
+
+    return export(inbox._context, stream_output(inbox._context, write, descriptor), progress)
+
+
+def import_export(inbox: Inbox, file: str | IO[bytes], progress: Progress | None = None) -> ImportResult:
+    """Progress is in bytes."""
+    from inbox._ops.importing import import_export
+
+    return import_export(inbox._context, file, progress)
+
+
+def prune(
+    inbox: Inbox, older_than: str, dry_run: bool = False, progress: Progress | None = None
+) -> PruneResult:
+    """Progress is in closed threads looked at."""
+    from inbox._ops.pruning import prune
+
+    return prune(inbox._context, older_than, dry_run, progress)

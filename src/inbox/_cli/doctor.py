@@ -1,0 +1,73 @@
+"""The handler for `doctor`: the database's findings, and the state of `setup` here."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from collections.abc import Iterator
+
+from inbox import __version__
+from inbox._api import upkeep
+from inbox._api.inbox import Inbox
+from inbox._api.upkeep import BROKEN, OK, WARNING, Finding, finding
+from inbox._cli.call import Call, is_terminal, write
+from inbox._errors import NotFound, StorageError
+from inbox._text.safe import line
+
+_COLOURS = {OK: "green", WARNING: "yellow", BROKEN: "bold red"}
+
+
+def doctor(call: Call) -> None:
+    with Inbox(call.db) as inbox:
+        result = upkeep.doctor(inbox)
+    release = finding("release", OK, f"inbox {__version__} on Python {platform.python_version()}")
+    findings = [release, *result.findings, *_setup()]
+    data = {"db": result.db, "findings": [each.to_dict() for each in findings]}
+    broken = [each for each in findings if each.status == BROKEN]
+    if not call.json:
+        _print(result.db, findings)
+    if broken:
+        more = f" (and {len(broken) - 1} more broken)" if len(broken) > 1 else ""
+        error = StorageError if result.exists else NotFound
+        raise error(broken[0].message + more, broken[0].remedy or "", data)
+    warnings = sum(each.status == WARNING for each in findings)
+    call.report(data, "nothing is broken" + (f"; {warnings} warning(s)" if warnings else ""))
+
+
+def _setup() -> Iterator[Finding]:
+    """Never `broken`: the inbox works without it."""
+    from inbox._harness.inspection import inspect_setup
+
+    try:
+        states = inspect_setup(os.getcwd())
+    except OSError as error:
+        yield finding(
+            "setup", WARNING, f"cannot look: {error.strerror}", "Run inbox doctor in the repository."
+        )
+        return
+    for state in states:
+        message = f"{state.harness}: {state.message}"
+        yield finding("setup", OK, message) if state.ok else finding("setup", WARNING, message, state.remedy)
+    if not states:
+        yield finding("setup", OK, "no harness is set up here; inbox setup does that")
+
+
+def _print(db: str, findings: list[Finding]) -> None:
+    lines = [line(db)]
+    for each in findings:
+        lines.append(f"{each.status:<8}{each.check:<13}{line(each.message)}")
+        if each.remedy:
+            lines.append(f"{'':<8}{'remedy:':<13}{line(each.remedy)}")
+    if not is_terminal(sys.stdout):
+        write(sys.stdout, "\n".join(lines) + "\n")
+        return
+    from rich.text import Text
+
+    from inbox._cli.terminal import console
+
+    text = Text("\n".join(lines))
+    for status, colour in _COLOURS.items():
+        text.highlight_regex(rf"(?m)^{status}\b", colour)
+    text.highlight_regex(r"(?m)^ +remedy:", "cyan")
+    console().print(text, soft_wrap=True)

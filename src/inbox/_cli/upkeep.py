@@ -1,0 +1,72 @@
+"""Handlers for `export`, `import` and `prune`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from inbox._api import upkeep
+from inbox._api.inbox import Inbox
+from inbox._cli.call import Call, is_terminal, write
+from inbox._text.safe import line
+
+_KEPT = {
+    "dependency": "that open threads depend on",
+    "open_run": "in runs with open threads",
+    "unread_result": "with unread results (their creators can run: inbox read)",
+}
+
+
+@contextmanager
+def _progress(what: str, unit: int = 1, wanted: bool = True) -> Iterator[upkeep.Progress | None]:
+    if not wanted or not is_terminal(sys.stderr):
+        yield None
+        return
+    from inbox._cli.terminal import progress_bar
+
+    with progress_bar(what) as advance:
+        yield lambda done, total: advance(done // unit, total // unit)
+
+
+def _contents(counts: dict[str, int]) -> str:
+    return f"{counts['thread']} thread(s), {counts['message']} message(s) and {counts['blob']} stored file(s)"
+
+
+def export(call: Call) -> None:
+    output = call.arguments.get("output", "-")
+    with Inbox(call.db) as inbox:
+        if output == "-":
+            descriptor = sys.stdout.fileno() if sys.stdout else None
+            with _progress("records", wanted=not is_terminal(sys.stdout)) as progress:
+                upkeep.export_to_stream(inbox, lambda data: write(sys.stdout, data), progress, descriptor)
+            return
+        with _progress("records") as progress:
+            result = upkeep.export_to_file(inbox, output, progress)
+    where = f"{line(result.output or '')} ({upkeep.size_text(result.bytes)})"
+    call.report(result.to_dict(), f"exported {_contents(result.counts)} to {where}")
+
+
+def import_export(call: Call) -> None:
+    with Inbox(call.db) as inbox, _progress("KiB", 1024) as progress:
+        result = upkeep.import_export(inbox, call.keywords()["file"], progress)
+    call.report(
+        result.to_dict(), f"imported {_contents(result.counts)} into {line(result.db)}", result.warnings
+    )
+
+
+def prune(call: Call) -> None:
+    with Inbox(call.db) as inbox, _progress("closed threads") as progress:
+        result = upkeep.prune(
+            inbox, call.arguments["older_than"], call.arguments.get("dry_run", False), progress
+        )
+    what = (
+        f"{result.threads} thread(s) with {result.messages} message(s), closed before {result.before[:19]}Z"
+    )
+    lines = [
+        f"would prune {what}"
+        if result.dry_run
+        else f"pruned {what}; freed {upkeep.size_text(result.freed_bytes)}",
+        *(f"kept {count} {_KEPT[reason]}" for reason, count in result.kept.items() if count),
+    ]
+    call.report(result.to_dict(), "\n".join(lines))

@@ -1,0 +1,88 @@
+"""The second seam: what `doctor`, `export`, `import` and `prune` need that only a back end can do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from inbox._model import Record
+from inbox._store import Store, Transaction
+
+OK, WARNING, BROKEN = "ok", "warning", "broken"
+
+
+class Finding(Record):
+    """The outcome of one of `doctor`'s checks. Unless `status` is `ok`, `remedy` says what to do."""
+
+    check: str
+    status: str
+    message: str
+    remedy: str | None
+
+
+def finding(check: str, status: str, message: str, remedy: str | None = None) -> Finding:
+    return Finding(check=check, status=status, message=message, remedy=remedy)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.1f} GiB"
+
+
+class RowRefused(Exception):
+    """A constraint of the schema refused a row. `index` is its place in the batch, if that is known."""
+
+    def __init__(self, reason: str, index: int | None) -> None:
+        self.reason, self.index = reason, index
+
+
+class Upkeep:
+    salvage: str  # what to do about a damaged database
+
+    def surroundings(self) -> Iterator[Finding]:
+        """The checks that need no working inbox."""
+        raise NotImplementedError
+
+    def health(self) -> dict[str, Callable[[], Finding]]:
+        """The checks of an inbox that opens, by name. Each may raise an `InboxError`."""
+        raise NotImplementedError
+
+    def allow_long(self, tx: Transaction) -> None:
+        """Lift the time limits that suit an everyday transaction."""
+
+    def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: list[list[Any]]) -> None:
+        """Add many rows quickly, or raise `RowRefused`."""
+        raise NotImplementedError
+
+    def loaded(self, tx: Transaction) -> None:
+        """The tables have just been filled, and are about to be queried as a whole."""
+
+    def deleted(self, tx: Transaction) -> None:
+        """A batch of threads has just been deleted."""
+
+    def reclaim(self, deleted_any: bool) -> None:
+        """Give free space back, in steps that stall no writer."""
+        raise NotImplementedError
+
+    def size(self) -> int:
+        """The bytes that the inbox takes on disk."""
+        raise NotImplementedError
+
+    def owns_path(self, real_path: str) -> bool:
+        """Whether the database uses this name, even if no such file exists just now."""
+        return False
+
+
+def upkeep_of(store: Store) -> Upkeep:
+    from inbox._store.sqlite import SqliteStore
+
+    if isinstance(store, SqliteStore):
+        from inbox._store.sqlite_upkeep import SqliteUpkeep
+
+        return SqliteUpkeep(store)
+    from inbox._store.postgres_upkeep import PostgresUpkeep
+
+    return PostgresUpkeep(store)
