@@ -134,7 +134,8 @@ def test_every_example_in_the_help_parses():
 COMPLETE = {
     "bash": 'eval "$(inbox completion bash)"; COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
     '_inbox; printf "%s\\n" "${COMPREPLY[@]}"',
-    "zsh": 'compdef() { :; }; compadd() { print -l -- ${(M)@:#${words[-1]}*}; }; eval "$(inbox completion zsh)"; '
+    "zsh": "compdef() { :; }; compadd() { print -l -- ${(M)@:#${words[-1]}*}; }; "
+    'eval "$(inbox completion zsh)"; '
     "words=(${=1}); CURRENT=$#words; _inbox",
     "fish": 'inbox completion fish | source; complete -C "$argv[2]" | cut -f1',
 }

@@ -59,6 +59,7 @@ REFUSED = {
     "number as key": {"payload": {1: 2}},
     "two bodies": {"body": "a", "body_file": "b"},
     "missing file": {"body_file": "/no/such/file"},
+    "impossible path": {"body_file": "\ud800"},
     "folder": {"artifact": "/"},
     "endless file": {"artifact": "/dev/zero"},
     "33 artifacts": {"artifact": ["https://example.invalid/"] * 33},

@@ -41,8 +41,14 @@ def applied(team, tmp_path, data, name="plan.yaml", **options):
 
 @pytest.mark.parametrize(
     "data",
-    [PLAN, PLAN.encode("utf-8-sig"), PLAN.replace("\n", "\r\n").encode("utf-16"), f"---\n{PLAN}...\n---\n"],
-    ids=["plain", "BOM", "UTF-16 and CRLF", "document markers"],
+    [
+        PLAN,
+        PLAN.encode("utf-8-sig"),
+        PLAN.replace("\n", "\r\n").encode("utf-16"),
+        f"---\n{PLAN}...\n---\n",
+        f"```yaml\n{PLAN}```\n",
+    ],
+    ids=["plain", "BOM", "UTF-16 and CRLF", "document markers", "Markdown fence"],
 )
 def test_a_plan_is_read_as_people_save_it(team, tmp_path, data):
     docs, no, version = applied(team, tmp_path, data).threads
@@ -120,6 +126,9 @@ BAD = {
     "no run": (PLAN.replace("run: release", ""), "no `run`"),
     "colon in text": (PLAN.replace("Write the", "Docs: write"), "line 4: not valid YAML"),
     "two documents": (PLAN + "---\n" + PLAN, "line 20: a second YAML document"),
+    "no-break space": (PLAN.replace("to: ", "to:\xa0", 1), "line 10: not valid YAML"),
+    "tab": (PLAN.replace("    pool", "\tpool"), "in '\\tpool: writers'"),
+    "tag": (PLAN.replace("Write", "!Write"), "line 4: '!Write' is read as a YAML tag"),
     "empty": ("", "no `run`"),
     "a list": ("- a\n", "not a mapping"),
     "runaway aliases": (BOMB, "line 7: the plan, with its aliases expanded, is too large"),

@@ -84,10 +84,9 @@ def test_a_full_disk_writes_nothing(cli, tmp_path):
 
 # Loads the program first, since a plain user may not be able to read root's Python.
 AS_PLAIN_USER = """
-import os, pkgutil, sys, json, inbox
-for module in pkgutil.walk_packages(inbox.__path__, "inbox."):
-    if module.name.startswith(("inbox._ops", "inbox._store.sqlite", "inbox._commands.life", "inbox._cli.main")):
-        __import__(module.name)
+import os, sys, json
+import inbox._cli.main, inbox._commands.life, inbox._store.sqlite_faults
+import inbox._ops.claiming, inbox._ops.listing, inbox._ops.sending
 if os.geteuid() == 0:
     os.setuid(65534)
 sys.exit(inbox._cli.main.main(sys.argv[1:]))

@@ -34,7 +34,7 @@ class Context:
     budget: int | None = None
     # If set, shown messages collect here and stay unread until `cursors.acknowledge`.
     undelivered: list[Row] | None = None
-    # If set, `read` leaves alone the mail of other threads held under this name: a runner's commands share one.
+    # If set, `read` skips other threads held under this name, which a runner's commands all share.
     own_thread: str | None = None
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None

@@ -74,8 +74,12 @@ def display_name(file: File) -> str:
 def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> str:
     """The path to open, if the caller may use it."""
     given = os.fspath(file)
-    if "\0" in given:
-        raise InvalidInput(f"{flag} {quoted(given)} is not a path", "Name a file.")
+    try:
+        is_path = b"\0" not in os.fsencode(given)
+    except UnicodeError:
+        is_path = False
+    if not is_path:
+        raise InvalidInput(f"{flag} {quoted(given)} cannot be a path here", "Name a file, in a UTF-8 locale.")
     path = os.path.join(context.folder or "", given)
     if context.file_root is not None:
         path = os.path.realpath(path)

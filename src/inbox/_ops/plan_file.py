@@ -17,6 +17,7 @@ _MOST_DEPTH = MAX_PAYLOAD_DEPTH + 8
 _MOST_NODES = 2_000_000
 _MOST_CHARACTERS = 256 << 20
 _NULLS = ("", "~", "null", "Null", "NULL")
+_TAGS = ("str", "int", "float", "bool", "null", "seq", "map")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -54,6 +55,9 @@ def problem(line: int | None, message: str, hint: str) -> InvalidInput:
 
 
 def parse(text: str, is_json: bool) -> Node:
+    # Models often leave the Markdown fence around a file. Its first line stays, so line numbers hold.
+    if (trimmed := text.strip()).startswith("```") and trimmed.endswith("\n```"):
+        text = re.sub(r"```.*", "", text.rstrip()[:-3], count=1)
     try:
         document = json.loads(
             text, parse_int=_Bare, parse_float=_Bare, parse_constant=_Bare, object_pairs_hook=_Pairs
@@ -66,8 +70,14 @@ def parse(text: str, is_json: bool) -> Node:
         except InvalidInput:
             if not is_json:
                 raise
-            raise problem(error.lineno, f"not valid JSON: {error.msg}", "Fix the JSON there.") from None
+            cause = f"not valid JSON: {error.msg}{_excerpt(text, error.lineno)}"
+            raise problem(error.lineno, cause, "Fix it there. For comments, use a .yaml file.") from None
     return from_value(document)
+
+
+def _excerpt(text: str, line: int) -> str:
+    """The line with its tabs and no-break spaces made visible."""
+    return "".join(f", in {quoted(each)}" for each in text.split("\n", line)[line - 1 : line] if each)
 
 
 class _Bare(str):
@@ -109,10 +119,14 @@ def _parse_yaml(text: str) -> Node:
         # Events rather than a loaded document: aliases can be measured, and depth cannot overflow a stack.
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             line = event.start_mark.line + 1 if event.start_mark else 0
+            tag = getattr(event, "tag", None)
+            if tag and tag.removeprefix("tag:yaml.org,2002:") not in _TAGS:
+                raise problem(line, f"{quoted(tag)} is read as a YAML tag", "Put quotes around such text.")
             if isinstance(event, yaml.AliasEvent):
                 builder.alias(event.anchor or "", line)
             elif isinstance(event, yaml.ScalarEvent):
-                builder.add(Node(event.value, line, bare=not event.style and not event.tag), event.anchor)
+                is_text = bool(event.style) or (tag or "").endswith(":str")
+                builder.add(Node(event.value, line, bare=not is_text), event.anchor)
             elif isinstance(event, yaml.CollectionStartEvent):
                 builder.open(
                     Node({} if isinstance(event, yaml.MappingStartEvent) else [], line), event.anchor
@@ -124,7 +138,7 @@ def _parse_yaml(text: str) -> Node:
         cause = getattr(error, "problem", None) or " ".join(str(error).split())
         raise problem(
             mark.line + 1 if mark else None,
-            f"not valid YAML or JSON: {cause}",
+            f"not valid YAML or JSON: {cause}{_excerpt(text, mark.line + 1) if mark else ''}",
             "Indent with spaces, not tabs. Put quotes around text that holds `: ` or starts with a symbol.",
         ) from None
     documents = [document for document in builder.documents if not document.is_null]

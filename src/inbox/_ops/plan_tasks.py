@@ -130,7 +130,7 @@ def _entry(context: Context, node: Node, number: int, run: str, folder: str) -> 
         content["payload_json" if is_source else "payload"] = value
     options: dict[str, Any] = {name: texts[name] for name in _TEXT_OPTIONS if name in texts}
     if "max_attempts" in fields:
-        attempts = _text(fields["max_attempts"], place, "max_attempts").strip()
+        attempts = _text(fields["max_attempts"], place, "max_attempts").strip().removesuffix(".0")
         options["max_attempts"] = int(attempts) if attempts.isdecimal() and len(attempts) < 20 else attempts
     try:
         key = values.label(texts["key"], "key")
