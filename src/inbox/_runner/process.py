@@ -34,7 +34,7 @@ class Run:
         """Raises `OSError` if the command cannot be started."""
         self.stdout, self.stderr = Capture("stdout"), Capture("stderr")
         self._warden, self._on_exit = warden, on_exit
-        self._process = start_apart(words, folder, env, subprocess.PIPE)
+        self._process = start_apart(words, folder, env, subprocess.PIPE, subprocess.PIPE)
         self._over = False
         self._lock = threading.Lock()
         self._readers = [

@@ -37,7 +37,9 @@ def group_exists(group: int) -> bool:
     return True
 
 
-def start_apart(words: list[str], cwd: str | None, env: dict[str, str] | None, output: int) -> Process:
+def start_apart(
+    words: list[str], cwd: str | None, env: dict[str, str] | None, stdout: int, stderr: int
+) -> Process:
     """Start a process that leads its own group, out of reach of the terminal's Ctrl-C."""
     return subprocess.Popen(
         words,
@@ -45,8 +47,8 @@ def start_apart(words: list[str], cwd: str | None, env: dict[str, str] | None, o
         cwd=cwd,
         env=env,
         stdin=subprocess.PIPE,
-        stdout=output,
-        stderr=output,
+        stdout=stdout,
+        stderr=stderr,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
@@ -63,7 +65,9 @@ class Warden:
         self._process = self._start()
 
     def _start(self) -> Process:
-        return start_apart([sys.executable, "-I", "-S", __file__], None, None, subprocess.DEVNULL)
+        return start_apart(
+            [sys.executable, "-I", "-S", __file__], None, None, subprocess.DEVNULL, subprocess.DEVNULL
+        )
 
     def allow(self, group: int, seconds: float) -> None:
         self._tell(f"{group} {seconds}\n")

@@ -1,0 +1,1 @@
+"""`inbox demo`: a leader and two workers, as real processes, analyse a folder."""
