@@ -1,10 +1,60 @@
+"""Fixtures for PostgreSQL: the server named by INBOX_TEST_POSTGRES, or a private one for each process."""
+
+import os
+import uuid
+
+import psycopg
 import pytest
+
+from inbox._store import open_store
+from inbox._store.postgres_listener import waiter_name
+from support.cluster import Cluster, find_binaries
+
+
+def require_binaries():
+    if find_binaries() is None:
+        pytest.skip("PostgreSQL is not installed: install it, or set INBOX_TEST_POSTGRES to a server's URL")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a database that tests share, each in a schema of its own."""
+    if url := os.environ.get("INBOX_TEST_POSTGRES"):
+        yield url
+        return
+    require_binaries()
+    with Cluster(max_connections=200) as cluster:
+        yield cluster.url
 
 
 @pytest.fixture
-def postgres_db():
-    pytest.skip("no PostgreSQL")
+def postgres_db(postgres_server):
+    """Where an inbox can be made; it does not exist yet."""
+    schema = f"test_{uuid.uuid4().hex[:12]}"
+    db = with_options(postgres_server, schema=schema)
+    yield db
+    sql(db, f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+
+
+def with_options(url, **options):
+    return url + ("&" if "?" in url else "?") + "&".join(f"{key}={value}" for key, value in options.items())
+
+
+def connect(db):
+    """A plain psycopg connection that sees the inbox's tables."""
+    address = open_store(db).address
+    connection = psycopg.connect(address.url, autocommit=True)
+    connection.execute(f'SET search_path = "{address.schema}"')
+    return connection
+
+
+def sql(db, query, values=None):
+    with connect(db) as connection:
+        cursor = connection.execute(query, values)
+        return cursor.fetchall() if cursor.description else None
 
 
 def listeners(db):
-    raise NotImplementedError
+    """How many processes wait on the inbox."""
+    name = waiter_name(open_store(db).address.schema)
+    return sql(db, "SELECT COUNT(*) FROM pg_stat_activity WHERE application_name = %s", (name,))[0][0]

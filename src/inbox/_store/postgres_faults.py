@@ -1,0 +1,142 @@
+"""Turns PostgreSQL's and the network's failures into errors that say what to do."""
+
+from __future__ import annotations
+
+import re
+
+from inbox import _store
+from inbox._errors import InboxError, NotFound, StorageBusy, StorageError
+
+LOCK_NOT_AVAILABLE = "55P03"
+_DEADLOCK = "40P01"
+
+_PASSWORD_HINT = (
+    "Check the user's name, and give the password in the URL, in PGPASSWORD or in ~/.pgpass (mode 600)."
+)
+# libpq gives no code for a failed login, only words: (pattern, what happened, hint, whether it may pass).
+_LOGIN_FAILURES = (
+    (
+        r"too many (clients|connections)|connection slots|no more connections",
+        "has too many connections",
+        "Try again shortly. Each waiting process holds one: raise max_connections, or use PgBouncer.",
+        True,
+    ),
+    (
+        r"authentication failed|no password|role .* (not exist|not permitted)",
+        "refused the login",
+        _PASSWORD_HINT,
+        False,
+    ),
+    (
+        r"database .* does not exist|no such database",
+        "has no such database",
+        "Check the name, or create the database (createdb NAME) and then run: inbox init",
+        False,
+    ),
+    (
+        r"pg_hba\.conf|permission denied for database",
+        "does not admit this user from here",
+        "Allow this host, user and database in the server's pg_hba.conf, and check the URL's sslmode.",
+        False,
+    ),
+    (
+        r"certificate|does not support SSL",
+        "cannot be reached with these TLS settings",
+        "Check sslmode and sslrootcert in the URL against the server's certificate.",
+        False,
+    ),
+    (
+        r"invalid .*value|invalid port",
+        "cannot be reached with these options",
+        "Correct the URL or the PG* variable.",
+        False,
+    ),
+    (
+        r"starting up|shutting down|in recovery|not yet accepting",
+        "is not ready",
+        "It is starting or stopping: try again shortly.",
+        True,
+    ),
+    (
+        r"",
+        "cannot be reached",
+        "Check the host and port, and that the server runs and listens there (pg_isready). "
+        "In a sandbox, allow network access.",
+        True,
+    ),
+)
+# By SQLSTATE, or by its class.
+_HINTS = {
+    "42501": "Use the role that ran inbox init. For init, a role needs CREATE on the database, "
+    "or an empty schema of its own named with ?schema=NAME.",
+    "25006": "Point the URL at the primary server, with a role that may write.",
+    "53100": "Nothing was written. Free some space on the server's disk and run the command again.",
+    "53": "Nothing was written. The server is short of resources: see its log, then run the command again.",
+    "57014": "Nothing was written. Run it again; if it keeps happening, raise the role's statement_timeout.",
+}
+
+
+class Fault(Exception):
+    """`code` is the SQLSTATE, and empty if the connection is gone or was never made."""
+
+    def __init__(self, message: str, code: str = "", connecting: bool = False, is_silence: bool = False):
+        super().__init__(" ".join(message.split()))
+        self.code, self.connecting, self.is_silence = code, connecting, is_silence
+
+    @property
+    def is_loss(self) -> bool:
+        # A pooler reports the loss of its own connection as class 08.
+        return not self.code or self.code.startswith("08")
+
+
+def translate(fault: Fault, name: str) -> InboxError:
+    details = {"db": name}
+    if fault.code in (LOCK_NOT_AVAILABLE, _DEADLOCK):
+        return busy(name)
+    if fault.connecting:
+        what, hint, may_pass = next(row[1:] for row in _LOGIN_FAILURES if re.search(row[0], str(fault)))
+        error = StorageError(f"the server of {name} {what}: {_login_cause(str(fault))}", hint, details)
+        error._transient = may_pass
+    elif fault.is_loss:
+        hint = "Nothing was written. Check the server and the network, then run the command again."
+        error = StorageError(f"lost the connection to {name}: {_login_cause(str(fault))}", hint, details)
+        error._transient = True
+    else:
+        hint = _HINTS.get(fault.code) or _HINTS.get(fault.code[:2], "Check it with: inbox doctor")
+        error = StorageError(f"cannot use {name}: {fault}", hint, details)
+    return error
+
+
+def _login_cause(message: str) -> str:
+    """The first failure, without libpq's preamble and advice."""
+    message = re.split(
+        r" (?:Is the server running|This probably means|Multiple connection|connection to server)",
+        message.replace("connection failed: ", "", 1),
+    )[0]
+    return re.sub(r"^connection to server .*? failed: |FATAL: |consuming input failed: ", "", message)
+
+
+def busy(name: str) -> StorageBusy:
+    return StorageBusy(
+        f"the write lock on {name} was not free within {_store.LOCK_TIMEOUT_SECONDS:g} s",
+        "Nothing was written: run the command again. If it keeps happening, look in pg_stat_activity for "
+        "an import, or for another program with an open transaction.",
+        {"db": name},
+    )
+
+
+def missing(name: str) -> NotFound:
+    return NotFound(
+        f"there is no inbox at {name}",
+        "Create it with: inbox init. To use another, pass --db or set INBOX_DB.",
+        {"db": name},
+    )
+
+
+def in_doubt(name: str) -> StorageError:
+    return StorageError(
+        f"the connection to {name} was lost during the commit, so the write may or may not have been made",
+        "Once the server is back, repeat the command with the same --idempotency-key, which writes at most "
+        "once. If it had no key, look first: inbox list, or inbox show --thread ID",
+        {"db": name, "in_doubt": True},
+    )

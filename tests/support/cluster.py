@@ -1,0 +1,160 @@
+"""A private PostgreSQL server on loopback, for tests and benchmarks."""
+
+import atexit
+import glob
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+
+_PATIENCE = 60
+_STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+
+
+def find_binaries():
+    """The folder with `initdb` and `postgres`, or None."""
+    if named := os.environ.get("INBOX_TEST_POSTGRES_BIN"):
+        return Path(named)
+    debian = glob.glob("/usr/lib/postgresql/*/bin")
+    folders = sorted(debian, key=lambda folder: int(re.findall(r"\d+", folder)[0]), reverse=True)
+    if shutil.which("pg_config"):
+        folders.append(
+            subprocess.run(["pg_config", "--bindir"], capture_output=True, text=True).stdout.strip()
+        )
+    folders += os.get_exec_path()
+    complete = (f for f in folders if all(shutil.which(name, path=f) for name in ("initdb", "postgres")))
+    return next(map(Path, complete), None)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """A server program in a folder of its own. `with` starts it, and in the end removes everything."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.process = None
+        self.folder = Path(tempfile.mkdtemp(prefix="inbox-postgres-"))
+        self._owner = os.getpid()
+        atexit.register(self.remove)
+        self._account = {}
+        if os.geteuid() == 0:  # neither PostgreSQL nor PgBouncer runs as root
+            import pwd
+
+            nobody = pwd.getpwnam("nobody")
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self.hand_over(self.folder)
+
+    def hand_over(self, path):
+        """Make the server's account the owner."""
+        if self._account:
+            os.chown(path, self._account["user"], self._account["group"])
+
+    @property
+    def url(self):
+        """For the superuser, who needs no password."""
+        return f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+
+    def sql(self, query, values=None):
+        with psycopg.connect(self.url, autocommit=True, connect_timeout=_PATIENCE) as connection:
+            cursor = connection.execute(query, values)
+            return cursor.fetchall() if cursor.description else None
+
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def _spawn(self, *command):
+        with open(self.folder / "log", "ab") as log:
+            return subprocess.Popen(
+                [str(word) for word in command],
+                cwd=self.folder,
+                env={"PATH": os.environ["PATH"], "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **self._account,
+            )
+
+    def _serve(self, *command):
+        self.process = self._spawn(*command)
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self.sql("SELECT 1")
+                return self
+            except psycopg.OperationalError:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"the server did not start:\n{self.log()}") from None
+                time.sleep(0.02)
+
+    def start(self):
+        raise NotImplementedError
+
+    def stop(self, mode="fast"):
+        """`immediate` is a crash: the next start has to recover."""
+        if self.process is not None:
+            self.process.send_signal(_STOP_SIGNALS[mode])
+            self.process.wait(_PATIENCE)
+            self.process = None
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
+    def remove(self):
+        if os.getpid() == self._owner:
+            atexit.unregister(self.remove)
+            try:
+                self.stop("immediate")
+            finally:
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.remove()
+            raise
+
+    def __exit__(self, *exception):
+        self.remove()
+
+
+class Cluster(Server):
+    """`durable` syncs commits to the disk, as a real server does. Other keywords are server settings."""
+
+    def __init__(self, durable=False, **settings):
+        self.binaries = find_binaries()
+        if self.binaries is None:
+            raise RuntimeError("PostgreSQL is not installed: install it, or set INBOX_TEST_POSTGRES_BIN")
+        super().__init__()
+        self.data = self.folder / "data"
+        self.settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+            **({} if durable else {"fsync": "off"}),
+            **settings,
+        }
+
+    def start(self):
+        if not self.data.exists():
+            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+            if self._spawn(self.binaries / "initdb", *options, self.data).wait():
+                raise RuntimeError(f"initdb failed:\n{self.log()}")
+            (self.data / "pg_hba.conf").write_text(
+                "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            )
+        settings = [f"--{name}={value}" for name, value in self.settings.items()]
+        return self._serve(self.binaries / "postgres", "-D", self.data, *settings)
