@@ -114,6 +114,7 @@ def test_every_write_and_wait_of_the_holder_renews(team, clock):
         lambda: progress(team.a, thread),
         lambda: team.a.renew(thread),
         lambda: team.a.send(thread=thread, summary="FYI"),
+        lambda: team.a.edit(thread, subject="Better"),
         lambda: look_once(team, thread),
         lambda: progress(team.a, thread),
     ):

@@ -86,6 +86,7 @@ def test_a_full_disk_writes_nothing(cli, tmp_path):
 AS_PLAIN_USER = """
 import os, sys, json
 import inbox._cli.main, inbox._commands.life, inbox._store.sqlite_faults
+import inbox._api.names, inbox._store.locate, inbox._store.sqlite
 import inbox._ops.claiming, inbox._ops.listing, inbox._ops.sending
 if os.geteuid() == 0:
     os.setuid(65534)

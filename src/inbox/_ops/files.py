@@ -11,7 +11,7 @@ from inbox._ops import values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import IO, Any
 
     from inbox._ops.content import File
@@ -25,7 +25,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_LARGEST_IN_MEMORY = 1 << 20
+_LARGEST_IN_MEMORY = _PIECE = 1 << 20
 
 
 class Attachment:
@@ -101,23 +101,34 @@ def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> s
     return path
 
 
-def read_bytes(context: Context, file: File, flag: str, most: int, limit: int) -> bytes:
-    """Up to `most` bytes; `limit` is the figure to name if there are more."""
+def _read_within(stream: IO[bytes], most: Callable[[bytes], int]) -> bytes | None:
+    """None if there is more than `most` allows, given the start. In pieces: `read(n)` reserves all of n."""
+    pieces: list[bytes] = []
+    size = 0
+    while piece := stream.read(_PIECE):
+        pieces.append(piece)
+        size += len(piece)
+        if size > most(pieces[0]):
+            return None
+    return b"".join(pieces)
+
+
+def read_bytes(context: Context, file: File, flag: str, limit: int, most: Callable[[bytes], int]) -> bytes:
     name = display_name(file)
     try:
         if isinstance(file, str | os.PathLike):
             with open(checked_path(context, file, flag), "rb") as stream:
-                data = stream.read(most + 1)
-        elif not hasattr(file, "read") or not isinstance(data := file.read(most + 1), bytes):
+                data = _read_within(stream, most)
+        elif not hasattr(file, "read") or not isinstance(file.read(0), bytes):
             raise InvalidInput(f"{flag} cannot be {quoted(file)}", "Pass a path, or a file opened as binary.")
-        elif not data:
+        elif (data := _read_within(file, most)) == b"":
             raise InvalidInput(f"{flag} is stdin, which is empty", "Pipe the text in, or name a file.")
     except OSError as error:
         hint = (
             "Name a file; pack a folder into an archive first." if os.path.isdir(name) else "Check the path."
         )
         raise InvalidInput(f"cannot read {flag} {quoted(name)}: {error.strerror or error}", hint) from None
-    if len(data) > most:
+    if data is None:
         raise InvalidInput(
             f"{flag} {quoted(name)} is over the limit of {values.size_in_words(limit)}",
             "Attach it with --artifact (32 MiB at most), or compress it, split it or give its URL.",
@@ -126,8 +137,14 @@ def read_bytes(context: Context, file: File, flag: str, most: int, limit: int) -
 
 
 def read_text(context: Context, file: File, flag: str, limit: int, encoding: str | None) -> str:
-    # The limit is on UTF-8, and other encodings may be wider.
-    data = read_bytes(context, file, flag, 4 * limit + 4, limit)
+    def most(start: bytes) -> int:
+        # The limit is on UTF-8, and other encodings may be wider.
+        is_wide = encoding is not None or start.startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+        )
+        return 4 * limit + 4 if is_wide else limit + len(codecs.BOM_UTF8)
+
+    data = read_bytes(context, file, flag, limit, most)
     codec = "utf-8" if encoding is None else values.label(encoding, "--encoding")
     for mark, marked_codec in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
@@ -177,5 +194,5 @@ def _attachment(context: Context, file: File, kind: str) -> Attachment:
     if path.lower().startswith(("http://", "https://")):
         return Attachment(kind, path, None)
     return Attachment(
-        kind, path, read_bytes(context, file, "--artifact", MAX_ARTIFACT_BYTES, MAX_ARTIFACT_BYTES)
+        kind, path, read_bytes(context, file, "--artifact", MAX_ARTIFACT_BYTES, lambda _: MAX_ARTIFACT_BYTES)
     )

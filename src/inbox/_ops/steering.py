@@ -150,6 +150,8 @@ def edit(
         if subject is not None:
             thread.subject = subject
             changes.append(f"subject {subject}")
+        if lifecycle.holds(change, thread):
+            lifecycle.renew(change, thread)
         event_id = change.log(thread, "edited", note("Edited: " + "; ".join(changes)).summary)
         lifecycle.settle_dependents(change, thread)
         return ThreadResult(thread=change.record(thread), event_id=event_id)
