@@ -98,7 +98,7 @@ class Change(View):
         self.last_event_id += 1
         if agent != SYSTEM:
             self.see_agent()
-        self.tx.topics.add(EVERYTHING)
+        self.tx.topics.update((EVERYTHING, f"party:{agent or self.agent}"))
         thread_id, status = (thread.thread_id, thread.status) if thread else (None, None)
         self.run(
             "INSERT INTO events (event_id, type, thread_id, agent, status, message_id, summary, created_at) "

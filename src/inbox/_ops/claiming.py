@@ -118,9 +118,10 @@ class _Claim:
     def _candidate(self, view: View) -> ThreadRow | None:
         if self.thread_id:
             return self._named(view, view.thread(self.thread_id))
+        # Ordered by the whole index, or PostgreSQL would sort the queue.
         first_of = (
             "SELECT * FROM (SELECT * FROM threads WHERE stage = 'ready' AND {} "
-            "ORDER BY priority DESC, seq LIMIT 1) AS head"
+            "ORDER BY pool, assigned_to, priority DESC, seq LIMIT 1) AS head"
         )
         heads = view.threads(
             " UNION ALL ".join(first_of.format(_QUEUES[kind]) for kind, _ in self.queues),

@@ -35,7 +35,7 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
 
 def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
     downstream = view.all(
-        "WITH RECURSIVE after (thread_id) AS (SELECT CAST(? AS TEXT) UNION "
+        "WITH RECURSIVE after (thread_id) AS (SELECT thread_id FROM threads WHERE thread_id = ? UNION "
         "SELECT d.thread_id FROM dependencies d JOIN after ON d.depends_on = after.thread_id) "
         "SELECT thread_id FROM after",
         (thread.thread_id,),

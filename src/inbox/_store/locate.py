@@ -18,7 +18,7 @@ def database_path(target: str | None) -> str:
             "Pass a plain path for SQLite, or postgresql://USER@HOST/DATABASE.",
         )
     try:
-        return os.path.abspath(os.path.expanduser(target)) if target else _discover(os.getcwd())
+        return os.path.abspath(os.path.expanduser(target)) if target else discover(os.getcwd())
     except OSError as error:
         raise StorageError(
             f"cannot find the database: {error.filename or 'the working directory'}: {error.strerror}",
@@ -26,7 +26,7 @@ def database_path(target: str | None) -> str:
         ) from error
 
 
-def _discover(start: str) -> str:
+def discover(start: str) -> str:
     for folder in _git.ancestors(start):
         local = os.path.join(folder, ".inbox", "inbox.db")
         if _git.exists(local):
