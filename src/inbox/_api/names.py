@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from inbox import _git
+from inbox._errors import InvalidInput, StorageError
 from inbox._ops import values
 
 
@@ -27,3 +28,26 @@ def saved_name(folder: str | None = None) -> str | None:
 
 def checked_name(name: str) -> str:
     return values.name(name, "the name")
+
+
+def save_name(folder: str, name: str | None) -> None:
+    """None takes the name away."""
+    try:
+        path = name_file(folder)
+        if path is None:
+            raise InvalidInput(
+                f"{folder} is not in a git checkout, so there is no worktree to name",
+                "Set INBOX_AGENT instead, or run: git init",
+            )
+        if name is not None:
+            scratch = f"{path}.{os.urandom(4).hex()}"
+            with open(scratch, "xb") as file:
+                file.write(name.encode() + b"\n")
+            os.replace(scratch, path)
+        elif _git.exists(path):
+            os.remove(path)
+    except OSError as error:
+        raise StorageError(
+            f"cannot save the name: {error.filename}: {error.strerror}",
+            "Run it outside any sandbox, or set INBOX_AGENT instead.",
+        ) from None

@@ -13,4 +13,46 @@ COMMANDS = [
         ["inbox guide", "inbox guide worker"],
         handler="guide:guide",
     ),
+    Command(
+        "setup",
+        CONNECTING,
+        "Plug inbox into Claude Code, Codex, Gemini CLI or OpenCode",
+        [
+            Option(
+                "harness",
+                "HARNESS",
+                "Which",
+                "words",
+                default="those found in the project",
+                choices=("claude", "codex", "gemini", "opencode"),
+            ),
+            Option("--mcp", "", "Add the MCP server too"),
+            Option("--dry-run", "", "Show what would change, and write nothing"),
+            Option("--remove", "", "Take out what setup added; the database stays"),
+        ],
+        ["inbox setup", "inbox setup codex --mcp"],
+        "Creates the database and installs the skill and the hooks, in the project's own files only. "
+        "Safe to repeat.",
+        handler="setup:setup",
+    ),
+    Command(
+        "name",
+        CONNECTING,
+        "Give this worktree an agent name, or show it",
+        [Option("name", "NAME", "The new name"), Option("--remove", "", "Take the name away")],
+        ["inbox name worker-a"],
+        "Commands and hooks in the worktree then use it, unless --agent or INBOX_AGENT says otherwise.",
+        handler="name:name",
+    ),
+    Command(
+        "hook",
+        CONNECTING,
+        "Answer a coding agent's hook event, read from stdin",
+        [Option("--wake", "", "Wait in the background for mail, then exit 2 to wake the idle agent")],
+        ["inbox hook < event.json"],
+        "inbox setup installs it. It briefs the agent, delivers its mail, renews its leases and keeps it "
+        "from walking away from a thread. Whatever goes wrong, it exits 0; INBOX_DEBUG=1 shows why.",
+        handler="hook:hook",
+        never_fails=True,
+    ),
 ]

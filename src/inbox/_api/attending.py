@@ -1,0 +1,12 @@
+"""The hook's way to its rules."""
+
+from __future__ import annotations
+
+from inbox._api.inbox import Inbox
+from inbox._api.session import Session
+from inbox._ops.attending import Attendant
+
+
+def attendant(inbox: Inbox, only_thread: str | None, budget: int) -> Attendant:
+    """No more than about `budget` characters of any body are loaded."""
+    return Attendant(Session(inbox, budget=budget)._context, only_thread)

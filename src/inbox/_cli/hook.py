@@ -1,0 +1,54 @@
+"""`inbox hook`. It runs after every tool call, so it loads little until there is something to do."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import time
+
+from inbox._cli.call import Call, write
+
+# The agent waits for the hook, and the hook must not wait long for a busy or unreachable database.
+_MOST_SECONDS = 5
+_WAKE_UP = 2
+
+
+def hook(call: Call) -> int:
+    if sys.stdin.isatty():
+        write(
+            sys.stderr, "inbox hook reads a coding agent's event from stdin. Install it with: inbox setup\n"
+        )
+        return 0
+    wakes = call.arguments.get("wake", False)
+    if not wakes:
+        _thread.start_new_thread(_give_up_in_time, ())
+    import json
+
+    event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    # The harness may run hooks in one folder for a session that works in another worktree.
+    if isinstance(folder := event.get("cwd"), str) and os.path.isdir(folder):
+        os.chdir(folder)
+    if call.agent is None:
+        return 0
+    from inbox._harness.hook import Hook
+
+    answering = Hook(event, call.inbox, lambda text: write(sys.stdout, text))
+    if not wakes:
+        answering.answer(_flags_to_pass_on(call))
+    elif words := answering.wait_for_mail():
+        write(sys.stderr, words + "\n")
+        return _WAKE_UP
+    return 0
+
+
+def _flags_to_pass_on(call: Call) -> list[str]:
+    flags = ["--db", call.inbox.db] if call.db not in (None, os.environ.get("INBOX_DB")) else []
+    if call.given_agent not in (None, os.environ.get("INBOX_AGENT")):
+        flags += ["--agent", call.inbox.agent or ""]
+    return flags
+
+
+def _give_up_in_time() -> None:
+    time.sleep(_MOST_SECONDS)
+    os._exit(0)  # an open transaction is rolled back, so its mail stays unread

@@ -1,0 +1,168 @@
+"""What differs between the harnesses: where their files are, and what goes into them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from inbox._api.checkouts import Checkouts
+from inbox._harness.documents import Document, Keys
+from inbox._harness.json_document import JsonDocument
+from inbox._harness.site import Site, is_url
+from inbox._harness.toml_document import TomlDocument
+
+_HOOK_SECONDS = 20
+# As long as a lease stays paused.
+_WAKE_SECONDS = 24 * 3600
+_CALL_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Place:
+    """A settings file, and the keys that lead to our entry in it."""
+
+    path: Path
+    keys: Keys = ()
+    parse: Callable[[str], Document] = JsonDocument
+
+
+class Harness:
+    name: str
+    title: str
+    # Files or folders by which a project shows that it uses this harness.
+    signs: tuple[str, ...]
+    skills = ".agents/skills"
+    plugin: str | None = None
+    events: tuple[str, ...] = ()
+    hook_settings: ClassVar[dict[str, Any]] = {"timeout": _HOOK_SECONDS}
+    # For a hook that waits in the background after a stop, where the harness has such a thing.
+    wake_settings: ClassVar[dict[str, Any] | None] = None
+    approval: str
+    mcp_approval: str | None = None
+
+    def hook_files(self, checkouts: Checkouts) -> list[Place]:
+        """The first is the one that the harness reads in this checkout."""
+        return []
+
+    def needs_hooks_in(self, place: Place, checkouts: Checkouts) -> bool:
+        return True
+
+    def server_place(self, root: Path) -> Place:
+        raise NotImplementedError
+
+    def server(self, site: Site) -> dict[str, Any]:
+        program, *arguments = site.command("mcp")
+        return {"command": program, "args": arguments}
+
+    def grant_place(self, root: Path) -> Place | None:
+        return None
+
+    def needs_grant(self, folder: Path, checkouts: Checkouts) -> bool:
+        return True
+
+
+class Claude(Harness):
+    name, title = "claude", "Claude Code"
+    signs = (".claude", "CLAUDE.md", ".mcp.json")
+    skills = ".claude/skills"
+    # A command that exits 10 counts as a failure, after which PostToolUse does not fire.
+    events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop")
+    wake_settings: ClassVar = {"timeout": _WAKE_SECONDS, "asyncRewake": True}
+    approval = "Trust this folder when Claude Code asks, and allow the inbox commands that it asks about."
+    mcp_approval = "Approve the inbox MCP server when Claude Code asks, or in /mcp."
+
+    def hook_files(self, checkouts: Checkouts) -> list[Place]:
+        local = [Place(checkouts.main / ".claude/settings.local.json")] if checkouts.main else []
+        return [Place(checkouts.here / ".claude/settings.json"), *local]
+
+    def needs_hooks_in(self, place: Place, checkouts: Checkouts) -> bool:
+        # The main checkout's local settings reach every worktree uncommitted. Identical hooks run once.
+        return place.path.name == "settings.json" or bool(checkouts.linked)
+
+    def server_place(self, root: Path) -> Place:
+        return Place(root / ".mcp.json", ("mcpServers", "inbox"))
+
+    def server(self, site: Site) -> dict[str, Any]:
+        return {"type": "stdio", **super().server(site)}
+
+    def grant_place(self, root: Path) -> Place:
+        return Place(root / ".claude/settings.json", ("sandbox", "filesystem", "allowWrite"))
+
+    def needs_grant(self, folder: Path, checkouts: Checkouts) -> bool:
+        return not folder.is_relative_to(checkouts.git_dir or checkouts.here)
+
+
+class Codex(Harness):
+    name, title = "codex", "Codex"
+    signs = (".codex",)
+    events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
+    approval = (
+        "Start codex, trust the project, and approve the hooks in /hooks. "
+        "Until then it ignores these files, and codex exec does not say so. "
+        "Run codex exec with --sandbox workspace-write."
+    )
+
+    def hook_files(self, checkouts: Checkouts) -> list[Place]:
+        # A worktree runs the main checkout's hooks, provided that it has a .codex folder of its own.
+        return [Place((checkouts.main or checkouts.here) / ".codex/hooks.json")]
+
+    def server_place(self, root: Path) -> Place:
+        return Place(root / ".codex/config.toml", ("mcp_servers", "inbox"), TomlDocument)
+
+    def server(self, site: Site) -> dict[str, Any]:
+        passwords = ["PGPASSWORD", "PGPASSFILE"] if is_url(site.db) else []
+        return {
+            **super().server(site),
+            "env_vars": ["INBOX_AGENT", "INBOX_DB", "INBOX_POOL", *passwords],
+            "default_tools_approval_mode": "approve",
+            # Otherwise the first turn begins without the tools of a server that takes a second to start.
+            "required": True,
+            "startup_timeout_sec": 30,
+            "tool_timeout_sec": _CALL_SECONDS,
+        }
+
+    def grant_place(self, root: Path) -> Place:
+        return Place(root / ".codex/config.toml", ("sandbox_workspace_write", "writable_roots"), TomlDocument)
+
+
+class Gemini(Harness):
+    name, title = "gemini", "Gemini CLI"
+    signs = (".gemini", "GEMINI.md")
+    events = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent")
+    hook_settings: ClassVar = {"name": "inbox", "timeout": _HOOK_SECONDS * 1000}
+    approval = "Trust this folder when Gemini CLI asks, and allow the inbox commands that it asks about."
+    mcp_approval = "Allow the inbox tools when Gemini CLI asks."
+
+    def _settings(self, root: Path, *keys: str) -> Place:
+        return Place(root / ".gemini/settings.json", keys, partial(JsonDocument, comments=True))
+
+    def hook_files(self, checkouts: Checkouts) -> list[Place]:
+        return [self._settings(checkouts.here)]
+
+    def server_place(self, root: Path) -> Place:
+        return self._settings(root, "mcpServers", "inbox")
+
+    def grant_place(self, root: Path) -> Place:
+        return self._settings(root, "tools", "sandboxAllowedPaths")
+
+
+class OpenCode(Harness):
+    name, title = "opencode", "OpenCode"
+    signs = (".opencode", "opencode.json", "opencode.jsonc")
+    plugin = ".opencode/plugins/inbox.js"
+    approval = "Restart OpenCode if it is running: it loads plugins at its start."
+
+    def server_place(self, root: Path) -> Place:
+        name = "opencode.jsonc" if (root / "opencode.jsonc").exists() else "opencode.json"
+        return Place(
+            root / name, ("mcp", "inbox"), partial(JsonDocument, comments=True, trailing_commas=True)
+        )
+
+    def server(self, site: Site) -> dict[str, Any]:
+        return {"type": "local", "command": site.command("mcp"), "timeout": _CALL_SECONDS * 1000}
+
+
+HARNESSES = {harness.name: harness for harness in (Claude(), Codex(), Gemini(), OpenCode())}
