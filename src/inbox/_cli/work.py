@@ -19,6 +19,7 @@ from inbox._runner.shift import Settings, Shift
 from inbox._text.safe import line
 
 _MOST_AT_ONCE = 1000
+_SHORTEST_LEASE_SECONDS = 0.5
 _printing = threading.Lock()
 
 
@@ -80,13 +81,19 @@ def _settings(call: Call) -> Settings:
         raise InvalidInput(
             f"--task-timeout-seconds cannot be {timeout:g}", "Pass more than 0, or leave it out for no limit."
         )
+    lease = lease_length(given.get("lease_seconds", RUNNER_LEASE_SECONDS)) / 1e6
+    if lease < _SHORTEST_LEASE_SECONDS:
+        raise InvalidInput(
+            f"--lease-seconds {lease:g} is too short to keep alive",
+            f"Pass {_SHORTEST_LEASE_SECONDS} or more.",
+        )
     return Settings(
         command=given["command"],
         pools=pool_names(given.get("pool")),
         concurrency=count(given.get("concurrency", 1), "--concurrency", most=_MOST_AT_ONCE),
         until_idle=given.get("until_idle", False),
         task_timeout_seconds=timeout,
-        lease_seconds=lease_length(given.get("lease_seconds", RUNNER_LEASE_SECONDS)) / 1e6,
+        lease_seconds=lease,
         json_brief=choice(given.get("brief", "markdown"), "--brief", BRIEF_FORMATS) == "json",
         worktree=given.get("worktree", False),
     )

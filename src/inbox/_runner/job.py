@@ -11,7 +11,7 @@ from typing import Any
 from inbox._api.running import ClaimState
 from inbox._api.session import Session
 from inbox._errors import InboxError, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
-from inbox._model import CLOSED, ClaimResult, MessageResult
+from inbox._model import CLOSED, ClaimResult, Message, MessageResult
 from inbox._runner import brief, output
 from inbox._runner.keeper import Keeper
 from inbox._runner.process import GRACE_SECONDS, Run
@@ -36,6 +36,7 @@ class Job:
         self._keeper = Keeper(shift, claim, self.stir)
         self._worktree: str | None = None
         self._unseen: set[str] = set()
+        self._result: Message | None = None
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
         self._writer = Session(shift.inbox, deferred=True)
 
@@ -146,7 +147,7 @@ class Job:
             if state.unseen and state.ended is None:
                 return True
             # Even after the lease has lapsed: that is accepted until someone else takes the thread.
-            self._write(self._writer.done, output.result_content(run.stdout))
+            self._result = self._write(self._writer.done, output.result_content(run.stdout))
         except UnreadMessages:
             if self._state().ended is None:
                 return True
@@ -177,7 +178,7 @@ class Job:
         )
         return False
 
-    def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
+    def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> Message:
         shift = self._shift
         for field in {"summary", "body"} & content.keys():
             # A command that prints its environment must not publish the database's password.
@@ -185,7 +186,7 @@ class Job:
         if shift.worktrees and self._worktree and shift.worktrees.holds_work(self._worktree):
             options["payload"] = {"uncommitted_work_in": line(self._worktree)}
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
-        shift.patiently(lambda: method(self._thread_id, **content, **options))
+        return shift.patiently(lambda: method(self._thread_id, **content, **options)).message
 
     def _write_if_held(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
         try:
@@ -208,8 +209,10 @@ class Job:
         ended = state.ended
         assert ended is not None
         outcome = OUTCOMES[ended.type] if self._keeper.by_holder(state) else LOST
+        if self._result:
+            outcome = "done"  # even if the lease had lapsed first
         what = {LOST: f"lost ({ended.type})", "retried": "failed, to be retried"}.get(outcome, outcome)
-        self._say(f"{what} after {seconds:.1f} s: {line(ended.summary, SUBJECT_BYTES)}")
+        self._say(f"{what} after {seconds:.1f} s: {line((self._result or ended).summary, SUBJECT_BYTES)}")
         # An open thread keeps its worktree for the next attempt.
         worktrees = self._shift.worktrees
         if worktrees and self._worktree and state.status in CLOSED and not worktrees.remove(self._worktree):

@@ -72,7 +72,9 @@ class Run:
         if self.code is None or group_exists(group):
             signal_group(group, force=False)
             while group_exists(group) and time.monotonic() < deadline and not hurry.wait(_POLL_SECONDS):
-                pass
+                if self.code is not None and not any(reader.is_alive() for reader in self._readers):
+                    # What remains is probably dead already, and only waits for init to reap it.
+                    deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
             signal_group(group, force=True)
         self._process.wait()
         with self._lock:

@@ -1,0 +1,91 @@
+"""Instructions, questions and answers that come while the command runs."""
+
+import pytest
+
+from support import eventually
+from support.runner import counts, last, start, story, until, until_status, work
+
+FIRST_RUN = f"cat > brief.md; echo run >> runs; {until('go')}"
+
+
+def runs(cli):
+    return len((cli.folder / "runs").read_text().split())
+
+
+def instructed(team, cli, script):
+    thread = team.sent(max_attempts=1)
+    runner = start(cli, f"{FIRST_RUN}; {script}", "--until-idle")
+    eventually((cli.folder / "runs").exists)
+    team.leader.send(thread=thread, summary="Use tabs")
+    (cli.folder / "go").touch()
+    assert counts(runner) == {"done": 1}
+    assert team.thread(thread).attempts == 1
+    return thread
+
+
+@pytest.mark.parametrize("script", ["grep 'Use tabs' brief.md || echo stale", "grep 'Use tabs' brief.md"])
+def test_an_unseen_instruction_means_another_run_at_no_cost(team, cli, script):
+    thread = instructed(team, cli, script)
+    assert runs(cli) == 2 and last(team, thread).body == "Use tabs\n"
+    assert "## Just in" in (cli.folder / "brief.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["inbox read", "inbox show --thread $INBOX_THREAD --unread --mark-read", "inbox ask --summary Q"],
+)
+def test_an_instruction_that_the_command_saw_does_not(team, cli, script):
+    if "ask" in script:
+        thread = team.sent()
+        runner = start(cli, f"echo run >> runs; {script}", "--until-idle")
+        until_status(team, thread, "blocked")
+        team.leader.send(thread=thread, summary="Use tabs")
+        assert counts(runner) == {"done": 1}
+    else:
+        thread = instructed(team, cli, script)
+    assert runs(cli) == 1 and "Use tabs" in last(team, thread).body
+
+
+def test_an_instruction_from_before_the_claim_is_in_the_first_brief(team, cli):
+    thread = team.sent(pool="p")
+    team.leader.send(thread=thread, summary="Use tabs")
+    work(cli, "echo run >> runs; grep 'Use tabs'", "--pool", "p")
+    assert runs(cli) == 1 and team.thread(thread).status == "done"
+
+
+def test_the_command_asks_and_is_answered(team, cli):
+    thread = team.sent()
+    runner = start(cli, "inbox ask --summary Which?", "--until-idle")
+    assert team.leader.read(wait=True).messages[0].summary == "Which?"
+    team.leader.reply(thread, summary="The blue one")
+    assert counts(runner) == {"done": 1}
+    assert "The blue one" in last(team, thread).body
+
+
+def test_when_ask_gives_up_the_runner_waits_for_the_answer(team, cli):
+    thread = team.sent(max_attempts=1)
+    runner = start(cli, "echo run >> runs; inbox ask --summary Which? --timeout-seconds 0", "--until-idle")
+    assert any(b"waits for the answer" in line for line in runner.stderr)
+    assert team.thread(thread).status == "blocked"
+    team.leader.reply(thread, summary="The blue one")
+    assert counts(runner) == {"done": 1}
+    assert runs(cli) == 2 and "The blue one" in last(team, thread).body
+    assert story(team, thread).count("blocked") == 1
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(0, "done"), (1, "failed")])
+def test_any_other_exit_withdraws_the_question(team, cli, code, outcome):
+    team.sent(max_attempts=1)
+    assert work(cli, f"inbox update --status blocked --summary Which?; exit {code}") == {outcome: 1}
+    assert "question" not in [each.reason for each in team.leader.status().attention]
+
+
+def test_an_answer_that_the_command_never_saw_means_another_run(team, cli):
+    thread = team.sent()
+    script = f"grep blue && exit; inbox update --status blocked --summary Which?; {until('go')}"
+    runner = start(cli, script, "--until-idle")
+    until_status(team, thread, "blocked")
+    team.leader.reply(thread, summary="The blue one")
+    (cli.folder / "go").touch()
+    assert counts(runner) == {"done": 1}
+    assert last(team, thread).body == "The blue one\n"

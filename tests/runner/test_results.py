@@ -1,0 +1,172 @@
+"""What the command is given, and what becomes of its exit and its output."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from inbox._runner.output import Capture, result_content
+from support import INBOX
+from support.runner import events, last, lingering, story, until_gone, work
+
+MIB = 1 << 20
+
+
+def python(code):
+    return f"exec {sys.executable} -c '{code}'"
+
+
+def stored(team, artifact):
+    return team.nobody.artifact(artifact.artifact_id).content
+
+
+def test_exit_0_is_done_with_stdout_as_the_body(team, cli):
+    thread = team.sent()
+    data = cli("work", "--agent", "worker-a", "--until-idle", "--", "printf", "完成 ✓\\nmore\\n").data
+    assert (data["agent"], data["reason"], data["counts"]["done"]) == ("worker-a", "idle", 1)
+    result = last(team, thread)
+    assert (result.kind, result.summary, result.body) == ("result", "完成 ✓", "完成 ✓\nmore\n")
+    assert story(team, thread) == ["claimed", "done"]
+
+
+def test_the_brief_has_the_task_the_conversation_the_dependencies_and_the_failures(team, cli):
+    first = team.held(summary="Design it")
+    team.a.done(first, summary="Designed", body="Use a ring buffer")
+    thread = team.held(summary="Build it", body="With tests", depends_on=first, payload={"size": 7})
+    team.a.update(thread, status="blocked", summary="Which language?")
+    team.leader.reply(thread, summary="Python")
+    team.a.fail(thread, retry=True, summary="Out of memory", body="at line 3")
+    work(cli, "tee brief.md >/dev/null")
+    brief = (cli.folder / "brief.md").read_text()
+    expected = ["# Build it", "Attempt 2 of 3", "With tests", '{"size": 7}', "Design it", "Use a ring buffer"]
+    expected += ["Which language?", "Python", "Why earlier attempts failed", "Out of memory", "at line 3"]
+    places = [brief.index(each) for each in expected]
+    assert places == sorted(places)
+    assert "Ready to claim" not in brief
+
+
+def test_the_brief_as_json(team, cli):
+    first = team.sent(summary="First")
+    thread = team.sent(summary="Second", depends_on=first, payload={"n": 2})
+    work(cli, "cat", "--brief", "JSON")
+    brief = json.loads(last(team, thread).body)
+    assert list(brief) == ["thread", "task", "messages", "dependencies", "failures", "new_messages"]
+    assert (brief["thread"]["thread_id"], brief["task"]["payload_json"]) == (thread, {"n": 2})
+    assert brief["dependencies"][0]["result"]["body"] == last(team, first).body
+
+
+def test_the_command_can_use_inbox_without_a_flag(team, cli):
+    thread = team.sent()
+    script = (
+        'inbox update --status in_progress --summary "$INBOX_AGENT $INBOX_THREAD ${INBOX_LEASE_TOKEN%_*}"'
+    )
+    work(cli, script, env={"PATH": os.defpath})
+    assert events(team, thread)[2].summary == f"worker-a {thread} lease"
+
+
+def test_no_shell_is_involved_and_the_task_is_no_argument(sqlite_team, sqlite_cli):
+    thread = sqlite_team.sent(summary="$(touch a) `touch b`; touch c")
+    words = ["$HOME", "a b", "*", "--json", "--help", ""]
+    code = "import sys; print(sys.argv[1:])"
+    sqlite_cli("work", "--agent", "worker-a", "--until-idle", "--", sys.executable, "-c", code, *words)
+    assert last(sqlite_team, thread).body == f"{words}\n"
+    assert not [path for path in "abc" if (sqlite_cli.folder / path).exists()]
+
+
+def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, cli):
+    thread = team.sent(max_attempts=2)
+    script = "cat > brief.md; seq 5000 >&2; echo it broke >&2; echo partial; exit 3"
+    assert work(cli, script) == {"retried": 1, "failed": 1}
+    assert story(team, thread) == ["claimed", "retry", "claimed", "failed"]
+    result = last(team, thread)
+    assert result.summary == "Exit 3: it broke"
+    assert result.body.endswith("5000\nit broke\n") and len(result.body) <= 4096
+    stderr, stdout = result.artifacts
+    assert stored(team, stderr).startswith(b"1\n2\n") and stored(team, stdout) == b"partial\n"
+    assert "Exit 3: it broke" in (cli.folder / "brief.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "summary"),
+    [("echo not logged in; exit 1", "Exit 1: not logged in"), ("kill -9 $$", "Killed by SIGKILL")],
+)
+def test_a_failure_says_why(sqlite_team, sqlite_cli, script, summary):
+    thread = sqlite_team.sent(max_attempts=1)
+    work(sqlite_cli, script)
+    assert last(sqlite_team, thread).summary == summary
+
+
+@pytest.mark.parametrize("output", [b"a\0b", b"caf\xe9", bytes(range(256)) * 100, b"line\n" * MIB], ids=len)
+def test_binary_or_long_output_goes_into_an_artifact_exactly(team, cli, output):
+    (cli.folder / "output").write_bytes(output)
+    (cli.folder / "scratch").mkdir()
+    thread = team.sent()
+    assert work(cli, "cat output", env={"TMPDIR": str(cli.folder / "scratch")}) == {"done": 1}
+    result = last(team, thread)
+    assert stored(team, result.artifacts[0]) == output
+    assert len(result.body) < 30_000 and f"{len(output)} bytes" in result.body
+    assert not os.listdir(cli.folder / "scratch")
+
+
+def test_output_beyond_an_artifact_keeps_its_start_and_its_end(sqlite_team, sqlite_cli):
+    thread = sqlite_team.sent()
+    work(sqlite_cli, f"echo first; yes | head -c {40 * MIB}; echo last")
+    result = last(sqlite_team, thread)
+    content = stored(sqlite_team, result.artifacts[0])
+    assert len(content) == 32 * MIB and content.startswith(b"first\n") and content.endswith(b"y\nlast\n")
+    assert b"output left out here" in content
+    assert result.summary == "first" and "last\n" in result.body
+
+
+@pytest.mark.parametrize("size", [MIB - 1, MIB + 1, 31 * MIB + 1, 32 * MIB])
+def test_output_that_fits_an_artifact_is_never_cut(size):
+    capture, output = Capture("stdout"), os.urandom(size)
+    for at in range(0, size, 65_537):
+        capture.add(output[at : at + 65_537])
+    with open(capture.saved(), "rb") as file:
+        assert file.read() == output
+    capture.discard()
+
+
+def test_without_scratch_space_the_excerpt_remains(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    capture = Capture("stdout")
+    capture.add(b"first\n" + b"x" * 2 * MIB + b"last")
+    content = result_content(capture)
+    assert "artifact" not in content
+    assert (
+        content["body"].startswith("first") and "last\n" in content["body"] and "no room" in content["body"]
+    )
+
+
+@pytest.mark.parametrize("script", ["true", "exec <&-; yes | head -c 200000", "yes | head -c 200000; wc -c"])
+def test_a_long_brief_holds_up_no_command(sqlite_team, sqlite_cli, script):
+    sqlite_team.sent(body="x" * 3 * MIB)
+    assert work(sqlite_cli, script) == {"done": 1}
+
+
+def test_what_a_command_leaves_running_is_ended(sqlite_team, sqlite_cli):
+    thread = sqlite_team.sent()
+    assert work(sqlite_cli, "sleep 600 & echo $! > pids; echo finished") == {"done": 1}
+    assert last(sqlite_team, thread).body == "finished\n"
+    until_gone(lingering(sqlite_cli.folder))
+
+
+def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(sqlite_team, sqlite_cli):
+    thread = sqlite_team.sent(body="x" * MIB)
+    code = 'import subprocess as s; print(s.Popen(["sleep", "600"], start_new_session=True).pid)'
+    assert work(sqlite_cli, python(code)) == {"done": 1}
+    os.kill(int(last(sqlite_team, thread).body), signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("closing", "code", "outcome"), [("done", 1, "done"), ("done", 0, "done"), ("fail", 0, "failed")]
+)
+def test_a_thread_that_the_command_closed_stays_so(team, cli, closing, code, outcome):
+    thread = team.sent()
+    script = f"{INBOX} {closing} --summary mine; {INBOX} status; touch tidied; exit {code}"
+    assert work(cli, script) == {outcome: 1}
+    assert story(team, thread) == ["claimed", outcome] and last(team, thread).summary == "mine"
+    assert (cli.folder / "tidied").exists()
