@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 # The threads that wait in an agent's or a pool's queue.
-_QUEUES = {"agent": "pool IS NULL AND assigned_to = ?", "pool": "pool = ? AND assigned_to IS NULL"}
+_QUEUES = {"agent": "assigned_to = ?", "pool": "pool = ?"}
 # More dependencies than this cannot fit a budget, so their results are not even loaded.
 _MOST_BUDGETED_DEPENDENCIES = 100
 
@@ -118,10 +118,9 @@ class _Claim:
     def _candidate(self, view: View) -> ThreadRow | None:
         if self.thread_id:
             return self._named(view, view.thread(self.thread_id))
-        # Ordered by the whole index, or PostgreSQL would sort the queue.
         first_of = (
             "SELECT * FROM (SELECT * FROM threads WHERE stage = 'ready' AND {} "
-            "ORDER BY pool, assigned_to, priority DESC, seq LIMIT 1) AS head"
+            "ORDER BY priority DESC, seq LIMIT 1) AS head"
         )
         heads = view.threads(
             " UNION ALL ".join(first_of.format(_QUEUES[kind]) for kind, _ in self.queues),

@@ -91,7 +91,10 @@ CREATE INDEX threads_by_assignee ON threads (assigned_to, stage, last_event_id) 
 CREATE INDEX threads_by_pool ON threads (pool, stage, last_event_id) WHERE pool IS NOT NULL;
 CREATE INDEX threads_by_run ON threads (run_id, stage, last_event_id) WHERE run_id IS NOT NULL;
 CREATE UNIQUE INDEX threads_by_key ON threads (run_id, task_key) WHERE task_key IS NOT NULL;
-CREATE INDEX threads_next ON threads (pool, assigned_to, priority DESC, seq) WHERE stage = 'ready';
+CREATE INDEX threads_next_for_agent ON threads (assigned_to, stage, priority DESC, seq)
+    WHERE stage = 'ready' AND assigned_to IS NOT NULL;
+CREATE INDEX threads_next_in_pool ON threads (pool, stage, priority DESC, seq)
+    WHERE stage = 'ready' AND pool IS NOT NULL;
 CREATE INDEX threads_due ON threads (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX threads_lapsed ON threads (last_event_id) WHERE lapsed_agent IS NOT NULL;
 
