@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._errors import NoMatchingWork
-from inbox._model import STATUSES, ThreadsResult
+from inbox._model import CLOSED, STATUSES, ThreadsResult
 from inbox._ops import values
 from inbox._ops.cursors import CURSOR
 from inbox._ops.view import batches, marks, stages
@@ -56,22 +56,13 @@ def fetch(context: Context, status: Many, pool: Many, unread: bool, limit: int) 
     agent = context.named() if unread or not pools else context.agent
 
     def look(view: View) -> ThreadsResult:
-        own = [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in wanted if agent]
-        shared = [("pool = ? AND stage = ?", (name, "ready")) for name in pools if "ready" in wanted]
-        branches: list[Branch] = [*own, *shared]
-        threads: list[ThreadRow] = []
-        if unread:
-            branches = [(f"{where} AND {_HAS_POOL_MAIL}", (*given, *[agent] * 4)) for where, given in shared]
-            mail = view.all(
-                "SELECT thread_id FROM messages WHERE to_agent = ? AND unread = 1 LIMIT ?",
-                (agent, _FEW_UNREAD + 1),
-            )
-            if len(mail) > _FEW_UNREAD:
-                branches += [(f"{where} AND {_HAS_MAIL}", (*given, agent)) for where, given in own]
-            else:
-                with_mail = view.threads_by_id(list({row["thread_id"] for row in mail}))
-                threads = [each for each in with_mail if each.assigned_to == agent and each.stage in wanted]
-        threads = _newest_first(threads + latest(view, branches, limit + 1))
+        own: list[Branch] = [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in wanted if agent]
+        shared: list[Branch] = [
+            ("pool = ? AND stage = ?", (name, "ready")) for name in pools if "ready" in wanted
+        ]
+        threads = (
+            _with_mail(view, wanted, shared, limit + 1) if unread else latest(view, own + shared, limit + 1)
+        )
         return ThreadsResult(threads=view.records(threads[:limit]), more=len(threads) > limit)
 
     result = context.read(look)
@@ -85,6 +76,27 @@ def fetch(context: Context, status: Many, pool: Many, unread: bool, limit: int) 
         )
         raise NoMatchingWork(f"no {what} for {whom}", f"Wait for one: {wait}", {"reason": "empty"})
     return result
+
+
+def _with_mail(view: View, wanted: list[str], pools: list[Branch], limit: int) -> list[ThreadRow]:
+    agent = view.agent
+    found = latest(
+        view, [(f"{where} AND {_HAS_POOL_MAIL}", (*given, *[agent] * 4)) for where, given in pools], limit
+    )
+    mail = view.all(
+        "SELECT thread_id FROM messages WHERE to_agent = ? AND unread = 1 LIMIT ?", (agent, _FEW_UNREAD + 1)
+    )
+    if len(mail) <= _FEW_UNREAD:
+        threads = view.threads_by_id(list({row["thread_id"] for row in mail}))
+        return _newest_first(
+            found + [each for each in threads if each.assigned_to == agent and each.stage in wanted]
+        )
+    # Open stages come first and usually fill the page, which spares a walk through the agent's whole past.
+    where = f"assigned_to = ? AND stage = ? AND last_event_id > ? AND {_HAS_MAIL}"
+    for stage in sorted(wanted, key=CLOSED.__contains__):
+        floor = found[limit - 1].last_event_id if len(found) >= limit else 0
+        found = _newest_first(found + latest(view, [(where, (agent, stage, floor, agent))], limit))
+    return found
 
 
 def list_threads(
