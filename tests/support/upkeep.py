@@ -1,5 +1,6 @@
 """What the upkeep tests and the script that makes the stored fixtures share."""
 
+import contextlib
 import json
 
 from inbox import Inbox, NoMatchingWork
@@ -88,3 +89,24 @@ def imported(db, file):
 
 def records(export):
     return [json.loads(line) for line in export.splitlines()]
+
+
+def run_twice(monkeypatch, inbox):
+    """Each transaction is rolled back at its end and run again, as after a lost connection."""
+    store = inbox._opened.store
+    transact = store.transact
+
+    def lost_once(mode, work):
+        def doomed(tx):
+            work(tx)
+            raise _Lost
+
+        with contextlib.suppress(_Lost):
+            transact(mode, doomed)
+        return transact(mode, work)
+
+    monkeypatch.setattr(store, "transact", lost_once)
+
+
+class _Lost(Exception):
+    pass

@@ -63,10 +63,9 @@ def prune(call: Call) -> None:
     what = (
         f"{result.threads} thread(s) with {result.messages} message(s), closed before {result.before[:19]}Z"
     )
+    freed = f"; freed {upkeep.size_text(result.freed_bytes)}" if result.freed_bytes else ""
     lines = [
-        f"would prune {what}"
-        if result.dry_run
-        else f"pruned {what}; freed {upkeep.size_text(result.freed_bytes)}",
+        f"{'would prune' if result.dry_run else 'pruned'} {what}{freed}",
         *(f"kept {count} {_KEPT[reason]}" for reason, count in result.kept.items() if count),
     ]
     call.report(result.to_dict(), "\n".join(lines))

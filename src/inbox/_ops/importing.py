@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
@@ -45,12 +46,23 @@ class ImportResult(Result):
     counts: dict[str, int]
 
 
+class _Unplaced(Exception):
+    """The database refused a batch without saying for which row. Going row by row from here will tell."""
+
+    def __init__(self, first_line: int) -> None:
+        self.first_line = first_line
+
+
 def import_export(context: Context, file: str | IO[bytes], progress: Progress | None) -> ImportResult:
     try:
         with import_source.opened(context, file) as source:
             _header(source.records())
             context.store.transact(READ, lambda tx: _require_empty(context, tx))
-            return context.store.transact(WRITE, lambda tx: _Load(context, tx, source, progress).run())
+            try:
+                return context.store.transact(WRITE, lambda tx: _Load(context, tx, source, progress).run())
+            except _Unplaced as unplaced:
+                line = unplaced.first_line
+            return context.store.transact(WRITE, lambda tx: _Load(context, tx, source, progress, line).run())
     except InvalidInput as error:
         name = quoted(file) if isinstance(file, str) else "stdin"
         raise InvalidInput(
@@ -86,7 +98,15 @@ def _header(records: Iterator[Fields]) -> list[int]:
 
 
 class _Load:
-    def __init__(self, context: Context, tx: Transaction, source: Source, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        tx: Transaction,
+        source: Source,
+        progress: Progress | None,
+        singly_from: float = math.inf,
+    ) -> None:
+        self.singly_from = singly_from
         self.context, self.tx, self.source, self.progress = context, tx, source, progress
         self.upkeep = upkeep_of(context.store)
         self.counts = dict.fromkeys(RECORDS, 0)
@@ -136,7 +156,7 @@ class _Load:
             try:
                 self._take(record)
             except InvalidInput as error:
-                raise _at([self.source.line], error.message) from None
+                raise _at(self.source.line, error.message) from None
             if self.batch_rows >= _BATCH_ROWS or self.batch_bytes >= _BATCH_BYTES:
                 self._flush()
         raise cut_off(f"it ends after line {self.source.line}, without its closing record")
@@ -224,17 +244,18 @@ class _Load:
 
     def _flush(self) -> None:
         for table, (rows, lines) in self.batch.items():
-            try:
-                self.upkeep.insert(self.tx, table, _COLUMNS[table], rows)
-            except RowRefused as refusal:
-                raise _at(
-                    lines if refusal.index is None else [lines[refusal.index]], refusal.reason
-                ) from None
+            step = 1 if lines[-1] >= self.singly_from else len(rows)
+            for at in range(0, len(rows), step):
+                try:
+                    self.upkeep.insert(self.tx, table, _COLUMNS[table], rows[at : at + step])
+                except RowRefused as refusal:
+                    if refusal.index is None:
+                        raise _Unplaced(lines[0]) from None
+                    raise _at(lines[at + refusal.index], refusal.reason) from None
         self.batch, self.batch_rows, self.batch_bytes = {}, 0, 0
         if self.progress:
             self.progress(self.source.position, self.source.size)
 
 
-def _at(lines: list[int], fault: str) -> InvalidInput:
-    where = f"line {lines[0]}" if lines[0] == lines[-1] else f"one of lines {lines[0]} to {lines[-1]}"
-    return InvalidInput(f"{where}: {fault}", _CORRECT_IT, {"line": lines[0]})
+def _at(line: int, fault: str) -> InvalidInput:
+    return InvalidInput(f"line {line}: {fault}", _CORRECT_IT, {"line": line})

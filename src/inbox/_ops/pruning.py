@@ -109,7 +109,7 @@ def prune(context: Context, older_than: str, dry_run: bool, progress: Progress |
             if not dry_run:
                 started = time.monotonic()
                 batch = store.transact(WRITE, lambda tx: remove(tx, batch))  # noqa: B023 - called at once
-                time.sleep(min((time.monotonic() - started) / 2, _LONGEST_REST_SECONDS))
+                _rest(time.monotonic() - started)
             for row in batch:
                 gone.update(threads=1, messages=row["messages"], events=row["events"])
         done += closed
@@ -119,6 +119,11 @@ def prune(context: Context, older_than: str, dry_run: bool, progress: Progress |
         upkeep.reclaim(deleted_any=bool(gone["threads"]))
     freed = 0 if dry_run else max(size - upkeep.size(), 0)
     return PruneResult(dry_run=dry_run, before=timestamp(cutoff), **gone, kept=dict(kept), freed_bytes=freed)
+
+
+def _rest(held_seconds: float) -> None:
+    """Lets the writers that queued behind a batch catch up."""
+    time.sleep(min(held_seconds / 2, _LONGEST_REST_SECONDS))
 
 
 def _closed_threads(context: Context, cutoff: int, last_seq: int) -> Iterator[tuple[int, list[Row]]]:

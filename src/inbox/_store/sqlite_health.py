@@ -15,7 +15,7 @@ from inbox._store import pipes, schema
 from inbox._store.sqlite import _SIDE_FILES, Connection, SqliteStore
 from inbox._store.sqlite_create import _DIALECT, _OLDEST_SQLITE, _SEARCH_TABLES
 from inbox._store.sqlite_faults import translate
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding, size_text
+from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Finding, finding, size_text
 
 _LARGE_WAL_BYTES = 64 << 20
 _LITTLE_ROOM_BYTES = 100 << 20
@@ -25,7 +25,6 @@ SALVAGE = (
     "Stop the agents and keep a copy of the database with its -wal file. Then restore your latest export into "
     "a new inbox. Without one, try inbox export, and failing that the sqlite3 shell's .recover."
 )
-_REBUILD = "Move everything to a new inbox with inbox export and inbox import."
 
 
 def file_size(path: str) -> int:
@@ -125,12 +124,12 @@ def layout(connection: Connection) -> Finding:
     finally:
         fresh.close()
     if missing:
-        return finding("layout", BROKEN, f"the database lacks {', '.join(sorted(missing))}", _REBUILD)
+        return finding("layout", BROKEN, f"the database lacks {', '.join(sorted(missing))}", REBUILD)
     if (mode := connection.value("PRAGMA journal_mode")) != "wal":
         remedy = "Stop the agents, and run PRAGMA journal_mode = WAL on it with the sqlite3 shell."
         return finding("layout", WARNING, f"the journal mode is {mode}, so readers stall writers", remedy)
     if connection.value("PRAGMA auto_vacuum") != _INCREMENTAL:
-        return finding("layout", WARNING, "auto_vacuum was changed, so prune may free no space", _REBUILD)
+        return finding("layout", WARNING, "auto_vacuum was changed, so prune may free no space", REBUILD)
     return finding("layout", OK, "all tables and indexes are there")
 
 

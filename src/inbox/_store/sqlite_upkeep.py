@@ -12,7 +12,7 @@ from inbox import _store
 from inbox._store import CHEAP_WRITE, READ, Transaction, sqlite_health
 from inbox._store.sqlite import _SIDE_FILES, Connection, SqliteStore, is_busy
 from inbox._store.sqlite_faults import translate
-from inbox._store.upkeep import Finding, RowRefused, Upkeep
+from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
 
 _VACUUM_STEP_PAGES = 256
 _VACUUM_SECONDS = 0.025
@@ -53,13 +53,9 @@ class SqliteUpkeep(Upkeep):
         try:
             db.executemany(statement, rows)
         except sqlite3.IntegrityError as error:
-            reason = str(error).partition("\n")[0]
-            if reason.startswith("UNIQUE"):
-                reason = f"another record has the same {reason.partition(': ')[2].replace(table + '.', '')}"
-            elif reason.startswith("FOREIGN KEY"):
-                reason = "it refers to something that no earlier line holds"
-            elif reason.startswith("CHECK"):
-                reason = "its fields contradict each other"
+            reason = DANGLING if error.sqlite_errorname.endswith("FOREIGNKEY") else CONTRADICTORY
+            if error.sqlite_errorname.endswith(("UNIQUE", "PRIMARYKEY", "ROWID")):
+                reason = duplicate(str(error).partition(": ")[2].replace(f"{table}.", ""))
             raise RowRefused(reason, db.total_changes - before) from None
 
     def deleted(self, tx: Transaction) -> None:

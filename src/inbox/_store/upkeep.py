@@ -9,6 +9,10 @@ from inbox._model import Record
 from inbox._store import Store, Transaction
 
 OK, WARNING, BROKEN = "ok", "warning", "broken"
+REBUILD = "Move everything to a new inbox with inbox export and inbox import."
+# Why a row is refused.
+DANGLING = "it refers to something that no earlier line holds"
+CONTRADICTORY = "its fields contradict each other"
 
 
 class Finding(Record):
@@ -30,6 +34,10 @@ def size_text(size: float) -> str:
             return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
         size /= 1024
     return f"{size:.1f} GiB"
+
+
+def duplicate(column: str) -> str:
+    return f"another record has the same {column}"
 
 
 class RowRefused(Exception):
@@ -83,6 +91,8 @@ def upkeep_of(store: Store) -> Upkeep:
         from inbox._store.sqlite_upkeep import SqliteUpkeep
 
         return SqliteUpkeep(store)
+    from inbox._store.postgres_store import PostgresStore
     from inbox._store.postgres_upkeep import PostgresUpkeep
 
+    assert isinstance(store, PostgresStore)
     return PostgresUpkeep(store)

@@ -1,0 +1,17 @@
+import pytest
+
+from support.upkeep import SAMPLE, STORED_AT, imported
+
+
+@pytest.fixture
+def stored_clock(clock):
+    """The clock as it stood when the fixtures were stored, so that their leases are live."""
+    clock.now = STORED_AT
+    return clock
+
+
+@pytest.fixture
+def sample(db, stored_clock):
+    """An inbox with every kind of record in every state."""
+    imported(db, SAMPLE)
+    return db

@@ -1,0 +1,106 @@
+"""Every stored format opens, whole, and its team can carry on."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from inbox import LeaseConflict, NoMatchingWork, UnreadMessages
+from inbox._api import upkeep
+from inbox._model import KINDS, PRIORITIES, STATUSES
+from inbox._ops.export_format import RECORDS
+from inbox._store import SCHEMA_VERSION
+from support import ROOT, Team
+from support.upkeep import FIXTURES, SAMPLE, as_users_see_it, faults, imported, records
+
+every_format = pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name
+)
+
+
+def assert_holds(found, expected, place="the inbox"):
+    """Later releases may add fields, but change none."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_holds(found[name], value, f"{place}.{name}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for at, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{place}[{at}]")
+    else:
+        assert found == expected, place
+
+
+def assert_whole_and_alive(db, folder, clock):
+    assert_holds(as_users_see_it(db), json.loads((folder / "expected.json").read_text()))
+    stored = records((folder / "export.jsonl").read_text())
+    threads = {each["subject"]: each for each in stored if each["record"] == "thread"}
+    ids = {subject: thread["thread_id"] for subject, thread in threads.items()}
+    with Team(db) as team:
+        assert [each for each in upkeep.doctor(team.nobody).findings if each.status == "broken"] == []
+
+        assert team.b.claim(ids["Claimed"], lease_seconds=90.5, idempotency_key="claim-1").replayed
+        assert team.leader.broadcast(summary="Rebase first", idempotency_key="broadcast-1").replayed
+        assert team.a.update(
+            ids["In progress"], status="in_progress", summary="Half", idempotency_key="half"
+        ).replayed
+
+        with pytest.raises(LeaseConflict):
+            team.a.done(ids["In progress"], lease_token="lease_other")
+        with pytest.raises(UnreadMessages):
+            team.a.done(ids["In progress"])
+        done = team.a.done(ids["In progress"], lease_token=threads["In progress"]["lease_token"])
+        assert done.event_id == stored[0]["last_event_id"] + 1
+        assert team.a.done(ids["Lapsed"]).thread.status == "done"
+        assert team.leader.reply(ids["Blocked"], summary="That one").question.summary == "Which?"
+
+        team.b.done(team.b.claim(ids["Test it"]).thread.thread_id)
+        assert team.thread(ids["Ship it"]).ready
+        with pytest.raises(NoMatchingWork) as nothing:
+            team["builder"].claim()
+        assert nothing.value.details["reason"] == "dismissed"
+
+        assert not team.thread(ids["Backing off"]).ready
+        clock.advance(91)
+        assert team.thread(ids["Backing off"]).ready
+        assert team.thread(ids["Claimed"]).status == "pending"
+    assert faults(db) == []
+
+
+@every_format
+def test_the_stored_database_opens(folder, sqlite_db, stored_clock):
+    shutil.copyfile(folder / "inbox.db", sqlite_db)
+    assert_whole_and_alive(sqlite_db, folder, stored_clock)
+
+
+@every_format
+def test_the_stored_export_imports(folder, db, stored_clock):
+    assert imported(db, folder / "export.jsonl").warnings == []
+    assert_whole_and_alive(db, folder, stored_clock)
+
+
+def test_the_current_schema_has_a_fixture():
+    assert (FIXTURES / f"format-{SCHEMA_VERSION}" / "inbox.db").is_file()
+
+
+def test_the_fixture_holds_every_record_and_state():
+    stored = records(SAMPLE.read_text())
+
+    def seen(record, field):
+        return {each[field] for each in stored if each["record"] == record}
+
+    assert seen("thread", "status") == set(STATUSES)
+    assert seen("thread", "priority") == set(PRIORITIES)
+    assert seen("message", "kind") == set(KINDS)
+    assert stored[0]["pruned_through"] > 0
+    for record, shape in RECORDS.items():
+        for field, _, _ in shape.fields:
+            assert field == "offset" or any(seen(record, field)), f"no {record} has a {field}"
+
+
+def test_the_script_still_makes_a_sound_fixture(tmp_path, stored_clock):
+    folder = tmp_path / "made"
+    subprocess.run([sys.executable, ROOT / "scripts" / "make_fixtures.py", folder], check=True)
+    assert_whole_and_alive(str(folder / "inbox.db"), folder, stored_clock)
