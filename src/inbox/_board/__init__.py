@@ -1,0 +1,1 @@
+"""The board: a live page, rendered on the server, for the person in charge."""

@@ -1,0 +1,61 @@
+"""The routes, and what a fault looks like."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from inbox._api.observer import Observer
+from inbox._board import actions, downloads, needs, pages
+from inbox._board.guard import Guard
+from inbox._board.live import Pulse
+from inbox._board.rendering import refusal
+from inbox._errors import InboxError, InvalidInput, NotFound, internal_error
+
+
+def make_app(inbox: Observer, pulse: Pulse, token: str) -> ASGIApp:
+    async def events(request: Request) -> Response:
+        return StreamingResponse(pulse.stream(), media_type="text/event-stream")
+
+    app = Starlette(
+        routes=[
+            Route("/", pages.home),
+            Route("/threads", pages.threads),
+            Route("/threads/{thread}", pages.thread),
+            Route("/threads/{thread}/{message}/{part}", downloads.message_part),
+            Route("/runs", pages.runs),
+            # A run's name may be any text, such as "..", so it cannot be part of a path.
+            Route("/run", pages.run),
+            Route("/agents", pages.agents),
+            Route("/new", pages.new_task),
+            Route("/artifacts/{artifact}", downloads.artifact),
+            Route("/actions/{action}", actions.act, methods=["POST"]),
+            Route("/failures", needs.set_failures_aside, methods=["POST"]),
+            Route("/events", events),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        ],
+        exception_handlers=dict.fromkeys((InboxError, HTTPException, Exception), _explain),
+    )
+    app.state.inbox = inbox
+    return Guard(app, token)
+
+
+def _explain(request: Request, fault: Exception) -> Response:
+    if isinstance(fault, InboxError):
+        return refusal(request, fault)
+    if isinstance(fault, HTTPException):
+        if fault.status_code in (404, 405):
+            return refusal(request, NotFound("there is no such page", "Pick one from the bar above."))
+        return refusal(request, InvalidInput(fault.detail, "Shorten the text and send it again."))
+    if os.environ.get("INBOX_DEBUG") == "1":
+        traceback.print_exception(fault)
+    return refusal(request, internal_error(fault))

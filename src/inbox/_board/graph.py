@@ -1,0 +1,118 @@
+"""Lays out a dependency graph from left to right, each thread to the right of all that it needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from statistics import fmean
+
+from inbox._model import Thread
+
+_WIDTH, _HEIGHT = 184, 72
+_COLUMN_GAP, _ROW_GAP = 44, 12
+_MARGIN = 4  # room for a focus ring
+_SWEEPS = 3
+
+
+@dataclass(eq=False)
+class Slot:
+    """A thread's box or, without a thread, a gap through which an edge passes a column."""
+
+    thread: Thread | None
+    column: int
+    y: float = 0  # of its middle
+    before: list[Slot] = field(default_factory=list)
+    after: list[Slot] = field(default_factory=list)
+
+    @property
+    def x(self) -> int:
+        return _MARGIN + self.column * (_WIDTH + _COLUMN_GAP)
+
+    @property
+    def height(self) -> int:
+        return _HEIGHT if self.thread else 0
+
+
+@dataclass
+class Graph:
+    boxes: list[Slot]
+    # An SVG path, the thread that it comes from, and whether it ends at a box.
+    edges: list[tuple[str, Thread, bool]]
+    unlinked: list[Thread]
+    width: int
+    height: int
+    box_width: int = _WIDTH
+
+
+def draw(threads: list[Thread]) -> Graph:
+    by_id = {thread.thread_id: thread for thread in threads}
+    needs = {key: [each for each in thread.depends_on if each in by_id] for key, thread in by_id.items()}
+    linked = {each for key, needed in needs.items() if needed for each in (key, *needed)}
+    depth: dict[str, int] = {}
+    for key in TopologicalSorter(needs).static_order():
+        depth[key] = max((depth[each] + 1 for each in needs[key]), default=0)
+    boxes = {key: Slot(thread, depth[key]) for key, thread in by_id.items() if key in linked}
+    # Edges from one thread share their gaps, which keeps a dense graph readable.
+    slots = {(key, box.column): box for key, box in boxes.items()}
+    links: list[tuple[Slot, Slot, Thread]] = []
+
+    def join(source: str, target: Slot) -> None:
+        place = (source, target.column - 1)
+        if place not in slots:
+            slots[place] = Slot(None, target.column - 1)
+            join(source, slots[place])
+        slots[place].after.append(target)
+        target.before.append(slots[place])
+        links.append((slots[place], target, by_id[source]))
+
+    for key, box in boxes.items():
+        for source in needs[key]:
+            join(source, box)
+    _arrange(list(slots.values()))
+    return Graph(
+        boxes=sorted(boxes.values(), key=lambda box: (box.column, box.y)),
+        edges=[(_path(start, end), source, end.thread is not None) for start, end, source in links],
+        unlinked=[thread for thread in threads if thread.thread_id not in linked],
+        width=max((box.x + _WIDTH + _MARGIN for box in boxes.values()), default=0),
+        height=round(max((slot.y + slot.height / 2 + _MARGIN for slot in slots.values()), default=0)),
+    )
+
+
+def _arrange(slots: list[Slot]) -> None:
+    """Sweeps to and fro, drawing each slot level with its neighbours, so that few edges cross."""
+    columns = [
+        [slot for slot in slots if slot.column == at] for at in sorted({slot.column for slot in slots})
+    ]
+    for column in columns:
+        _stack(column, dict.fromkeys(column, 0.0))
+    for side, order in [("before", columns), ("after", columns[::-1])] * _SWEEPS + [("before", columns)]:
+        for column in order:
+            _stack(column, {slot: fmean(each.y for each in getattr(slot, side) or [slot]) for slot in column})
+    top = min((slot.y - slot.height / 2 for slot in slots), default=0)
+    for slot in slots:
+        slot.y = round(slot.y - top + _MARGIN)
+
+
+def _stack(column: list[Slot], wanted: dict[Slot, float]) -> None:
+    """As near to `wanted` as they can be without overlap: slots that collide move as one group."""
+    column.sort(key=wanted.__getitem__)
+    offsets, bottom = {}, 0.0
+    groups: list[tuple[float, list[Slot]]] = []
+    for slot in column:
+        offsets[slot] = bottom + slot.height / 2
+        bottom += slot.height + _ROW_GAP
+        shift, members = wanted[slot] - offsets[slot], [slot]
+        while groups and groups[-1][0] > shift:
+            members = groups.pop()[1] + members
+            shift = fmean(wanted[each] - offsets[each] for each in members)
+        groups.append((shift, members))
+    for shift, members in groups:
+        for slot in members:
+            slot.y = shift + offsets[slot]
+
+
+def _path(start: Slot, end: Slot) -> str:
+    left = start.x + _WIDTH
+    bend = left + _COLUMN_GAP // 2 - 3
+    onward = end.x - 1 if end.thread else end.x + _WIDTH
+    return f"M{left} {start.y}C{bend} {start.y} {bend} {end.y} {end.x - 7} {end.y}H{onward}"

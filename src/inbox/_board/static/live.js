@@ -1,0 +1,92 @@
+// Follows the event log, and fetches the page again whenever the log has moved on.
+import { morph } from "./morph.js";
+import { notifyOfNews } from "./notify.js";
+
+const RETRY_MS = 1500;
+// Ages, leases and the timeline change with the clock alone.
+const REDRAW_MS = 15000;
+const OUTAGES = {
+  away: "The database cannot be reached. This page will catch up when it is back.",
+  offline: "The board is not answering. Reconnecting…",
+  restarted: "The board was restarted. Open the new address that it printed, and this page will carry on.",
+};
+
+const page = document.getElementById("page");
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+let latest = "offline"; // the log's position, or one of OUTAGES
+let isWanted = false;
+let isRunning = false;
+
+export function follow() {
+  // A browser allows six connections to one server, so one tab listens and tells the others.
+  const tabs = new BroadcastChannel("board");
+  let listens = false;
+  tabs.onmessage = ({ data }) => {
+    if (data !== "hello") learn(data);
+    else if (listens) tabs.postMessage(latest);
+  };
+  tabs.postMessage("hello");
+  const listen = () => {
+    const tell = (news) => {
+      listens = true;
+      learn(news);
+      tabs.postMessage(news);
+    };
+    connect(tell);
+    return new Promise(() => {}); // holds the lock for as long as the page lives
+  };
+  if (navigator.locks) navigator.locks.request("board", listen);
+  else listen();
+  setInterval(() => document.hidden || refresh(), REDRAW_MS);
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+}
+
+function connect(tell) {
+  const source = new EventSource("/events");
+  source.onmessage = ({ data }) => tell(data);
+  source.onerror = () => {
+    // It reconnects by itself unless it was turned away.
+    const wasRefused = source.readyState === EventSource.CLOSED;
+    tell(wasRefused ? "restarted" : "offline");
+    if (wasRefused) setTimeout(connect, RETRY_MS, tell);
+  };
+}
+
+function learn(news) {
+  latest = news;
+  const outage = document.getElementById("outage");
+  const connection = document.getElementById("connection");
+  const state = news in OUTAGES ? "Offline" : "Live";
+  if (connection.textContent !== state) connection.textContent = connection.dataset.state = state;
+  if (outage.textContent !== (OUTAGES[news] ?? "")) outage.textContent = OUTAGES[news] ?? "";
+  outage.hidden = state === "Live";
+  if (state === "Live" && news !== page.dataset.position) refresh();
+}
+
+export async function refresh() {
+  isWanted = true;
+  // A refused form's page came from a POST, and cannot be fetched again.
+  if (isRunning || document.querySelector("[data-refused]")) return;
+  isRunning = true;
+  while (isWanted) {
+    isWanted = false;
+    const began = performance.now();
+    const isDrawn = await redraw().catch(() => false);
+    isWanted ||= !isDrawn && !(latest in OUTAGES);
+    // However busy the team is, a page takes only a small share of the machine.
+    await pause(isDrawn ? Math.min(150 + 3 * (performance.now() - began), RETRY_MS) : RETRY_MS);
+  }
+  isRunning = false;
+}
+
+async function redraw() {
+  const address = location.href;
+  const response = await fetch(address);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (response.status >= 500 || !fresh.getElementById("page")) return false;
+  if (address !== location.href) return true;
+  document.title = fresh.title;
+  morph(page, fresh.getElementById("page"));
+  notifyOfNews();
+  return true;
+}

@@ -1,0 +1,50 @@
+"""`inbox board`."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import sys
+import threading
+import webbrowser
+from importlib.util import find_spec
+
+from inbox._api.session import Session
+from inbox._cli.call import Call, is_terminal, write
+from inbox._errors import InvalidInput, missing_extra
+from inbox._text.safe import line
+
+_NEEDED = ("starlette", "uvicorn", "jinja2", "markdown_it", "python_multipart")
+
+
+def board(call: Call) -> None:
+    if not all(map(find_spec, _NEEDED)):
+        raise InvalidInput(*missing_extra("board", "inbox board"))
+    from inbox._board.server import serve
+
+    # A worktree's saved name belongs to the agent that works there, not to the person who looks on.
+    inbox = call.inbox if call.given_agent is not None else _as_user(call)
+
+    def announce(url: str) -> None:
+        call.report({"url": url, "agent": inbox.agent, "db": inbox.db}, url)
+        if is_terminal(sys.stderr):
+            write(sys.stderr, line(f"Showing {inbox.db} as {inbox.agent}. Ctrl-C stops it.") + "\n")
+        if not call.arguments.get("no_open") and _has_browser():
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    serve(inbox, call.arguments.get("port"), announce)
+
+
+def _as_user(call: Call) -> Session:
+    inbox = call.inbox
+    try:
+        return Session(inbox, agent="-".join(getpass.getuser().split()))
+    except (KeyError, OSError, InvalidInput):
+        raise InvalidInput("your login name cannot serve as an agent's name", "Pass --agent NAME.") from None
+
+
+def _has_browser() -> bool:
+    """Without a desktop, `webbrowser` would start a text browser in this terminal."""
+    return sys.platform in ("darwin", "win32") or any(
+        map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))
+    )
