@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 # Up to this many unread messages, it is quicker to start from them than from the agent's threads.
 _FEW_UNREAD = 200
+# Not EXISTS, which PostgreSQL turns into a join that may start from the messages.
 _ON_THREAD = "SELECT 1 FROM messages m WHERE m.thread_id = threads.thread_id"
-_HAS_MAIL = f"EXISTS ({_ON_THREAD} AND m.unread = 1 AND COALESCE(m.to_agent, '') = ?)"
+_HAS_MAIL = f"({_ON_THREAD} AND m.unread = 1 AND COALESCE(m.to_agent, '') = ? LIMIT 1) IS NOT NULL"
 _HAS_POOL_MAIL = (
-    f"EXISTS ({_ON_THREAD} AND m.event_id > {CURSOR.format('threads.thread_id')} "
-    "AND m.from_agent <> ? AND COALESCE(m.to_agent, ?) = ?)"
+    f"({_ON_THREAD} AND m.event_id > {CURSOR.format('threads.thread_id')} "
+    "AND m.from_agent <> ? AND COALESCE(m.to_agent, ?) = ? LIMIT 1) IS NOT NULL"
 )
 
 
@@ -35,12 +36,14 @@ def latest(view: View, branches: Sequence[Branch], limit: int) -> list[ThreadRow
     # SQLite allows 500 terms in a compound query.
     for batch in batches(branches):
         merged = " UNION ALL ".join(
-            f"SELECT seq, last_event_id FROM threads WHERE {where}" for where, _ in batch
+            f"SELECT * FROM (SELECT seq, last_event_id FROM threads WHERE {where} "
+            "ORDER BY last_event_id DESC LIMIT ?) AS branch"
+            for where, _ in batch
         )
         found += view.threads(
             f"SELECT t.* FROM ({merged} ORDER BY last_event_id DESC LIMIT ?) AS page "
             "JOIN threads t ON t.seq = page.seq",
-            [*(value for _, branch_values in batch for value in branch_values), limit],
+            [*(value for _, branch_values in batch for value in (*branch_values, limit)), limit],
         )
     return _newest_first(found)[:limit]
 

@@ -41,7 +41,8 @@ def wait_until_done(context: Context, thread: Many, run: str | None, timeout_sec
 
     def progress(view: View) -> tuple[int, int]:
         named = [each for each in view.threads_by_id(thread_ids) if run is None or each.run_id != run]
-        rows = view.all("SELECT stage, COUNT(*) AS n FROM threads WHERE run_id = ? GROUP BY stage", (run,))
+        by_stage = "SELECT stage, COUNT(*) AS n FROM threads WHERE run_id = ? GROUP BY stage"
+        rows = [] if run is None else view.all(by_stage, (run,))
         done = sum(each.status == "done" for each in named) + sum(
             row["n"] for row in rows if row["stage"] == "done"
         )

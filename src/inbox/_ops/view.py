@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import lru_cache
 
 from inbox._errors import NotFound, quoted
 from inbox._model import HELD, PRIORITIES, Artifact, Event, Git, Lease, Message, Thread
@@ -22,9 +23,13 @@ _MESSAGE_HEAD = (
 )
 
 
+@lru_cache(maxsize=256)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
 def timestamp(microseconds: int) -> str:
-    seconds, fraction = divmod(microseconds, 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{fraction:06d}Z"
+    return f"{_second(microseconds // 1_000_000)}.{microseconds % 1_000_000:06d}Z"
 
 
 def marks(values: Sequence[object]) -> str:
@@ -130,7 +135,7 @@ class View:
         ]
 
     def thread(self, thread_id: str) -> ThreadRow:
-        return self.threads_by_id([thread_id])[0]
+        return self._threads.get(thread_id) or self.threads_by_id([thread_id])[0]
 
     def threads_by_id(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
         for batch in batches([each for each in thread_ids if each not in self._threads]):
