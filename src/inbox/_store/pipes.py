@@ -33,7 +33,7 @@ def subscribe(folder: str, topics: Collection[str]) -> Subscription:
     if sys.platform != "win32":
         try:
             return _Pipe(folder, topics if len(topics) <= _MOST_TOPICS else [EVERYTHING])
-        except OSError:
+        except (OSError, ImportError):  # ImportError: some macOS builds have no poll()
             pass
     return _Polling()
 
@@ -68,7 +68,7 @@ def _knock(path: str, data: bytes) -> None:
 class _Pipe(Subscription):
     def __init__(self, folder: str, topics: Collection[str]) -> None:
         assert sys.platform != "win32"
-        import select
+        from select import POLLIN, poll
 
         if not os.path.isdir(folder):
             os.makedirs(folder, exist_ok=True)
@@ -88,8 +88,8 @@ class _Pipe(Subscription):
             self._path = unborn
             self.close()
             raise
-        self._poll = select.poll()
-        self._poll.register(self._fds[0], select.POLLIN)
+        self._poll = poll()
+        self._poll.register(self._fds[0], POLLIN)
 
     @staticmethod
     def _sweep(folder: str) -> None:
