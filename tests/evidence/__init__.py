@@ -1,0 +1,12 @@
+"""Tests of the promise itself. Each has a quick form and, under `make soak`, a long one."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite(
+    "evidence.machine", "evidence.observer", "evidence.audit", "evidence.rings", "evidence.waits"
+)
+
+SOAK = os.environ.get("INBOX_TEST_SOAK") == "1"
+SEED = int(os.environ.get("INBOX_TEST_SEED", "1"))

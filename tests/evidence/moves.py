@@ -1,0 +1,177 @@
+"""Chooses commands and their options: mostly ones that make sense, sometimes ones that must be refused."""
+
+from itertools import count
+
+from evidence.records import CLOSED, HELD, PRIORITIES
+
+AGENTS = ("lead", "ann", "bob")
+_POOLS = ("red", "blue")
+_RUNS = ("one", "two")
+_LEASES = (10, 60, 1800, 100_000)
+WEIGHTS = {
+    **{"send": 5, "claim": 12, "update": 6, "ask": 7, "reply": 7, "instruct": 4, "wait_reply": 6, "done": 6},
+    **{"fail": 3, "read": 4, "fetch": 3, "show": 3, "reopen": 3, "renew": 2, "release": 2, "reassign": 2},
+    **{"edit": 2, "wait": 2, "cancel": 1, "plan": 1, "broadcast": 1, "dismiss": 1},
+    **{"list": 1, "status": 1, "search": 1},
+}
+
+
+class Moves:
+    def __init__(self, model):
+        self.model = model
+        self.tokens = {}
+        self._numbers = count()
+
+    def choose(self, dice, move=None):
+        """An agent, a command and its keywords."""
+        self.dice = dice
+        move = move or dice.choices(list(WEIGHTS), WEIGHTS.values())[0]
+        move = move if self.model.tasks else "send"
+        agent, options = getattr(self, move)()
+        return agent, "send" if move == "instruct" else move, options
+
+    def _usually(self, likely, otherwise):
+        likely = [each for each in likely if each]
+        return self.dice.choice(likely if likely and self.dice.random() < 0.85 else otherwise)
+
+    def _some(self, **choices):
+        return {
+            name: self.dice.choice(values) for name, values in choices.items() if self.dice.random() < 0.3
+        }
+
+    def _flag(self):
+        return self.dice.random() < 0.3
+
+    def _task(self, *statuses):
+        return self._usually([task for task in self.model.tasks if task.status in statuses], self.model.tasks)
+
+    def _tasks(self):
+        return self.dice.sample(self.model.tasks, min(len(self.model.tasks), self.dice.choice((1, 1, 2))))
+
+    def _anyone(self):
+        return self.dice.choice(AGENTS)
+
+    def _leader(self):
+        return self._usually(["lead"], AGENTS)
+
+    def _text(self):
+        return f"text{next(self._numbers)}x"
+
+    def _destination(self):
+        return (
+            {"pool": self.dice.choice(_POOLS)} if self._flag() else {"to": self._usually(AGENTS[1:], AGENTS)}
+        )
+
+    def _as_holder(self, **options):
+        task = self._usually(
+            [task for task in self.model.tasks if task.lease or task.lapsed], self.model.tasks
+        )
+        agent = self._usually([task.holder or task.last_holder], AGENTS)
+        token = self._usually([self.tokens.get((task, agent))], ["lease_stale"]) if self._flag() else None
+        return agent, {"thread": task, "lease_token": token, **options}
+
+    def send(self):
+        options = self._some(
+            priority=PRIORITIES, run=_RUNS, max_attempts=(1, 2, 9), depends_on=[self._tasks()]
+        )
+        return self._leader(), {"summary": self._text(), **self._destination(), **options}
+
+    def plan(self):
+        tasks = [
+            {"key": key, "summary": self._text(), "depends_on": needs, **self._destination()}
+            for key, needs in (("a", []), ("b", ["a"]), ("c", self.dice.choice((["b"], ["a", "b"]))))
+        ]
+        return self._leader(), {"file": {"run": self._text(), "tasks": tasks}}
+
+    def instruct(self):
+        options = self._some(to=AGENTS, kind=("control", "progress", "question"))
+        return self._leader(), {"thread": self._task("pending", *HELD), "summary": self._text(), **options}
+
+    def reply(self):
+        task = self._task("blocked")
+        questions = [mail for mail in task.mail if mail.kind == "question"]
+        options = self._some(in_reply_to=questions) if questions else self._some(to=AGENTS)
+        return self._leader(), {"thread": task, "summary": self._text(), **options}
+
+    def broadcast(self):
+        return self._leader(), {"summary": self._text(), **self._some(run=_RUNS)}
+
+    def claim(self):
+        task = self._task("pending")
+        options = {"thread": task} if self._flag() else {"pool": task.pool}
+        return self._usually([task.assignee], AGENTS), {"lease_seconds": self.dice.choice(_LEASES), **options}
+
+    def renew(self):
+        return self._as_holder(**self._some(lease_seconds=_LEASES))
+
+    def update(self):
+        return self._as_holder(status=self.dice.choice(("in_progress", "blocked")), summary=self._text())
+
+    def ask(self):
+        agent, options = self._as_holder(timeout_seconds=0)
+        asked = options["thread"].latest("question")
+        return agent, {**options, "summary": asked.summary if asked and not self._flag() else self._text()}
+
+    def done(self):
+        return self._as_holder(summary=self._text(), force=self._flag())
+
+    def fail(self):
+        return self._as_holder(summary=self._text(), retry=not self._flag())
+
+    def release(self):
+        return self._as_holder(summary=self._text())
+
+    def cancel(self):
+        return self._leader(), {"thread": self._task("pending", *HELD), "reason": self._text()}
+
+    def reassign(self):
+        return self._leader(), {"thread": self._task("pending", *HELD), **self._destination()}
+
+    def reopen(self):
+        options = self._destination() if self._flag() else {}
+        return self._leader(), {"thread": self._task(*CLOSED), "summary": self._text(), **options}
+
+    def edit(self):
+        options = self._some(priority=PRIORITIES, depends_on=([], self._tasks(), self._tasks()))
+        return self._leader(), {"thread": self._task("pending"), "subject": self._text(), **options}
+
+    def dismiss(self):
+        return self._leader(), self._destination()
+
+    def fetch(self):
+        options = {
+            "pool": None,
+            "status": None,
+            **self._some(pool=_POOLS, status=("pending", *HELD, *CLOSED)),
+        }
+        return self._anyone(), {"unread": self._flag(), "limit": self.dice.choice((1, 20)), **options}
+
+    def list(self):
+        filters = self._some(
+            status=("pending", *CLOSED), assigned_to=AGENTS, created_by=AGENTS, pool=_POOLS, run=_RUNS
+        )
+        return self._anyone(), {"limit": self.dice.choice((2, 50)), **filters}
+
+    def show(self):
+        options = self._some(last=(1, 2), unread=[True])
+        return self._anyone(), {"thread": self._task(*HELD), "mark_read": not self._flag(), **options}
+
+    def read(self):
+        options = self._some(timeout_seconds=[0])
+        return self._anyone(), {"limit": self.dice.choice((1, 3, 20)), "peek": self._flag(), **options}
+
+    def wait_reply(self):
+        task = self._task("blocked", "in_progress", "done")
+        options = self._some(kinds=(["question"], ["progress", "result"]), after_message=task.mail)
+        agent = self._usually([task.assignee, task.assignee, task.creator], AGENTS)
+        return agent, {"thread": task, "timeout_seconds": 0, **options}
+
+    def wait(self):
+        options = {"run": self.dice.choice(_RUNS)} if self._flag() else {"thread": self._tasks()}
+        return self._leader(), {"timeout_seconds": 0, **options}
+
+    def status(self):
+        return self._anyone(), {}
+
+    def search(self):
+        return self._anyone(), {"text": self.dice.choice(self.model.tasks).mail[0].summary}

@@ -1,0 +1,107 @@
+"""What the model remembers. Neither this nor the model imports anything from `inbox`."""
+
+from dataclasses import dataclass, field
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+HELD = ("claimed", "in_progress", "blocked")
+CLOSED = ("done", "failed", "cancelled")
+PRIORITIES = ("low", "normal", "high", "urgent")
+# The sender of a notice: the contract asks only that it reaches its recipient as unread mail.
+ANYONE_ELSE = "anyone else"
+
+
+class Refused(Exception):
+    def __init__(self, code, **facts):
+        self.facts = {"error": code, **facts}
+
+
+@dataclass(eq=False)
+class Mail:
+    kind: str
+    sender: str
+    to: str | None
+    summary: str | None = None
+    answers: "Mail | None" = None
+    # Both are learnt from the event log.
+    id: str | None = None
+    event: float = float("inf")
+
+    @property
+    def is_instruction(self):
+        return self.kind == "control" or (self.kind == "answer" and self.answers is None)
+
+
+@dataclass(eq=False)
+class Lease:
+    length: int
+    ends: int
+    # The holder's latest write, from which the 24 hours are counted.
+    active: int
+    brief: list
+    paused: bool = False
+    token: str | None = None
+    question: Mail | None = None
+
+
+@dataclass(eq=False)
+class Task:
+    creator: str
+    assignee: str | None
+    pool: str | None
+    subject: str
+    priority: str = "normal"
+    run: str | None = None
+    needs: list = field(default_factory=list)
+    max_attempts: int = 3
+    id: str | None = None
+    status: str = "pending"
+    attempts: int = 0
+    lease: Lease | None = None
+    not_before: int = 0
+    last_holder: str | None = None
+    # Whose `done` would still be accepted, and with which token.
+    lapsed: tuple | None = None
+    mail: list = field(default_factory=list)
+    cursors: dict = field(default_factory=dict)
+    # Questions that someone still waits on.
+    open_questions: list = field(default_factory=list)
+    last_event: int = 0
+    updated: str = ""
+
+    @property
+    def holder(self):
+        return self.assignee if self.lease else None
+
+    @property
+    def unblocked(self):
+        return all(need.status == "done" for need in self.needs)
+
+    @property
+    def hopeless(self):
+        return self.status in ("failed", "cancelled") or self.stuck
+
+    @property
+    def stuck(self):
+        return self.status == "pending" and any(need.hopeless for need in self.needs)
+
+    def depends_on(self, other):
+        return any(need is other or need.depends_on(other) for need in self.needs)
+
+    def unread(self, agent, addresses=None):
+        after = self.mail[self.cursors.get(agent, 0) :]
+        return [mail for mail in after if mail.sender != agent and mail.to in (addresses or [agent])]
+
+    def unread_or_pooled(self, agent):
+        """On a named thread, what went to its pool counts for everyone but a mere creator."""
+        return self.unread(agent, [agent] if self.creator == agent != self.assignee else [agent, None])
+
+    def mark_read(self, agent, through):
+        self.cursors[agent] = max(self.cursors.get(agent, 0), self.mail.index(through) + 1)
+
+    def latest(self, kind, sender=None):
+        found = [mail for mail in self.mail if mail.kind == kind and sender in (None, mail.sender)]
+        return found[-1] if found else None
+
+    def after(self, *marks):
+        return self.mail[max((self.mail.index(mark) + 1 for mark in marks if mark), default=0) :]

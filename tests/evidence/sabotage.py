@@ -1,0 +1,51 @@
+"""Three ways to break inbox, each of which the other tests must notice. `patch` is a `MonkeyPatch`."""
+
+from inbox._api import base
+from inbox._ops import lifecycle
+from inbox._store import postgres_transaction, sqlite
+
+
+def around_work(patch, wrapper):
+    """Runs `wrapper(work, tx)` in place of the work of each transaction, on inboxes opened from now on."""
+    open_store = base.open_store
+
+    def opened(target):
+        store = open_store(target)
+        transact = store.transact
+        store.transact = lambda mode, work: transact(mode, lambda tx: wrapper(work, tx))
+        return store
+
+    patch.setattr(base, "open_store", opened)
+
+
+def break_lock(patch):
+    """Writers no longer take turns."""
+    patch.setattr(sqlite.Connection, "begin_write", lambda connection, *_: connection.db.execute("BEGIN"))
+    patch.setattr(postgres_transaction, "LOCK", "SELECT 1")
+
+
+def break_lease_check(patch):
+    """Anyone may write as the holder of a held thread."""
+    require_lease = lifecycle.require_lease
+    patch.setattr(
+        lifecycle,
+        "require_lease",
+        lambda change, thread, token: thread.holder or require_lease(change, thread, token),
+    )
+
+
+def break_ring(patch):
+    """Writers tell no one."""
+
+    def silent(work, tx):
+        tx.topics = _Forgetful()
+        return work(tx)
+
+    around_work(patch, silent)
+
+
+class _Forgetful(set):
+    def add(self, *topics):
+        pass
+
+    update = add

@@ -1,0 +1,27 @@
+"""Random commands, clock jumps and crashes, against a model of the contract."""
+
+from evidence import SOAK
+from evidence.machine import run_machine
+from evidence.moves import WEIGHTS
+from evidence.rings import check_rings
+
+REFUSALS = {"no_matching_work", "work_failed", "lease_conflict", "invalid_state"}
+RARE_REFUSALS = {"unread_messages", "invalid_input", "not_found"}
+
+
+def test_the_inbox_does_what_the_model_does(db, clock, report):
+    tally = run_machine(db, clock, examples=300 if SOAK else 10, steps=60)
+    outcomes = {key: times for key, times in tally.items() if isinstance(key, tuple)}
+    others = {name: tally[name] for name in ("crashed", "replayed", "pruned")}
+    report({"commands": sum(outcomes.values()), **others})
+    # Without these the run would have proved little.
+    reached = {command for command, outcome in outcomes if outcome == "ok" or not SOAK}
+    assert reached == set(WEIGHTS) - {"instruct"}
+    assert {outcome for _, outcome in outcomes} >= (REFUSALS | RARE_REFUSALS if SOAK else REFUSALS)
+    assert others["crashed"] and others["replayed"] and (others["pruned"] or not SOAK)
+
+
+def test_whatever_ends_a_wait_also_rings_it(db, clock, report):
+    rung = check_rings(db, clock, waits=1000 if SOAK else 40)
+    report(rung)
+    assert set(rung) == {"claim", "read", "wait_reply", "ask", "wait", "watch"}

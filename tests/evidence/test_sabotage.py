@@ -1,0 +1,41 @@
+"""The other tests can fail: each runs here against an inbox with one part broken."""
+
+import pytest
+
+from evidence import sabotage
+from evidence.audit import weather_storm
+from evidence.machine import run_machine
+from evidence.rings import check_rings
+from evidence.waits import check_woken
+from support import Team
+
+# A broken storm stops at its first fault; the rest of the kills are for a run that is slow to show one.
+KILLS = 300
+
+
+def test_the_storm_catches_a_broken_lock(db, tmp_path):
+    with pytest.raises(AssertionError, match=r"double claim|write lock|duplicate key|already exists"):
+        weather_storm(db, tmp_path, KILLS, broken="break_lock")
+
+
+def test_the_storm_catches_a_broken_lease_check(db, tmp_path):
+    with pytest.raises(AssertionError, match="a write without the lease"):
+        weather_storm(db, tmp_path, KILLS, broken="break_lease_check")
+
+
+def test_the_model_catches_a_broken_lease_check(db, clock, monkeypatch):
+    sabotage.break_lease_check(monkeypatch)
+    with pytest.raises(AssertionError, match="not lease_conflict"):
+        run_machine(db, clock, examples=15, steps=60, shrink=False)
+
+
+def test_the_model_catches_a_broken_ring(db, clock, monkeypatch):
+    sabotage.break_ring(monkeypatch)
+    with pytest.raises(AssertionError, match="was not rung"):
+        check_rings(db, clock, waits=40)
+
+
+def test_a_real_waiter_catches_a_broken_ring(db, monkeypatch):
+    sabotage.break_ring(monkeypatch)
+    with Team(db) as team, pytest.raises(AssertionError, match="left asleep"):
+        check_woken(team, monkeypatch, "wait_reply", seconds=1)

@@ -1,0 +1,42 @@
+"""A leader that replies and has a mishap: `python -m evidence.writers MISHAP DB THREAD`."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from evidence import sabotage
+from inbox import Inbox
+from inbox._store import pipes
+
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def killed_before_the_ring(patch, db):
+    if db.startswith("postgres"):
+        # There the ring is sent along with the commit, so the nearest thing is a notification that gets lost.
+        sabotage.break_ring(patch)
+    else:
+        patch.setattr(pipes, "ring", die)
+    return die
+
+
+def stopped_with_the_lock(patch, db):
+    def stop_before_the_commit(work, tx):
+        result = work(tx)
+        tx.all("SELECT 1 AS flushed")
+        os.kill(os.getpid(), signal.SIGSTOP)
+        return result
+
+    sabotage.around_work(patch, stop_before_the_commit)
+    return lambda: None
+
+
+if __name__ == "__main__":
+    mishap, db, thread = sys.argv[1:]
+    afterwards = globals()[mishap](pytest.MonkeyPatch(), db)
+    Inbox(db, agent="leader").reply(thread, summary="From the unlucky writer", idempotency_key="unlucky")
+    afterwards()
