@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from inbox._runner.output import Capture, result_content
+from inbox._runner.output import Capture, censored, result_content
 from support import INBOX
 from support.runner import events, last, lingering, story, until_gone, work
 
@@ -128,6 +128,13 @@ def test_output_that_fits_an_artifact_is_never_cut(size):
     with open(capture.saved(), "rb") as file:
         assert file.read() == output
     capture.discard()
+
+
+@pytest.mark.parametrize("size", range(1, 12))
+def test_a_secret_is_replaced_wherever_the_chunks_end(size):
+    text = b"u:pw@h and u:pw@hu:pw@h, u:pw"
+    chunks = (text[at : at + size] for at in range(0, len(text), size))
+    assert b"".join(censored(chunks, b"u:pw@h", b"u@h")) == b"u@h and u@hu@h, u:pw"
 
 
 def test_without_scratch_space_the_excerpt_remains(monkeypatch, tmp_path):

@@ -101,7 +101,7 @@ class Job:
         if shift.worktrees and self._worktree:
             env["PWD"] = folder = shift.worktrees.working_folder(self._worktree)
         try:
-            run = Run(shift.words, folder, env, shift.warden, self.stir)
+            run = Run(shift.words, folder, env, shift.warden, shift.inbox.db, self.stir)
         except OSError as error:
             raise cannot_start(shift.settings.command[0], error.strerror or str(error)) from None
         try:
@@ -180,9 +180,6 @@ class Job:
 
     def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> Message:
         shift = self._shift
-        for field in {"summary", "body"} & content.keys():
-            # A command that prints its environment must not publish the database's password.
-            content[field] = content[field].replace(shift.session.target, shift.inbox.db)
         if shift.worktrees and self._worktree and shift.worktrees.holds_work(self._worktree):
             options["payload"] = {"uncommitted_work_in": line(self._worktree)}
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterator
 from typing import IO, Any
 
 from inbox._model import MAX_ARTIFACT_BYTES
@@ -89,6 +90,19 @@ class Capture:
         if self.size <= 2 * _EXCERPT_BYTES:
             return _readable(self._tail)
         return f"{_readable(self._start)}\n[...]\n{self.end()}"
+
+
+def censored(chunks: Iterator[bytes], secret: bytes, instead: bytes) -> Iterator[bytes]:
+    """The stream with `secret` replaced, even where it spans two chunks."""
+    if secret in instead:
+        yield from chunks
+        return
+    held = b""
+    for chunk in chunks:
+        held = (held + chunk).replace(secret, instead)
+        yield held[: -len(secret)]
+        held = held[-len(secret) :]
+    yield held
 
 
 def _readable(data: bytes | bytearray) -> str:

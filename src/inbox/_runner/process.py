@@ -9,10 +9,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO
 
-from inbox._runner.output import Capture
+from inbox._runner.output import Capture, censored
 from inbox._runner.warden import Warden, group_exists, signal_group, start_apart
 
 # Between SIGTERM and SIGKILL.
@@ -29,9 +29,11 @@ class Run:
         folder: str | None,
         env: dict[str, str],
         warden: Warden,
+        db_name: str,
         on_exit: Callable[[], None],
     ) -> None:
         """Raises `OSError` if the command cannot be started."""
+        self._target, self._db_name = os.fsencode(env["INBOX_DB"]), os.fsencode(db_name)
         self.stdout, self.stderr = Capture("stdout"), Capture("stderr")
         self._warden, self._on_exit = warden, on_exit
         self._process = start_apart(words, folder, env, subprocess.PIPE, subprocess.PIPE)
@@ -105,6 +107,11 @@ class Run:
                 pass  # it does not want the brief
 
     def _read(self, pipe: IO[bytes], capture: Capture) -> None:
+        # A command that prints its environment must not publish the database's password.
+        for chunk in censored(self._chunks(pipe), self._target, self._db_name):
+            capture.add(chunk)
+
+    def _chunks(self, pipe: IO[bytes]) -> Iterator[bytes]:
         with pipe, selectors.DefaultSelector() as selector:
             if sys.platform != "win32":
                 selector.register(pipe, selectors.EVENT_READ)
@@ -114,7 +121,7 @@ class Run:
                 if sys.platform == "win32" or selector.select(0 if is_last else 0.2):
                     if not (chunk := os.read(pipe.fileno(), 1 << 20)):
                         return
-                    capture.add(chunk)
+                    yield chunk
                 if is_last:
                     return
 
