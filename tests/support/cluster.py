@@ -158,3 +158,24 @@ class Cluster(Server):
             )
         settings = [f"--{name}={value}" for name, value in self.settings.items()]
         return self._serve(self.binaries / "postgres", "-D", self.data, *settings)
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+
+
+class Bouncer(Server):
+    """PgBouncer in transaction mode, with two connections to the cluster."""
+
+    def __init__(self, cluster):
+        super().__init__()
+        (self.folder / "users").write_text('"postgres" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\nserver_login_retry = 1\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+
+    def start(self):
+        return self._serve(find_pgbouncer(), "pgbouncer.ini")

@@ -10,6 +10,8 @@ from inbox._store import open_store
 from inbox._store.postgres_listener import waiter_name
 from support.cluster import Cluster, find_binaries
 
+PASSWORD = "s3cret-word"
+
 
 def require_binaries():
     if find_binaries() is None:

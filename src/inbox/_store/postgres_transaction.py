@@ -29,6 +29,8 @@ _MOST_TOPICS = 800  # what fits in a notification
 _PLANNER = {
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
     "jit": "off",
     "plan_cache_mode": "force_generic_plan",
 }
