@@ -96,11 +96,10 @@ def test_a_frozen_runners_command_ends_with_its_lease(team, cli):
 
 
 def freeze(runner, team, thread):
-    """Just after a renewal, so that it is not frozen with the write lock."""
+    """Just after a renewal, and under the write lock, so that it is not frozen with that lock."""
     before = team.thread(thread).lease.expires_at
     eventually(lambda: team.thread(thread).lease.expires_at != before)
-    team.b.claim(team.sent(to="worker-b"))  # a write of one's own proves that the lock was let go
-    runner.send_signal(signal.SIGSTOP)
+    team.b._opened.write(lambda change: runner.send_signal(signal.SIGSTOP))
 
 
 @pytest.mark.parametrize("overtaken", [False, True])

@@ -30,8 +30,8 @@ COMMANDS = [
             ),
         ],
         [
-            "inbox work --pool coders --until-idle -- claude -p",
-            "inbox work --pool coders --concurrency 4 --worktree -- codex exec -s workspace-write",
+            "inbox work --pool coders --until-idle -- codex exec",
+            "inbox work --pool coders --concurrency 4 --worktree -- claude -p --allowedTools Bash,Edit",
             "inbox work --agent tester --brief json -- python run_tests.py",
         ],
         "The command gets the brief on stdin, and INBOX_DB, INBOX_AGENT, INBOX_THREAD and INBOX_LEASE_TOKEN. "

@@ -12,7 +12,7 @@ from inbox._text.safe import line
 
 # Of a huge folder, a sample is enough.
 _MOST_FILES = 2000
-_MOST_BYTES = 16 << 20
+_MOST_BYTES = 6 << 20
 _LARGEST_FILE = 1 << 20
 _SURVEY_SECONDS = 1.5
 _WORD = re.compile(r"[^\W\d_]{5,30}")

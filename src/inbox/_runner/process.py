@@ -20,6 +20,8 @@ GRACE_SECONDS = 3.0
 # How long what the command left behind, such as a `tee`, may go on writing.
 _DRAIN_SECONDS = 0.5
 _POLL_SECONDS = 0.02
+# Unlike the default, it needs no file descriptor, so running out of them cannot cost any output.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Run:
@@ -112,7 +114,7 @@ class Run:
             capture.add(chunk)
 
     def _chunks(self, pipe: IO[bytes]) -> Iterator[bytes]:
-        with pipe, selectors.DefaultSelector() as selector:
+        with pipe, _Selector() as selector:
             if sys.platform != "win32":
                 selector.register(pipe, selectors.EVENT_READ)
             while True:
