@@ -91,7 +91,7 @@ def test_a_missing_index_or_table_is_found(sample):
     tamper(sample, "DROP INDEX events_by_thread")
     assert "lacks events_by_thread" in broken(sample)["layout"].message
     tamper(sample, "DROP TABLE idempotency_keys")
-    assert {"layout", "invariants"} <= set(broken(sample))
+    assert "idempotency_keys" in broken(sample)["layout"].message
 
 
 def test_a_clock_that_went_back_warns(sample, stored_clock):

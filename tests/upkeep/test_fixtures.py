@@ -104,3 +104,10 @@ def test_the_script_still_makes_a_sound_fixture(tmp_path, stored_clock):
     folder = tmp_path / "made"
     subprocess.run([sys.executable, ROOT / "scripts" / "make_fixtures.py", folder], check=True)
     assert_whole_and_alive(str(folder / "inbox.db"), folder, stored_clock)
+
+
+def test_the_manual_lists_every_field_of_every_record():
+    rows = (ROOT / "docs" / "upkeep.md").read_text().partition("## The export format")[2].splitlines()
+    for record in records(SAMPLE.read_text()):
+        row = next(row for row in rows if row.startswith(f"| `{record['record']}` |"))
+        assert [field for field in record if field != "record" and f"`{field}`" not in row] == []

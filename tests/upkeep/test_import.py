@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -55,6 +56,9 @@ RESAVED = {
     "blank lines": ("\n" + TEXT.replace("\n", " \n\n")).encode(),
     "no final newline": TEXT.rstrip().encode(),
     "jq": joined(records(TEXT), ensure_ascii=False).encode(),
+    "numbers with a point": re.sub(
+        r'("(?:version|attempts|event_id|size|thread)":\d+)', r"\1.0", TEXT
+    ).encode(),
     "other zone": TEXT.replace('"2026-01-01T00:00:00.000000Z"', '"2026-01-01T02:00:00+02:00"').encode(),
     "fields reversed": joined(dict(reversed(each.items())) for each in records(TEXT)).encode(),
 }
@@ -96,6 +100,7 @@ def test_no_line_can_be_lost_or_doubled(sqlite_team):
         (TEXT + TEXT, f"line {len(LINES) + 1} comes after the closing record"),
         (TEXT.replace('"attempts":1,', '"attempts":1,"attempts":2,', 1), "'attempts' is given twice"),
         ("".join([LINES[0], *LINES[2:-1], LINES[1], LINES[-1]]), "every recipient must come before"),
+        (edited("header", version="1")[0], "version must be a number"),
         (edited("header", version=2)[0], "format version 2"),
         (edited("header", last_event_id="9")[0], "in the header, last_event_id must be"),
         (edited("end", counts=None)[0], "its closing record says None"),

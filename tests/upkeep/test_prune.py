@@ -1,10 +1,12 @@
 import io
 import os
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from inbox import InvalidInput, NotFound
+from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
 from inbox._ops import pruning
 from inbox._store.upkeep import upkeep_of
@@ -166,6 +168,20 @@ def test_writers_get_their_turn_and_every_step_is_sound(team, monkeypatch):
     result = upkeep.prune(team.nobody, "0")
     assert (result.threads, len(sent)) == (10, 5)
     assert remaining(team) == sent
+
+
+def test_a_prune_that_is_stopped_says_how_far_it_came(sqlite_team, monkeypatch):
+    for _ in range(3):
+        finished(sqlite_team)
+    monkeypatch.setattr(pruning, "_BATCH_WEIGHT", 1)
+    monkeypatch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.1)
+    with closing(sqlite3.connect(sqlite_team.db, isolation_level=None)) as other:
+        monkeypatch.setattr(pruning, "_rest", lambda seconds: other.execute("BEGIN IMMEDIATE"))
+        with pytest.raises(StorageBusy) as stopped:
+            upkeep.prune(sqlite_team.nobody, "0")
+    assert stopped.value.hint.startswith("1 thread(s) were pruned")
+    monkeypatch.undo()
+    assert prune(sqlite_team).threads == 2
 
 
 def test_two_prunes_at_once_remove_each_thread_once(team, cli):

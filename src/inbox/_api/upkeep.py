@@ -15,8 +15,18 @@ if TYPE_CHECKING:
     from inbox._ops.pruning import PruneResult
 
 __all__ = [
-    *("BROKEN", "OK", "WARNING", "Finding", "Progress", "finding", "size_text"),
-    *("doctor", "export_to_file", "export_to_stream", "import_export", "prune"),
+    "BROKEN",
+    "OK",
+    "WARNING",
+    "Finding",
+    "Progress",
+    "doctor",
+    "export_to_file",
+    "export_to_stream",
+    "finding",
+    "import_export",
+    "prune",
+    "size_text",
 ]
 
 # Told how much is done, and of how much.

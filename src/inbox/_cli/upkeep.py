@@ -36,7 +36,7 @@ def _contents(counts: dict[str, int]) -> str:
 def export(call: Call) -> None:
     output = call.arguments.get("output", "-")
     with Inbox(call.db) as inbox:
-        if output == "-":
+        if output in ("-", "/dev/stdout"):
             descriptor = sys.stdout.fileno() if sys.stdout else None
             with _progress("records", wanted=not is_terminal(sys.stdout)) as progress:
                 upkeep.export_to_stream(inbox, lambda data: write(sys.stdout, data), progress, descriptor)

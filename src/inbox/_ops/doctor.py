@@ -16,8 +16,9 @@ from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding, upkeep_of
 
 _CLOCK_SLACK = 60 * 1_000_000
 _RESTORE = (
-    "Keep a copy of the database, and restore your latest export into a new inbox. Without one, run inbox export, "
-    "correct the records named here, and import the file. If no other program changed the database, report a bug."
+    "Keep a copy of the database, and restore your latest export into a new inbox. Without one, run "
+    "inbox export, correct the records named here, and import the file. If no other program changed the "
+    "database, report a bug."
 )
 
 
@@ -56,7 +57,10 @@ def doctor(context: Context) -> DoctorResult:
             "artifacts": in_snapshot(_artifacts),
             "clock": in_snapshot(_clock),
         }
-        result.findings += [_attempt(name, check, upkeep.salvage) for name, check in checks.items()]
+        for name, check in checks.items():
+            result.findings.append(_attempt(name, check, upkeep.salvage))
+            if (name, result.findings[-1].status) == ("layout", BROKEN):
+                break  # without their indexes, the other checks could take hours
     return result
 
 
@@ -108,7 +112,8 @@ def _artifacts(view: View) -> Finding:
     if not damaged:
         return finding("artifacts", OK, f"{stored} stored file(s) match their hashes")
     user = view.one("SELECT artifact_id FROM artifacts WHERE sha256 = ? LIMIT 1", (example,))
-    message = f"{damaged} stored file(s) do not match their hashes, such as {user['artifact_id'] if user else example}"
+    example = user["artifact_id"] if user else example
+    message = f"{damaged} stored file(s) do not match their hashes, such as {example}"
     return finding("artifacts", BROKEN, message, _RESTORE)
 
 
@@ -119,6 +124,6 @@ def _clock(view: View) -> Finding:
             "clock",
             WARNING,
             f"it is {timestamp(view.now)}, but the latest event is dated {timestamp(latest['created_at'])}",
-            "Set the clock of the database's machine. Leases taken before it went back last that much longer.",
+            "Set the clock of the database's machine. Leases taken before it went back last longer.",
         )
     return finding("clock", OK, "it is not behind the latest event")

@@ -62,6 +62,8 @@ def _word(allowed: tuple[str, ...]) -> Type:
 
 def _whole(least: int, most: int) -> Type:
     def load(value: object, name: str) -> int:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # JSON has one kind of number, and some tools write 7.0
         if type(value) is not int or not least <= value <= most:
             raise _bad(name, value, f"a whole number from {least} to {most}")
         return value

@@ -86,7 +86,10 @@ def _header(records: Iterator[Fields]) -> list[int]:
         raise InvalidInput("it is empty", EXPORT_AGAIN)
     if (header.get("record"), header.get("format")) != ("header", FORMAT):
         raise InvalidInput("it does not begin with the header of an inbox export", EXPORT_AGAIN)
-    if type(version := header.get("version")) is not int or version != VERSION:
+    version = header.get("version")
+    if isinstance(version, bool) or not isinstance(version, int | float):
+        raise InvalidInput(f"in the header, version must be a number, not {quoted(version)}", _CORRECT_IT)
+    if version != VERSION:
         raise InvalidInput(
             f"it has format version {quoted(version)}, and this release reads only version {VERSION}",
             "Upgrade inbox here to the release that wrote it.",

@@ -48,7 +48,8 @@ _RULES = {
             OR t.stage <> 'blocked' AND t.paused <> 0""",
     "a pending thread has no attempt left": f"""{_THREADS}
         WHERE t.stage {IS_PENDING} AND t.attempts >= t.max_attempts""",
-    "a thread has neither an assignee nor a pool": f"{_THREADS} WHERE t.assigned_to IS NULL AND t.pool IS NULL",
+    "a thread has neither an assignee nor a pool": f"""{_THREADS}
+        WHERE t.assigned_to IS NULL AND t.pool IS NULL""",
     "a thread does not begin with its task": f"""{_THREADS} LEFT JOIN messages m ON m.event_id = t.seq
         WHERE m.event_id IS NULL OR m.thread_id <> t.thread_id OR m.kind <> 'task' OR t.seq <> (
             SELECT e.event_id FROM events e WHERE e.thread_id = t.thread_id ORDER BY e.event_id LIMIT 1)""",
@@ -83,7 +84,8 @@ _RULES = {
         LEFT JOIN messages q ON q.message_id = m.in_reply_to
         WHERE m.in_reply_to IS NOT NULL
             AND (q.event_id IS NULL OR q.thread_id <> m.thread_id OR q.event_id >= m.event_id)""",
-    "a message is awaited but is no open question": f"""{_MESSAGES} JOIN threads t ON t.thread_id = m.thread_id
+    "a message is awaited but is no open question": f"""{_MESSAGES}
+        JOIN threads t ON t.thread_id = m.thread_id
         WHERE m.awaited = 1 AND (m.kind <> 'question' OR t.stage {IS_CLOSED}
             OR {_ANSWERED.format(" AND a.from_agent <> m.from_agent")})""",
     "an open question is not awaited": f"""{_MESSAGES} JOIN threads t ON t.thread_id = m.thread_id

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from inbox._errors import InvalidInput, quoted
+from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, Result
 from inbox._ops.context import Context
 from inbox._ops.derived import DERIVED, IS_CLOSED, IS_OPEN
@@ -38,8 +38,9 @@ _KEPT_FOR = f"""CASE
         AND (SELECT o.stage FROM threads o WHERE o.thread_id = d.thread_id) {IS_OPEN}) THEN 'dependency'
     WHEN (SELECT o.seq FROM threads o WHERE o.run_id = t.run_id AND o.stage {IS_OPEN} LIMIT 1) IS NOT NULL
         THEN 'open_run'
-    WHEN (SELECT MAX(CASE WHEN m.kind = 'result' OR m.to_agent = t.created_by AND m.event_id >= t.result_event_id
-        THEN m.unread ELSE 0 END) FROM messages m WHERE m.thread_id = t.thread_id) = 1 THEN 'unread_result'
+    WHEN (SELECT MAX(CASE WHEN m.kind = 'result'
+            OR m.to_agent = t.created_by AND m.event_id >= t.result_event_id THEN m.unread ELSE 0 END)
+        FROM messages m WHERE m.thread_id = t.thread_id) = 1 THEN 'unread_result'
     END"""
 _SURVEY = f"""SELECT t.seq, t.thread_id, t.last_event_id, {_KEPT_FOR} AS kept_for,
     (SELECT COUNT(*) FROM events e WHERE e.thread_id = t.thread_id) AS events,
@@ -49,7 +50,8 @@ _SURVEY = f"""SELECT t.seq, t.thread_id, t.last_event_id, {_KEPT_FOR} AS kept_fo
         FROM messages m WHERE m.thread_id = t.thread_id) AS bytes
     FROM threads t WHERE t.seq IN ({{}}) ORDER BY t.seq"""
 _STILL_NEEDED = f"""WITH RECURSIVE needed (thread_id) AS (
-        SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id WHERE t.stage {IS_OPEN}
+        SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id
+        WHERE t.stage {IS_OPEN}
         UNION
         SELECT d.depends_on FROM needed JOIN dependencies d ON d.thread_id = needed.thread_id)
     SELECT t.seq FROM needed JOIN threads t ON t.thread_id = needed.thread_id WHERE t.stage {IS_CLOSED}"""
@@ -85,38 +87,44 @@ def age(text: str) -> int:
 
 def prune(context: Context, older_than: str, dry_run: bool, progress: Progress | None) -> PruneResult:
     span = age(older_than)
-    store, upkeep = context.store, upkeep_of(context.store)
+    upkeep = upkeep_of(context.store)
 
     def begin(tx: Transaction) -> tuple[Row, int, set[int]]:
         upkeep.allow_long(tx)
         return tx.state, max(tx.now - span, 0), {row["seq"] for row in tx.all(_STILL_NEEDED)}
 
-    def remove(tx: Transaction, batch: list[Row]) -> list[Row]:
-        removed = _remove(View(tx, None), batch)
-        upkeep.deleted(tx)
+    def remove(batch: list[Row]) -> list[Row]:
+        def work(tx: Transaction) -> list[Row]:
+            removed = _remove(View(tx, None), batch)
+            upkeep.deleted(tx)
+            return removed
+
+        started = time.monotonic()
+        removed = context.store.transact(WRITE, work)
+        _rest(time.monotonic() - started)
         return removed
 
-    state, cutoff, needed = store.transact(READ, begin)
-    size, done = upkeep.size(), 0
-    total = sum(state[status] for status in CLOSED)
+    state, cutoff, needed = context.store.transact(READ, begin)
+    size, done, total = upkeep.size(), 0, sum(state[status] for status in CLOSED)
     kept = Counter(dependency=0, open_run=0, unread_result=0)
     gone = Counter(threads=0, messages=0, events=0)
-    for closed, old in _closed_threads(context, cutoff, state["last_event_id"]):
-        for row in old:
-            row["kept_for"] = "dependency" if row["seq"] in needed else row["kept_for"]
-        kept.update(row["kept_for"] for row in old if row["kept_for"])
-        for batch in _light_batches([row for row in old if not row["kept_for"]]):
-            if not dry_run:
-                started = time.monotonic()
-                batch = store.transact(WRITE, lambda tx: remove(tx, batch))  # noqa: B023 - called at once
-                _rest(time.monotonic() - started)
-            for row in batch:
-                gone.update(threads=1, messages=row["messages"], events=row["events"])
-        done += closed
-        if progress:
-            progress(min(done, total), total)
-    if not dry_run:
-        upkeep.reclaim(deleted_any=bool(gone["threads"]))
+    try:
+        for closed, old in _closed_threads(context, cutoff, state["last_event_id"]):
+            for row in old:
+                row["kept_for"] = "dependency" if row["seq"] in needed else row["kept_for"]
+            kept.update(row["kept_for"] for row in old if row["kept_for"])
+            for batch in _light_batches([row for row in old if not row["kept_for"]]):
+                for row in batch if dry_run else remove(batch):
+                    gone.update(threads=1, messages=row["messages"], events=row["events"])
+            done += closed
+            if progress:
+                progress(min(done, total), total)
+        if not dry_run:
+            upkeep.reclaim(deleted_any=bool(gone["threads"]))
+    except InboxError as error:
+        if gone["threads"] and not dry_run:
+            error.hint = f"{gone['threads']} thread(s) were pruned before this step. {error.hint}"
+        raise
     freed = 0 if dry_run else max(size - upkeep.size(), 0)
     return PruneResult(dry_run=dry_run, before=timestamp(cutoff), **gone, kept=dict(kept), freed_bytes=freed)
 
@@ -162,7 +170,8 @@ def _remove(view: View, surveyed: list[Row]) -> list[Row]:
     """Those that may still go: a thread may have been reopened, or become needed, since the survey."""
     by_seq = {row["seq"]: row for row in surveyed}
     now = view.all_in(
-        f"SELECT t.seq, t.stage, t.last_event_id, {_KEPT_FOR} AS kept_for FROM threads t WHERE t.seq IN ({{}})",
+        f"SELECT t.seq, t.stage, t.last_event_id, {_KEPT_FOR} AS kept_for "
+        "FROM threads t WHERE t.seq IN ({})",
         list(by_seq),
     )
     going = [

@@ -22,8 +22,8 @@ _LITTLE_ROOM_BYTES = 100 << 20
 _MOST_FAULTS = 3
 _INCREMENTAL = 2
 SALVAGE = (
-    "Stop the agents and keep a copy of the database with its -wal file. Then restore your latest export into "
-    "a new inbox. Without one, try inbox export, and failing that the sqlite3 shell's .recover."
+    "Stop the agents and keep a copy of the database with its -wal file. Then restore your latest export "
+    "into a new inbox. Without one, try inbox export, and failing that the sqlite3 shell's .recover."
 )
 
 
@@ -66,7 +66,7 @@ def _permissions(store: SqliteStore) -> Finding:
     ]
     try:
         # A sandbox may refuse what the mode bits allow, so only trying tells.
-        tempfile.NamedTemporaryFile(dir=folder, prefix=".inbox-doctor-").close()  # noqa: SIM115
+        tempfile.NamedTemporaryFile(dir=folder, prefix=".inbox-doctor-").close()
     except OSError as error:
         message = f"cannot create files in {folder}: {error.strerror}"
         return finding("permissions", BROKEN, message, translate(error, store.path + "-wal", False).hint)

@@ -17,7 +17,6 @@ from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Up
 _VACUUM_STEP_PAGES = 256
 _VACUUM_SECONDS = 0.025
 _WRITERS_TURN_SECONDS = 0.005
-_LOAD_CACHE_KIB = 16_384
 
 
 def _connection(tx: Transaction) -> Connection:
@@ -41,10 +40,6 @@ class SqliteUpkeep(Upkeep):
             "layout": lambda: store.transact(READ, lambda tx: sqlite_health.layout(_connection(tx))),
             "integrity": lambda: store.transact(READ, lambda tx: sqlite_health.integrity(_connection(tx))),
         }
-
-    def allow_long(self, tx: Transaction) -> None:
-        # Indexes on random ids are visited all over, so the default 2 MiB would be read again and again.
-        tx.run(f"PRAGMA cache_size = -{_LOAD_CACHE_KIB}")
 
     def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: list[list[Any]]) -> None:
         db = _connection(tx).db
