@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from .more_rigs import GeminiCli, OpenCode
 from .project import Project
 from .rigs import ClaudeCode, Codex, Rig
 
@@ -27,3 +28,8 @@ def rig(request: pytest.FixtureRequest, project: Project) -> Rig:
     if request.param == "claude":
         return ClaudeCode(project)
     return Codex(project, code_mode=request.param == "codex-code-mode")
+
+
+@pytest.fixture(params=[GeminiCli, OpenCode], ids=["gemini", "opencode"])
+def other_rig(request: pytest.FixtureRequest, project: Project) -> Rig:
+    return request.param(project)

@@ -1,4 +1,4 @@
-"""The two model APIs: each turns a request into a `Seen`, and the script's step into stream events."""
+"""The model APIs: each turns a request into a `Seen`, and the script's step into stream events."""
 
 import json
 import re
@@ -120,6 +120,7 @@ class Messages:
     """The Anthropic Messages API, with the tools that Claude Code offers."""
 
     path = "/v1/messages"
+    shell_tool, mcp_tool = "Bash", "mcp__{}__{}"
 
     def __init__(self, player: Player) -> None:
         self._player = player
@@ -152,9 +153,9 @@ class Messages:
     def _stream(self, step: Step, model: str) -> list[Json]:
         match step:
             case Shell(command):
-                block, delta = self._tool_use("Bash", {"command": command})
+                block, delta = self._tool_use(self.shell_tool, {"command": command, "description": "Run"})
             case Mcp(server, tool, arguments):
-                block, delta = self._tool_use(f"mcp__{server}__{tool}", arguments)
+                block, delta = self._tool_use(self.mcp_tool.format(server, tool), arguments)
             case Say(text):
                 block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
             case _:
@@ -170,3 +171,39 @@ class Messages:
             {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage},
             {"type": "message_stop"},
         ]
+
+
+class OpenCodeMessages(Messages):
+    """The same API, with OpenCode's names for tools. It does not show exit codes."""
+
+    shell_tool, mcp_tool = "bash", "{}_{}"
+
+    def _exit_code(self, results: list[Json]) -> None:
+        return None
+
+
+class GenerateContent:
+    """The Gemini API, with the tools that Gemini CLI offers."""
+
+    model = "gemini-2.5-pro"
+    path = f"/v1beta/models/{model}:streamGenerateContent"
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+
+    def respond(self, body: Json) -> list[Json]:
+        turns = [turn | {"role": turn["role"].replace("model", "assistant")} for turn in body["contents"]]
+        parts = [part for turn in _since_last_answer(turns) for part in turn["parts"]]
+        output = _text([part["functionResponse"]["response"] for part in parts if "functionResponse" in part])
+        part: Json
+        match self._player.answer(Seen(f"{_text(parts)}\n{output}", output, None, body)):
+            case Shell(command):
+                part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+            case Mcp(server, tool, arguments):
+                part = {"functionCall": {"name": f"mcp_{server}_{tool}", "args": arguments}}
+            case Say(text):
+                part = {"text": text}
+        return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
+
+Dialect = Responses | Messages | GenerateContent

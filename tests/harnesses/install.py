@@ -9,6 +9,8 @@ from pathlib import Path
 
 CODEX = "@openai/codex@0.177.3"
 CLAUDE_CODE = "@anthropic-ai/claude-code@2.1.358"
+GEMINI_CLI = "@google/gemini-cli@0.72.0"
+OPENCODE = "opencode-ai@1.19.5"
 
 
 def cache_dir() -> Path:

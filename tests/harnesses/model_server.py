@@ -8,13 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from .dialects import Messages, Responses
+from .dialects import Dialect
 
 
 class ModelServer(ThreadingHTTPServer):
     """Serves one conversation. If the script raises, `failure` holds the error and `on_failure` is called."""
 
-    def __init__(self, dialect: Responses | Messages, on_failure: Callable[[], None]) -> None:
+    def __init__(self, dialect: Dialect, on_failure: Callable[[], None]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.dialect = dialect
@@ -45,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.on_failure()
             return
         stream = "".join(
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
+            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            for event in events
         ).encode()
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", "text/event-stream")

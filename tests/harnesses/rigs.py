@@ -14,6 +14,7 @@ steps, with `project.run(...)`.
 import contextlib
 import json
 import os
+import pty
 import signal
 import subprocess
 import tempfile
@@ -25,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 from . import install
-from .dialects import CodeModeResponses, Json, Messages, Responses
+from .dialects import CodeModeResponses, Dialect, Json, Messages, Responses
 from .model_server import ModelServer
 from .project import Project
 from .scripts import Player, Script, Seen
@@ -61,7 +62,8 @@ def _kill_group(process: subprocess.Popen[str]) -> None:
 
 
 class Rig(ABC):
-    dialect: type[Responses | Messages]
+    name: str
+    dialect: type[Dialect]
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -161,6 +163,8 @@ class Codex(Rig):
     model has a name that Codex does not know, and gets plain function tools.
     """
 
+    name = "codex"
+
     def __init__(self, project: Project, code_mode: bool = False) -> None:
         super().__init__(project)
         self.dialect = CodeModeResponses if code_mode else Responses
@@ -221,6 +225,7 @@ def _rpc(process: subprocess.Popen[str], method: str, params: Json) -> Json:
 class ClaudeCode(Rig):
     """`claude -p`, which loads the project's hooks and `.mcp.json` without asking."""
 
+    name = "claude"
     dialect = Messages
 
     def __init__(self, project: Project, allowed_tools: str = "Bash,mcp__inbox") -> None:
@@ -240,3 +245,34 @@ class ClaudeCode(Rig):
             "DISABLE_ERROR_REPORTING": "1",
             "DISABLE_TELEMETRY": "1",
         }
+
+    @contextlib.contextmanager
+    def interactive(self, script: Script) -> Iterator[Player]:
+        """Claude Code on a terminal, in the worktree, for as long as the block lasts."""
+        trusted = {"hasTrustDialogAccepted": True}
+        first_run = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [DUMMY_KEY]},
+            "projects": {str(self.project.main): trusted, str(self.project.worktree): trusted},
+        }
+        (self.project.home / ".claude.json").write_text(json.dumps(first_run))
+        player, screen = Player(script), bytearray()
+        ours, theirs = pty.openpty()
+
+        def drain() -> None:
+            with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+                while chunk := terminal.read(65536):
+                    screen.extend(chunk)
+
+        threading.Thread(target=drain, daemon=True).start()
+        with ModelServer(self.dialect(player), on_failure=lambda: None) as server:
+            env = self.project.env | self._launch(server.url, "")[1] | {"TERM": "xterm"}
+            command = [self.program, f"--allowedTools={self.allowed_tools}", "--", "Do your work."]
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+            with _process_group(command, cwd=self.project.worktree, env=env, **streams):
+                os.close(theirs)
+                try:
+                    yield player
+                except BaseException as error:
+                    error.add_note(f"screen:\n{screen[-3000:].decode(errors='replace')}")
+                    raise server.failure or error from None

@@ -25,18 +25,20 @@ def hook(call: Call) -> int:
         _thread.start_new_thread(_give_up_in_time, ())
     import json
 
-    event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    event = json.loads(sys.stdin.buffer.read().decode(errors="replace").lstrip("\ufeff"))
     # The harness may run hooks in one folder for a session that works in another worktree.
     if isinstance(folder := event.get("cwd"), str) and os.path.isdir(folder):
         os.chdir(folder)
     if call.agent is None:
         return 0
-    from inbox._harness.hook import Hook
-
-    answering = Hook(event, call.inbox, lambda text: write(sys.stdout, text))
     if not wakes:
-        answering.answer(_flags_to_pass_on(call))
-    elif words := answering.wait_for_mail():
+        from inbox._harness.hook import Hook
+
+        Hook(event, call.inbox, lambda text: write(sys.stdout, text)).answer(_flags_to_pass_on(call))
+        return 0
+    from inbox._harness.waking import wait_for_mail
+
+    if words := wait_for_mail(event, call.inbox):
         write(sys.stderr, words + "\n")
         return _WAKE_UP
     return 0

@@ -26,8 +26,11 @@ _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _TOOL_CALLS = ("PostToolUse", "PostToolUseFailure", "AfterTool")
 # With each harness's word for "not yet".
 _STOPS = {"Stop": "block", "AfterAgent": "deny"}
-# Lets the ordinary hooks deliver the mail first, if the agent turns out not to be idle.
-_WAKE_GRACE_SECONDS = 0.5
+
+
+def own_thread() -> str | None:
+    """`inbox work` may run several agents under one name, each for its own thread."""
+    return os.environ.get("INBOX_THREAD") or None
 
 
 class Hook:
@@ -36,8 +39,7 @@ class Hook:
         self._event, self._inbox, self._write = event, inbox, write
         self._name = event.get("hook_event_name")
         self._agent = inbox.agent or ""
-        # `inbox work` may run several agents under one name, each for its own thread.
-        self._attendant = attendant(inbox, os.environ.get("INBOX_THREAD") or None, CONTEXT_BYTES)
+        self._attendant = attendant(inbox, own_thread(), CONTEXT_BYTES)
         # Mail given to a subagent would never reach the agent that holds the thread.
         self._is_subagent = bool(event.get("agent_id"))
 
@@ -97,32 +99,3 @@ class Hook:
             from inbox._harness.wording import reminder
 
             self._block(reminder([thread.to_dict() for thread in duties.unfinished]))
-
-    def wait_for_mail(self) -> str | None:
-        """The words to wake the idle agent with. The mail stays unread, since no one may be listening."""
-        import time
-
-        from inbox._errors import NoMatchingWork
-        from inbox._harness.wording import wake_up
-
-        memory, parent = self._memory(), os.getppid()
-        # Every stop starts a waiter, and only the latest is to stay.
-        if self._is_subagent or not memory.keep("waiter", os.getpid()):
-            return None
-
-        def is_wanted() -> bool:
-            return os.getppid() == parent and memory.recall("waiter", 1) == [os.getpid()]
-
-        # An agent that ignores its mail is not woken for it twice.
-        (woken_through,) = memory.recall("woken", 1)
-        try:
-            self._attendant.await_mail(woken_through, is_wanted)
-            time.sleep(_WAKE_GRACE_SECONDS)
-            arrival = self._attendant.await_mail(woken_through, is_wanted)
-        except NoMatchingWork:
-            return None
-        finally:
-            if is_wanted():
-                memory.dismiss_waiter()
-        memory.keep("woken", arrival.event_id)
-        return wake_up(arrival.to_dict())

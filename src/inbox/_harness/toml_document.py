@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import tomllib
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 from inbox._harness.documents import Document, Keys, Unreadable, newline_of
 
@@ -16,26 +18,31 @@ class TomlDocument(Document):
     def __init__(self, text: str) -> None:
         self._newline = newline_of(text)
         self._ending = text[len(text.rstrip("\r\n")) :] if text.strip() else self._newline
-        self._load(text)
-
-    def _load(self, text: str) -> None:
         try:
-            self._tree = tomlkit.parse(text)
-            self.data = self._tree.unwrap()
-        except (TOMLKitError, RecursionError) as error:
+            self.text, self.data = text, tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise Unreadable(str(error)) from None
-        self.text = text
 
-    def _save(self) -> None:
-        # tomlkit ends new lines with LF, and leaves a blank line where a table was.
-        text = re.sub(r"\r?\n", self._newline, self._tree.as_string())
-        self._load(text.rstrip("\r\n") + self._ending)
+    def _change(self, keys: Keys, *ways: Callable[[Any], object]) -> None:
+        """Do to the value at `keys` the first of these equivalent things that tomlkit gets right.
 
-    def _at(self, keys: Keys) -> Any:
-        node: Any = self._tree
-        for key in keys:
-            node = node[key]
-        return node
+        Among dotted keys, for one, it can put a new table above keys that then fall into it.
+        """
+        wanted = deepcopy(self.data)
+        ways[0](_at(wanted, keys))
+        for way in ways:
+            try:
+                tree = tomlkit.parse(self.text)
+                way(_at(tree, keys))
+                # tomlkit ends new lines with LF, and leaves a blank line where a table was.
+                text = re.sub(r"\r?\n", self._newline, tree.as_string()).rstrip("\r\n") + self._ending
+                data = tomllib.loads(text)
+            except (TOMLKitError, ValueError):
+                continue
+            if _filled(data) == _filled(wanted):
+                self.text, self.data = text, data
+                return
+        raise Unreadable("its layout cannot be edited safely; write its tables with [headers]")
 
     def put(self, keys: Keys, value: Any) -> None:
         if self.get(keys) == value:
@@ -43,26 +50,44 @@ class TomlDocument(Document):
         depth = next((at for at in range(1, len(keys)) if self.get(keys[:at]) is None), len(keys))
         for key in reversed(keys[depth:]):
             value = {key: value}
-        parent = self._at(keys[: depth - 1])
-        if isinstance(parent, InlineTable) and isinstance(value, dict):
-            table = tomlkit.inline_table()
-            table.update(value)
-            value = table
-        parent[keys[depth - 1]] = value
-        self._save()
+        name = keys[depth - 1]
+        self._change(
+            keys[: depth - 1],
+            lambda table: table.update({name: value}),
+            lambda table: table.update({name: _inline(value)}),
+        )
 
     def append(self, keys: Keys, value: Any) -> None:
         if self.items(keys):
-            self._at(keys).append(value)
-            self._save()
+            self._change(keys, lambda items: items.append(value))
         else:
             self.put(keys, [value])
 
     def delete(self, keys: Keys) -> None:
-        del self._at(keys[:-1])[keys[-1]]
-        self._save()
+        self._change(keys[:-1], lambda parent: parent.__delitem__(keys[-1]))
         if len(keys) > 1 and self.get(keys[:-1]) in ({}, []):
-            emptied = self.text
+            text, data = self.text, self.data
             self.delete(keys[:-1])
-            if self.text.count("#") < emptied.count("#"):
-                self._load(emptied)  # it holds a comment, so it stays
+            if self.text.count("#") < text.count("#"):
+                self.text, self.data = text, data  # it holds a comment, so it stays
+
+
+def _at(node: Any, keys: Keys) -> Any:
+    for key in keys:
+        node = node[key]
+    return node
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(each) for key, each in value.items()})
+    return table
+
+
+def _filled(value: Any) -> Any:
+    """Without empty tables: one that has no header of its own goes with its last key."""
+    if not isinstance(value, dict):
+        return repr(value)  # so that nan equals nan
+    return {key: kept for key, each in value.items() if (kept := _filled(each)) != {}}

@@ -1,0 +1,62 @@
+"""Gemini CLI and OpenCode, headless and without a sandbox."""
+
+import json
+
+from . import install
+from .dialects import GenerateContent, OpenCodeMessages
+from .project import Project
+from .rigs import DUMMY_KEY, Rig
+
+
+class GeminiCli(Rig):
+    name = "gemini"
+    dialect = GenerateContent
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.program = str(install.install(install.GEMINI_CLI, "gemini"))
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "tools": {"useRipgrep": False},
+        }
+        (project.home / ".gemini").mkdir()
+        (project.home / ".gemini/settings.json").write_text(json.dumps(settings))
+
+    def _launch(self, url: str, prompt: str) -> tuple[list[str], dict[str, str]]:
+        command = [self.program, "--yolo", "--model", GenerateContent.model, "--prompt", prompt]
+        return command, {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": DUMMY_KEY,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+
+
+class OpenCode(Rig):
+    name = "opencode"
+    dialect = OpenCodeMessages
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.program = str(install.install(install.OPENCODE, "opencode"))
+
+    def _launch(self, url: str, prompt: str) -> tuple[list[str], dict[str, str]]:
+        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}, "models": {"scripted": {}}}
+        config = {
+            "provider": {"anthropic": provider},
+            "enabled_providers": ["anthropic"],
+            "model": "anthropic/scripted",
+            "small_model": "anthropic/scripted",
+            "share": "disabled",
+            "snapshot": False,
+        }
+        switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        return [self.program, "run", prompt], {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+            **{f"OPENCODE_DISABLE_{switch}": "1" for switch in switches},
+            # At its start it tries to install the types for plugins, which ours does not need.
+            "npm_config_offline": "true",
+            "npm_config_registry": url,
+        }

@@ -1,0 +1,260 @@
+import json
+import os
+import shlex
+import subprocess
+import tomllib
+
+import pytest
+
+from inbox import _commands
+from inbox._harness.harnesses import HARNESSES
+from inbox._harness.inspection import inspect_setup
+from inbox._harness.site import may_hold_password
+from support import INBOX, git
+
+THEIRS = {
+    ".claude/settings.json": '\ufeff{\r\n\t"model": "é",\r\n\t"hooks": {\r\n\t\t"Stop": [\r\n'
+    '\t\t\t{"hooks": [{"type": "command", "command": "make lint"}]}\r\n\t\t]\r\n\t}\r\n}\r\n',
+    ".mcp.json": '{"mcpServers": {"other": {"command": "x"}}}',
+    ".codex/config.toml": '# mine\na = 1\n\n[sandbox_workspace_write]\nwritable_roots = ["/data"] # why\n',
+    ".gemini/settings.json": '{\n  // mine\n  "theme": "dark"\n}\n',
+    "opencode.jsonc": '{\n  "model": "x", // mine\n}\n',
+}
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def tree(root):
+    paths = (path for path in root.rglob("*") if ".git" not in path.parts)
+    return {str(path.relative_to(root)): path.is_file() and path.read_bytes() for path in paths}
+
+
+def commands(path):
+    hooks = json.loads(path.read_bytes())["hooks"]
+    return {event: [each["command"] for group in hooks[event] for each in group["hooks"]] for event in hooks}
+
+
+def codex_config(root):
+    return tomllib.loads((root / ".codex/config.toml").read_text())
+
+
+def grants(root):
+    return codex_config(root).get("sandbox_workspace_write", {}).get("writable_roots", [])
+
+
+@pytest.fixture
+def worktree(repo, tmp_path):
+    git(repo, "worktree", "add", tmp_path / "other")
+    return tmp_path.resolve() / "other"
+
+
+def test_the_command_table_knows_every_harness():
+    assert _commands.find("setup").options[0].choices == tuple(HARNESSES)
+
+
+@pytest.mark.parametrize("theirs", [{}, THEIRS], ids=["empty", "merged"])
+def test_setup_repeats_without_change_and_is_removed_without_a_trace(here, repo, home, theirs):
+    write(repo, theirs)
+    before = tree(repo)
+    planned = here("setup", *HARNESSES, "--mcp", "--dry-run").data
+    assert tree(repo) == before
+    assert not (repo / ".git/inbox").exists()
+    assert here("setup", *HARNESSES, "--mcp").data["files"] == planned["files"]
+    assert here("list").code == 0
+    after = tree(repo)
+    assert [(state.harness, state.ok) for state in inspect_setup(str(repo))] == [
+        (name, True) for name in HARNESSES
+    ]
+    assert {each["action"] for each in here("setup").data["files"]} == {"unchanged"}
+    assert here("setup", "--remove", "--dry-run").data["files"]
+    assert tree(repo) == after
+    assert here("setup", "--remove").code == 0
+    assert tree(repo) == before
+    assert here.text("setup", "--remove").stdout == "nothing to remove\n"
+    assert here("list").code == 0
+    assert tree(home) == {}
+
+
+def test_what_is_written(here, repo):
+    write(repo, THEIRS)
+    (repo / "deep").mkdir()
+    steps = " ".join(here("setup", "--mcp", cwd=repo / "deep").data["next_steps"])
+    assert "/hooks" in steps and "inbox name" in steps
+    ours = ["inbox hook"]
+    shared = dict.fromkeys(["SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"], ours)
+    assert commands(repo / ".codex/hooks.json") == shared
+    assert commands(repo / ".claude/settings.json") == {
+        **shared,
+        "PostToolUseFailure": ours,
+        "Stop": ["make lint", "inbox hook", "inbox hook --wake"],
+    }
+    assert grants(repo) == ["/data", str(repo / ".git/inbox")]
+    assert codex_config(repo)["mcp_servers"]["inbox"]["required"] is True
+    assert set(json.loads((repo / ".mcp.json").read_text())["mcpServers"]) == {"other", "inbox"}
+    assert not (repo / "opencode.json").exists()
+    assert (repo / ".claude/skills/inbox/SKILL.md").read_text() == (
+        repo / ".agents/skills/inbox/SKILL.md"
+    ).read_text()
+
+
+def test_with_no_name_it_takes_those_found(here, repo):
+    assert "inbox setup claude" in here("setup").error(30, "invalid_input")["hint"]
+    assert "Did you mean codex?" in here("setup", "codx").error(30, "invalid_input")["hint"]
+    assert inspect_setup(str(repo)) == []
+    write(repo, {"CLAUDE.md": ""})
+    assert here("setup").data["harnesses"] == ["claude"]
+    assert not (repo / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "why"),
+    [
+        (".claude/settings.json", '{\n"a": 1,\n', "line 3"),
+        (".claude/settings.json", '{"hooks": []}', '"hooks" should hold keys'),
+        (".claude/settings.json", "{}".encode("utf-16"), "not UTF-8"),
+        (".claude/settings.json/file", "", "not a file"),
+        (".codex", "", "Not a directory"),
+        (".codex/hooks.json", '{"hooks": {"Stop": {}}}', '"hooks.Stop" should be a list'),
+        (".codex/hooks.json", '{"hooks": {"Stop": [null]}}', "should hold keys"),
+        (".codex/config.toml", "a = \n", "line 1"),
+        (".codex/config.toml", '[sandbox_workspace_write]\nwritable_roots = "/a"', "should be a list"),
+        (".mcp.json", '{"mcpServers": {"inbox": {"command": "email"}}}', "already has an MCP server"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_stops_everything(here, repo, name, content, why):
+    write(repo, {name: content})
+    before = tree(repo)
+    error = here("setup", *HARNESSES, "--mcp").error(30, "invalid_input")
+    assert why in error["message"] and error["details"]["path"] in error["message"]
+    assert tree(repo) == before
+    assert not (repo / ".git/inbox").exists()
+
+
+def test_links_and_modes_are_kept(here, repo, tmp_path):
+    write(tmp_path, {"shared.json": '{"model": "x"}'})
+    (tmp_path / "shared.json").chmod(0o600)
+    (repo / ".claude").mkdir()
+    (repo / ".claude/settings.json").symlink_to(tmp_path / "shared.json")
+    here("setup", "claude")
+    assert "Stop" in commands(tmp_path / "shared.json")
+    assert (tmp_path / "shared.json").stat().st_mode & 0o777 == 0o600
+    here("setup", "--remove")
+    assert (repo / ".claude/settings.json").is_symlink()
+    assert (tmp_path / "shared.json").read_text() == '{"model": "x"}'
+
+
+def test_user_level_settings_are_never_written(here, repo, home):
+    write(home, {".claude/settings.json": "{}"})
+    before = tree(home)
+    (repo / ".claude").symlink_to(home / ".claude")
+    for folder in (home, repo):
+        assert "user-level" in here("setup", "claude", cwd=folder).error(30, "invalid_input")["message"]
+    assert tree(home) == before
+    git(repo, "worktree", "add", home / ".codex/worktrees/one")
+    assert here("setup", "codex", cwd=home / ".codex/worktrees/one").code == 0
+
+
+def test_what_the_user_changed_is_neither_doubled_nor_removed(here, repo):
+    wrapped = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "uv run inbox hook"}]}]}}
+    write(repo, {".codex/hooks.json": json.dumps(wrapped), ".agents/skills/inbox/SKILL.md": "Mine"})
+    assert "skill_kept" in here("setup").warnings
+    assert commands(repo / ".codex/hooks.json")["Stop"] == ["uv run inbox hook"]
+    assert "by hand" in here("setup", "--remove").data["next_steps"][0]
+    assert json.loads((repo / ".codex/hooks.json").read_text()) == wrapped
+    assert (repo / ".agents/skills/inbox/SKILL.md").read_text() == "Mine"
+
+
+def test_a_shared_skill_stays_until_its_last_harness_goes(here, repo):
+    here("setup", "codex", "gemini")
+    here("setup", "codex", "--remove")
+    assert (repo / ".agents/skills/inbox/SKILL.md").exists()
+    here("setup", "gemini", "--remove")
+    assert tree(repo) == {}
+
+
+def test_from_a_worktree_each_file_goes_where_its_harness_reads_it(here, repo, worktree):
+    steps = here("setup", "codex", "claude", cwd=worktree).data["next_steps"]
+    assert any(step.endswith(f"Not set up yet: {repo}") for step in steps)
+    assert grants(worktree) == [str(repo / ".git/inbox")]
+    assert {name for name, content in tree(repo).items() if content} == {
+        ".codex/hooks.json",
+        ".claude/settings.local.json",
+    }
+    assert [state.ok for state in inspect_setup(str(worktree))] == [True, True]
+    assert [state.ok for state in inspect_setup(str(repo))] == [False, False]
+
+
+def test_a_worktree_of_a_bare_repository(here, repo, tmp_path):
+    git(tmp_path, "clone", "--bare", repo, "bare.git")
+    git(tmp_path / "bare.git", "worktree", "add", tmp_path / "one")
+    assert here("setup", "codex", "claude", cwd=tmp_path / "one").code == 0
+    assert grants(tmp_path / "one") == [str(tmp_path.resolve() / "bare.git/inbox")]
+    assert (tmp_path / "one/.codex/hooks.json").exists()
+
+
+def test_another_database_reaches_the_hook_and_the_sandbox(here, repo, tmp_path):
+    db = tmp_path.resolve() / "it's $HOME" / "team.db"
+    assert here("setup", "codex", "claude", "--mcp", "--db", db).code == 0
+    assert grants(repo) == [str(db.parent)]
+    assert codex_config(repo)["mcp_servers"]["inbox"]["args"] == ["mcp", "--db", str(db)]
+    assert all(state.ok for state in inspect_setup(str(repo)))
+    (command,) = commands(repo / ".codex/hooks.json")["SessionStart"]
+    event, env = '{"hook_event_name": "SessionStart"}', {**os.environ, "INBOX_AGENT": "a"}
+    said = subprocess.run(command, shell=True, cwd=repo, env=env, input=event, text=True, capture_output=True)
+    assert (
+        f"--db {shlex.quote(str(db))}" in json.loads(said.stdout)["hookSpecificOutput"]["additionalContext"]
+    )
+    here("setup", "codex")
+    assert grants(repo) == [str(repo / ".git/inbox")]
+    assert codex_config(repo)["mcp_servers"]["inbox"]["args"] == ["mcp"]
+    here("setup", "--remove")
+    assert tree(repo) == {}
+
+
+def test_the_home_folder_is_never_granted(here, repo, home):
+    assert "no_grant" in here("setup", "codex", "--db", home / "team.db").warnings
+    assert grants(repo) == []
+    here("setup", "--remove")
+    assert tree(repo) == {}
+
+
+def test_codex_users_hear_that_their_own_grants_are_replaced(here, home):
+    write(home, {".codex/config.toml": '[sandbox_workspace_write]\nwritable_roots = ["/cache"]'})
+    assert any("/cache" in step for step in here("setup", "codex").data["next_steps"])
+
+
+@pytest.mark.parametrize(
+    "url", ["u:s3@h/d", "u:s@3/x@h/d", "h/d?password=s3", "h/d?pass%77ord=s3", "h/d?sslpassword=s3"]
+)
+def test_passwords_are_recognised(url):
+    assert may_hold_password(f"postgresql://{url}")
+    assert not may_hold_password("postgresql://u@h:5432/d")
+
+
+def test_a_postgres_password_is_written_nowhere(here, repo, postgres_db):
+    url = f"{postgres_db}{'&' if '?' in postgres_db else '?'}sslpassword=s3cret"
+    answer = here("setup", *HARNESSES, "--mcp", "--db", url)
+    assert any("INBOX_DB" in step for step in answer.data["next_steps"])
+    assert "s3cret" not in answer.stdout
+    assert not any(
+        b"s3cret" in content or b"postgres" in content for content in tree(repo).values() if content
+    )
+    assert grants(repo) == []
+
+
+def test_inbox_off_path_is_named_in_full_and_inspection_notices_trouble(here, repo, monkeypatch):
+    here("setup", "codex", env={"PATH": "/nowhere"})
+    assert commands(repo / ".codex/hooks.json")["Stop"] == [shlex.join([INBOX, "hook"])]
+    here("setup", "codex")
+    (repo / ".codex/config.toml").unlink()
+    (state,) = inspect_setup(str(repo))
+    assert (state.ok, state.remedy) == (False, "Run: inbox setup codex")
+    assert ".codex/config.toml" in state.message
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert "not found" in inspect_setup(str(repo))[0].message
+    write(repo, {".codex/hooks.json": "{"})
+    assert "line 1" in inspect_setup(str(repo))[0].message
