@@ -49,12 +49,14 @@ _SURVEY = f"""SELECT t.seq, t.thread_id, t.last_event_id, {_KEPT_FOR} AS kept_fo
         (SELECT COALESCE(SUM(a.size), 0) FROM artifacts a WHERE a.event_id = m.event_id) END)
         FROM messages m WHERE m.thread_id = t.thread_id) AS bytes
     FROM threads t WHERE t.seq IN ({{}}) ORDER BY t.seq"""
-_STILL_NEEDED = f"""WITH RECURSIVE needed (thread_id) AS (
+_STILL_NEEDED = f"""SELECT t.seq FROM (
+    WITH RECURSIVE needed (thread_id) AS (
         SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id
         WHERE t.stage {IS_OPEN}
         UNION
         SELECT d.depends_on FROM needed JOIN dependencies d ON d.thread_id = needed.thread_id)
-    SELECT t.seq FROM needed JOIN threads t ON t.thread_id = needed.thread_id WHERE t.stage {IS_CLOSED}"""
+    SELECT thread_id FROM needed) AS n
+    JOIN threads t ON t.thread_id = n.thread_id WHERE t.stage {IS_CLOSED}"""
 _RECOUNT = "UPDATE threads SET " + ", ".join(
     f"{each.column} = {each.truth}"
     for each in DERIVED
