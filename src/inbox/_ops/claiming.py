@@ -6,7 +6,7 @@ from inbox._errors import InvalidState, NoMatchingWork
 from inbox._model import ClaimedLease, ClaimResult, Dependency
 from inbox._ops import cursors, lifecycle, values
 from inbox._ops.change import new_id, queue_topic
-from inbox._ops.view import timestamp
+from inbox._ops.view import threads_query, timestamp
 from inbox._ops.waiting import Wait, optional_wait
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from inbox._ops.context import Context
     from inbox._ops.values import Many
     from inbox._ops.view import ThreadRow, View
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
 # The threads that wait in an agent's or a pool's queue.
 _QUEUES = {"agent": "assigned_to = ?", "pool": "pool = ?"}
@@ -66,8 +66,11 @@ class _Claim:
 
     def _look(self) -> ClaimResult | None:
         # Many may wake for one thread, so later looks take the lock only if there is something to take.
-        if self.wait.start >= 0 and self.wait.read(self._candidate) is None:
-            return None
+        if self.wait.start >= 0:
+            self.context.store.expect(self._query())
+            if self.wait.read(self._candidate) is None:
+                return None
+        self.context.store.expect(self._query())
         return self.context.write(self._take)
 
     def _take(self, change: Change) -> ClaimResult | None:
@@ -115,17 +118,20 @@ class _Claim:
         result.replayed = True
         return result
 
-    def _candidate(self, view: View) -> ThreadRow | None:
+    def _query(self) -> Query:
         if self.thread_id:
-            return self._named(view, view.thread(self.thread_id))
+            return threads_query([self.thread_id])
         first_of = (
             "SELECT * FROM (SELECT * FROM threads WHERE stage = 'ready' AND {} "
             "ORDER BY priority DESC, seq LIMIT 1) AS head"
         )
-        heads = view.threads(
-            " UNION ALL ".join(first_of.format(_QUEUES[kind]) for kind, _ in self.queues),
-            [name for _, name in self.queues],
-        )
+        heads = " UNION ALL ".join(first_of.format(_QUEUES[kind]) for kind, _ in self.queues)
+        return heads, [name for _, name in self.queues]
+
+    def _candidate(self, view: View) -> ThreadRow | None:
+        if self.thread_id:
+            return self._named(view, view.thread(self.thread_id))
+        heads = view.threads(*self._query())
         if not heads and is_dismissed(view, self.agent, self.pools):
             raise self.wait.empty("dismissed", "no more work is coming: you were dismissed", "Stop here.")
         return min(heads, key=lambda thread: (-thread.priority, thread.seq), default=None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._ops.view import batches, marks
+from inbox._ops.view import batches, heads_query, marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from inbox._ops.change import Change
     from inbox._ops.context import Context
     from inbox._ops.view import ThreadRow, View
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
 # The agent's cursor on a thread; `{}` stands for the thread's id.
 CURSOR = "COALESCE((SELECT last_read_event_id FROM thread_reads r WHERE r.thread_id = {} AND r.agent = ?), 0)"
@@ -30,9 +30,12 @@ _MOVE = """
 
 def unread_heads(view: View, thread: ThreadRow) -> list[Row]:
     """The agent's unread messages on a thread. What was sent to the pool is for anyone who may work on it."""
-    agent, name = view.agent, thread.thread_id
-    only_leads = agent == thread.created_by and agent != thread.assigned_to
-    return view.heads(_UNREAD, (name, name, agent, agent, "" if only_leads else agent, agent))
+    only_leads = view.agent == thread.created_by and view.agent != thread.assigned_to
+    return view.all(*unread_query(view.agent, thread.thread_id, only_leads))
+
+
+def unread_query(agent: str | None, thread_id: str, only_leads: bool = False) -> Query:
+    return heads_query(_UNREAD, (thread_id, thread_id, agent, agent, "" if only_leads else agent, agent))
 
 
 def mark_shown(view: View, thread: ThreadRow, shown: Sequence[Row]) -> list[Message]:

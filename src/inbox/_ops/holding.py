@@ -7,6 +7,7 @@ from inbox._errors import UnreadMessages
 from inbox._model import RenewResult, plain
 from inbox._ops import cursors, lifecycle, values
 from inbox._ops.content import gather
+from inbox._ops.view import threads_query
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def _as_holder(
         lifecycle.require_lease(change, thread, token)
         return lifecycle.written(change, thread, act(change, thread), by_holder=True)
 
+    context.store.expect(threads_query([thread_id]))
     return context.write(write)
 
 
@@ -58,6 +60,7 @@ def renew(context: Context, thread_id: str, token: str | None, lease_seconds: fl
         unread = lifecycle.count_unread(change, thread)
         return RenewResult(thread=change.record(thread), event_id=thread.last_event_id, unread=unread)
 
+    context.store.expect(threads_query([thread_id]))
     return context.write(extend, durable=False)
 
 
@@ -119,6 +122,7 @@ def done(
         result.unread = len(unread)
         return result
 
+    context.store.expect(threads_query([thread_id]), cursors.unread_query(context.agent, thread_id))
     outcome = context.write(finish)
     if isinstance(outcome, UnreadMessages):
         raise outcome

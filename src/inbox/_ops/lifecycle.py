@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from inbox._ops.change import Change
     from inbox._ops.content import Content
     from inbox._ops.view import ThreadRow, View
+    from inbox._store import Query
 
 # How long a pause, or renewal by waiting alone, keeps a lease. Microseconds.
 LONGEST_PAUSE = 24 * 3600 * 1_000_000
+_KNOWN = "SELECT name FROM recipients WHERE kind = ?"
 
 
 def move(change: Change, thread: ThreadRow, status: str) -> None:
@@ -68,12 +70,15 @@ def address(change: Change, thread: ThreadRow, to: str | None, pool: str | None)
     thread.assigned_to, thread.pool = to, pool
 
 
+def known_query(kind: str, name: str) -> Query:
+    return f"{_KNOWN} AND name = ?", (kind, name)
+
+
 def warn_if_unknown(change: Change, kind: str, name: str) -> None:
     # Past the change's own queue of writes: the caller's thread may not be whole yet.
-    known = "SELECT name FROM recipients WHERE kind = ?"
-    if (kind, name) == ("agent", change.agent) or change.tx.one(f"{known} AND name = ?", (kind, name)):
+    if (kind, name) == ("agent", change.agent) or change.tx.one(*known_query(kind, name)):
         return
-    others = (row["name"] for row in change.tx.all(f"{known} ORDER BY name LIMIT 2000", (kind,)))
+    others = (row["name"] for row in change.tx.all(f"{_KNOWN} ORDER BY name LIMIT 2000", (kind,)))
     near = nearest(name, others)
     guess = f"; the nearest known: {', '.join(near)}" if near else ""
     change.warn("new_agent", f"first use of the {kind} {name}{guess}")

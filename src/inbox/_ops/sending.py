@@ -7,7 +7,7 @@ from inbox._model import DEFAULT_MAX_ATTEMPTS, HELD, KINDS, BroadcastResult
 from inbox._ops import lifecycle, values
 from inbox._ops.change import new_id
 from inbox._ops.content import gather
-from inbox._ops.view import ThreadRow, marks
+from inbox._ops.view import ThreadRow, marks, threads_query
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,6 +105,7 @@ def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) 
                 change.warn("cannot_start", f"it cannot start: {dependencies.why_stuck(change, thread)}")
         return lifecycle.written(change, thread, message)
 
+    context.store.expect(lifecycle.known_query("agent" if task.to else "pool", task.to or task.pool or ""))
     # A new database could not hold what it depends on.
     return context.write(send, sender=sender) if depends_on else context.write_creating(send, sender)
 
@@ -200,6 +201,7 @@ def append(
             result.question = change.messages_at([parent["event_id"]])[0] if parent and is_question else None
         return result
 
+    context.store.expect(threads_query([thread_id]))
     return context.write(add, sender=sender)
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
 
-    from inbox._store import Row, Transaction
+    from inbox._store import Query, Row, Transaction
 
 PENDING_STAGES = ("ready", "waiting", "stuck")
 _MOST_VALUES = 500  # in one IN list
@@ -38,6 +38,14 @@ def marks(values: Sequence[object]) -> str:
 
 def batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (values[at : at + _MOST_VALUES] for at in range(0, len(values), _MOST_VALUES))
+
+
+def threads_query(thread_ids: Sequence[str]) -> Query:
+    return f"SELECT * FROM threads WHERE thread_id IN ({marks(thread_ids)})", thread_ids
+
+
+def heads_query(where: str, values: Sequence[Any]) -> Query:
+    return f"SELECT {_MESSAGE_HEAD} FROM messages WHERE {where}", values
 
 
 def stages(statuses: Iterable[str]) -> list[str]:
@@ -139,7 +147,7 @@ class View:
 
     def threads_by_id(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
         for batch in batches([each for each in thread_ids if each not in self._threads]):
-            self.threads(f"SELECT * FROM threads WHERE thread_id IN ({marks(batch)})", batch)
+            self.threads(*threads_query(batch))
         try:
             return [self._threads[each] for each in thread_ids]
         except KeyError as missing:
@@ -154,7 +162,7 @@ class View:
 
     def heads(self, where: str, values: Sequence[Any]) -> list[Row]:
         """Message rows without their body and payload."""
-        return self.all(f"SELECT {_MESSAGE_HEAD} FROM messages WHERE {where}", values)
+        return self.all(*heads_query(where, values))
 
     def message_rows(self, where: str, values: Sequence[Any], cut_after: int | None = None) -> list[Row]:
         body = "body" if cut_after is None else f"substr(body, 1, {cut_after + 1}) AS body"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from inbox._model import Notice
 
     Row = dict[str, Any]
+    Query = tuple[str, Sequence[Any]]
     T = TypeVar("T")
 
 SCHEMA_VERSION = 1
@@ -97,6 +98,12 @@ class Store:
     def create(self) -> bool:
         """Make the inbox unless it exists. True if this call made it."""
         raise NotImplementedError
+
+    def expect(self, *queries: Query) -> None:
+        """A hint: this thread's next transaction will make these queries before it writes.
+
+        Across a network they travel with its opening, which shortens the time that it holds the lock.
+        """
 
     def transact(self, mode: str, work: Callable[[Transaction], T]) -> T:
         """Run `work` in one transaction, which any exception rolls back.
