@@ -6,6 +6,7 @@ import pytest
 
 from inbox import NoMatchingWork
 from inbox._store.postgres_connection import Connection
+from inbox._store.postgres_store import PostgresStore
 from inbox._store.postgres_transaction import PostgresTransaction
 from support import Team
 from support.postgres import sql
@@ -63,6 +64,7 @@ def costly_statements(team, held):
         return rows
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PostgresStore, "expect", lambda *given: None)
         patch.setattr(PostgresTransaction, "all", measured)
         patch.setattr(PostgresTransaction, "run", measured)
         for name in HOT:
@@ -96,4 +98,4 @@ def test_a_task_cycle_takes_few_round_trips(postgres_db, monkeypatch):
         monkeypatch.setattr(Connection, "_receive", lambda *given: trips.append(1) or receive(*given))
         team.sent()
         team.a.done(team.a.claim().thread.thread_id)
-    assert len(trips) <= 11
+    assert len(trips) == 2 + 3 + 2

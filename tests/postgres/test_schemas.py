@@ -142,3 +142,16 @@ def test_search_folds_case_as_python_does_in_any_locale(postgres_db):
         for query in words:
             expected = [text for text in texts if all(w in text.lower() for w in query.lower().split())]
             assert [each.summary for each in team.leader.search(query).messages] == expected[::-1]
+
+
+def test_an_answer_fetched_ahead_is_not_used_after_a_write(postgres_db):
+    query = ("SELECT failed FROM inbox_state", ())
+
+    def change(tx):
+        tx.run("UPDATE inbox_state SET failed = failed + 1")
+        return tx.one(*query)
+
+    with Team(postgres_db) as team:
+        store = team.nobody._opened.store
+        store.expect(query)
+        assert store.transact(WRITE, change) == {"failed": 1}

@@ -49,17 +49,20 @@ def _numbered(sql: str) -> bytes:
 
 
 def _encoded(values: Sequence[Any]) -> tuple[list[bytes | None], tuple[int, ...]]:
+    if not values:
+        return [], ()
     encoded: list[bytes | None] = []
+    data: bytes | None
     types = []
     for value in values:
-        if value is None:
-            data, oid = None, _UNKNOWN
-        elif isinstance(value, str):
+        if isinstance(value, str):
             if "\0" in value:  # libpq would silently cut the text there
                 raise Fault("text cannot hold a NUL character", "22021")
             data, oid = value.encode(), _UNKNOWN
         elif isinstance(value, int):
             data, oid = b"%d" % value, _BIGINT
+        elif value is None:
+            data, oid = None, _UNKNOWN
         elif isinstance(value, float):
             data, oid = repr(value).encode(), _DOUBLE
         else:
@@ -103,8 +106,12 @@ class Connection:
 
     def exchange(self, statements: Sequence[Statement], patience: float = _SILENCE_SECONDS) -> list[Any]:
         """Run the statements, stopping at the first that fails. Returns the rows of the last."""
+        return self.answers(statements, 1, patience)[0]
+
+    def answers(self, statements: Sequence[Statement], wanted: int, patience: float) -> list[list[Any]]:
+        """Like `exchange`, with the rows of each of the last `wanted` statements."""
         self.send(statements, patience)
-        return self._rows(self._receive(patience))
+        return [self._rows(result) for result in self._receive(patience)[-wanted:]]
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return self.exchange([(sql, values)])
@@ -143,9 +150,9 @@ class Connection:
         else:
             self._pq.send_query_prepared(name, encoded, formats, Format.BINARY)
 
-    def _receive(self, patience: float) -> PGresult | None:
+    def _receive(self, patience: float) -> list[PGresult]:
         self.is_sound = False
-        pq, last = self._pq, None
+        pq, results = self._pq, []
         try:
             while self._unanswered:
                 while pq.is_busy():
@@ -158,12 +165,12 @@ class Connection:
                     self._unanswered -= 1
                 elif status == ExecStatus.FATAL_ERROR:
                     raise _reported(result)
-                else:
-                    last = result
+                elif status == ExecStatus.TUPLES_OK or result.command_status:
+                    results.append(result)  # preparing a statement has a result too, but no status
         except psycopg.OperationalError as error:
             raise self._fault(error) from None
         self.is_sound = True
-        return last
+        return results
 
     def _await(self, patience: float) -> None:
         if not self._selector.select(patience):
@@ -173,8 +180,8 @@ class Connection:
     def _fault(self, error: psycopg.OperationalError) -> Fault:
         return Fault(str(error), "" if self._pq.status == ConnStatus.BAD else "XX000")
 
-    def _rows(self, result: PGresult | None) -> list[Any]:
-        if result is None or not result.ntuples:
+    def _rows(self, result: PGresult) -> list[Any]:
+        if not result.ntuples:
             return []
         columns = range(result.nfields)
         names = [(result.fname(column) or b"").decode() for column in columns]

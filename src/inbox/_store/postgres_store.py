@@ -6,16 +6,17 @@ That lock is held until the commit, so event ids rise in commit order.
 from __future__ import annotations
 
 import os
+import threading
 import time
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from inbox import _store
 from inbox._errors import StorageError
 from inbox._store import CHEAP_WRITE, Store, Subscription, Transaction, postgres_transaction
-from inbox._store.postgres_connection import Connection
+from inbox._store.postgres_connection import Connection, Statement
 from inbox._store.postgres_faults import LOCK_NOT_AVAILABLE, Fault, in_doubt, translate
 from inbox._store.postgres_listener import Listener
 from inbox._store.postgres_pool import Pool
@@ -47,6 +48,7 @@ class PostgresStore(Store):
         self.address = parse(target)
         self.name, self.target = self.address.name, target
         self._listener = self._join()
+        self._this_thread = threading.local()
 
     def _join(self) -> Listener:
         listener = _shared.setdefault((self.address, os.getpid()), Listener(Pool(self.address)))
@@ -92,15 +94,20 @@ class PostgresStore(Store):
                 connection.close()
                 raise
 
+    def expect(self, *queries: Statement) -> None:
+        self._this_thread.expected = queries
+
     def transact(self, mode: str, work: Callable[[Transaction], T]) -> T:
+        expected = vars(self._this_thread).pop("expected", ())
+
         def attempt() -> T:
             try:
-                return self._transact(mode, work)
+                return self._transact(mode, work, expected)
             except _UnexpectedSchema:
                 self.listener.pool.close_idle()
             self._create_or_upgrade(may_create=False)
             try:
-                return self._transact(mode, work)
+                return self._transact(mode, work, ())
             except _UnexpectedSchema as cause:
                 hint = "Restore the schema from a backup, or import an export into a new one."
                 raise StorageError(f"{self.name} is damaged: {cause}", hint, {"db": self.name}) from None
@@ -122,17 +129,17 @@ class PostgresStore(Store):
                 if not (attempts_left and (was_dropped or is_unblocked)):
                     raise translate(fault, self.name) from fault
 
-    def _transact(self, mode: str, work: Callable[[Transaction], T]) -> T:
+    def _transact(self, mode: str, work: Callable[[Transaction], T], expected: Sequence[Statement]) -> T:
         with self.connection() as connection:
             tx = PostgresTransaction(connection, self.address.schema)
             try:
-                self._open(tx, mode, connection.receipt_slot)
+                self._open(tx, mode, connection.receipt_slot, expected)
                 result = work(tx)
             except BaseException:
                 tx.roll_back()
                 raise
             try:
-                tx.commit(mode)
+                tx.commit()
                 return result
             except Fault as fault:
                 if tx.receipt is None:
@@ -142,9 +149,11 @@ class PostgresStore(Store):
             return result
         raise failure
 
-    def _open(self, tx: PostgresTransaction, mode: str, slot: int) -> None:
+    def _open(
+        self, tx: PostgresTransaction, mode: str, slot: int, expected: Sequence[Statement] = ()
+    ) -> None:
         try:
-            if not tx.open(mode, slot):
+            if not tx.open(mode, slot, expected):
                 raise _UnexpectedSchema("the table inbox_state is empty")
         except Fault as fault:
             if fault.code in _UNEXPECTED_SCHEMA:

@@ -83,17 +83,19 @@ class PostgresTransaction(Transaction):
         self.receipt: int | None = None  # set as the commit is sent
         self.earlier_receipt: int | None = None
         self._has_written = False
+        self._foreseen: dict[tuple[Any, ...], list[Row]] = {}
         self._held: list[Statement] = []
         self._held_bytes = 0
 
-    def open(self, mode: str, slot: int) -> bool:
-        """False unless the schema holds an inbox of this release."""
+    def open(self, mode: str, slot: int, expected: Sequence[Statement] = ()) -> bool:
+        """False unless the schema holds an inbox of this release. `expected` queries are sent along."""
         statements = beginning(self.schema, mode)
         if mode != READ:
             statements.append((LOCK, ()))
-        rows = self.connection.exchange(
-            [*statements, (_STATE, (slot,))], _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS
-        )
+        statements += [(_STATE, (slot,)), *expected]
+        patience = _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS
+        rows, *answers = self.connection.answers(statements, 1 + len(expected), patience)
+        self._foreseen = {(sql, *values): each for (sql, values), each in zip(expected, answers, strict=True)}
         if not rows or rows[0].pop("schema_version") != _store.SCHEMA_VERSION:
             return False
         self.state = state = rows[0]
@@ -107,6 +109,8 @@ class PostgresTransaction(Transaction):
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         self._has_written |= not sql.startswith("SELECT")
+        if self._foreseen and not self._has_written and (query := (sql, *values)) in self._foreseen:
+            return self._foreseen.pop(query)
         return self.connection.exchange([*self._take_held(), (sql, values)])
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
@@ -125,8 +129,8 @@ class PostgresTransaction(Transaction):
 
         return find_text(self, words, limit)
 
-    def commit(self, mode: str) -> None:
-        if not self._has_written or (mode == READ and not self._held):
+    def commit(self) -> None:
+        if not self._has_written:
             self.roll_back()
             return
         statements = self._take_held()
