@@ -53,3 +53,13 @@ def test_an_empty_claim_does_not_use_up_its_key(team):
         team.a.claim(idempotency_key="k")
     team.sent()
     assert not team.a.claim(idempotency_key="k").replayed
+
+
+def test_a_key_on_a_repeated_question_stands_for_that_question(team):
+    thread = team.blocked()
+    team.a.update(thread, status="in_progress", summary="Trying alone")
+    for _ in range(2):
+        with pytest.raises(NoMatchingWork):
+            team.a.ask(thread, summary="Which?", idempotency_key="k", timeout_seconds=0)
+    assert [each.kind for each in team.a.show(thread).messages] == ["task", "question", "progress"]
+    assert team.leader.status().attention[0].summary == "Which?"

@@ -54,6 +54,7 @@ class _Question:
         asked = change.messages_at([earlier])[0] if earlier else None
         if earlier and asked and _is_same(asked, self.content):
             self.event_id, self.message_id = earlier, asked.message_id
+            change.own_event_id = earlier
             self._ask_again(change, thread)
         else:
             self.message_id = holding.put_question(change, thread, self.content).message_id

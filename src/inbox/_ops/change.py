@@ -60,6 +60,8 @@ class Change(View):
 
     def __init__(self, tx: Transaction, agent: str) -> None:
         super().__init__(tx, agent)
+        # The event that stands for the command, and that its idempotency key replays. Others follow from it.
+        self.own_event_id = self.last_event_id + 1
         self.warnings: list[Notice] = []
         self.before_commit: list[Callable[[], None]] = []
         self._unsaved: dict[str, ThreadRow] = {}

@@ -50,9 +50,9 @@ def earlier_use(
                 {"thread_id": row["thread_id"]},
             )
         return row
-    first = change.last_event_id + 1
 
     def remember() -> None:
+        first = change.own_event_id
         if change.last_event_id >= first:
             change.run(_REMEMBER, (*identity, digest, first, change.last_event_id, first))
 

@@ -148,10 +148,8 @@ def settle_dependents(change: Change, thread: ThreadRow) -> None:
 
 
 def written(change: Change, thread: ThreadRow, message: Message, by_holder: bool = False) -> MessageResult:
-    """The answer to a write whose own event is the transaction's first."""
     settle_dependents(change, thread)
-    event_id = change.tx.state["last_event_id"] + 1
-    result = MessageResult(thread=change.record(thread), event_id=event_id, message=message)
+    result = MessageResult(thread=change.record(thread), event_id=change.own_event_id, message=message)
     if by_holder:
         result.unread = count_unread(change, thread)
     return result
