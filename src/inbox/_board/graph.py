@@ -1,9 +1,14 @@
-"""Lays out a dependency graph from left to right, each thread to the right of all that it needs."""
+"""Lays out a dependency graph from left to right, each thread to the right of all that it needs.
+
+An edge that a longer path implies is left out.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from itertools import combinations
+from random import Random
 from statistics import fmean
 
 from inbox._model import Thread
@@ -11,7 +16,9 @@ from inbox._model import Thread
 _WIDTH, _HEIGHT = 184, 72
 _COLUMN_GAP, _ROW_GAP = 44, 12
 _MARGIN = 4  # room for a focus ring
-_SWEEPS = 3
+_SWEEPS = 2
+_TRIES = 10
+_MOST_RETRIED = 60  # slots
 
 
 @dataclass(eq=False)
@@ -49,8 +56,10 @@ def draw(threads: list[Thread]) -> Graph:
     needs = {key: [each for each in thread.depends_on if each in by_id] for key, thread in by_id.items()}
     linked = {each for key, needed in needs.items() if needed for each in (key, *needed)}
     depth: dict[str, int] = {}
+    implied: dict[str, set[str]] = {}  # what a thread needs by way of others
     for key in TopologicalSorter(needs).static_order():
         depth[key] = max((depth[each] + 1 for each in needs[key]), default=0)
+        implied[key] = {earlier for each in needs[key] for earlier in (*needs[each], *implied[each])}
     boxes = {key: Slot(thread, depth[key]) for key, thread in by_id.items() if key in linked}
     # Edges from one thread share their gaps, which keeps a dense graph readable.
     slots = {(key, box.column): box for key, box in boxes.items()}
@@ -67,7 +76,8 @@ def draw(threads: list[Thread]) -> Graph:
 
     for key, box in boxes.items():
         for source in needs[key]:
-            join(source, box)
+            if source not in implied[key]:
+                join(source, box)
     _arrange(list(slots.values()))
     return Graph(
         boxes=sorted(boxes.values(), key=lambda box: (box.column, box.y)),
@@ -79,18 +89,38 @@ def draw(threads: list[Thread]) -> Graph:
 
 
 def _arrange(slots: list[Slot]) -> None:
-    """Sweeps to and fro, drawing each slot level with its neighbours, so that few edges cross."""
+    """Keeps the best of a few tries. They are seeded, so a graph looks the same at every update."""
     columns = [
         [slot for slot in slots if slot.column == at] for at in sorted({slot.column for slot in slots})
     ]
+    chance, tries = Random(0), []
+    for _ in range(_TRIES if len(slots) <= _MOST_RETRIED else 1):
+        _sweep(columns)
+        tries.append((sum(map(_crossings, columns)), [slot.y for slot in slots]))
+        if tries[-1][0] == 0:
+            break
+        for column in columns:
+            chance.shuffle(column)
+    heights = min(tries, key=lambda each: each[0])[1]
+    top = min((y - slot.height / 2 for slot, y in zip(slots, heights, strict=True)), default=0)
+    for slot, y in zip(slots, heights, strict=True):
+        slot.y = round(y - top + _MARGIN)
+
+
+def _sweep(columns: list[list[Slot]]) -> None:
+    """To and fro, drawing each slot level with its neighbours."""
     for column in columns:
         _stack(column, dict.fromkeys(column, 0.0))
     for side, order in [("before", columns), ("after", columns[::-1])] * _SWEEPS + [("before", columns)]:
         for column in order:
-            _stack(column, {slot: fmean(each.y for each in getattr(slot, side) or [slot]) for slot in column})
-    top = min((slot.y - slot.height / 2 for slot in slots), default=0)
-    for slot in slots:
-        slot.y = round(slot.y - top + _MARGIN)
+            _stack(
+                column, {slot: fmean([each.y for each in getattr(slot, side) or [slot]]) for slot in column}
+            )
+
+
+def _crossings(column: list[Slot]) -> int:
+    edges = [(slot.y, target.y) for slot in column for target in slot.after]
+    return sum((a - b) * (a_end - b_end) < 0 for (a, a_end), (b, b_end) in combinations(edges, 2))
 
 
 def _stack(column: list[Slot], wanted: dict[Slot, float]) -> None:

@@ -1,4 +1,4 @@
-"""Agents' Markdown as HTML that can neither run nor load anything."""
+"""Agents' text as HTML that can neither run nor load anything."""
 
 from __future__ import annotations
 
@@ -47,6 +47,15 @@ def body(text: str) -> Markup:
 
 def summary(text: str) -> Markup:
     return Markup(_SUMMARY.renderInline("\n".join(map(line, text.splitlines()))))
+
+
+def highlighted(text: str, search: str) -> Markup:
+    """Plain text with the words of `search` marked."""
+    words = "|".join(map(re.escape, search.split()))
+    pieces = re.split(f"({words})", line(text), flags=re.IGNORECASE) if words else [line(text)]
+    return Markup().join(
+        Markup("<mark>%s</mark>") % each if at % 2 else each for at, each in enumerate(pieces)
+    )
 
 
 def _without_images(tokens: list[Token]) -> Iterator[Token]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -111,7 +113,9 @@ def run(request: Request) -> Response:
 
 def agents(request: Request) -> Response:
     needs, page = Needs(request), _number(request, "page", 1)
-    everyone = sorted(needs.status.agents, key=lambda agent: (not agent.holding, agent.agent))
+    everyone = sorted(
+        needs.status.agents, key=lambda agent: (not agent.holding, _in_counting_order(agent.agent))
+    )
     shown = everyone[(page - 1) * _PAGE : page * _PAGE]
     held = inbox_of(request).threads([each for agent in shown for each in agent.holding[:_HELD_SHOWN]])
     by_id = {each.thread_id: each for each in held}
@@ -128,6 +132,11 @@ def agents(request: Request) -> Response:
 def new_task(request: Request) -> Response:
     names = _names(inbox_of(request), "run", "agent", "pool")
     return render(request, "new", needs=Needs(request), names=names)
+
+
+def _in_counting_order(name: str) -> str:
+    """Sorts worker-2 before worker-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), name)
 
 
 def _names(inbox: Observer, *kinds: str) -> dict[str, list[str]]:

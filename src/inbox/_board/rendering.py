@@ -32,7 +32,13 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters.update(wording.FILTERS, line=line, markdown=markdown.body, code_spans=markdown.summary)
+_templates.filters.update(
+    wording.FILTERS,
+    line=line,
+    markdown=markdown.body,
+    code_spans=markdown.summary,
+    highlighted=markdown.highlighted,
+)
 _templates.tests["outside_link"] = markdown.is_outside_link
 _templates.globals.update(
     link=link,

@@ -51,8 +51,9 @@ def ago(timestamp: str) -> str:
     return "just now" if since.endswith("s") else f"{since} ago"
 
 
-def seconds_until(timestamp: str) -> float:
-    return max((datetime.fromisoformat(timestamp) - datetime.now(UTC)).total_seconds(), 0)
+def time_left(timestamp: str) -> str:
+    seconds = max((datetime.fromisoformat(timestamp) - datetime.now(UTC)).total_seconds(), 0)
+    return duration(seconds if seconds < 60 else round(seconds / 60) * 60)
 
 
 def local_time(timestamp: str, layout: str = "%a %d %b %Y, %H:%M:%S %Z") -> str:
@@ -61,8 +62,10 @@ def local_time(timestamp: str, layout: str = "%a %d %b %Y, %H:%M:%S %Z") -> str:
 
 def initials(name: str) -> str:
     """Of the first and last word, since a team's names often differ only at the end."""
-    first, *others = re.findall(r"[^\W_]+", name) or [name]
-    return (first[0] + (others[-1][-1 if others[-1].isdecimal() else 0] if others else "")).upper()
+    words: list[str] = re.findall(r"[^\W_]+", name)
+    first, *others = words or [name]
+    last = others[-1] if others else ""
+    return (first[0] + (last[-2:] if last.isdecimal() else last[:1])).upper()
 
 
 def duration(seconds: float) -> str:
@@ -109,7 +112,9 @@ def payload_text(message: Message) -> str:
 def summary_and_body(message: Message) -> tuple[str, str]:
     """Without saying anything twice: a summary is often just the body's first line."""
     body = own_body({"body": message.body, "summary": message.summary})
-    is_derived = body.lstrip().startswith(message.summary.removesuffix("…"))
+    first_line = body.lstrip().partition("\n")[0].rstrip()
+    is_clipped = message.summary.endswith("…") and first_line.startswith(message.summary[:-1])
+    is_derived = is_clipped or first_line == message.summary
     return "" if is_derived else message.summary, body
 
 
@@ -127,8 +132,8 @@ FILTERS: dict[str, Callable[..., object]] = {
     "outcome_status": lambda outcome: _OUTCOMES.get(outcome, ("", "cancelled"))[1],
     "outcome_words": lambda outcome: _OUTCOMES.get(outcome, (outcome, ""))[0],
     "payload_text": payload_text,
-    "seconds_until": seconds_until,
     "sentence": sentence,
     "status_words": lambda status: status.replace("_", " ").capitalize(),
     "summary_and_body": summary_and_body,
+    "time_left": time_left,
 }

@@ -43,6 +43,7 @@ class Conversation:
     messages: list[Message]  # the opening task, then the latest ones
     left_out: int
     open_questions: list[Message]
+    cannot_start: bool
 
 
 @dataclass
@@ -65,6 +66,7 @@ def conversation(view: View, thread_id: str, last: int, cut_after: int) -> Conve
         view.messages_at(shown, cut_after),
         len(rows) - len(shown),
         view.messages_at(asked, cut_after),
+        thread.stage == "stuck",
     )
 
 

@@ -9,3 +9,11 @@ watchForms();
 watchKeys();
 offerNotifications();
 follow();
+
+// A graph may be larger than its frame. Start where the work is.
+const busy = document.querySelector(".graph :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node");
+if (busy) {
+  const frame = document.getElementById("drawing");
+  const [inner, outer] = [busy, frame].map((each) => each.getBoundingClientRect());
+  frame.scrollBy(inner.x - outer.x - (outer.width - inner.width) / 2, inner.y - outer.y - outer.height / 2);
+}

@@ -97,7 +97,7 @@ function clear(form) {
   for (const field of form.elements) sessionStorage.removeItem(draftKey(field));
   form.reset();
   form.querySelector(".problem")?.setAttribute("hidden", "");
-  form.closest("details")?.removeAttribute("open");
+  form.closest("#steering details")?.removeAttribute("open");
   refresh();
 }
 

@@ -1,0 +1,223 @@
+"""What each page shows, and what each form does, on both back ends."""
+
+import re
+
+from inbox._api.session import Session
+from support import git, new_repository
+
+
+def title(board, path="/"):
+    return re.search("<title>(.*?)</title>", board.html(path))[1]
+
+
+def in_order(text, *parts):
+    return re.search(".*".join(map(re.escape, parts)), text) is not None
+
+
+def test_an_empty_inbox_says_what_to_do(board):
+    assert in_order(board.text("/"), "No threads yet", "inbox send", "inbox demo --board")
+    assert "No threads yet" in board.text("/threads")
+    assert "inbox plan" in board.text("/runs")
+    assert "inbox setup" in board.text("/agents")
+    assert title(board) == "Needs you · inbox"
+
+
+def test_what_needs_me_comes_in_order_and_is_counted(board, team):
+    broken = team.held(subject="Breaks")
+    stuck = team.sent(subject="Comes after", depends_on=broken)
+    team.a.fail(broken, summary="No compiler")
+    team.held(subject="Abandoned", lease_seconds=0.000001)
+    asked = team.held(subject="Pick a store", body="The brief")
+    team.a.update(
+        asked, status="blocked", summary="Which?", payload={"options": ["redis", {"label": "disk"}, 3]}
+    )
+    assert in_order(
+        board.text("/"),
+        *("worker-a asks you about Pick a store", "Which? redis disk 3", "The brief"),
+        *("Failed 1", "Breaks No compiler", "Lapsed leases 1", "Abandoned", "Cannot start 1", "Comes after"),
+    )
+    assert title(board, "/agents") == "(4) Agents · inbox"
+    assert in_order(board.text(f"/threads/{stuck}"), "This cannot start", "Depends on 1 Breaks")
+
+
+def test_failures_can_be_set_aside_and_new_ones_still_show(sqlite_board, sqlite_team):
+    board, team = sqlite_board, sqlite_team
+    team.a.fail(team.held(), summary="Old trouble")
+    through = re.search('name="through" value="(.*?)"', board.html("/"))[1]
+    board.http.post("/failures", data={"through": through}, headers={"origin": board.origin})
+    team.a.fail(team.held(), summary="New trouble")
+    assert "Old trouble" not in board.text("/") and in_order(
+        board.text("/"), "New trouble", "1 failure set aside"
+    )
+    assert title(board).startswith("(1)")
+    board.http.post("/failures", headers={"origin": board.origin})
+    assert title(board).startswith("(2)")
+
+
+def test_looking_changes_nothing(board, team):
+    thread = team.blocked(run="r")
+    tables = ("recipients ORDER BY name", "thread_reads", "messages ORDER BY event_id", "inbox_state")
+    before = [team.sql(f"SELECT * FROM {table}") for table in tables]
+    for path in ("/", "/threads", f"/threads/{thread}", "/runs", "/agents", "/new"):
+        board.html(path)
+    board.html("/run", id="r")
+    board.html("/threads", q="which")
+    assert [team.sql(f"SELECT * FROM {table}") for table in tables] == before
+    assert [message.summary for message in team.leader.read().messages] == ["Which?"]
+
+
+def test_threads_are_filtered_searched_and_counted(board, team):
+    held = team.held(run="r1", body="Mind the 100% naïve cache")
+    pooled = team.sent(pool="docs", run="r1")
+    other = team.b.send(to="worker-b", run="r2", summary="Cache it").thread.thread_id
+    assert board.listed() == [held, other, pooled]
+    assert board.listed(run="r1") == board.listed(agent="leader") == [held, pooled]
+    assert board.listed(agent="@Worker-B") == [other]
+    assert board.listed(pool="docs") == board.listed(run="r1", status="pending") == [pooled]
+    assert board.listed(q="CACHE") == [held, other]
+    assert board.listed(q="cache", run="r1") == board.listed(q="naïve 100%") == board.listed(q=held) == [held]
+    assert in_order(board.text("/threads", run="r1"), "All 2", "Claimed 1", "Pending 1", "Done 0")
+    assert in_order(board.text("/threads", q="naïve"), "All 1", "Mind the 100% naïve cache")
+    assert "No threads match" in board.text("/threads", q="zebra")
+    assert in_order(
+        board.text("/agents"), "worker-a A task lease ends in", "seen", "leader You Holds nothing"
+    )
+
+
+def test_a_bad_address_is_explained(board):
+    for path, status, words in [
+        ("/threads/thr_none", 404, "There is no thread"),
+        ("/run?id=none", 404, "There is no run"),
+        ("/artifacts/art_none", 404, "There is no artifact"),
+        ("/static/none.js", 404, "There is no such page"),
+        ("/run", 400, "The run is empty"),
+        ("/threads?page=0", 400, "whole number"),
+        ("/threads?status=busy", 400, "Use one of"),
+        ("/threads?q=a%00", 400, "NUL"),
+        ("/threads/%00", 400, "NUL"),
+    ]:
+        response = board.http.get(path)
+        assert (response.status_code, words in response.text) == (status, True), path
+
+
+def test_a_thread_shows_all_that_its_messages_carry(board, team, tmp_path):
+    repository = new_repository(tmp_path / "repository")
+    thread = team.held(
+        body="Be **quick**\n\n| a |\n|--:|\n| 1 |", payload={"size": 3}, lease_seconds=0.000001
+    )
+    team.leader.reassign(thread, to="worker-b")
+    team.b.claim(thread)
+    Session(team.b, folder=str(repository)).done(thread, summary="Shipped", artifact="http://127.0.0.1:9/pr")
+    source = board.html(f"/threads/{thread}")
+    assert "<strong>quick</strong>" in source and '<td class="align-right">' in source
+    assert in_order(
+        board.text(f"/threads/{thread}"),
+        *(
+            '"size": 3',
+            "Shipped",
+            "http://127.0.0.1:9/pr",
+            "main " + git(repository, "rev-parse", "HEAD")[:10],
+        ),
+        *("Attempts 2", "worker-b · done", "worker-a · lease lapsed"),
+    )
+
+
+def test_a_long_thread_is_cut_and_all_of_it_can_be_reached(sqlite_board, sqlite_team):
+    body = "word " * 100_000 + "the end"
+    thread = sqlite_team.held(body=body)
+    for step in range(52):
+        sqlite_team.a.update(thread, status="in_progress", summary=f"Step {step}.")
+    source = sqlite_board.html(f"/threads/{thread}")
+    assert len(source) < 100_000 and "Step 1." not in source and "Show earlier messages (2)" in source
+    assert "Step 0." in sqlite_board.text(f"/threads/{thread}", last=250)
+    whole = sqlite_board.http.get(re.search('href="([^"]*/body)"', source)[1])
+    assert (whole.text, whole.headers["content-type"]) == (body, "text/plain; charset=utf-8")
+
+
+def test_a_run_of_any_name_shows_its_graph_and_timeline(board, team):
+    name = "../a b&c"
+    first = team.blocked(run=name, subject="First")
+    team.sent(run=name, subject="Second", depends_on=[first, team.sent(subject="Elsewhere")])
+    assert 'href="/run?id=..%2Fa+b%26c"' in board.html("/runs")
+    source, text = board.html("/run", id=name), board.text("/run", id=name)
+    assert sorted(re.findall(r'class="node ([^"]*)"', source)) == [
+        "s-blocked",
+        "s-pending",
+        "s-pending outside",
+    ]
+    assert source.count('class="edge') == 2
+    assert in_order(text, "0 of 2", "Timeline", "First worker-a Worked", "Waited for an answer")
+
+
+def test_pages_stay_small_with_ten_thousand_threads_in_one_run(sqlite_board, sqlite_team):
+    board, team = sqlite_board, sqlite_team
+    tasks = [
+        {"key": f"t{n}", "summary": f"Task {n}", "pool": "p", "depends_on": ["t0"][:n]} for n in range(10_000)
+    ]
+    first = team.leader.plan({"run": "big", "tasks": tasks}).threads[0].thread_id
+    team.a.fail(team.a.claim(first).thread.thread_id)
+    for path in ("/", "/threads", "/threads?q=task", "/runs", "/run?id=big", "/agents", f"/threads/{first}"):
+        response = board.http.get(path)
+        assert response.status_code == 200 and len(response.content) < 100_000, path
+    assert title(board).startswith("(10000)")
+    assert "of 10,000 threads" in board.text("/run", id="big")
+    pages = [board.listed(status="pending", page=page) for page in (199, 200, 201)]
+    assert list(map(len, pages)) == [50, 49, 0] and len({*pages[0], *pages[1]}) == 99
+
+
+def test_an_answer_names_its_question_and_is_sent_once(board, team):
+    thread = team.held()
+    first, second = (
+        team.a.update(thread, status="blocked", summary=text).message for text in ("One?", "Two?")
+    )
+    for _ in range(2):
+        response = board.act(
+            "reply", thread=thread, question=first.message_id, nonce="n", option="A", text="x\r\ny"
+        )
+        assert response.json()["notice"] == "Answer sent to worker-a."
+    (answer,) = (each for each in team.nobody.show(thread).messages if each.kind == "answer")
+    assert (answer.in_reply_to, answer.summary, answer.body) == (first.message_id, "A", "A\n\nx\ny")
+    assert re.findall(r'id="ask-(\w+)"', board.html("/")) == [second.message_id]
+
+
+def test_every_action_is_safe_to_repeat(board, team):
+    def twice(action, **fields):
+        answers = [board.act(action, nonce=action, **fields) for _ in range(2)]
+        assert [each.status_code for each in answers] == [200, 200], answers[0].text
+        return answers[0].json()
+
+    sent = twice(
+        "send", kind="pool", name="docs", subject="Write", text="All of it", priority="high", run="r"
+    )
+    assert sent["warnings"] == ["First use of the pool docs."]
+    thread = sent["location"].removeprefix("/threads/")
+    twice("instruct", thread=thread, text="Briefly")
+    twice("reassign", thread=thread, kind="agent", name="worker-b", text="")
+    twice("cancel", thread=thread, text="Not now")
+    twice("reopen", thread=thread, kind="agent", name="", text="Now")
+    shown = team.nobody.show(thread)
+    assert [(each.kind, each.summary) for each in shown.messages] == [
+        ("task", "Write"),
+        ("control", "Briefly"),
+        ("control", "Reassigned to worker-b"),
+        ("control", "Not now"),
+        ("task", "Now"),
+    ]
+    assert (shown.thread.assigned_to, shown.thread.priority, shown.thread.run_id) == ("worker-b", "high", "r")
+    assert len(team.nobody.list().threads) == 1
+
+
+def test_a_refused_form_comes_back_with_its_text(sqlite_board, sqlite_team):
+    thread = sqlite_team.sent()
+    sqlite_team.leader.cancel(thread, reason="Too late")
+    for action in ("reply", "instruct", "cancel", "reassign", "reopen", "send"):
+        response = sqlite_board.act(action, "text/html", thread=thread, name="a b", text="My <long> text")
+        assert response.status_code in (400, 409) and "My &lt;long&gt; text</textarea>" in response.text, (
+            action
+        )
+    refused = sqlite_board.act("instruct", thread=thread, text="More").json()
+    assert "Too late" in refused["message"] and "inbox reopen" in refused["hint"]
+    assert (
+        "limit is 4 MiB"
+        in sqlite_board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
+    )
