@@ -111,3 +111,12 @@ def test_the_manual_lists_every_field_of_every_record():
     for record in records(SAMPLE.read_text()):
         row = next(row for row in rows if row.startswith(f"| `{record['record']}` |"))
         assert [field for field in record if field != "record" and f"`{field}`" not in row] == []
+
+
+@every_format
+def test_a_stored_database_has_the_fresh_schema_once_opened(folder, sqlite_team, tmp_path):
+    """Fails if a migration was changed after its fixture was stored."""
+    shutil.copyfile(folder / "inbox.db", tmp_path / "stored.db")
+    query = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    with Team(str(tmp_path / "stored.db")) as stored:
+        assert stored.sql(query) == sqlite_team.sql(query)

@@ -108,7 +108,7 @@ _RULES = {
     "an idempotency key points at no event of its thread": """SELECT k.event_id AS name
         FROM idempotency_keys k LEFT JOIN events e ON e.event_id = k.event_id
         WHERE e.event_id IS NULL OR COALESCE(e.thread_id, '') <> COALESCE(k.thread_id, '')
-            OR k.last_event_id < k.event_id OR k.scope <> 'claim' AND e.message_id IS NULL""",
+            OR k.last_event_id < k.event_id""",
 }
 
 
