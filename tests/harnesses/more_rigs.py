@@ -1,4 +1,4 @@
-"""Gemini CLI and OpenCode, headless and without a sandbox."""
+"""Gemini CLI and OpenCode, without a sandbox."""
 
 import json
 
@@ -60,3 +60,6 @@ class OpenCode(Rig):
             "npm_config_offline": "true",
             "npm_config_registry": url,
         }
+
+    def _terminal_command(self, prompt: str) -> list[str]:
+        return [self.program, "--prompt", prompt]

@@ -18,6 +18,7 @@ import pty
 import signal
 import subprocess
 import tempfile
+import termios
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -118,6 +119,34 @@ class Rig(ABC):
             error.add_note(f"harness stdout:\n{run.stdout[-4000:]}\nharness stderr:\n{run.stderr[-4000:]}")
             raise
         return run
+
+    def _terminal_command(self, prompt: str) -> list[str]:
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def interactive(self, script: Script) -> Iterator[None]:
+        """The harness on a terminal, in the worktree, for as long as the block lasts."""
+        screen = bytearray()
+        ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (40, 120))
+
+        def drain() -> None:
+            with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+                while chunk := terminal.read(65536):
+                    screen.extend(chunk)
+
+        threading.Thread(target=drain, daemon=True).start()
+        with ModelServer(self.dialect(Player(script)), on_failure=lambda: None) as server:
+            env = self.project.env | self._launch(server.url, "")[1] | {"TERM": "xterm"}
+            command = self._terminal_command("Do your work.")
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+            with _process_group(command, cwd=self.project.worktree, env=env, **streams):
+                os.close(theirs)
+                try:
+                    yield
+                except BaseException as error:
+                    error.add_note(f"screen:\n{screen[-3000:].decode(errors='replace')}")
+                    raise server.failure or error from None
 
 
 CODEX_CONFIG = """\
@@ -246,9 +275,7 @@ class ClaudeCode(Rig):
             "DISABLE_TELEMETRY": "1",
         }
 
-    @contextlib.contextmanager
-    def interactive(self, script: Script) -> Iterator[Player]:
-        """Claude Code on a terminal, in the worktree, for as long as the block lasts."""
+    def _terminal_command(self, prompt: str) -> list[str]:
         trusted = {"hasTrustDialogAccepted": True}
         first_run = {
             "hasCompletedOnboarding": True,
@@ -256,23 +283,11 @@ class ClaudeCode(Rig):
             "projects": {str(self.project.main): trusted, str(self.project.worktree): trusted},
         }
         (self.project.home / ".claude.json").write_text(json.dumps(first_run))
-        player, screen = Player(script), bytearray()
-        ours, theirs = pty.openpty()
-
-        def drain() -> None:
-            with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
-                while chunk := terminal.read(65536):
-                    screen.extend(chunk)
-
-        threading.Thread(target=drain, daemon=True).start()
-        with ModelServer(self.dialect(player), on_failure=lambda: None) as server:
-            env = self.project.env | self._launch(server.url, "")[1] | {"TERM": "xterm"}
-            command = [self.program, f"--allowedTools={self.allowed_tools}", "--", "Do your work."]
-            streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-            with _process_group(command, cwd=self.project.worktree, env=env, **streams):
-                os.close(theirs)
-                try:
-                    yield player
-                except BaseException as error:
-                    error.add_note(f"screen:\n{screen[-3000:].decode(errors='replace')}")
-                    raise server.failure or error from None
+        # As in --print. On a terminal the default is auto mode, which needs a real model.
+        return [
+            self.program,
+            "--permission-mode=default",
+            f"--allowedTools={self.allowed_tools}",
+            "--",
+            prompt,
+        ]

@@ -1,4 +1,4 @@
-"""`inbox setup`, then a whole thread through the real Codex CLI and Claude Code."""
+"""`inbox setup`, then a whole thread through the real harnesses."""
 
 import json
 import re
@@ -11,7 +11,8 @@ from inbox import Inbox
 from inbox._harness.hook import MOST_REMINDERS
 from support import PATIENCE, eventually, sleepers, until_asleep
 
-from .rigs import Codex
+from .more_rigs import OpenCode
+from .rigs import ClaudeCode, Codex
 from .scripts import Mcp, Say, Shell
 
 BRIEFING = "inbox: your name is worker-a"
@@ -214,13 +215,17 @@ def test_headless_claude_ends_while_its_question_is_open(claude, leader, inherit
     assert leader.show(thread).thread.status == "blocked"
 
 
-def test_the_answer_wakes_an_idle_claude(claude, leader):
-    set_up(claude)
-    thread = send(leader)
+@pytest.mark.parametrize("harness", [ClaudeCode, OpenCode])
+def test_the_answer_wakes_an_idle_agent(harness, project, leader):
+    rig = harness(project)
+    set_up(rig)
+    thread, idle = send(leader), []
 
     def script(_):
         yield Shell("inbox claim")
+        assert "you still hold work" in (yield Say("I am off")).text
         yield Shell(f"inbox update --thread {thread} --status blocked --summary 'How many attempts?'")
+        idle.append(True)
         woken = yield Say("I will wait")
         assert f"new mail (answer) from leader on {thread}" in woken.text
         seen = yield Shell("inbox read")
@@ -228,7 +233,9 @@ def test_the_answer_wakes_an_idle_claude(claude, leader):
         yield Shell(f"inbox done --thread {thread} --summary Added")
         yield Say()
 
-    with claude.interactive(script):
+    with rig.interactive(script):
+        leader.wait_reply(thread, kinds="question", after_event=0, timeout_seconds=120)
+        eventually(lambda: idle, "the end of the turn")
         until_asleep(leader.db)
         leader.reply(thread, summary="Use three attempts")
         leader.wait(thread, timeout_seconds=PATIENCE)
@@ -237,7 +244,7 @@ def test_the_answer_wakes_an_idle_claude(claude, leader):
 
 def test_the_waiter_ends_when_claude_is_killed(claude, leader):
     set_up(claude)
-    Inbox(leader.db, agent="worker-a").send(to="worker-b", summary="Help")
+    inbox(claude.project, "send", "--from", "worker-a", "--to", "worker-b", "--summary", "Help")
     with claude.interactive(lambda _: Say()):
         until_asleep(leader.db)
     eventually(lambda: sleepers(leader.db) == 0, "the waiter to end")

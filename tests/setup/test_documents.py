@@ -113,3 +113,10 @@ def test_toml_in_any_style_gains_the_entries_and_loses_them(text):
     document.delete(("servers", "inbox"))
     assert document.text.split() == text.split()
     assert tomllib.loads(document.text) == before
+
+
+def test_toml_keeps_mixed_line_ends():
+    document = TomlDocument("a = 1\r\nb = 2\nc = 3\r\n")
+    document.put(("box", "roots"), ["/a"])
+    document.delete(("box", "roots", 0))
+    assert document.text == "a = 1\r\nb = 2\nc = 3\r\n"

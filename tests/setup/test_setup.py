@@ -208,7 +208,7 @@ def test_another_database_reaches_the_hook_and_the_sandbox(here, repo, tmp_path)
     assert (
         f"--db {shlex.quote(str(db))}" in json.loads(said.stdout)["hookSpecificOutput"]["additionalContext"]
     )
-    here("setup", "codex")
+    assert str(db) in here("setup", "codex").warnings["database_changed"]
     assert grants(repo) == [str(repo / ".git/inbox")]
     assert codex_config(repo)["mcp_servers"]["inbox"]["args"] == ["mcp"]
     here("setup", "--remove")
@@ -258,3 +258,22 @@ def test_inbox_off_path_is_named_in_full_and_inspection_notices_trouble(here, re
     assert "not found" in inspect_setup(str(repo))[0].message
     write(repo, {".codex/hooks.json": "{"})
     assert "line 1" in inspect_setup(str(repo))[0].message
+
+
+def test_a_worktree_made_after_the_commit_is_set_up_too(here, repo, tmp_path):
+    here("setup", *HARNESSES)
+    git(repo, "add", "--all")
+    git(repo, "commit", "-m", "Set up")
+    git(repo, "worktree", "add", tmp_path / "later")
+    assert [state.ok for root in (repo, tmp_path / "later") for state in inspect_setup(str(root))] == [
+        True
+    ] * 8
+
+
+def test_the_bom_that_would_make_codex_ignore_its_hooks_is_dropped(here, repo):
+    here("setup", "codex")
+    plain = (repo / ".codex/hooks.json").read_bytes()
+    write(repo, {".codex/hooks.json": b"\xef\xbb\xbf" + plain})
+    assert not inspect_setup(str(repo))[0].ok
+    here("setup", "codex")
+    assert (repo / ".codex/hooks.json").read_bytes() == plain

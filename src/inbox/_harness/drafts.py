@@ -26,6 +26,10 @@ class Draft:
     after: str | None
     bom: bytes = b""
 
+    def drop_bom(self) -> None:
+        if self.bom:
+            self.before, self.bom = f"\ufeff{self.before}", b""
+
     @property
     def action(self) -> str:
         if self.before == self.after:

@@ -27,6 +27,10 @@ class Place:
     path: Path
     keys: Keys = ()
     parse: Callable[[str], Document] = JsonDocument
+    # The harness ignores the file if it starts with a byte-order mark.
+    bars_bom: bool = False
+    # Only a stand-in, for worktrees that the first hook file has not reached yet.
+    is_stopgap: bool = False
 
 
 class Harness:
@@ -46,9 +50,6 @@ class Harness:
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
         """The first is the one that the harness reads in this checkout."""
         return []
-
-    def needs_hooks_in(self, place: Place, checkouts: Checkouts) -> bool:
-        return True
 
     def server_place(self, root: Path) -> Place:
         raise NotImplementedError
@@ -75,12 +76,10 @@ class Claude(Harness):
     mcp_approval = "Approve the inbox MCP server when Claude Code asks, or in /mcp."
 
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
-        local = [Place(checkouts.main / ".claude/settings.local.json")] if checkouts.main else []
-        return [Place(checkouts.here / ".claude/settings.json"), *local]
-
-    def needs_hooks_in(self, place: Place, checkouts: Checkouts) -> bool:
         # The main checkout's local settings reach every worktree uncommitted. Identical hooks run once.
-        return place.path.name == "settings.json" or bool(checkouts.linked)
+        main = checkouts.main
+        local = [Place(main / ".claude/settings.local.json", is_stopgap=True)] if main else []
+        return [Place(checkouts.here / ".claude/settings.json"), *local]
 
     def server_place(self, root: Path) -> Place:
         return Place(root / ".mcp.json", ("mcpServers", "inbox"))
@@ -107,7 +106,7 @@ class Codex(Harness):
 
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
         # A worktree runs the main checkout's hooks, provided that it has a .codex folder of its own.
-        return [Place((checkouts.main or checkouts.here) / ".codex/hooks.json")]
+        return [Place((checkouts.main or checkouts.here) / ".codex/hooks.json", bars_bom=True)]
 
     def server_place(self, root: Path) -> Place:
         return Place(root / ".codex/config.toml", ("mcp_servers", "inbox"), TomlDocument)

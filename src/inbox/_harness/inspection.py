@@ -48,7 +48,7 @@ def _state(harness: Harness, checkouts: Checkouts) -> SetupState:
             )
         db = named or os.environ.get("INBOX_DB") or default_database(checkouts.here)
         db = db if is_url(db) else os.path.abspath(os.path.expanduser(db))
-        installation.add(Site(checkouts, words[0] if words else "inbox", db, bool(named)), mcp=False)
+        installation.add(Site(checkouts, words[0] if words else "inbox", db, bool(named)))
     except InboxError as error:
         return SetupState(name, False, error.message, f"Correct that, then run: inbox setup {name}")
     if words and not shutil.which(words[0]):

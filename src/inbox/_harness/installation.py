@@ -12,7 +12,7 @@ from inbox._errors import InboxError
 from inbox._harness import entries
 from inbox._harness.drafts import Drafts
 from inbox._harness.guide import skill_text
-from inbox._harness.harnesses import HARNESSES, Harness
+from inbox._harness.harnesses import HARNESSES, Harness, Place
 from inbox._harness.site import Site, folder_of
 
 # In each file that is wholly ours. Without it, the file is the user's.
@@ -60,7 +60,7 @@ class Installation:
         except InboxError:
             return False
 
-    def add(self, site: Site, mcp: bool) -> None:
+    def add(self, site: Site, mcp: bool = False, stopgaps: bool = False) -> None:
         harness = self.harness
         if (earlier := self.named_db()) and folder_of(earlier) != site.grant:
             self._revoke(earlier)
@@ -69,7 +69,7 @@ class Installation:
             line = f"const COMMAND = {json.dumps(site.command('hook'))}"
             plugin = _PLUGIN_COMMAND.sub(lambda _: line, _PLUGIN.read_text(encoding="utf-8"))
             self._put_own_file(self._root / harness.plugin, plugin)
-        self._add_hooks(site)
+        self._add_hooks(site, stopgaps)
         if mcp or self.has_server():
             place = harness.server_place(self._root)
             with self._drafts.edit(place.path, place.parse) as document:
@@ -81,11 +81,18 @@ class Installation:
             if self._drafts.file(grant.path).after is None:
                 self._drafts.file(grant.path).after = _PLACEHOLDER
 
-    def _add_hooks(self, site: Site) -> None:
+    def _has_hooks(self, place: Place) -> bool:
+        with suppress(InboxError), Drafts([]).edit(place.path, place.parse) as document:
+            return any(entries.hooks(document, "SessionStart"))
+        return False
+
+    def _add_hooks(self, site: Site, stopgaps: bool) -> None:
         harness = self.harness
         for place in harness.hook_files(self._checkouts):
-            if not harness.needs_hooks_in(place, self._checkouts):
+            if place.is_stopgap and not stopgaps and not self._has_hooks(place):
                 continue
+            if place.bars_bom:
+                self._drafts.file(place.path).drop_bom()
             with self._drafts.edit(place.path, place.parse) as document:
                 for event in harness.events:
                     entries.add_hook(document, event, site.command("hook"), harness.hook_settings)

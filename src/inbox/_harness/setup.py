@@ -14,7 +14,7 @@ from inbox._harness import advice
 from inbox._harness.drafts import Draft, Drafts
 from inbox._harness.harnesses import HARNESSES, Harness
 from inbox._harness.installation import Installation
-from inbox._harness.site import Site, may_hold_password, own_program
+from inbox._harness.site import Site, is_url, may_hold_password, own_program
 from inbox._model import Notice
 
 _CHOICES = f"Name one of {', '.join(HARNESSES)}. For example: inbox setup claude"
@@ -44,14 +44,19 @@ def set_up(inbox: Inbox, given_db: str | None, names: list[str], mcp: bool, dry_
         and inbox.db != default_database(checkouts.here)
     )
     site = Site(checkouts, own_program(), inbox.db, names_db)
+    earlier = {each.named_db() for each in installations} - {None, site.db}
     for installation in installations:
-        installation.add(site, mcp)
+        installation.add(site, mcp, stopgaps=bool(checkouts.linked))
     drafts.check()
     outcome = Outcome(checkouts.here, [each.harness for each in installations], drafts.files)
     if not dry_run:
         # First, since a sandbox ignores a grant for a folder that does not exist.
         outcome.warnings += inbox.init().warnings
         drafts.write()
+    for db in earlier:
+        shown = "another database" if is_url(db or "") else db
+        message = f"the hooks used {shown} until now; to keep it, run setup with that as --db"
+        outcome.warnings.append(Notice(code="database_changed", message=message))
     outcome.warnings += advice.warnings(site, installations, drafts)
     outcome.steps += advice.steps(site, installations, drafts, mcp, inbox.agent is not None)
     return outcome

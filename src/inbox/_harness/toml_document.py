@@ -16,8 +16,8 @@ from inbox._harness.documents import Document, Keys, Unreadable, newline_of
 
 class TomlDocument(Document):
     def __init__(self, text: str) -> None:
-        self._newline = newline_of(text)
-        self._ending = text[len(text.rstrip("\r\n")) :] if text.strip() else self._newline
+        self._is_crlf = text.count("\r\n") == text.count("\n") > 0
+        self._ending = text[len(text.rstrip("\r\n")) :] if text.strip() else newline_of(text)
         try:
             self.text, self.data = text, tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -35,7 +35,8 @@ class TomlDocument(Document):
                 tree = tomlkit.parse(self.text)
                 way(_at(tree, keys))
                 # tomlkit ends new lines with LF, and leaves a blank line where a table was.
-                text = re.sub(r"\r?\n", self._newline, tree.as_string()).rstrip("\r\n") + self._ending
+                text = re.sub(r"\r?\n", "\r\n", tree.as_string()) if self._is_crlf else tree.as_string()
+                text = text.rstrip("\r\n") + self._ending
                 data = tomllib.loads(text)
             except (TOMLKitError, ValueError):
                 continue
