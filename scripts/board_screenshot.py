@@ -97,8 +97,13 @@ def play(story: Story) -> None:
         payload={"options": ["3 days", "7 days", "Make it a setting"]},
     )
     at(2, "codex-1").update(
-        ids["backfill"], status="in_progress", summary="1.2 million of 3 million rows copied"
+        ids["backfill"],
+        status="blocked",
+        summary="38 ledger rows have no invoice. Skip them?",
+        payload={"options": ["Skip and list them", "Stop the backfill"]},
     )
+    docs = at(1.5, "leader").send(to="claude-1", run="upkeep", summary="Document the export format")
+    at(1, "claude-1").claim(docs.thread.thread_id)
 
 
 def fill(db: str, scratch: str) -> None:
@@ -128,7 +133,7 @@ def photograph(db: str) -> None:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=["--disable-quic"]
             )
-            page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=2)
+            page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.5)
             page.goto(board.stdout.readline().strip())
             page.get_by_text("Live", exact=True).wait_for()
             bottom = page.evaluate("document.getElementById('home').getBoundingClientRect().bottom")

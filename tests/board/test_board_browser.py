@@ -75,7 +75,7 @@ def test_a_draft_outlives_its_question_and_goes_as_an_instruction(sqlite_board, 
     sqlite_board.open(page)
     page.get_by_label("Your answer").fill("Mine")
     sqlite_team.leader.reply(thread, summary="Theirs")
-    expect(page.locator(".problem")).to_contain_text("no longer waits")
+    expect(page.locator(".notice")).to_contain_text("no longer waits")
     expect(page.get_by_label("Your answer")).to_be_focused()
     page.get_by_role("button", name="Instruct").click()
     expect(page.locator(".question")).to_have_count(0)

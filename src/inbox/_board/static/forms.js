@@ -8,6 +8,7 @@ const UNREACHABLE = {
   hint: "Check that inbox board is running, then send it again. It will not be sent twice.",
 };
 
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const draftKey = (field) => `draft ${field.form.getAttribute("id")} ${field.name}`;
 
 export function watchForms() {
@@ -28,7 +29,7 @@ export function watchForms() {
 }
 
 function onInput({ target: field }) {
-  if (field.form.method !== "post") return applyFilters(field.form);
+  if (field.form.method === "get") return applyFilters(field.form);
   if (field.name === "kind") field.form.elements.name.setAttribute("list", `${field.value}-names`);
   try {
     sessionStorage.setItem(draftKey(field), field.value);
@@ -61,10 +62,11 @@ function markOutdated(form) {
     form.setAttribute("action", "/actions/instruct");
     form.querySelector("[data-default]").textContent = "Instruct";
   }
-  const discard = Object.assign(document.createElement("button"), { type: "button", textContent: "Discard" });
-  discard.className = "plain";
-  discard.onclick = () => clear(form);
-  showProblem(form, { message: form.dataset.stale, hint: discard });
+  const notice = element("p", { className: "notice", role: "alert" });
+  const discard = element("button", { type: "button", className: "plain", onclick: () => clear(form) });
+  discard.append("Discard");
+  notice.append(`${form.dataset.stale} `, discard);
+  form.prepend(notice);
 }
 
 async function send(form, submitter) {
@@ -103,8 +105,8 @@ function clear(form) {
 
 function showProblem(form, { message, hint }) {
   const problem = form.querySelector(".problem");
-  if (!problem) return toast(`${message} ${hint}`, "warning");
-  problem.replaceChildren(Object.assign(document.createElement("b"), { textContent: message }), " ", hint);
+  if (!problem?.isConnected) return toast(`${message} ${hint}`, "warning");
+  problem.replaceChildren(element("b", { textContent: message }), " ", hint);
   problem.hidden = false;
 }
 
