@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import resource
+import signal
 import sys
 import tempfile
 import time
@@ -79,6 +80,7 @@ def _run(module: ModuleType, quick: bool, described: str) -> report.Section:
 
 def main() -> int:
     arguments = _arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and files are cleared away
     for name in [name for name in os.environ if name.startswith(("INBOX_", "BROKER_", "PG", "GIT_"))]:
         del os.environ[name]
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -93,6 +95,9 @@ def main() -> int:
         start = time.monotonic()
         try:
             sections[name] = _run(_BENCHMARKS[name], arguments.quick, described)
+        except KeyboardInterrupt:
+            report.show(console, sections)
+            raise
         except Exception:
             traceback.print_exc()
             failed.append(name)

@@ -24,7 +24,7 @@ def _cost(figure: Figure) -> float:
 
 def _outcome(figure: Figure) -> str:
     measured = amount(figure.value, figure.unit)
-    return measured if figure.target.absolute else f"{measured}, {amount(figure.ratio)}× {figure.against}"
+    return measured if figure.target.absolute else f"{measured} ({amount(figure.ratio)}× vs {figure.against})"
 
 
 def draw(groups: Mapping[str, Sequence[Figure]], path: Path) -> None:
