@@ -291,3 +291,7 @@ class ClaudeCode(Rig):
             "--",
             prompt,
         ]
+
+    def finished_stops(self) -> int:
+        transcripts = self.project.home.glob(".claude/projects/*/*.jsonl")
+        return sum(each.read_bytes().count(b'"subtype":"stop_hook_summary"') for each in transcripts)

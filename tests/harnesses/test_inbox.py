@@ -219,13 +219,12 @@ def test_headless_claude_ends_while_its_question_is_open(claude, leader, inherit
 def test_the_answer_wakes_an_idle_agent(harness, project, leader):
     rig = harness(project)
     set_up(rig)
-    thread, idle = send(leader), []
+    thread = send(leader)
 
     def script(_):
         yield Shell("inbox claim")
         assert "you still hold work" in (yield Say("I am off")).text
         yield Shell(f"inbox update --thread {thread} --status blocked --summary 'How many attempts?'")
-        idle.append(True)
         woken = yield Say("I will wait")
         assert f"new mail (answer) from leader on {thread}" in woken.text
         seen = yield Shell("inbox read")
@@ -235,7 +234,9 @@ def test_the_answer_wakes_an_idle_agent(harness, project, leader):
 
     with rig.interactive(script):
         leader.wait_reply(thread, kinds="question", after_event=0, timeout_seconds=120)
-        eventually(lambda: idle, "the end of the turn")
+        if isinstance(rig, ClaudeCode):
+            # Its waiter starts beside the Stop hook, which would deliver an early answer itself.
+            eventually(lambda: rig.finished_stops() == 2, "the end of the turn")
         until_asleep(leader.db)
         leader.reply(thread, summary="Use three attempts")
         leader.wait(thread, timeout_seconds=PATIENCE)
