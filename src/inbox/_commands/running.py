@@ -14,7 +14,7 @@ COMMANDS = [
         WORKING,
         "Claim threads and run a command for each",
         [
-            Option("command", "COMMAND", "The program and its arguments, after --", "words", required=True),
+            Option("command", "-- COMMAND", "The program and its arguments", "words", required=True),
             MY_POOLS,
             Option("--concurrency", "N", "How many threads at once", "int", default=1),
             Option("--until-idle", "", "Exit once nothing it could take is ready, running or waiting"),

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from inbox._ops.view import ThreadRow, View
 
 _HOPELESS = ("failed", "cancelled", "stuck")
+_LINKS_DOWNSTREAM = """
+    WITH RECURSIVE links (thread_id, depends_on) AS (
+        SELECT thread_id, depends_on FROM dependencies WHERE depends_on = ?
+        UNION SELECT d.thread_id, d.depends_on FROM links
+        JOIN dependencies d ON d.depends_on = links.thread_id
+    ) SELECT * FROM links"""
 
 
 def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
@@ -34,13 +40,8 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
 
 
 def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
-    downstream = view.all(
-        "WITH RECURSIVE after (thread_id) AS (SELECT thread_id FROM threads WHERE thread_id = ? UNION "
-        "SELECT d.thread_id FROM dependencies d JOIN after ON d.depends_on = after.thread_id) "
-        "SELECT thread_id FROM after",
-        (thread.thread_id,),
-    )
-    circular = {row["thread_id"] for row in downstream}.intersection(other.thread_id for other in needed)
+    downstream = {row["thread_id"] for row in view.all(_LINKS_DOWNSTREAM, (thread.thread_id,))}
+    circular = {thread.thread_id, *downstream}.intersection(other.thread_id for other in needed)
     if circular:
         raise InvalidInput(
             f"{thread.thread_id} cannot depend on {min(circular)}: that would make a cycle",
@@ -64,38 +65,61 @@ def _linked(view: View, far: str, near: str, thread: ThreadRow, order: str) -> l
     )
 
 
+def _downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
+    """The dependents of the thread, and theirs, loaded at once rather than a round trip for each."""
+    rows = view.all(_LINKS_DOWNSTREAM, (thread.thread_id,))
+    links = zip(rows, view.threads_by_id([row["thread_id"] for row in rows]), strict=True)
+    dependents: dict[str, list[ThreadRow]] = {}
+    for row, dependent in sorted(links, key=lambda link: link[1].seq):
+        dependents.setdefault(row["depends_on"], []).append(dependent)
+    return dependents
+
+
 def spread(change: Change, origin: ThreadRow) -> None:
     """Carry a change in a thread's standing to everything that depends on it."""
-    todo = deque([origin])
+    todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque([(origin, None)])
+    downstream = None
     while todo:
-        thread = todo.popleft()
+        thread, cause = todo.popleft()
         before, now = thread.counted, thread.standing()
-        if now == before:
-            continue
         thread.counted = now
-        if now == "stuck":
-            summary = (
-                f"Cannot start: {why_stuck(change, thread)}. Reopen that, edit --depends-on, or cancel this."
-            )
-            change.post(thread, "cannot_start", "control", thread.created_by, note(summary), SYSTEM)
-        elif now == "ready" and before in ("waiting", "stuck"):
-            summary = "Ready to claim: it waits on nothing any more."
-            if thread.assigned_to:
-                change.post(thread, "ready", "control", thread.assigned_to, note(summary), SYSTEM)
-            else:
-                change.log(thread, "ready", summary, SYSTEM)
+        if now != before:
+            _announce(change, thread, before, cause)
         unfinished = (now != "done") - (before != "done")
         hopeless = (now in _HOPELESS) - (before in _HOPELESS)
-        if unfinished or hopeless:
-            for dependent in dependents_of(change, thread):
-                dependent.unfinished += unfinished
-                dependent.hopeless += hopeless
-                change.save(dependent)
-                todo.append(dependent)
+        if not thread.has_dependents or not (unfinished or hopeless):
+            continue
+        # Being done reaches one level; being hopeless reaches all of them.
+        if hopeless and downstream is None:
+            downstream = _downstream(change, thread)
+        dependents = (
+            dependents_of(change, thread) if downstream is None else downstream.get(thread.thread_id, [])
+        )
+        for dependent in dependents:
+            dependent.unfinished += unfinished
+            dependent.hopeless += hopeless
+            change.save(dependent)
+            todo.append((dependent, thread))
+
+
+def _announce(change: Change, thread: ThreadRow, before: str, cause: ThreadRow | None) -> None:
+    if thread.counted == "stuck":
+        why = _blame(cause) if cause else why_stuck(change, thread)
+        summary = f"Cannot start: {why}. Reopen that, edit --depends-on, or cancel this."
+        change.post(thread, "cannot_start", "control", thread.created_by, note(summary), SYSTEM)
+    elif thread.counted == "ready" and before in ("waiting", "stuck"):
+        summary = "Ready to claim: it waits on nothing any more."
+        if thread.assigned_to:
+            change.post(thread, "ready", "control", thread.assigned_to, note(summary), SYSTEM)
+        else:
+            change.log(thread, "ready", summary, SYSTEM)
 
 
 def why_stuck(view: View, thread: ThreadRow) -> str:
-    cause = next(other for other in needed_by(view, thread) if other.counted in _HOPELESS)
+    return _blame(next(other for other in needed_by(view, thread) if other.counted in _HOPELESS))
+
+
+def _blame(cause: ThreadRow) -> str:
     state = {"failed": "failed", "cancelled": "was cancelled", "stuck": "can never start"}[cause.counted]
     key = f" [{cause.task_key}]" if cause.task_key else ""
     return f"it depends on {cause.thread_id}{key}, which {state}"

@@ -146,7 +146,7 @@ class View:
         return self._threads.get(thread_id) or self.threads_by_id([thread_id])[0]
 
     def threads_by_id(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
-        for batch in batches([each for each in thread_ids if each not in self._threads]):
+        for batch in batches([each for each in dict.fromkeys(thread_ids) if each not in self._threads]):
             self.threads(*threads_query(batch))
         try:
             return [self._threads[each] for each in thread_ids]
