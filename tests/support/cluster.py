@@ -16,6 +16,12 @@ import psycopg
 
 _PATIENCE = 60
 _STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+# Is told each server's process id, and cleans up once its input ends, even if the tests were killed.
+_JANITOR = """
+while read -r told; do pid=$told; done
+if [ -n "$pid" ]; then kill -QUIT "$pid"; sleep 2; fi
+rm -rf "$1"
+"""
 
 
 def find_binaries():
@@ -55,6 +61,15 @@ class Server:
             nobody = pwd.getpwnam("nobody")
             self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         self.hand_over(self.folder)
+        self._janitor = subprocess.Popen(
+            ["sh", "-c", _JANITOR, "janitor", self.folder],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            **self._account,
+        )
 
     def hand_over(self, path):
         """Make the server's account the owner."""
@@ -88,6 +103,7 @@ class Server:
 
     def _serve(self, *command):
         self.process = self._spawn(*command)
+        self._janitor.stdin.write(b"%d\n" % self.process.pid)
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
@@ -107,6 +123,7 @@ class Server:
             self.process.send_signal(_STOP_SIGNALS[mode])
             self.process.wait(_PATIENCE)
             self.process = None
+            self._janitor.stdin.write(b"\n")
 
     def restart(self, mode="fast"):
         self.stop(mode)
@@ -119,6 +136,8 @@ class Server:
                 self.stop("immediate")
             finally:
                 shutil.rmtree(self.folder, ignore_errors=True)
+                with self._janitor:
+                    self._janitor.kill()
 
     def __enter__(self):
         try:

@@ -10,6 +10,13 @@ from inbox._errors import InboxError, NotFound, StorageBusy, StorageError
 LOCK_NOT_AVAILABLE = "55P03"
 _DEADLOCK = "40P01"
 
+_PREAMBLE = re.compile(
+    r"^(connection failed: |connection is bad: |consuming input failed: )?"
+    r"(connection to server .*? failed: )?(FATAL: )?"
+)
+_ADVICE = re.compile(
+    r" (?:Is the server running|This probably means|Multiple connection|connection to server)"
+)
 _PASSWORD_HINT = (
     "Check the user's name, and give the password in the URL, in PGPASSWORD or in ~/.pgpass (mode 600)."
 )
@@ -67,8 +74,8 @@ _LOGIN_FAILURES = (
 )
 # By SQLSTATE, or by its class.
 _HINTS = {
-    "42501": "Use the role that ran inbox init. For init, a role needs CREATE on the database, "
-    "or an empty schema of its own named with ?schema=NAME.",
+    "42501": "Use the role that ran inbox init, or grant this one the schema and its tables. For init, "
+    "a role needs CREATE on the database, or an empty schema of its own named with ?schema=NAME.",
     "25006": "Point the URL at the primary server, with a role that may write.",
     "53100": "Nothing was written. Free some space on the server's disk and run the command again.",
     "53": "Nothing was written. The server is short of resources: see its log, then run the command again.",
@@ -94,12 +101,13 @@ def translate(fault: Fault, name: str) -> InboxError:
     if fault.code in (LOCK_NOT_AVAILABLE, _DEADLOCK):
         return busy(name)
     if fault.connecting:
-        what, hint, may_pass = next(row[1:] for row in _LOGIN_FAILURES if re.search(row[0], str(fault)))
-        error = StorageError(f"the server of {name} {what}: {_login_cause(str(fault))}", hint, details)
+        without_names = re.sub(r'"[^"]*"', '""', str(fault))
+        what, hint, may_pass = next(row[1:] for row in _LOGIN_FAILURES if re.search(row[0], without_names))
+        error = StorageError(f"the server of {name} {what}: {_cause(fault)}", hint, details)
         error._transient = may_pass
     elif fault.is_loss:
         hint = "Nothing was written. Check the server and the network, then run the command again."
-        error = StorageError(f"lost the connection to {name}: {_login_cause(str(fault))}", hint, details)
+        error = StorageError(f"lost the connection to {name}: {_cause(fault)}", hint, details)
         error._transient = True
     else:
         hint = _HINTS.get(fault.code) or _HINTS.get(fault.code[:2], "Check it with: inbox doctor")
@@ -107,13 +115,9 @@ def translate(fault: Fault, name: str) -> InboxError:
     return error
 
 
-def _login_cause(message: str) -> str:
+def _cause(fault: Fault) -> str:
     """The first failure, without libpq's preamble and advice."""
-    message = re.split(
-        r" (?:Is the server running|This probably means|Multiple connection|connection to server)",
-        message.replace("connection failed: ", "", 1),
-    )[0]
-    return re.sub(r"^connection to server .*? failed: |FATAL: |consuming input failed: ", "", message)
+    return _ADVICE.split(_PREAMBLE.sub("", str(fault)))[0]
 
 
 def busy(name: str) -> StorageBusy:
