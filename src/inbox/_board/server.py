@@ -23,6 +23,8 @@ _HOST = "127.0.0.1"
 def serve(inbox: Inbox, port: int | None, announce: Callable[[str], None]) -> None:
     """Runs until a signal stops it. `announce` gets the address once that can be opened."""
     with _listen(port) as listener:
+        # Connections inherit this. asyncio sets it only on sockets of its own making.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         pulse = Pulse(inbox)
         token = secrets.token_urlsafe(24)
         url = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
@@ -63,7 +65,7 @@ def _listen(port: int | None) -> socket.socket:
             return _listen(0)
     hint = "Pass another --port, or --port 0 for any free one."
     if not 0 <= port <= 65535:
-        raise InvalidInput(f"--port cannot be {port}: ports end at 65535 and start at 1", hint)
+        raise InvalidInput(f"--port cannot be {port}: ports go from 1 to 65535", hint)
     try:
         return socket.create_server((_HOST, port))
     except OSError as error:

@@ -83,7 +83,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """An error's message, which may begin with an id or a flag."""
+    """An error's message, which may begin with an id, or with a flag that means nothing in a form."""
+    text = re.sub(r"^--[a-z-]+ (?=['\"])", "", text)
     start = text[:1].upper() if text.split(" ")[0].isalpha() else text[:1]
     return line(start + text[1:].removesuffix(".") + ".")
 
