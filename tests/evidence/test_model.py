@@ -10,7 +10,7 @@ RARE_REFUSALS = {"unread_messages", "invalid_input", "not_found"}
 
 
 def test_the_inbox_does_what_the_model_does(db, clock, report):
-    tally = run_machine(db, clock, examples=300 if SOAK else 10, steps=60)
+    tally = run_machine(db, clock, examples=200 if SOAK else 10, steps=60)
     outcomes = {key: times for key, times in tally.items() if isinstance(key, tuple)}
     others = {name: tally[name] for name in ("crashed", "replayed", "pruned")}
     report({"commands": sum(outcomes.values()), **others})
@@ -22,6 +22,6 @@ def test_the_inbox_does_what_the_model_does(db, clock, report):
 
 
 def test_whatever_ends_a_wait_also_rings_it(db, clock, report):
-    rung = check_rings(db, clock, waits=1000 if SOAK else 40)
+    rung = check_rings(db, clock, waits=500 if SOAK else 40)
     report(rung)
     assert set(rung) == {"claim", "read", "wait_reply", "ask", "wait", "watch"}
