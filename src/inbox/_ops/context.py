@@ -8,7 +8,7 @@ from inbox._errors import InvalidInput, NotFound
 from inbox._model import SYSTEM, Notice
 from inbox._ops.change import Change
 from inbox._ops.view import View
-from inbox._store import CHEAP_WRITE, READ, WRITE
+from inbox._store import CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ class Context:
                     subscription.interrupt()
 
     def subscribe(self, topics: Collection[str]) -> Subscription:
-        subscription = self.store.subscribe(topics)
+        subscription = self.store.subscribe(topics if len(topics) <= MOST_TOPICS else [EVERYTHING])
         with self._guard:
             self._sleepers[subscription] = self
         return subscription

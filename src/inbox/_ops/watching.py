@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from inbox._errors import NoMatchingWork
+from inbox._errors import InboxError, NoMatchingWork
 from inbox._model import WatchResult
 from inbox._ops import values
 from inbox._ops.view import event_record, marks
-from inbox._ops.waiting import Wait
+from inbox._ops.waiting import SAFETY_POLL_SECONDS, Wait
 from inbox._store import EVERYTHING
 
 TYPE_CHECKING = False
@@ -91,6 +91,7 @@ def follow(
     timeout_seconds: float,
 ) -> Iterator[WatchResult]:
     deadline = time.monotonic() + values.timeout(timeout_seconds)
+    has_begun = False
     while not context.stopped:
         try:
             batch = watch(
@@ -98,5 +99,12 @@ def follow(
             )
         except NoMatchingWork:
             return
+        except InboxError as error:
+            # An outage between two batches is ridden out, like one during a wait.
+            if not (has_begun and error._transient and time.monotonic() < deadline):
+                raise
+            time.sleep(SAFETY_POLL_SECONDS / 4)
+            continue
+        has_begun = True
         after_event = batch.next_event_id
         yield batch

@@ -29,6 +29,8 @@ CHEAP_WRITE = "cheap write"
 
 # The topic that every change rings.
 EVERYTHING = "*"
+# Of one subscription: their codes must fit in a file name.
+MOST_TOPICS = 20
 
 
 def state_query(*more_columns: str) -> str:
@@ -50,6 +52,7 @@ class Transaction:
     topics: set[str]  # rung after the commit
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        """The rows of a query, which must not write."""
         raise NotImplementedError
 
     def one(self, sql: str, values: Sequence[Any] = ()) -> Row | None:

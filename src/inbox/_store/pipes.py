@@ -13,9 +13,8 @@ import stat
 import sys
 from collections.abc import Collection
 
-from inbox._store import EVERYTHING, Subscription, topic_code
+from inbox._store import Subscription, topic_code
 
-_MOST_TOPICS = 20  # what fits in a file name
 _SWEPT_PER_SUBSCRIPTION = 4
 
 
@@ -32,7 +31,7 @@ def ring(folder: str, topics: Collection[str]) -> None:
 def subscribe(folder: str, topics: Collection[str]) -> Subscription:
     if sys.platform != "win32":
         try:
-            return _Pipe(folder, topics if len(topics) <= _MOST_TOPICS else [EVERYTHING])
+            return _Pipe(folder, topics)
         except (OSError, ImportError):  # ImportError: some macOS builds have no poll()
             pass
     return _Polling()

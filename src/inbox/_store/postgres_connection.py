@@ -138,11 +138,15 @@ class Connection:
             with suppress(Fault):
                 self.send([(sql, ()) for sql in statements], CONNECT_SECONDS)
 
+    def _is_worth_preparing(self, sql: str, values: Sequence[Any]) -> bool:
+        recurs = len(values) < 100 and not sql.startswith(("LISTEN", "UNLISTEN"))
+        return recurs and len(self._prepared) < _MOST_PREPARED
+
     def _queue(self, sql: str, values: Sequence[Any]) -> None:
         encoded, types = _encoded(values)
         formats = [int(oid == _BYTEA) for oid in types] if _BYTEA in types else None
         name = self._prepared.get((sql, types))
-        if name is None and self.is_direct and len(self._prepared) < _MOST_PREPARED and len(values) < 100:
+        if name is None and self.is_direct and self._is_worth_preparing(sql, values):
             name = self._prepared[sql, types] = f"inbox_{self._prefix}_{len(self._prepared)}".encode()
             self._pq.send_prepare(name, _numbered(sql), types)
         if name is None:
@@ -195,14 +199,14 @@ class Connection:
         return rows
 
     def notifications(self) -> list[str]:
-        """The payloads that have arrived, without waiting for more."""
+        """The channels of the rings that have arrived, without waiting for more."""
         if self._unanswered:
             self._receive(CONNECT_SECONDS)
         try:
             self._pq.consume_input()
         except psycopg.OperationalError as error:
             raise self._fault(error) from None
-        return [each.extra.decode(errors="replace") for each in iter(self._pq.notifies, None)]
+        return [each.relname.decode(errors="replace") for each in iter(self._pq.notifies, None)]
 
     def close(self) -> None:
         self.is_sound = False

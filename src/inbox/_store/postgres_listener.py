@@ -13,11 +13,11 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from inbox._store import EVERYTHING, Subscription, topic_code
+from inbox._store import Subscription, topic_code
 from inbox._store.postgres_connection import CONNECT_SECONDS, Connection, Selector
 from inbox._store.postgres_faults import Fault
 from inbox._store.postgres_pool import Pool
-from inbox._store.postgres_transaction import channel
+from inbox._store.postgres_transaction import ALL_LISTENERS, channel_prefix
 
 # Behind a pooler, or while the server is away, sleeps start short and grow.
 _FIRST_PAUSE_SECONDS = 0.02
@@ -36,6 +36,8 @@ class Listener:
         self.bells: list[Bell] = []
         self._connection: Connection | None = None
         self._in_use = False
+        self._codes: set[str] = set()  # what the connection listens to
+        self._watcher: Bell | None = None
         # LISTEN would stay behind on one of a pooler's shared connections, where nobody hears it.
         self._is_pooled = False
 
@@ -43,6 +45,8 @@ class Listener:
         bell = Bell(self, topics)
         with self.guard:
             self.bells.append(bell)
+            if self._watcher is not None:
+                self._watcher.knock()  # it has the connection, so it must listen for the newcomer
         try:
             if self.acquire():
                 try:
@@ -87,55 +91,76 @@ class Listener:
             return self._connection if is_alone and self._connection and self.acquire() else None
 
     def _listen(self, about_to_look: Bell | None = None) -> Connection | None:
-        if self._connection is not None or self._is_pooled:
-            return self._connection
-        with suppress(Fault):
-            connection = self.pool.take()
-            try:
-                if connection.is_direct is None:
-                    rows = connection.exchange([("SELECT pg_backend_pid() AS pid", ())], CONNECT_SECONDS)
-                    connection.note_server_process(rows[0]["pid"])
-                self._is_pooled = not connection.is_direct
-                if connection.is_direct:
-                    schema = self.pool.address.schema
-                    listen = (
-                        f'LISTEN "{channel(schema)}"',
-                        f"SET application_name = '{waiter_name(schema)}'",
-                    )
-                    connection.exchange([(sql, ()) for sql in listen], CONNECT_SECONDS)
-                    self._connection = connection
-            finally:
-                if self._connection is None:
-                    self.pool.give_back(connection)
-            # Whatever rang until now went unheard.
-            self._ring({EVERYTHING}, about_to_look)
+        """The connection, listening for every bell. None while rings cannot be heard."""
+        try:
+            if self._connection is None and not self._is_pooled:
+                self._connect()
+            if self._connection is not None:
+                self._tune(self._connection, about_to_look)
+        except Fault:
+            self._hang_up()
         return self._connection
+
+    def _connect(self) -> None:
+        connection = self.pool.take()
+        try:
+            if connection.is_direct is None:
+                rows = connection.exchange([("SELECT pg_backend_pid() AS pid", ())], CONNECT_SECONDS)
+                connection.note_server_process(rows[0]["pid"])
+            self._is_pooled = not connection.is_direct
+            if connection.is_direct:
+                self._connection, self._codes = connection, set()
+        finally:
+            if self._connection is None:
+                self.pool.give_back(connection)
+
+    def _tune(self, connection: Connection, about_to_look: Bell | None) -> None:
+        with self.guard:
+            wanted = {ALL_LISTENERS}.union(*(bell.codes for bell in self.bells))
+        if not (new := wanted - self._codes):
+            return
+        schema = self.pool.address.schema
+        prefix = channel_prefix(schema)
+        statements = [f'LISTEN "{prefix}{code}"' for code in new]
+        statements += [f'UNLISTEN "{prefix}{code}"' for code in self._codes - wanted]
+        if not self._codes:
+            statements.append(f"SET application_name = '{waiter_name(schema)}'")
+        connection.exchange([(sql, ()) for sql in statements], CONNECT_SECONDS)
+        self._codes = wanted
+        # Whatever rang there until now went unheard.
+        self._ring(new, about_to_look)
+
+    def _hang_up(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+        self.pool.close_idle()
 
     def watch(self, bell: Bell, deadline: float) -> bool:
         """Pass on rings until one is for `bell` or the time is up. False if rings cannot be heard."""
-        connection = self._listen()
-        if connection is None:
-            return False
+        with self.guard:
+            self._watcher, doorway = bell, bell.doorway()
         try:
-            with Selector() as selector:
-                selector.register(connection.socket, selectors.EVENT_READ)
-                selector.register(bell.doorway(), selectors.EVENT_READ)
-                while True:
-                    if payloads := connection.notifications():
-                        self._ring(set(" ".join(payloads).split()))
-                    if bell.has_rung or (left := deadline - time.monotonic()) <= 0:
-                        return True
+            while connection := self._listen():
+                if channels := connection.notifications():
+                    self._ring({channel.rpartition(":")[2] for channel in channels})
+                if bell.has_rung or (left := deadline - time.monotonic()) <= 0:
+                    return True
+                with Selector() as selector:
+                    selector.register(connection.socket, selectors.EVENT_READ)
+                    selector.register(doorway, selectors.EVENT_READ)
                     if any(key.fd != connection.socket for key, _ in selector.select(left)):
-                        bell.doorway().recv(4096)
+                        doorway.recv(4096)
         except Fault:
-            connection.close()
-            self.pool.close_idle()
-            return False
+            self._hang_up()
+        finally:
+            self._watcher = None
+        return False
 
     def _ring(self, codes: set[str], but: Bell | None = None) -> None:
         with self.guard:
             for bell in self.bells:
-                if bell is not but and (EVERYTHING in codes or not codes.isdisjoint(bell.codes)):
+                if bell is not but and (ALL_LISTENERS in codes or not codes.isdisjoint(bell.codes)):
                     bell.has_rung = True
                     bell.nudge()
 
@@ -178,7 +203,7 @@ class Bell(Subscription):
                 listener.hand_over()
 
     def doorway(self) -> socket.socket:
-        """Becomes readable on `interrupt`. Made only for a sleeper that watches the connection."""
+        """Becomes readable on `knock`. Made only for a sleeper that watches the connection."""
         with self._listener.guard:
             if not self._sockets:
                 self._sockets = socket.socketpair()
@@ -188,13 +213,16 @@ class Bell(Subscription):
     def nudge(self) -> None:
         self._nudged.set()
 
+    def knock(self) -> None:
+        if self._sockets:
+            with suppress(OSError):
+                self._sockets[1].send(b"\n")
+
     def interrupt(self) -> None:
         with self._listener.guard:
             self.has_rung = True
             self.nudge()
-            if self._sockets:
-                with suppress(OSError):
-                    self._sockets[1].send(b"\n")
+            self.knock()
 
     def close(self) -> None:
         with self._listener.guard:

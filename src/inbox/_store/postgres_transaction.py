@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from inbox import _store
-from inbox._store import CHEAP_WRITE, EVERYTHING, READ, Transaction, state_query, topic_code
+from inbox._store import CHEAP_WRITE, READ, Transaction, state_query, topic_code
 from inbox._store.postgres_connection import CONNECT_SECONDS, Connection, Statement
 
 if TYPE_CHECKING:
@@ -22,7 +22,10 @@ STALL_SECONDS = 10.0
 
 _MOST_HELD_STATEMENTS = 500
 _MOST_HELD_BYTES = 1 << 20
-_MOST_TOPICS = 800  # what fits in a notification
+# A write with more topics than this rings the channel that every listener hears.
+_MOST_TOPICS = 100
+ALL_LISTENERS = "all"
+_RING = "SELECT COUNT(pg_notify(? || code, '')) FROM unnest(string_to_array(?, ' ')) AS code"
 
 # Every query of the rules has its index. These keep the planner on it while statistics lag behind a
 # queue that fills and empties within seconds.
@@ -56,8 +59,9 @@ _LEAVE_RECEIPT = (
 )
 
 
-def channel(schema: str) -> str:
-    return f"inbox:{schema}"[:63]
+def channel_prefix(schema: str) -> str:
+    """Each topic has a channel, this and its code, so that a write reaches only those whom it concerns."""
+    return f"inbox:{topic_code(schema)}:"
 
 
 def beginning(schema: str, mode: str) -> list[Statement]:
@@ -108,7 +112,6 @@ class PostgresTransaction(Transaction):
         return True
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        self._has_written |= not sql.startswith("SELECT")
         if self._foreseen and not self._has_written and (query := (sql, *values)) in self._foreseen:
             return self._foreseen.pop(query)
         return self.connection.exchange([*self._take_held(), (sql, values)])
@@ -138,8 +141,8 @@ class PostgresTransaction(Transaction):
         statements += [(_LEAVE_RECEIPT, (self.connection.receipt_slot, self.receipt)), ("COMMIT", ())]
         if self.topics:
             # After the commit, since a notifying transaction holds a lock on the whole server as it syncs.
-            codes = " ".join(map(topic_code, self.topics)) if len(self.topics) <= _MOST_TOPICS else EVERYTHING
-            statements.append(("SELECT pg_notify(?, ?) IS NULL", (channel(self.schema), codes)))
+            codes = map(topic_code, self.topics) if len(self.topics) <= _MOST_TOPICS else [ALL_LISTENERS]
+            statements.append((_RING, (channel_prefix(self.schema), " ".join(codes))))
         self.connection.exchange(statements, 4 * _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS)
 
     def roll_back(self) -> None:
