@@ -41,7 +41,7 @@ def exit_codes() -> str:
             "|---|---|---|---|",
             *rows,
             "| 130 | | | Ctrl-C. |",
-            "| 141 | | | Nobody was reading the output. Messages in it stay unread, and a claim is handed back. |",
+            "| 141 | | | Nobody read the output. Its messages stay unread, and a claim is handed back. |",
         ]
     )
 

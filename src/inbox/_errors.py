@@ -17,6 +17,7 @@ class InboxError(Exception):
     _transient = False
 
     def __init__(self, message: str, hint: str = "", details: dict[str, Any] | None = None) -> None:
+        message = without_passwords(message)
         super().__init__(message)
         self.message = message
         self.hint = hint
@@ -109,9 +110,18 @@ def missing_extra(extra: str, purpose: str) -> tuple[str, str]:
     )
 
 
+def without_passwords(text: str) -> str:
+    """Errors repeat what they were given, and a database's URL may have been given in the wrong place."""
+    if "@" not in text and "password" not in text:
+        return text
+    import re
+
+    return re.sub(r"(?i)(\w:/+[^\s:/@]*:)\S+(?=@)|(password ?= ?)[^\s&]+", r"\1\2***", text)
+
+
 def quoted(value: object) -> str:
     """A caller's value, short and printable enough to stand in a message."""
-    text = repr(value)
+    text = without_passwords(repr(value))
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -262,6 +262,7 @@ class ReplyResult(Result):
     thread: Thread
     next_event_id: int
     earlier_unread: list[Message]
+    unread: int
 
 
 class WatchResult(Result):

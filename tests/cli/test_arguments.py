@@ -30,6 +30,7 @@ def cli(sqlite_cli):
         (["fetch", "--status", "blokced"], "fetch", "Did you mean blocked?"),
         (["fetch", "--unread=yes"], "fetch", "--unread"),
         (["update", "--status", "blocked"], "update", "--thread"),
+        (["update", "--thread", "t", "--status", "done"], "update", "inbox done --thread t"),
         (["show", "thr_x"], "show", "--thread thr_x"),
         (["watch", "--timeout", "1"], "watch", "--timeout-seconds"),
         (["watch", "--timeout-seconds", "nan"], "watch", "inf"),
@@ -125,3 +126,21 @@ def test_a_runners_command_does_not_take_its_siblings_mail(cli):
     assert [each["thread_id"] for each in cli("read", env=env).data["messages"]] == [mine]
     cli("read", env=env).error(10, "no_matching_work")
     cli("done", "--agent", "worker-a", "--thread", siblings).error(30, "unread_messages")
+
+
+def test_a_password_in_the_wrong_place_is_not_repeated(cli, tmp_path):
+    url = "postgresql://u:Sekret1@db.invalid/d"
+    cli("init")
+    for words in (
+        *(
+            ["init", url],
+            [url, "init"],
+            ["import", url],
+            ["export", "--output", url],
+            ["list", "--limit", url],
+        ),
+        *(["--db", url.replace("//", "/"), "init"], ["--db", "host=db.invalid password=Sekret1", "init"]),
+    ):
+        answer = cli(*words)
+        assert (answer.code, "Sekret1" in answer.stdout) == (30, False), answer.stdout
+    assert [path.name for path in tmp_path.iterdir() if not path.name.startswith("coord.db")] == []

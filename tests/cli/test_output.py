@@ -156,3 +156,14 @@ def test_completion_offers_commands_flags_and_choices(shell, tmp_path):
             [shell, "-c", COMPLETE[shell], "_", typed], env=env, capture_output=True, text=True
         )
         assert (done.stdout.split(), done.stderr) == ([expected], "")
+
+
+@pytest.mark.parametrize(
+    ("unit", "form", "encoding"), [("1\n", False, "utf-8"), ("\x7f", False, "utf-8"), ("я", True, "cp1252")]
+)
+def test_the_budget_holds_for_what_is_really_printed(cli, sqlite_team, unit, form, encoding):
+    thread = sqlite_team.sent(body=unit * 100_000)
+    for words in (["claim"], ["read"], ["done", "--thread", thread]):
+        answer = cli("--agent", "worker-a", *words, json=form, env={"PYTHONIOENCODING": encoding})
+        assert 5_000 < len(answer.stdout + answer.stderr) < 26_000
+        sqlite_team.leader.send(thread=thread, summary="s", body=unit * 100_000)

@@ -10,9 +10,9 @@ def progress(worker, thread, **options):
     return worker.update(thread, status="in_progress", summary="Working", **options)
 
 
-def look_once(team, thread):
+def look_once(team, thread, wait="wait_reply"):
     with pytest.raises(NoMatchingWork):
-        team.a.wait_reply(thread, timeout_seconds=0)
+        getattr(team.a, wait)(thread=thread, timeout_seconds=0)
 
 
 def test_one_holder_at_a_time_even_under_one_name(team):
@@ -116,6 +116,7 @@ def test_every_write_and_wait_of_the_holder_renews(team, clock):
         lambda: team.a.send(thread=thread, summary="FYI"),
         lambda: team.a.edit(thread, subject="Better"),
         lambda: look_once(team, thread),
+        lambda: look_once(team, thread, "watch"),
         lambda: progress(team.a, thread),
     ):
         clock.advance(1.5)

@@ -162,3 +162,13 @@ def test_search_follows_an_edited_subject(team):
     assert len(team.nobody.search("alpha details").messages) == 1
     team.leader.edit(thread, subject="Omega")
     assert [len(team.nobody.search(word).messages) for word in ("alpha", "omega", "details")] == [0, 1, 1]
+
+
+def test_a_brief_keeps_an_old_change_of_plan_ahead_of_progress(sqlite_team):
+    team, thread = sqlite_team, sqlite_team.held(pool="p")
+    team.leader.send(thread=thread, summary="Use B")
+    for _ in range(120):
+        team.a.update(thread, status="in_progress", summary="Working")
+    team.a.release(thread)
+    brief = Session(team.b, budget=BUDGET).claim(thread)
+    assert (brief.more, "Use B" in summaries(brief.messages)) == (True, True)

@@ -127,3 +127,11 @@ def test_status_text_stays_small_with_a_thousand_threads(sqlite_team):
         )
     for caller in (team.leader, worker, team.nobody):
         assert len(answer_text("status", caller.status().to_dict()).encode()) < 2000
+
+
+def test_status_leads_a_pools_worker_back_to_its_work(team, clock):
+    thread = team.held(pool="p;q", lease_seconds=1)
+    clock.advance(2)
+    assert team.a.status().next == f"inbox claim --thread {thread}"
+    team.a.done(thread)
+    assert team.a.status().next == "inbox claim --pool 'p;q' --wait"

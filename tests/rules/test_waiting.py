@@ -245,3 +245,36 @@ def test_a_waiting_worker_becomes_known(team):
     team.waiting(team.b.claim)
     eventually(lambda: team.nobody.status().agents)
     assert team.leader.send(to="worker-b", summary="s").warnings == []
+
+
+def test_an_answer_does_not_hide_the_instruction_that_followed_it(team):
+    thread = team.blocked()
+    team.leader.reply(thread, summary="Yes")
+    team.leader.send(thread=thread, summary="Stop, do not deploy")
+    answered = team.a.ask(thread, summary="Which?")
+    assert (answered.message.summary, answered.unread) == ("Yes", 1)
+    assert "do not deploy" in answered.warnings[0].message
+
+
+def test_a_reworded_question_points_to_the_answer_that_came(team):
+    thread = team.blocked()
+    team.leader.reply(thread, summary="Yes")
+    with pytest.raises(NoMatchingWork) as nothing:
+        team.a.ask(thread, summary="Which, again?", timeout_seconds=0)
+    assert (nothing.value.details["unread"], "inbox read" in nothing.value.hint) == (1, True)
+
+
+def test_a_waiter_who_lost_the_thread_is_told(team, clock):
+    thread = team.held(pool="p", lease_seconds=1)
+    clock.advance(2)
+    team.b.claim(thread)
+    with pytest.raises(NoMatchingWork) as nothing:
+        team.a.wait_reply(thread, timeout_seconds=0)
+    assert "do not hold" in nothing.value.hint
+
+
+def test_wait_stops_for_a_question_that_holds_up_its_threads(team):
+    first, _ = team.held(), team.blocked()
+    wait = team.waiting(team.leader.wait, team.sent(depends_on=team.sent(depends_on=first)))
+    team.a.update(first, status="blocked", summary="Which?")
+    assert empty(ended, wait)["thread_id"] == first

@@ -52,7 +52,15 @@ def test_the_brief_as_json(team, cli):
     thread = team.sent(summary="Second", depends_on=first, payload={"n": 2})
     work(cli, "cat", "--brief", "JSON")
     brief = json.loads(last(team, thread).body)
-    assert list(brief) == ["thread", "task", "messages", "dependencies", "failures", "new_messages"]
+    assert list(brief) == [
+        "thread",
+        "task",
+        "reopened",
+        "messages",
+        "dependencies",
+        "failures",
+        "new_messages",
+    ]
     assert (brief["thread"]["thread_id"], brief["task"]["payload_json"]) == (thread, {"n": 2})
     assert brief["dependencies"][0]["result"]["body"] == last(team, first).body
 

@@ -8,7 +8,7 @@ import sys
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import runner_thread
-from inbox._errors import InboxError, InvalidInput
+from inbox._errors import InboxError, InvalidInput, without_passwords
 from inbox._model import OUTPUT_BUDGET_BYTES
 
 TYPE_CHECKING = False
@@ -48,11 +48,14 @@ def write(stream: TextIO | None, content: str | bytes) -> None:
         raise Undelivered(error) from error
 
 
+def _prints_utf8() -> bool:
+    return sys.stdout is not None and sys.stdout.encoding.lower().replace("-", "") == "utf8"
+
+
 def print_json(value: object) -> None:
     import json
 
-    is_utf8 = sys.stdout is not None and sys.stdout.encoding.lower().replace("-", "") == "utf8"
-    text = json.dumps(value, ensure_ascii=not is_utf8, separators=(",", ":"))
+    text = json.dumps(value, ensure_ascii=not _prints_utf8(), separators=(",", ":"))
     if not text.isascii():
         # Some readers split lines at these, and C1 controls can drive a terminal.
         text = text.translate({code: f"\\u{code:04x}" for code in (0x2028, 0x2029, *range(0x80, 0xA0))})
@@ -63,7 +66,7 @@ class Call:
     """What a handler gets. It prints through `answer` or `report`, and may return an exit code."""
 
     def __init__(self, line: Line) -> None:
-        self.name = line.name
+        self.name = line.name and without_passwords(line.name)
         self.arguments = line.arguments
         self.json: bool = line.settings.get("json", False)
         self.db: str | None = line.settings.get("db")
@@ -96,7 +99,8 @@ class Call:
         session = Session(
             self.inbox,
             deferred=True,
-            budget=OUTPUT_BUDGET_BYTES,
+            # In another encoding, escapes may take three times the room.
+            budget=OUTPUT_BUDGET_BYTES // (1 if _prints_utf8() else 3),
             own_thread=runner_thread(),
             on_progress=on_progress,
         )

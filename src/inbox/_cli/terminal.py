@@ -167,7 +167,9 @@ def _threads(threads: list[Data]) -> Table:
 
 
 def _message(message: Data, thread: Data | None = None) -> Group:
-    where = Text.assemble((records.thread_name(thread), "bold"), f" ({thread['status']}) ") if thread else ""
+    where = (
+        Text.assemble((records.thread_name(thread), "bold"), f" (now {thread['status']}) ") if thread else ""
+    )
     people = line(f" {message['from_agent']} -> {message['to_agent'] or 'the pool'}")
     when = f"  {age(message['created_at'])} ago  {message['message_id']}"
     head = Text.assemble(

@@ -76,7 +76,11 @@ COMMANDS = [
             Option("--dry-run", "", "Check it and show what it would add"),
             ENCODING,
         ],
-        ["inbox plan release.yaml"],
+        [
+            "inbox plan release.yaml",
+            "echo '{run: v2, tasks: [{key: a, pool: devs, summary: Build}, "
+            "{key: b, pool: devs, summary: Test, depends_on: [a]}]}' | inbox plan -",
+        ],
         "A plan has `run` and `tasks`. Each task has a `key` and send's options: summary, body, to or pool, "
         "priority, max_attempts, depends_on (by key) and so on. Applying it again adds only new keys.",
     ),

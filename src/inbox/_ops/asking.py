@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 
-from inbox._model import Result
-from inbox._ops import holding, lifecycle, values
+from inbox._ops import cursors, holding, lifecycle, values
 from inbox._ops.content import gather
 from inbox._ops.replies import LeaseKeeper, woken
 from inbox._ops.waiting import Wait
@@ -26,11 +25,8 @@ def ask(
 ) -> ReplyResult:
     thread_id, token = holding.checked(context, thread_id, token)
     question = _Question(context, thread_id, token, values.timeout(timeout_seconds), gather(context, given))
-    question.wait.warnings += context.write(question.put).warnings
-    result = question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
-    # Whatever was unread is in the answer by now.
-    result.warnings.clear()
-    return result
+    context.write(question.put)
+    return question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
 
 
 class _Question:
@@ -44,7 +40,7 @@ class _Question:
         self.message_id = ""
         self.answered = False
 
-    def put(self, change: Change) -> Result:
+    def put(self, change: Change) -> None:
         self.wait.observe(change)
         thread = change.thread(self.thread_id)
         replayed = lifecycle.replay(change, self.content, ["update", "blocked"], thread)
@@ -59,9 +55,6 @@ class _Question:
         else:
             self.message_id = holding.put_question(change, thread, self.content).message_id
             self.event_id = thread.last_event_id
-        if not replayed:
-            lifecycle.count_unread(change, thread)
-        return Result()
 
     def _ask_again(self, change: Change, thread: ThreadRow) -> None:
         if thread.status != "blocked" and self._reply(change) is None:
@@ -123,12 +116,14 @@ class _Question:
         return result
 
     def timed_out(self) -> NoMatchingWork:
-        return self.wait.empty(
-            "timeout",
-            f"no answer on {self.thread_id} within {self.wait.seconds:g} s",
-            "Not a failure: the question stands and the thread is still yours. Run the same command again.",
-            question_id=self.message_id,
-        )
+        unread = self.context.read(lambda view: cursors.unread_heads(view, view.thread(self.thread_id)))
+        hint = "Not a failure: the question stands and the thread is still yours. Run the same command again."
+        if any(row["kind"] == "answer" for row in unread):
+            hint = f"An answer to an earlier question is unread: see it with inbox read. {hint}"
+        message = f"no answer on {self.thread_id} within {self.wait.seconds:g} s"
+        nothing = self.wait.empty("timeout", message, hint, question_id=self.message_id, unread=len(unread))
+        nothing.warnings += lifecycle.instruction_warnings(unread)
+        return nothing
 
 
 def _is_same(asked: Message, content: Content) -> bool:

@@ -12,10 +12,16 @@ if TYPE_CHECKING:
 
 # What `read` adds about each message's thread.
 _STATE_BYTES = 80
+_ESCAPED_IN_PRINT = [
+    chr(code) for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+]
 
 
 def size(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+    """Bytes as JSON, plus what printing adds: the indent of each line, and escapes."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    escaped = 0 if text.isprintable() else sum(map(text.count, _ESCAPED_IN_PRINT))
+    return len(text.encode()) + text.count("\\n") + 5 * escaped
 
 
 def bulk(message: Message) -> int:
@@ -64,8 +70,12 @@ def share(messages: Sequence[Message], budget: int, extra: Sequence[int]) -> int
     while kept < len(messages) and used + frames[kept] + min(sum(bulks[: kept + 1]), budget // 2) <= budget:
         used += frames[kept]
         kept += 1
-    room = budget - used
-    for done, at in enumerate(sorted(range(kept), key=bulks.__getitem__)):
-        cut(messages[at], room // (kept - done))
-        room -= bulk(messages[at])
+    cut_evenly(messages[:kept], budget - used)
     return kept
+
+
+def cut_evenly(messages: Sequence[Message], room: int) -> None:
+    """Bring the messages' bulk within `room`. What the short ones leave goes to the long ones."""
+    for done, message in enumerate(sorted(messages, key=bulk)):
+        cut(message, max(room, 0) // (len(messages) - done))
+        room -= bulk(message)

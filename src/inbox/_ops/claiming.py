@@ -133,7 +133,7 @@ class _Claim:
             return self._named(view, view.thread(self.thread_id))
         heads = view.threads(*self._query())
         if not heads and is_dismissed(view, self.agent, self.pools):
-            raise self.wait.empty("dismissed", "no more work is coming: you were dismissed", "Stop here.")
+            raise self.wait.empty("dismissed", "no more work is coming", "Stop here.")
         return min(heads, key=lambda thread: (-thread.priority, thread.seq), default=None)
 
     def _named(self, view: View, thread: ThreadRow) -> ThreadRow | None:
@@ -151,7 +151,7 @@ class _Claim:
         if self.thread_id:
             hint = f"Wait again: inbox claim --thread {self.thread_id} --wait"
             return self.wait.empty("timeout", f"{self.thread_id} is not ready yet", hint)
-        pools = f" --pool {','.join(self.pools)}" if self.pools else ""
+        pools = f" --pool {','.join(map(values.shell_word, self.pools))}" if self.pools else ""
         message = f"no thread is ready for {self.agent}" + (
             f" or in {', '.join(self.pools)}" if pools else ""
         )
@@ -246,6 +246,7 @@ def _shorten(
     wanted: list[Message] = [
         *(tasks[-1], tasks[0]),
         *(by_id[row["message_id"]] for row in unread),
+        *(each for each in reversed(result.messages) if each.kind != "progress"),
         *outcomes,
         *reversed(result.messages),
     ]

@@ -49,7 +49,10 @@ class Context:
 
     def named(self) -> str:
         if self.agent is None:
-            raise InvalidInput("this needs to know who you are", "Pass --agent NAME, or set INBOX_AGENT.")
+            raise InvalidInput(
+                "this needs to know who you are",
+                "Pass --agent NAME, set INBOX_AGENT, or name this worktree once: inbox name NAME",
+            )
         return self.agent
 
     def read(self, work: Callable[[View], T]) -> T:

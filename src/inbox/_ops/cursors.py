@@ -38,15 +38,11 @@ def unread_query(agent: str | None, thread_id: str, only_leads: bool = False) ->
     return heads_query(_UNREAD, (thread_id, thread_id, agent, agent, "" if only_leads else agent, agent))
 
 
-def mark_shown(view: View, thread: ThreadRow, shown: Sequence[Row]) -> list[Message]:
-    """Count these rows as read. Returns the unread messages passed over, which must be shown as well."""
+def mark_shown(view: View, shown: Sequence[Row], unread: Sequence[Row]) -> list[Message]:
+    """Count one thread's `shown` rows as read. Returns the `unread` ones passed over, to be shown as well."""
     event_ids = {row["event_id"] for row in shown}
     last = max(event_ids, default=0)
-    passed = [
-        row
-        for row in unread_heads(view, thread)
-        if row["event_id"] < last and row["event_id"] not in event_ids
-    ]
+    passed = [row for row in unread if row["event_id"] < last and row["event_id"] not in event_ids]
     view.shown += [*passed, *shown]
     return view.messages_at([row["event_id"] for row in passed])
 

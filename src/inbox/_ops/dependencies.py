@@ -40,8 +40,8 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
 
 
 def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> None:
-    downstream = {row["thread_id"] for row in view.all(_LINKS_DOWNSTREAM, (thread.thread_id,))}
-    circular = {thread.thread_id, *downstream}.intersection(other.thread_id for other in needed)
+    after = {row["thread_id"] for row in view.all(_LINKS_DOWNSTREAM, (thread.thread_id,))}
+    circular = {thread.thread_id, *after}.intersection(other.thread_id for other in needed)
     if circular:
         raise InvalidInput(
             f"{thread.thread_id} cannot depend on {min(circular)}: that would make a cycle",
@@ -65,9 +65,9 @@ def _linked(view: View, far: str, near: str, thread: ThreadRow, order: str) -> l
     )
 
 
-def _downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
+def downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
     """The dependents of the thread, and theirs, loaded at once rather than a round trip for each."""
-    rows = view.all(_LINKS_DOWNSTREAM, (thread.thread_id,))
+    rows = view.all(_LINKS_DOWNSTREAM, (thread.thread_id,)) if thread.has_dependents else []
     links = zip(rows, view.threads_by_id([row["thread_id"] for row in rows]), strict=True)
     dependents: dict[str, list[ThreadRow]] = {}
     for row, dependent in sorted(links, key=lambda link: link[1].seq):
@@ -78,7 +78,7 @@ def _downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
 def spread(change: Change, origin: ThreadRow) -> None:
     """Carry a change in a thread's standing to everything that depends on it."""
     todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque([(origin, None)])
-    downstream = None
+    links = None
     while todo:
         thread, cause = todo.popleft()
         before, now = thread.counted, thread.standing()
@@ -90,11 +90,9 @@ def spread(change: Change, origin: ThreadRow) -> None:
         if not thread.has_dependents or not (unfinished or hopeless):
             continue
         # Being done reaches one level; being hopeless reaches all of them.
-        if hopeless and downstream is None:
-            downstream = _downstream(change, thread)
-        dependents = (
-            dependents_of(change, thread) if downstream is None else downstream.get(thread.thread_id, [])
-        )
+        if hopeless and links is None:
+            links = downstream(change, thread)
+        dependents = dependents_of(change, thread) if links is None else links.get(thread.thread_id, [])
         for dependent in dependents:
             dependent.unfinished += unfinished
             dependent.hopeless += hopeless

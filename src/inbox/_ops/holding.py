@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox import _git
-from inbox._errors import UnreadMessages
+from inbox._errors import InvalidInput, UnreadMessages
 from inbox._model import RenewResult, plain
 from inbox._ops import cursors, lifecycle, values
 from inbox._ops.content import gather
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from inbox._ops.content import Content, ContentArguments
     from inbox._ops.context import Context
     from inbox._ops.view import ThreadRow
+    from inbox._store import Row
 
+_CLOSING_COMMANDS = {"done": "done", "failed": "fail", "cancelled": "cancel", "pending": "release"}
 _FIRST_BACKOFF_SECONDS = 2
 _LONGEST_BACKOFF_SECONDS = 300
 
@@ -68,6 +70,11 @@ def update(
     context: Context, given: ContentArguments, thread_id: str, token: str | None, status: str
 ) -> MessageResult:
     thread_id, token = checked(context, thread_id, token)
+    command = _CLOSING_COMMANDS.get(values.text(status, "--status").strip().lower())
+    if command:
+        raise InvalidInput(
+            f"update cannot make a thread {status}", f"Use: inbox {command} --thread {thread_id}"
+        )
     status = values.choice(status, "--status", ("in_progress", "blocked"))
     content = gather(context, given)
 
@@ -115,7 +122,7 @@ def done(
         unread = cursors.unread_heads(change, thread)
         if not force and any(row["instruction"] for row in unread):
             # Returned rather than raised, so that marking it read is committed.
-            return _refusal(change, thread)
+            return _refusal(change, thread, unread, context.budget)
         thread.assigned_to = change.agent
         message = lifecycle.close(change, thread, "done", content)
         result = lifecycle.written(change, thread, message, by_holder=bool(unread))
@@ -129,10 +136,14 @@ def done(
     return outcome
 
 
-def _refusal(change: Change, thread: ThreadRow) -> UnreadMessages:
-    instructions = [row for row in cursors.unread_heads(change, thread) if row["instruction"]]
-    earlier = cursors.mark_shown(change, thread, instructions)
+def _refusal(change: Change, thread: ThreadRow, unread: list[Row], budget: int | None) -> UnreadMessages:
+    instructions = [row for row in unread if row["instruction"]]
+    earlier = cursors.mark_shown(change, instructions, unread)
     messages = change.messages_at([row["event_id"] for row in instructions])
+    if budget is not None:
+        from inbox._ops.budget import cut_evenly
+
+        cut_evenly([*earlier, *messages], budget)
     return UnreadMessages(
         f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
         f"Act on the instruction shown, then run again: inbox done --thread {thread.thread_id}",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from inbox._errors import InvalidState, LeaseConflict, nearest
-from inbox._model import CLOSED, TRANSITIONS, MessageResult
-from inbox._ops.values import clipped
+from inbox._model import CLOSED, TRANSITIONS, MessageResult, Notice
+from inbox._ops.values import clipped, shell_word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from inbox._ops.change import Change
     from inbox._ops.content import Content
     from inbox._ops.view import ThreadRow, View
-    from inbox._store import Query
+    from inbox._store import Query, Row
 
 # How long a pause, or renewal by waiting alone, keeps a lease. Microseconds.
 LONGEST_PAUSE = 24 * 3600 * 1_000_000
@@ -123,11 +123,13 @@ def lease_conflict(view: View, thread: ThreadRow, claiming: bool = False) -> Lea
         message, hint = f"your lease on {name} ended: it is {thread.status}", other_work
     elif thread.assigned_to not in (None, view.agent):
         message = f"{name} is addressed to {thread.assigned_to}"
-        hint = f"Leave it, or take it over first: inbox reassign --thread {name} --to {view.agent}"
+        take_over = f"inbox reassign --thread {name} --to {shell_word(view.agent or '')}"
+        hint = f"Leave it, or take it over first: {take_over}" if claiming else other_work
     elif thread.lapsed_agent == view.agent:
         message, hint = f"your lease on {name} lapsed", f"Claim it again: inbox claim --thread {name}"
     else:
-        message, hint = f"you do not hold {name}", f"Claim it first: inbox claim --thread {name}"
+        message = f"you do not hold {name}"
+        hint = f"See whether it was taken from you: inbox read. To take it: inbox claim --thread {name}"
     details = {
         "thread_id": name,
         "status": thread.status,
@@ -160,13 +162,19 @@ def count_unread(change: Change, thread: ThreadRow) -> int:
     from inbox._ops.cursors import unread_heads
 
     unread = unread_heads(change, thread)
-    for row in [row for row in unread if row["instruction"]][-5:]:
-        change.warn(
-            "unread_instruction",
-            f"unread instruction from {row['from_agent']}: {clipped(row['summary'], 500)} "
-            f"(read it with: inbox show --thread {thread.thread_id} --unread --mark-read)",
-        )
+    change.warnings += instruction_warnings(unread)
     return len(unread)
+
+
+def instruction_warnings(unread: list[Row]) -> list[Notice]:
+    return [
+        Notice(
+            code="unread_instruction",
+            message=f"unread instruction from {row['from_agent']}: {clipped(row['summary'], 500)} "
+            f"(read it with: inbox show --thread {row['thread_id']} --unread --mark-read)",
+        )
+        for row in [row for row in unread if row["instruction"]][-5:]
+    ]
 
 
 def replay(

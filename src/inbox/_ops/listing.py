@@ -75,7 +75,7 @@ def fetch(context: Context, status: Many, pool: Many, unread: bool, limit: int) 
         wait = (
             "inbox read --wait"
             if unread
-            else f"inbox claim{''.join(f' --pool {name}' for name in pools)} --wait"
+            else f"inbox claim{''.join(f' --pool {values.shell_word(name)}' for name in pools)} --wait"
         )
         raise NoMatchingWork(f"no {what} for {whom}", f"Wait for one: {wait}", {"reason": "empty"})
     return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._model import HELD, FinishedThread, WaitResult, plain
 from inbox._ops import values
-from inbox._ops.dependencies import why_stuck
+from inbox._ops.dependencies import downstream, why_stuck
 from inbox._ops.sending import require_run
 from inbox._ops.view import marks
 from inbox._ops.waiting import Wait
@@ -76,6 +76,8 @@ def wait_until_done(context: Context, thread: Many, run: str | None, timeout_sec
         )
 
     topics = [f"thread:{each}" for each in thread_ids] + ([f"run:{run}"] if run else [])
+    if context.agent:
+        topics.append(f"mail:{context.agent}")  # a question may come from something that they depend on
     return wait.until(topics, lambda: wait.read(look), timed_out)
 
 
@@ -103,14 +105,22 @@ def _failure(view: View, thread: ThreadRow) -> WorkFailed:
 
 def _stop_for_questions(view: View, wait: Wait, thread_ids: set[str], run: str | None) -> None:
     rows = view.all(
-        "SELECT m.event_id, m.thread_id, t.run_id FROM messages m "
-        "JOIN threads t ON t.thread_id = m.thread_id "
-        "WHERE m.awaited = 1 AND COALESCE(m.to_agent, '') = ? AND m.from_agent <> m.to_agent",
+        "SELECT event_id, thread_id FROM messages "
+        "WHERE awaited = 1 AND COALESCE(to_agent, '') = ? AND from_agent <> to_agent",
         (view.agent,),
     )
-    ours = [
-        row["event_id"] for row in rows if row["thread_id"] in thread_ids or (run and row["run_id"] == run)
-    ]
+
+    def is_awaited(thread: ThreadRow) -> bool:
+        return thread.thread_id in thread_ids or (run is not None and thread.run_id == run)
+
+    def holds_up(thread: ThreadRow) -> bool:
+        after = (
+            each for level in downstream(view, thread).values() for each in level if each.status == "pending"
+        )
+        return is_awaited(thread) or any(map(is_awaited, after))
+
+    askers = view.threads_by_id([row["thread_id"] for row in rows])
+    ours = [row["event_id"] for row, thread in zip(rows, askers, strict=True) if holds_up(thread)]
     if ours:
         questions = view.messages_at(sorted(ours)[:5])
         asked = questions[0]

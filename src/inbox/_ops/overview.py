@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._model import HELD, STATUSES, Agent, Attention, StatusResult
+from inbox._model import CLOSED, HELD, STATUSES, Agent, Attention, StatusResult
 from inbox._ops import values
 from inbox._ops.claiming import any_in_stage
 from inbox._ops.listing import in_stages, latest
@@ -134,9 +134,17 @@ def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, atten
     for thread in sorted(held, key=lambda thread: thread.paused):
         return f"inbox {'wait-reply' if thread.paused else 'show'} --thread {thread.thread_id}"
     for item in attention:
+        if item.reason == "lapsed" and item.agent == agent:
+            return f"inbox claim --thread {item.thread_id}"
         if item.reason == "cannot_start" and item.to_agent == agent:
             return f"inbox show --thread {item.thread_id}"
     if own["open_threads"] and not any_in_stage(view, "agent", agent, "waiting"):
         return "inbox read --wait"
-    leads = view.one("SELECT 1 AS found FROM threads WHERE created_by = ? LIMIT 1", (agent,))
-    return "inbox list" if leads and not own["open_threads"] else "inbox claim --wait"
+    if not own["open_threads"] and view.one(
+        "SELECT 1 AS found FROM threads WHERE created_by = ? LIMIT 1", (agent,)
+    ):
+        return "inbox list"
+    finished = latest(view, [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in CLOSED], 1)
+    # The claim itself says so if the agent was dismissed.
+    pool = "".join(f" --pool {values.shell_word(each.pool)}" for each in finished if each.pool)
+    return f"inbox claim{pool} --wait"

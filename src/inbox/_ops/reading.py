@@ -37,10 +37,11 @@ def show(
 
     def look(view: View) -> ShowResult:
         thread = view.thread(thread_id)
+        mail = cursors.unread_heads(view, thread) if unread or mark_read else []
         if message_id:
             rows = [view.message_head(thread, message_id)]
         elif unread:
-            rows = cursors.unread_heads(view, thread)[-(last or 0) :]
+            rows = mail[-(last or 0) :]
         else:
             rows = view.heads("thread_id = ? ORDER BY event_id DESC LIMIT ?", (thread_id, last or 2**62))[
                 ::-1
@@ -48,7 +49,7 @@ def show(
         return ShowResult(
             thread=view.record(thread),
             messages=view.messages_at([row["event_id"] for row in rows]),
-            earlier_unread=cursors.mark_shown(view, thread, rows) if mark_read else [],
+            earlier_unread=cursors.mark_shown(view, rows, mail) if mark_read else [],
         )
 
     return context.read(look)
@@ -154,7 +155,7 @@ class _Mail:
         open_threads, progress = self.own["open_threads"], 0 if self.own_thread else self.own["unread"]
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         hint = (
-            "Wait for news: inbox read --wait"
+            "Carry on with your work, or wait for news: inbox read --wait"
             if open_threads
             else "Nothing of yours is open, so none is due."
         )

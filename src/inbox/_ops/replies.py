@@ -28,13 +28,20 @@ _FRESH_AFTER = """(SELECT COALESCE(MAX(event_id), 0) FROM (
 def woken(view: View, thread: ThreadRow, row: Row) -> ReplyResult:
     """The answer of a wait that this message ended."""
     is_mail = view.agent is not None and row["to_agent"] == view.agent
-    return ReplyResult(
+    unread = cursors.unread_heads(view, thread) if view.agent else []
+    left = [each for each in unread if not is_mail or each["event_id"] > row["event_id"]]
+    result = ReplyResult(
         woke=True,
         message=view.messages([row])[0] if "body" in row else view.messages_at([row["event_id"]])[0],
         thread=view.record(thread),
         next_event_id=row["event_id"],
-        earlier_unread=cursors.mark_shown(view, thread, [row]) if is_mail else [],
+        earlier_unread=cursors.mark_shown(view, [row], unread) if is_mail else [],
+        unread=len(left),
     )
+    # The answer must not hide a change of plan that followed it.
+    if lifecycle.holds(view, thread):
+        result.warnings.extend(lifecycle.instruction_warnings(left))
+    return result
 
 
 class LeaseKeeper:
@@ -102,11 +109,12 @@ def wait_reply(
     has_cursor = after is not None or after_message is not None
     agent = context.agent or ""
     matching = f"thread_id = ? AND from_agent <> ? AND kind IN ({marks(wanted)}) AND event_id > "
+    current: ThreadRow | None = None
     first = " ORDER BY event_id LIMIT 1"
 
     def find(view: View) -> ReplyResult | None:
-        nonlocal after
-        thread = view.thread(thread_id)
+        nonlocal after, current
+        current = thread = view.thread(thread_id)
         if after_event is not None:
             wait.check_cursor(view, after_event)
         if after is None and after_message is not None:
@@ -137,6 +145,8 @@ def wait_reply(
         details: dict[str, Any] = {}
         again = f"inbox wait-reply --thread {thread_id} --after-event {wait.seen}"
         hint = f"Not a failure. Wait again: {again}"
+        if agent and current and agent not in (current.created_by, current.holder):
+            hint = f"You do not hold it: it is {current.status}. If you only look on, wait again: {again}"
         if not has_cursor and (answer := context.read(lambda view: _answer_already_read(view, thread_id))):
             details["last_answer"] = answer
             hint = f"An answer came earlier and was marked read. If you need a newer one: {again}"

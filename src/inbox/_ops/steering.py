@@ -83,7 +83,7 @@ def reassign(
         lifecycle.address(change, thread, to, pool_name)
         message = change.post(thread, "reassigned", "control", to, content)
         why = "" if content.summary == default else f": {content.summary}"
-        _notify(change, thread, to, [former], f"Stop work on this. {default}{why}")
+        _notify(change, thread, to, [former], f"{former} no longer has this and should stop. {default}{why}")
         _notify(
             change, thread, to, [None if former == thread.created_by else thread.created_by], default + why
         )

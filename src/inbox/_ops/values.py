@@ -190,3 +190,12 @@ def destination(to: object, pool: Many, required: bool = True) -> tuple[str | No
 def clipped(line: str, most_bytes: int) -> str:
     encoded = line[: most_bytes + 1].encode()
     return line if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
+
+
+def shell_word(name: str) -> str:
+    """The name as one word of a shell command."""
+    if name.replace("-", "").replace("_", "").isalnum():
+        return name
+    from shlex import quote
+
+    return quote(name)

@@ -7,6 +7,7 @@ import time
 from inbox._errors import InboxError, NoMatchingWork
 from inbox._model import WatchResult
 from inbox._ops import values
+from inbox._ops.replies import LeaseKeeper
 from inbox._ops.view import event_record, marks
 from inbox._ops.waiting import SAFETY_POLL_SECONDS, Wait
 from inbox._store import EVERYTHING
@@ -38,6 +39,7 @@ def watch(
     after, limit = values.event_cursor(after_event), values.count(limit, "--limit")
     thread_id, run = values.optional_label(thread_id, "--thread"), values.optional_label(run, "--run")
     wait = Wait(context, values.timeout(timeout_seconds))
+    keeper = LeaseKeeper(wait)
     topic, conditions, given = EVERYTHING, ["e.event_id > ?"], list[str]()
     if context.agent:
         topic, conditions, given = (
@@ -61,10 +63,10 @@ def watch(
         f"WHERE {' AND '.join(conditions)} ORDER BY e.event_id LIMIT ?"
     )
 
-    def look(view: View) -> WatchResult | None:
+    def find(view: View) -> WatchResult | None:
         nonlocal after
         if thread_id:
-            view.thread(thread_id)
+            keeper.notice(view, view.thread(thread_id))
         if after is not None:
             wait.check_cursor(view, after)
             if after < wait.seen and (rows := view.all(query, (after, *given, limit))):
@@ -74,11 +76,17 @@ def watch(
         after = wait.seen
         return None
 
+    def look() -> WatchResult | None:
+        result = wait.read(find)
+        if result is None:
+            keeper.keep()
+        return result
+
     def timed_out() -> NoMatchingWork:
         hint = f"Not a failure. To carry on, run it again with --after-event {wait.seen}"
         return wait.empty("timeout", f"no matching event within {wait.seconds:g} s", hint)
 
-    return wait.until([topic], lambda: wait.read(look), timed_out)
+    return wait.until([topic], look, timed_out)
 
 
 def follow(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection
 from typing import Any
 
 from inbox._model import SYSTEM, Dependency, Message, Thread, plain
 from inbox._text.records import message_extras, own_body, thread_name
-from inbox._text.safe import line
+from inbox._text.safe import block, line
 
 Data = dict[str, Any]
 
@@ -31,9 +32,17 @@ def brief_data(
     new: Collection[str],
 ) -> Data:
     """`new` has the ids of the messages that came while the command last ran, and that it never saw."""
+    # A notice to someone else, such as "stop work" to the former holder, must not be taken for an order.
+    messages = [
+        each
+        for each in messages
+        if event_types.get(each.message_id) != "notice" or each.to_agent == thread.assigned_to
+    ]
+    tasks = [each for each in messages if each.kind == "task"]
     return {
         "thread": thread.to_dict(),
-        "task": [each for each in messages if each.kind == "task"][-1].to_dict(),
+        "task": tasks[0].to_dict(),
+        "reopened": tasks[-1].to_dict() if tasks[1:] else None,
         "messages": plain(messages),
         "dependencies": plain(dependencies),
         "failures": plain([each for each in messages if event_types.get(each.message_id) in _FAILURES]),
@@ -84,10 +93,20 @@ def _content(message: Data) -> str:
     return "\n\n".join(part for part in (summary, body, extras) if part)
 
 
+def _contained(message: Data) -> str:
+    """The content, fenced if it has headings or fences that could pass for the brief's own."""
+    text = block(_content(message), indent="")
+    if not re.search(r"(?m)^\s*(#|```|~~~|===|---)", text):
+        return text
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
 def _message(message: Data) -> str:
-    return f"### {message['kind']} from {message['from_agent']}\n\n{_content(message)}"
+    to = message["to_agent"] or "the pool"
+    return f"### {message['kind']} from {message['from_agent']} to {to}\n\n{_contained(message)}"
 
 
 def _dependency(dependency: Data) -> str:
-    result = _content(dependency["result"]) if dependency["result"] else "It has no result."
+    result = _contained(dependency["result"]) if dependency["result"] else "It has no result."
     return f"### {thread_name(dependency)}: {line(dependency['subject'])}\n\n{result}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sysconfig
 import threading
@@ -47,6 +48,16 @@ def cannot_start(program: str, cause: str) -> InvalidInput:
     )
 
 
+def _env_interpreter(path: str) -> str | None:
+    """What `#!/usr/bin/env NAME` names. `env` itself would start, and then fail like a task."""
+    try:
+        with open(path, "rb") as file:
+            named = re.match(rb"#! ?/usr/bin/env +(\w[^ =\n]*)\n", file.readline(256))
+    except OSError:
+        return None
+    return os.fsdecode(named[1]) if named else None
+
+
 class Shift:
     def __init__(self, inbox: Inbox, settings: Settings, say: Callable[[str], None]) -> None:
         self.inbox, self.settings, self.say = inbox, settings, say
@@ -54,6 +65,8 @@ class Shift:
         found = shutil.which(program)
         if found is None:
             raise cannot_start(program, "it is not executable" if os.path.exists(program) else "not found")
+        if (interpreter := _env_interpreter(found)) and not shutil.which(interpreter):
+            raise cannot_start(program, f"its interpreter, {line(interpreter)}, was not found")
         # Absolute, since a worktree is another working directory.
         self.words = [os.path.abspath(found), *arguments]
         self.worktrees = Worktrees() if settings.worktree else None

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import os
 
+from inbox._errors import NotFound
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
@@ -37,6 +39,15 @@ def state_query(*more_columns: str) -> str:
     """The statement with which every transaction opens."""
     next_due = "(SELECT MIN(due_at) FROM threads WHERE due_at IS NOT NULL) AS next_due"
     return f"SELECT {', '.join(['inbox_state.*', next_due, *more_columns])} FROM inbox_state"
+
+
+def missing(name: str) -> NotFound:
+    return NotFound(
+        f"there is no inbox at {name}",
+        "Create it with: inbox init. That is safe even if a leader is about to. "
+        "To use another, pass --db or set INBOX_DB.",
+        {"db": name},
+    )
 
 
 def topic_code(topic: str) -> str:

@@ -7,11 +7,24 @@ import os
 from inbox import _git
 from inbox._errors import InvalidInput, StorageError
 
+# A mangled URL, or libpq's other notation.
+_MEANT_FOR_A_SERVER = (
+    "postgres:",
+    "postgresql:",
+    "host=",
+    "hostaddr=",
+    "port=",
+    "dbname=",
+    "user=",
+    "password=",
+    "service=",
+)
+
 
 def database_path(target: str | None) -> str:
     if target is not None and (not target.strip() or "\0" in target or target == ":memory:"):
         raise InvalidInput("--db needs a file's path or a postgresql:// URL", "For example: --db team.db")
-    if target and ("://" in target or ("=" in target and " " in target and "dbname" in target)):
+    if target and ("://" in target or target.lstrip().lower().startswith(_MEANT_FOR_A_SERVER)):
         # The value is not repeated, since it may hold a password.
         raise InvalidInput(
             "--db is neither a file's path nor a postgresql:// URL",

@@ -9,7 +9,6 @@ from inbox import _store
 from inbox._errors import StorageError
 from inbox._store import WRITE, schema
 from inbox._store.postgres_connection import Connection
-from inbox._store.postgres_faults import missing
 from inbox._store.postgres_transaction import APPLICATION, LOCK, beginning
 from inbox._store.postgres_url import Address
 
@@ -41,7 +40,7 @@ def create_or_upgrade(connection: Connection, address: Address, may_create: bool
     if version == _store.SCHEMA_VERSION:
         return False
     if not version and not may_create:
-        raise missing(address.name)
+        raise _store.missing(address.name)
     _check_server(connection, address)
     key = zlib.crc32(f"{APPLICATION} {address.schema}".encode())
     connection.exchange(

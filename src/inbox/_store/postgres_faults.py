@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from inbox import _store
-from inbox._errors import InboxError, NotFound, StorageBusy, StorageError
+from inbox._errors import InboxError, StorageBusy, StorageError
 
 LOCK_NOT_AVAILABLE = "55P03"
 _DEADLOCK = "40P01"
@@ -125,14 +125,6 @@ def busy(name: str) -> StorageBusy:
         f"the write lock on {name} was not free within {_store.LOCK_TIMEOUT_SECONDS:g} s",
         "Nothing was written: run the command again. If it keeps happening, look in pg_stat_activity for "
         "an import, or for another program with an open transaction.",
-        {"db": name},
-    )
-
-
-def missing(name: str) -> NotFound:
-    return NotFound(
-        f"there is no inbox at {name}",
-        "Create it with: inbox init. To use another, pass --db or set INBOX_DB.",
         {"db": name},
     )
 

@@ -8,7 +8,6 @@ import sys
 import time
 
 from inbox import _store
-from inbox._errors import NotFound
 from inbox._store import READ, WRITE, Store, Subscription, Transaction, pipes, state_query
 from inbox._store.write_lock import WriteLock
 
@@ -178,7 +177,7 @@ class SqliteStore(Store):
         try:
             found = os.stat(self.path)
         except FileNotFoundError:
-            raise self.missing() from None
+            raise _store.missing(self.name) from None
         file_id = (os.getpid(), found.st_dev, found.st_ino)
         while self._idle:
             try:
@@ -207,13 +206,6 @@ class SqliteStore(Store):
         from inbox._store.sqlite_create import create_or_upgrade
 
         create_or_upgrade(self, may_create=False)
-
-    def missing(self) -> NotFound:
-        return NotFound(
-            f"there is no inbox at {self.name}",
-            "Create it with: inbox init. To use another, pass --db or set INBOX_DB.",
-            {"db": self.name},
-        )
 
     def _translated(self, error: Exception) -> Exception:
         from inbox._store.sqlite_faults import translate

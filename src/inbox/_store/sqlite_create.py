@@ -38,7 +38,7 @@ def create_or_upgrade(store: SqliteStore, may_create: bool) -> bool:
         if version == _store.SCHEMA_VERSION:
             return False
         if version == 0 and not may_create:
-            raise store.missing()
+            raise _store.missing(store.name)
         connection.take_lock(deadline)
         if version == 0:
             # Lets `prune` give space back in small steps. It can only be chosen while the file is empty.

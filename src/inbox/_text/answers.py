@@ -48,6 +48,8 @@ def _written(data: Data) -> str:
         parts.append(f"answers {question['message_id']} ({line(question['summary'], 60)})")
     elif "question" in data:
         parts.append("no question was open, so it counts as an instruction")
+    elif message and message["kind"] == "control" and thread["status"] == "blocked":
+        parts.append("if its question is still open, answer that with inbox reply")
     if not message and thread["lease"]:
         parts.append(records.lease_words(thread["lease"]))
     if data.get("unread"):
@@ -75,10 +77,10 @@ def _claim(data: Data) -> str:
     thread = data["thread"]
     name = thread["thread_id"]
     lines = [thread_line(thread), f"{records.thread_facts(thread)}, token {data['lease']['lease_token']}"]
-    for each in data["dependencies"]:
-        lines.append(f"needs {thread_name(each)}: {line(each['subject'], records.SUBJECT_BYTES)}")
-        lines += [message_text(each["result"])] if each["result"] else []
     lines += map(message_text, data["messages"])
+    for each in data["dependencies"]:
+        lines.append(f"builds on {thread_name(each)}: {line(each['subject'], records.SUBJECT_BYTES)}")
+        lines += [message_text(each["result"])] if each["result"] else []
     if data["more"]:
         lines.append(f"more: some of the brief was left out; see inbox show --thread {name}")
     return "\n".join([*lines, f'when finished: inbox done --thread {name} --summary "..."'])
@@ -96,6 +98,8 @@ def _woken(data: Data) -> str:
         lines.append("The thread was cancelled: stop work on it.")
     elif thread["status"] == "blocked" and data["message"]["to_agent"] == thread["assigned_to"]:
         command = f'inbox update --thread {thread["thread_id"]} --status in_progress --summary "..."'
+        if data["message"]["kind"] != "answer":
+            lines.append("This is not the answer to your question: repeat the command to wait on for that.")
         lines.append(f"Still marked blocked. If you can carry on: {command}")
     return "\n".join(lines)
 

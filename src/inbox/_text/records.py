@@ -87,13 +87,16 @@ def own_body(message: Data) -> str:
 
 
 def message_text(message: Data, thread: Data | None = None) -> str:
-    """Given its `thread` (its id, key and status at least), the message says where it belongs."""
-    where = f"{thread_name(thread)} ({thread['status']}) " if thread else ""
+    """Given its `thread` (its id, key and status at least), the message says where it belongs.
+
+    Only the body is indented, so it cannot pose as any other line.
+    """
+    where = f"{thread_name(thread)} (now {thread['status']}) " if thread else ""
     to = "" if thread else f" to {message['to_agent'] or 'the pool'}"
     head = f"{where}{message['kind']} {message['message_id']} from {line(message['from_agent'] + to)}"
     body = own_body(message)
     parts = [f"{head}: {line(message['summary'])}", *([block(body)] if body else [])]
-    return "\n".join([*parts, *(f"  {extra}" for extra in message_extras(message))])
+    return "\n".join([*parts, *(f"+ {extra}" for extra in message_extras(message))])
 
 
 def mail_text(data: Data) -> str:
