@@ -110,7 +110,12 @@ class Model(Writes):
             raise Refused("work_failed")
         if all(task.status == "done" for task in tasks):
             return {"thread_set": set(tasks)}
-        asked = any(mail.to == agent != mail.sender for task in tasks for mail in task.open_questions)
+        upstream = [
+            each for each in self.tasks if any(t.status == "pending" and t.depends_on(each) for t in tasks)
+        ]
+        asked = any(
+            mail.to == agent != mail.sender for task in (*tasks, *upstream) for mail in task.open_questions
+        )
         raise Refused("no_matching_work", reason="question" if asked else "timeout")
 
     def status(self, agent):
