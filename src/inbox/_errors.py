@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+NAME_HINT = "Pass --agent NAME, set INBOX_AGENT, or name this worktree once: inbox name NAME"
+
 
 class InboxError(Exception):
     """A refusal or a fault. `hint` says what to do next; `details` holds plain JSON values."""

@@ -128,3 +128,11 @@ def test_broadcast_reaches_the_holders_of_a_run_once(team):
     assert len(team.leader.broadcast(summary="All").messages) == 2
     with pytest.raises(NotFound):
         team.leader.broadcast(run="typo", summary="s")
+
+
+def test_an_answer_to_a_question_that_no_longer_waits_is_delivered_with_a_warning(team):
+    thread = team.blocked()
+    first = team.leader.reply(thread, summary="This")
+    second = team["other"].reply(thread, summary="That", in_reply_to=first.question.message_id)
+    assert ([each.code for each in first.warnings], second.warnings[0].code) == ([], "question_settled")
+    assert [each.summary for each in team.a.read().messages] == ["This", "That"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import eventually
+from support import PATIENCE, eventually
 from support.runner import (
     LINGER,
     counts,
@@ -134,3 +134,15 @@ def test_a_command_that_cannot_start_stops_the_runner_and_burns_no_attempt(team,
     error = cli("work", "--agent", "worker-a", "--concurrency", 2, "--", program).error(30, "invalid_input")
     assert program in error["message"]
     assert [(each.status, each.attempts) for each in map(team.thread, threads)] == [("pending", 0)] * 2
+
+
+def test_a_thread_that_is_pruned_while_its_command_lingers_does_not_stop_the_runner(team, cli):
+    first = team.sent()
+    runner = start(cli, f"inbox done --summary Early; {until('go')}", "--until-idle")
+    team.leader.wait(thread=first, timeout_seconds=PATIENCE)
+    team.leader.read()
+    assert cli("prune", "--older-than", "0").data["threads"] == 1
+    second = team.sent()
+    (cli.folder / "go").touch()
+    assert sum(counts(runner).values()) == 2
+    assert team.thread(second).status == "done"

@@ -134,10 +134,29 @@ def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
     mine, other = team.blocked(), team.held()
     team.leader.send(thread=other, summary="For the other job")
     monkeypatch.setenv("INBOX_THREAD", mine)
+    monkeypatch.setenv("INBOX_LEASE_TOKEN", "lease_x")
     assert said(team.a) == said(team.a, "Stop") == ""
     team.leader.reply(mine, summary="For this job")
     assert "For this job" in said(team.a)
     assert team.a.status().unread == 1
+
+
+def test_under_inbox_work_the_agent_is_not_told_to_claim_or_close(team, monkeypatch):
+    thread = team.held()
+    monkeypatch.setenv("INBOX_THREAD", thread)
+    monkeypatch.setenv("INBOX_LEASE_TOKEN", "lease_x")
+    start = said(team.a, "SessionStart")
+    assert f"inbox show --thread {thread}" in start and "inbox claim --wait" not in start
+    assert said(team.a, "Stop") == ""
+    team.leader.send(thread=thread, summary="Change of plan")
+    assert "Change of plan" in said(team.a, "Stop")
+
+
+def test_inbox_thread_set_by_hand_hides_no_mail(team, monkeypatch):
+    mine, other = team.held(), team.held()
+    team.leader.send(thread=other, summary="For the other thread")
+    monkeypatch.setenv("INBOX_THREAD", mine)
+    assert "For the other thread" in said(team.a)
 
 
 @pytest.mark.parametrize(("name", "decision"), [("Stop", "block"), ("AfterAgent", "deny")])

@@ -9,7 +9,6 @@ import pytest
 from inbox import _commands
 from inbox._harness.harnesses import HARNESSES
 from inbox._harness.inspection import inspect_setup
-from inbox._harness.site import may_hold_password
 from support import INBOX, git
 
 THEIRS = {
@@ -227,12 +226,51 @@ def test_codex_users_hear_that_their_own_grants_are_replaced(here, home):
     assert any("/cache" in step for step in here("setup", "codex").data["next_steps"])
 
 
+@pytest.mark.parametrize("url", ["u:s3@h/d", "h/d?password=s3", "h/d?pass%77ord=s3", "h/d?sslpassword=s3"])
+def test_a_url_with_a_password_is_left_to_inbox_db(here, url):
+    def steps(url):
+        return " ".join(here("setup", "claude", "--dry-run", "--db", url).data["next_steps"])
+
+    assert "Set INBOX_DB" in steps(f"postgresql://{url}")
+    assert "Set INBOX_DB" not in steps("postgresql://u@h:5432/d")
+
+
+def test_codex_passes_on_the_variables_of_a_runner_and_of_libpq(here, repo, postgres_db):
+    here("setup", "codex", "--mcp")
+    assert {"INBOX_THREAD", "INBOX_LEASE_TOKEN"} <= set(
+        codex_config(repo)["mcp_servers"]["inbox"]["env_vars"]
+    )
+    here("setup", "codex", "--db", postgres_db)
+    assert {"INBOX_DB", "PGPASSWORD", "PGUSER"} <= set(codex_config(repo)["mcp_servers"]["inbox"]["env_vars"])
+
+
 @pytest.mark.parametrize(
-    "url", ["u:s3@h/d", "u:s@3/x@h/d", "h/d?password=s3", "h/d?pass%77ord=s3", "h/d?sslpassword=s3"]
+    ("command", "is_ours"),
+    [
+        ("cd /src/inbox && git hook run x", False),
+        ("/src/inbox hook.sh", False),
+        ("uv run inbox --db 'a b.db' --agent=x hook", True),
+        ("sh -c 'inbox hook'", True),
+    ],
 )
-def test_passwords_are_recognised(url):
-    assert may_hold_password(f"postgresql://{url}")
-    assert not may_hold_password("postgresql://u@h:5432/d")
+def test_only_a_call_of_inbox_hook_counts_as_ours(here, repo, command, is_ours):
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}
+    write(repo, {".codex/hooks.json": json.dumps({"hooks": hooks})})
+    here("setup", "codex")
+    expected = [command] if is_ours else [command, "inbox hook"]
+    assert commands(repo / ".codex/hooks.json")["SessionStart"] == expected
+
+
+def test_doctor_notices_hooks_that_use_another_database(here, repo, tmp_path):
+    db = tmp_path.resolve() / "elsewhere" / "team.db"
+    here("init")
+    here("setup", "codex", "--db", db)
+
+    def state(*flags):
+        return next(each for each in here("doctor", *flags).data["findings"] if each["check"] == "setup")
+
+    assert state()["status"] == "warning" and str(db) in state()["message"]
+    assert state("--db", db)["status"] == "ok"
 
 
 def test_a_postgres_password_is_written_nowhere(here, repo, postgres_db):

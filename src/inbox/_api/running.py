@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from inbox._api.session import Session
 from inbox._ops import running, values
-from inbox._ops.running import ClaimState
+from inbox._ops.running import PRUNED, ClaimState
 from inbox._ops.values import choice, count, lease_length
 
-__all__ = ["ClaimState", "RunnerSession", "choice", "count", "lease_length", "pool_names"]
+__all__ = ["PRUNED", "ClaimState", "RunnerSession", "choice", "count", "lease_length", "pool_names"]
 
 
 def pool_names(given: list[str] | None) -> list[str]:

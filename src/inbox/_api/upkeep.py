@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import IO, TYPE_CHECKING
 
 from inbox._api.inbox import Inbox
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding, size_text
+from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, Progress, finding, size_text
 
 if TYPE_CHECKING:
     from inbox._ops.doctor import DoctorResult
@@ -28,9 +28,6 @@ __all__ = [
     "prune",
     "size_text",
 ]
-
-# Told how much is done, and of how much.
-Progress = Callable[[int, int], None]
 
 
 def doctor(inbox: Inbox) -> DoctorResult:

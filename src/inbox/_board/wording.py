@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from inbox._model import Message
-from inbox._text.records import own_body
+from inbox._text.records import counted, own_body
 from inbox._text.safe import block, line
 from inbox._text.status import age
 
@@ -76,10 +76,6 @@ def duration(seconds: float) -> str:
     parts = [(whole // 86400, "d"), (whole // 3600 % 24, "h"), (whole // 60 % 60, "m"), (whole % 60, "s")]
     first = next((at for at, (amount, _) in enumerate(parts) if amount), 3)
     return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount) or "0s"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def sentence(text: str) -> str:

@@ -22,7 +22,7 @@ def doctor(call: Call) -> None:
     with Inbox(call.db) as inbox:
         result = upkeep.doctor(inbox)
     release = finding("release", OK, f"inbox {__version__} on Python {platform.python_version()}")
-    findings = [release, *result.findings, *_setup()]
+    findings = [release, *result.findings, *_setup(result.db)]
     data = {"db": result.db, "findings": [each.to_dict() for each in findings]}
     broken = [each for each in findings if each.status == BROKEN]
     if not call.json:
@@ -35,12 +35,12 @@ def doctor(call: Call) -> None:
     call.report(data, "nothing is broken" + (f"; {warnings} warning(s)" if warnings else ""))
 
 
-def _setup() -> Iterator[Finding]:
+def _setup(db: str) -> Iterator[Finding]:
     """Never `broken`: the inbox works without it."""
     from inbox._harness.inspection import inspect_setup
 
     try:
-        states = inspect_setup(os.getcwd())
+        states = inspect_setup(os.getcwd(), db)
     except OSError as error:
         yield finding(
             "setup", WARNING, f"cannot look: {error.strerror}", "Run inbox doctor in the repository."

@@ -12,16 +12,13 @@ from inbox._demo import analysis
 from inbox._demo.leader import POOL, VICTIM
 from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._model import ClaimResult, Message
+from inbox._text.records import counted
 
 SHORT_LEASE_SECONDS = 2
 _FOR_EVER = float("inf")
 _TOP = 5
 
 Content = dict[str, Any]
-
-
-def amount(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Worker:
@@ -60,7 +57,7 @@ class Worker:
         names, is_sample = analysis.survey(self._folder)
         with open("files.list", "wb") as listing:
             listing.write(b"\0".join(map(os.fsencode, names)))
-        summary = amount(len(names), "text file") + (", as a sample of a large folder" if is_sample else "")
+        summary = counted(len(names), "text file") + (", as a sample of a large folder" if is_sample else "")
         return {"summary": summary, "artifact": "files.list"}
 
     def _lines(self, claim: ClaimResult, needed: dict[str, Message]) -> Content:
@@ -69,7 +66,7 @@ class Worker:
         counts = analysis.count_lines(self._folder, names, rule)
         longest = [[analysis.printable(name), count] for name, count in counts.most_common(_TOP)]
         return {
-            "summary": f"{amount(counts.total(), 'line')} ({rule.lower()})",
+            "summary": f"{counted(counts.total(), 'line')} ({rule.lower()})",
             "payload": {"files": len(names), "lines": counts.total(), "rule": rule, "longest_files": longest},
         }
 
@@ -100,14 +97,14 @@ class Worker:
         if is_doomed:
             self._inbox.renew(thread, lease_seconds=SHORT_LEASE_SECONDS)
         self._inbox.update(
-            thread, status="in_progress", summary=f"Read {half:,} of {amount(len(names), 'file')}"
+            thread, status="in_progress", summary=f"Read {half:,} of {counted(len(names), 'file')}"
         )
         if is_doomed:
             threading.Event().wait()  # or it would be done before the kill arrives
         time.sleep(self._pause)
         words += analysis.count_words(self._folder, names[half:])
         return {
-            "summary": amount(len(words), "different word") + " of five letters or more",
+            "summary": counted(len(words), "different word") + " of five letters or more",
             "payload": {"commonest_words": words.most_common(_TOP)},
         }
 
@@ -118,5 +115,5 @@ class Worker:
             f"- {title}: {', '.join(f'{name} ({count:,})' for name, count in entries) or 'none'}"
             for title, entries in lists.items()
         ]
-        summary = f"{amount(facts['files'], 'file')}, {needed['lines'].summary}"
+        summary = f"{counted(facts['files'], 'file')}, {needed['lines'].summary}"
         return {"summary": summary, "body": "\n".join(body), "payload": facts}

@@ -13,7 +13,9 @@ from typing import Any
 
 from inbox._harness.documents import Document, Keys, Unreadable
 
-_CALLS_HOOK = re.compile(r"""\binbox(\.exe)?['"]?\s(.*\s)?hook(\s|$)""")
+_CALLS_HOOK = re.compile(
+    r"""\binbox(\.exe)?['"]?\s+(--json\s+|--(db|agent)[\s=]+('[^']*'|"[^"]*"|[^\s'"])+\s+)*hook(?![\w./-])"""
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,10 @@ def add_server(document: Document, keys: Keys, server: dict[str, Any]) -> None:
             present = document.get((*keys, key))
             if isinstance(value, list) and key in ("command", "args") and isinstance(present, list):
                 value = value + _own_flags(present)
-            if key in ("command", "args") or present is None:
+            if key == "env_vars" and isinstance(present, list):
+                for name in value:
+                    add_item(document, (*keys, key), name)
+            elif key in ("command", "args") or present is None:
                 document.put((*keys, key), value)
 
 

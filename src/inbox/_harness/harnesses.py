@@ -18,6 +18,12 @@ _HOOK_SECONDS = 20
 # As long as a lease stays paused.
 _WAKE_SECONDS = 24 * 3600
 _CALL_SECONDS = 600
+# Codex passes an MCP server only the variables that its entry names.
+_INBOX_VARIABLES = ("INBOX_AGENT", "INBOX_DB", "INBOX_POOL", "INBOX_THREAD", "INBOX_LEASE_TOKEN")
+_LIBPQ_VARIABLES = (
+    *("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE"),
+    *("PGSSLMODE", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"),
+)
 
 
 @dataclass(frozen=True)
@@ -112,10 +118,9 @@ class Codex(Harness):
         return Place(root / ".codex/config.toml", ("mcp_servers", "inbox"), TomlDocument)
 
     def server(self, site: Site) -> dict[str, Any]:
-        passwords = ["PGPASSWORD", "PGPASSFILE"] if is_url(site.db) else []
         return {
             **super().server(site),
-            "env_vars": ["INBOX_AGENT", "INBOX_DB", "INBOX_POOL", *passwords],
+            "env_vars": [*_INBOX_VARIABLES, *(_LIBPQ_VARIABLES if is_url(site.db) else [])],
             "default_tools_approval_mode": "approve",
             # Otherwise the first turn begins without the tools of a server that takes a second to start.
             "required": True,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import os
 
 from inbox._api.attending import attendant
+from inbox._commands.environment import runner_thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,18 +28,13 @@ _TOOL_CALLS = ("PostToolUse", "PostToolUseFailure", "AfterTool")
 _STOPS = {"Stop": "block", "AfterAgent": "deny"}
 
 
-def own_thread() -> str | None:
-    """`inbox work` may run several agents under one name, each for its own thread."""
-    return os.environ.get("INBOX_THREAD") or None
-
-
 class Hook:
     def __init__(self, event: dict[str, Any], inbox: Inbox, write: Callable[[str], None]) -> None:
         """`write` must return only once stdout has taken the text."""
         self._event, self._inbox, self._write = event, inbox, write
         self._name = event.get("hook_event_name")
         self._agent = inbox.agent or ""
-        self._attendant = attendant(inbox, own_thread(), CONTEXT_BYTES)
+        self._attendant = attendant(inbox, runner_thread(), CONTEXT_BYTES)
         # Mail given to a subagent would never reach the agent that holds the thread.
         self._is_subagent = bool(event.get("agent_id"))
 
@@ -48,15 +43,20 @@ class Hook:
         if self._is_subagent:
             self._attendant.attend(None)
         elif self._name == "SessionStart":
-            from inbox._harness.wording import briefing
-
-            self._add_context(briefing(self._agent, self._inbox.status().to_dict(), given_flags))
+            self._add_context(self._briefing(given_flags))
         elif self._name in _PROMPTS or self._name in _TOOL_CALLS:
             if self._name in _PROMPTS:
                 self._memory().dismiss_waiter()
             self._attendant.attend(lambda mail: self._deliver(mail, self._add_context))
         elif self._name in _STOPS:
             self._consider_stop()
+
+    def _briefing(self, given_flags: list[str]) -> str:
+        from inbox._harness import wording
+
+        thread = runner_thread()
+        rest = wording.runner_briefing(thread) if thread else wording.briefing(self._inbox.status().to_dict())
+        return f"{wording.introduction(self._agent, given_flags)}\n\n{rest}"
 
     def _add_context(self, text: str) -> None:
         self._print({"hookSpecificOutput": {"hookEventName": self._name, "additionalContext": text}})

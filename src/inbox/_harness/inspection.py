@@ -25,17 +25,17 @@ class SetupState:
     remedy: str
 
 
-def inspect_setup(folder: str) -> list[SetupState]:
+def inspect_setup(folder: str, db_in_use: str | None = None) -> list[SetupState]:
     """One state for each harness that the project around `folder` uses or is set up for."""
     checkouts = checkouts_around(folder)
     return [
-        _state(harness, checkouts)
+        _state(harness, checkouts, db_in_use)
         for harness in HARNESSES.values()
         if Installation(harness, checkouts, Drafts([])).is_used
     ]
 
 
-def _state(harness: Harness, checkouts: Checkouts) -> SetupState:
+def _state(harness: Harness, checkouts: Checkouts, db_in_use: str | None) -> SetupState:
     name, title = harness.name, harness.title
     drafts = Drafts(checkouts.all)
     installation = Installation(harness, checkouts, drafts)
@@ -55,5 +55,9 @@ def _state(harness: Harness, checkouts: Checkouts) -> SetupState:
         return SetupState(name, False, f"{title}'s hooks run {words[0]}, which is not found", remedy)
     if stale := [os.path.relpath(draft.path, checkouts.here) for draft in drafts.changed]:
         return SetupState(name, False, f"{title}: missing or out of date: {', '.join(stale)}", remedy)
+    if named and db_in_use not in (None, db):
+        other = "another database" if is_url(db) else db
+        remedy = f"Give your commands the hooks' --db too, or move the hooks: inbox setup {name} --db TARGET"
+        return SetupState(name, False, f"{title}'s hooks use {other}, so they miss this one's mail", remedy)
     parts = "skill, hooks and MCP server" if installation.has_server() else "skill and hooks"
     return SetupState(name, True, f"{title} has the {parts}", "")

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from inbox._api.checkouts import Checkouts, checkouts_around, default_database
 from inbox._api.inbox import Inbox
+from inbox._api.session import Session
 from inbox._errors import InvalidInput, missing_extra, nearest, quoted
 from inbox._harness import advice
 from inbox._harness.drafts import Draft, Drafts
 from inbox._harness.harnesses import HARNESSES, Harness
 from inbox._harness.installation import Installation
-from inbox._harness.site import Site, is_url, may_hold_password, own_program
+from inbox._harness.site import Site, is_url, own_program
 from inbox._model import Notice
 
 _CHOICES = f"Name one of {', '.join(HARNESSES)}. For example: inbox setup claude"
@@ -38,11 +39,8 @@ def set_up(inbox: Inbox, given_db: str | None, names: list[str], mcp: bool, dry_
         raise InvalidInput(f"found no sign of a coding agent in {checkouts.here}", _CHOICES)
     if mcp and find_spec("mcp") is None:
         raise InvalidInput(*missing_extra("mcp", "--mcp"))
-    names_db = (
-        given_db is not None
-        and not may_hold_password(given_db)
-        and inbox.db != default_database(checkouts.here)
-    )
+    has_secret = Session(inbox).target != inbox.db
+    names_db = given_db is not None and not has_secret and inbox.db != default_database(checkouts.here)
     site = Site(checkouts, own_program(), inbox.db, names_db)
     earlier = {each.named_db() for each in installations} - {None, site.db}
     for installation in installations:

@@ -7,7 +7,6 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
 from inbox._api.checkouts import Checkouts, default_database
 
@@ -18,11 +17,6 @@ def is_url(target: str) -> bool:
 
 def folder_of(target: str) -> Path | None:
     return None if is_url(target) else Path(os.path.realpath(target)).parent
-
-
-def may_hold_password(target: str) -> bool:
-    user = target.partition("://")[2].rpartition("@")[0]
-    return is_url(target) and (":" in user or "password" in unquote(target).lower())
 
 
 def own_program() -> str:

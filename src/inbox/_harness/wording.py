@@ -16,11 +16,8 @@ _MOST_THREADS = 10
 _MORE = "More is waiting: inbox read"
 
 
-def briefing(agent: str, status: Data, given_flags: list[str]) -> str:
+def introduction(agent: str, given_flags: list[str]) -> str:
     from shlex import join
-
-    from inbox._harness.guide import guide_text
-    from inbox._text.status import status_text
 
     facts = [f"inbox: your name is {line(agent)}. New mail is shown to you as you work."]
     if given_flags:
@@ -28,7 +25,24 @@ def briefing(agent: str, status: Data, given_flags: list[str]) -> str:
     if os.path.basename(sys.argv[0]) == "inbox":
         # A login shell may reset PATH.
         facts.append(f"If your shell does not find inbox, it is {line(join([os.path.abspath(sys.argv[0])]))}")
-    return "\n\n".join(["\n".join(facts), guide_text(), f"## Status\n\n{status_text(status)}"])
+    return "\n".join(facts)
+
+
+def briefing(status: Data) -> str:
+    from inbox._harness.guide import guide_text
+    from inbox._text.status import status_text
+
+    return f"{guide_text()}\n\n## Status\n\n{status_text(status)}"
+
+
+def runner_briefing(thread_id: str) -> str:
+    """The guide would have the agent claim more work, and close the thread without its result."""
+    return (
+        f"inbox work holds {line(thread_id)} for you, and hands in your final answer as its result. "
+        "You need no inbox claim or inbox done.\n"
+        f"To see the task again: inbox show --thread {line(thread_id)}\n"
+        'If you are blocked: inbox ask --summary "..." (after exit 10, run it again).'
+    )
 
 
 def delivery(agent: str, mail: Data, most_bytes: int) -> tuple[str, int]:

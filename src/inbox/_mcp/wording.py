@@ -6,6 +6,7 @@ import json
 import re
 
 from inbox import _commands
+from inbox._errors import NAME_HINT
 from inbox._mcp.tools import TOOLS
 
 _NAMES = sorted((command.name for command in _commands.all_commands()), key=len, reverse=True)
@@ -26,7 +27,7 @@ _QUOTED = r"""(?<!\w)'(?:\\.|[^'\\])*(?:'|$)|"(?:\\.|[^"\\])*(?:"|$)"""
 _PARTS = re.compile(rf"{_QUOTED}|{_COMMAND}|(?<![\w/-])(?P<flag>--[a-z-]+)(?: [A-Z]+\b)?")
 _CLOSING_ADVICE = re.compile(rf"(?<=: ){_COMMAND}(?=\)$)")
 _PHRASES = {
-    "Pass --agent NAME, or set INBOX_AGENT.": "Pass your name as agent.",
+    NAME_HINT: "Pass your name as agent.",
     "Run the same command again": "Make the same call again",
     "Create it with: inbox init.": "The first send creates it, and so does inbox init.",
     "pass --db or set INBOX_DB": "have the server started with --db",

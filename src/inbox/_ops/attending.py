@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from inbox._model import HELD, ReadResult, Record, Result, ThreadState
+from inbox._model import HELD, Record, Result
+from inbox._ops.mail import delivery, mail_heads, own_counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from inbox._model import Thread
+    from inbox._model import ReadResult, Thread
     from inbox._ops.change import Change
     from inbox._ops.context import Context
     from inbox._ops.view import ThreadRow, View
@@ -42,36 +43,27 @@ class Arrival(Result):
 
 
 class Attendant:
-    """With `only_thread`, the other threads of this name are taken to be another process's."""
-
-    def __init__(self, context: Context, only_thread: str | None) -> None:
-        self._context, self._only = context, only_thread
-        self._agent = context.named()
+    def __init__(self, context: Context) -> None:
+        self._context, self._agent = context, context.named()
 
     def _running(self, view: View) -> list[ThreadRow]:
         held = view.threads(
             "SELECT * FROM threads WHERE assigned_to = ? AND stage IN (?, ?, ?)", (self._agent, *HELD)
         )
-        return [each for each in held if not each.paused and self._only in (None, each.thread_id)]
+        return [
+            each for each in held if not each.paused and self._context.own_thread in (None, each.thread_id)
+        ]
 
     def _mail(self, view: View, condition: str = "", limit: int = 1) -> list[Row]:
-        values: list[object] = [self._agent]
-        if self._only:
-            condition += (
-                " AND (thread_id = ? OR EXISTS (SELECT 1 FROM threads t "
-                "WHERE t.thread_id = messages.thread_id AND t.created_by = ?))"
-            )
-            values += [self._only, self._agent]
-        return view.heads(
-            f"to_agent = ? AND unread = 1 {condition} ORDER BY event_id LIMIT ?", (*values, limit)
-        )
+        return mail_heads(self._context, view, f"unread = 1 {condition} ORDER BY event_id LIMIT ?", limit)
 
     def duties(self) -> Duties:
         def look(view: View) -> Duties:
             running = self._running(view)
             return Duties(
                 has_pressing_mail=bool(self._mail(view, _PRESSING)),
-                unfinished=view.records(running),
+                # A runner closes the thread when its command exits.
+                unfinished=[] if self._context.own_thread else view.records(running),
                 stint=max(
                     (max(each.claim_event_id or 0, each.question_event_id or 0) for each in running),
                     default=0,
@@ -110,20 +102,7 @@ class Attendant:
 
     def _loaded(self, view: View, rows: list[Row]) -> ReadResult:
         messages = view.messages_at([row["event_id"] for row in rows[:_MOST_MESSAGES]], self._context.budget)
-        threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
-        return ReadResult(
-            messages=messages,
-            more=len(rows) > len(messages),
-            open_threads=self._open_threads(view),
-            states=[
-                ThreadState(thread_id=each.thread_id, key=each.task_key, status=each.status)
-                for each in threads
-            ],
-        )
-
-    def _open_threads(self, view: View) -> int:
-        own = view.recipient("agent", self._agent)
-        return own["open_threads"] if own else 0
+        return delivery(view, messages, len(rows) > len(messages), own_counts(view)["open_threads"])
 
     def await_mail(self, after_event: int, is_wanted: Callable[[], bool]) -> Arrival:
         """Sleep until there is unread mail other than progress, and leave it unread.
@@ -145,7 +124,7 @@ class Attendant:
                     from_agent=row["from_agent"],
                     thread_id=row["thread_id"],
                 )
-            if not self._open_threads(view):
+            if not own_counts(view)["open_threads"]:
                 raise over
             return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _thread
 
-from inbox._errors import InvalidInput, NotFound
+from inbox._errors import NAME_HINT, InvalidInput, NotFound
 from inbox._model import SYSTEM, Notice
 from inbox._ops.change import Change
 from inbox._ops.view import View
@@ -34,7 +34,7 @@ class Context:
     budget: int | None = None
     # If set, shown messages collect here and stay unread until `cursors.acknowledge`.
     undelivered: list[Row] | None = None
-    # If set, `read` skips other threads held under this name, which a runner's commands all share.
+    # Set for a runner's command, which shares its name: its mail is that of this thread and of those it sent.
     own_thread: str | None = None
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
@@ -49,10 +49,7 @@ class Context:
 
     def named(self) -> str:
         if self.agent is None:
-            raise InvalidInput(
-                "this needs to know who you are",
-                "Pass --agent NAME, set INBOX_AGENT, or name this worktree once: inbox name NAME",
-            )
+            raise InvalidInput("this needs to know who you are", NAME_HINT)
         return self.agent
 
     def read(self, work: Callable[[View], T]) -> T:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from inbox._errors import StorageError
@@ -15,9 +15,8 @@ from inbox._ops.export_format import ARTIFACT, FORMAT, PIECE_BYTES, RECORDS, VER
 from inbox._ops.export_output import Output
 from inbox._ops.view import View, timestamp
 from inbox._store import READ, Transaction
-from inbox._store.upkeep import upkeep_of
+from inbox._store.upkeep import Progress, upkeep_of
 
-Progress = Callable[[int, int], None]
 Fields = dict[str, Any]
 
 _CHUNK_CHARACTERS = 256 << 10

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from base64 import b64decode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from inbox._errors import InvalidInput, InvalidState, quoted
@@ -17,9 +17,8 @@ from inbox._ops.import_source import EXPORT_AGAIN, Source, cut_off
 from inbox._ops.payloads import gather_payload
 from inbox._ops.view import View
 from inbox._store import EVERYTHING, READ, WRITE, Transaction
-from inbox._store.upkeep import RowRefused, upkeep_of
+from inbox._store.upkeep import Progress, RowRefused, upkeep_of
 
-Progress = Callable[[int, int], None]
 Fields = dict[str, Any]
 
 _BATCH_ROWS = 1000

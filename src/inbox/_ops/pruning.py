@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inbox._errors import InboxError, InvalidInput, quoted
@@ -14,9 +14,8 @@ from inbox._ops.context import Context
 from inbox._ops.derived import DERIVED, IS_CLOSED, IS_OPEN
 from inbox._ops.view import View, batches, marks, timestamp
 from inbox._store import READ, WRITE, Transaction
-from inbox._store.upkeep import upkeep_of
+from inbox._store.upkeep import Progress, upkeep_of
 
-Progress = Callable[[int, int], None]
 Row = dict[str, Any]
 
 _UNITS = {

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from inbox._errors import InvalidInput
-from inbox._model import ReadResult, ShowResult, ThreadState
+from inbox._model import ShowResult
 from inbox._ops import cursors, values
+from inbox._ops.mail import delivery, mail_heads, own_counts
 from inbox._ops.waiting import Wait, optional_wait
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._errors import NoMatchingWork
+    from inbox._model import ReadResult
     from inbox._ops.context import Context
     from inbox._ops.view import View
     from inbox._store import Row
 
 _UNREAD = "unread = 1"
 _READ = "unread = 0 AND from_agent <> to_agent"
-_NOT_A_SIBLINGS = """NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = messages.thread_id
-    AND t.thread_id <> ? AND t.assigned_to = messages.to_agent AND t.lease_token IS NOT NULL)"""
 # More messages than this cannot fit a budget, so they are not even loaded.
 _MOST_BUDGETED = 100
 
@@ -85,14 +85,10 @@ class _Mail:
         self.waits = seconds is not None
         self.wait = Wait(context, seconds or 0)
         self.own: Row = {}
-        self.own_thread = context.own_thread
+        self.context = context
 
     def _mail(self, view: View, where: str, *given: int) -> list[Row]:
-        if self.own_thread is None:
-            return view.heads(f"to_agent = ? AND {where}", (self.agent, *given))
-        return view.heads(
-            f"to_agent = ? AND {_NOT_A_SIBLINGS} AND {where}", (self.agent, self.own_thread, *given)
-        )
+        return mail_heads(self.context, view, where, *given)
 
     def _read_meanwhile(self, view: View) -> list[Row]:
         """What came during the wait and was read by someone else of this name, such as a hook."""
@@ -101,11 +97,8 @@ class _Mail:
         where = f"{_READ} AND event_id > ? AND kind <> 'progress' ORDER BY event_id LIMIT ?"
         return self._mail(view, where, self.wait.start, self.limit + 1)
 
-    def _count(self, view: View) -> None:
-        self.own = view.recipient("agent", self.agent) or {"open_threads": 0, "unread": 0}
-
     def has_come(self, view: View) -> bool:
-        self._count(view)
+        self.own = own_counts(view)
         if not self.waits:
             return bool(self.own["unread"])
         wakes = self.own["unread"] and self._mail(view, f"{_UNREAD} AND kind <> 'progress' LIMIT 1")
@@ -121,7 +114,7 @@ class _Mail:
 
     def again(self, view: View) -> ReadResult | None:
         """The latest messages, read or not. Marks nothing, since it may pass over older unread ones."""
-        self._count(view)
+        self.own = own_counts(view)
         rows = [
             row
             for where in (_UNREAD, _READ)
@@ -140,19 +133,11 @@ class _Mail:
             from inbox._ops.budget import leading
 
             del messages[leading(messages, self.budget) :]
-        threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
-        return ReadResult(
-            messages=messages,
-            more=len(rows) > len(messages),
-            open_threads=self.own["open_threads"],
-            states=[
-                ThreadState(thread_id=each.thread_id, key=each.task_key, status=each.status)
-                for each in threads
-            ],
-        )
+        return delivery(view, messages, len(rows) > len(messages), self.own["open_threads"])
 
     def empty(self) -> NoMatchingWork:
-        open_threads, progress = self.own["open_threads"], 0 if self.own_thread else self.own["unread"]
+        open_threads = self.own["open_threads"]
+        progress = 0 if self.context.own_thread else self.own["unread"]
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         hint = (
             "Carry on with your work, or wait for news: inbox read --wait"

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from inbox._model import HELD, Event, Record, Result
+from inbox._model import HELD, SYSTEM, Event, Record, Result
 from inbox._ops import cursors
 from inbox._ops.change import queue_topic
 from inbox._ops.claiming import any_in_stage, is_dismissed
 from inbox._ops.context import Context
-from inbox._ops.view import View, event_record, marks
+from inbox._ops.view import View, event_record, marks, threads_query, timestamp
 from inbox._ops.waiting import Wait
 
 # The end of someone else's last thread rings no queue, so a runner that waits for it has to look.
 _IDLE_POLL_SECONDS = 0.25
+PRUNED = "pruned"
 
 
 class Outlook(Result):
@@ -63,7 +64,10 @@ def check_in(context: Context) -> None:
 
 def claim_state(context: Context, thread_id: str, claim_event_id: int) -> ClaimState:
     def look(view: View) -> ClaimState:
-        thread = view.thread(thread_id)
+        found = view.threads(*threads_query([thread_id]))
+        if not found:
+            return _pruned(view, thread_id)
+        thread = found[0]
         ending = view.one(
             f"SELECT * FROM events WHERE thread_id = ? AND event_id > ? AND status NOT IN ({marks(HELD)}) "
             "ORDER BY event_id LIMIT 1",
@@ -78,6 +82,23 @@ def claim_state(context: Context, thread_id: str, claim_event_id: int) -> ClaimS
         )
 
     return context.read(look)
+
+
+def _pruned(view: View, thread_id: str) -> ClaimState:
+    """Only a closed thread is pruned, but how it ended is gone with it."""
+    ending = Event(
+        event_id=view.last_event_id,
+        type=PRUNED,
+        thread_id=thread_id,
+        agent=SYSTEM,
+        status="cancelled",
+        message_id=None,
+        summary="The thread was closed and pruned",
+        created_at=timestamp(view.now),
+    )
+    return ClaimState(
+        ended=ending, status="cancelled", paused=False, unseen=0, last_event_id=view.last_event_id
+    )
 
 
 def message_events(context: Context, thread_id: str) -> dict[str, str]:

@@ -187,6 +187,12 @@ def append(
                 parent = _latest_unanswered(change, thread)
             if to not in (None, thread.created_by, thread.assigned_to):
                 lifecycle.warn_if_unknown(change, "agent", to or "")
+            if kind == "answer" and parent and parent["kind"] == "question" and not parent["awaited"]:
+                change.warn(
+                    "question_settled",
+                    "that question was already answered or dropped, so this answer may go unheeded; "
+                    f'to be sure, send it as an instruction: inbox send --thread {thread_id} --summary "..."',
+                )
             recipient = to or _other_party(change, thread, parent)
             event_type = "replied" if kind == "answer" else "message"
             message = change.post(thread, event_type, kind, recipient, content, in_reply_to=parent)

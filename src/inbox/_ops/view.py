@@ -19,7 +19,7 @@ PENDING_STAGES = ("ready", "waiting", "stuck")
 _MOST_VALUES = 500  # in one IN list
 _MESSAGE_HEAD = (
     "event_id, message_id, thread_id, kind, from_agent, to_agent, in_reply_to, instruction, unread, "
-    "artifacts, git_branch, git_commit, created_at, summary"
+    "awaited, artifacts, git_branch, git_commit, created_at, summary"
 )
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from inbox._api.running import ClaimState
 from inbox._api.session import Session
-from inbox._errors import InboxError, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
+from inbox._errors import InboxError, NoMatchingWork, UnreadMessages
 from inbox._model import CLOSED, ClaimResult, Message, MessageResult
 from inbox._runner import brief, output
-from inbox._runner.keeper import Keeper
+from inbox._runner.keeper import CLAIM_ENDED, OUTCOMES, Keeper
 from inbox._runner.process import GRACE_SECONDS, Run
 from inbox._runner.shift import Shift, cannot_start
 from inbox._text.records import SUBJECT_BYTES, thread_name
@@ -21,8 +21,7 @@ from inbox._text.safe import line
 
 Writer = Callable[..., MessageResult]
 
-# What becomes of a claim, by the type of the event that ends it. Any other means that it was taken away.
-OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "released": "released"}
+# The outcome of a claim that was taken away.
 LOST = "lost"
 # A command that hands every thread straight back would otherwise spin.
 _REST_SECONDS = 1.0
@@ -152,7 +151,7 @@ class Job:
             if self._state().ended is None:
                 return True
             self._rescue(run)
-        except (LeaseConflict, InvalidState):
+        except CLAIM_ENDED:
             self._rescue(run)
         except InboxError:
             self._rescue(run)
@@ -188,7 +187,7 @@ class Job:
     def _write_if_held(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
         try:
             self._write(method, content, **options)
-        except (LeaseConflict, InvalidState):
+        except CLAIM_ENDED:
             pass  # it was taken away just now
 
     def _hand_back(self, why: str) -> None:

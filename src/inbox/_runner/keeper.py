@@ -6,16 +6,18 @@ import threading
 import time
 from collections.abc import Callable
 
-from inbox._api.running import ClaimState, RunnerSession
-from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork
+from inbox._api.running import PRUNED, ClaimState, RunnerSession
+from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork, NotFound
 from inbox._model import ClaimResult
 from inbox._runner.process import Run
 from inbox._runner.shift import Shift
 
 # Often, so that most of the lease is left to ride out an outage with.
 _RENEWALS_PER_LEASE = 6
-# The events by which a holder ends its own claim.
-_OWN_ENDINGS = ("done", "failed", "retry", "released")
+# The events by which a holder ends its own claim, each with the runner's word for it.
+OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "released": "released"}
+# How a write is refused once the claim has ended.
+CLAIM_ENDED = (LeaseConflict, InvalidState, NotFound)
 
 
 class Keeper(threading.Thread):
@@ -35,10 +37,11 @@ class Keeper(threading.Thread):
     def by_holder(self, state: ClaimState) -> bool:
         """Whether the command itself ended the claim."""
         ended = state.ended
-        return ended is not None and ended.type in _OWN_ENDINGS and ended.agent == self._claim.lease.agent
+        return ended is not None and ended.type in OUTCOMES and ended.agent == self._claim.lease.agent
 
     def look(self) -> ClaimState:
-        return self._shift.session.claim_state(self._thread_id, self._claim.event_id)
+        state = self._shift.session.claim_state(self._thread_id, self._claim.event_id)
+        return self.state if self.state.ended and state.ended and state.ended.type == PRUNED else state
 
     def guard(self, run: Run) -> None:
         """From now on, the command lives only as long as the lease is known to."""
@@ -80,7 +83,7 @@ class Keeper(threading.Thread):
                 self._renew()
         except NoMatchingWork:
             return
-        except (LeaseConflict, InvalidState):
+        except CLAIM_ENDED:
             pass  # the state says why
         self.state = self.look()
         if self.state.ended:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from inbox._api.running import RunnerSession
 from inbox._errors import InboxError, NoMatchingWork
 from inbox._model import ClaimResult
-from inbox._runner.job import LOST, OUTCOMES, Job
+from inbox._runner.job import LOST, Job
+from inbox._runner.keeper import OUTCOMES
 from inbox._runner.shift import Shift
 from inbox._text.answers import warning_text
 

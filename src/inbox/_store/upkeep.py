@@ -13,6 +13,8 @@ REBUILD = "Move everything to a new inbox with inbox export and inbox import."
 # Why a row is refused.
 DANGLING = "it refers to something that no earlier line holds"
 CONTRADICTORY = "its fields contradict each other"
+# Told how much is done, and of how much.
+Progress = Callable[[int, int], None]
 
 
 class Finding(Record):

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 SUBJECT_BYTES = 120
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def thread_name(thread: Data) -> str:
     """The id, with a plan's key beside it."""
     return (
