@@ -25,7 +25,11 @@ def ancestors(folder: str) -> list[str]:
 
 
 def checkout_root(folder: str) -> str | None:
-    return next((up for up in ancestors(folder) if exists(os.path.join(up, ".git"))), None)
+    while not exists(os.path.join(folder, ".git")):
+        folder, below = os.path.dirname(folder), folder
+        if folder == below:
+            return None
+    return folder
 
 
 def git_dir(root: str) -> str:
@@ -91,5 +95,5 @@ def _printable(text: str) -> str | None:
 
 
 def _text(path: str) -> str:
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         return os.fsdecode(file.read()).strip()

@@ -72,3 +72,22 @@ def test_hot_queries_use_indexes_and_do_not_grow_with_the_backlog(tmp_path):
     assert scans == set()
     assert min(small.values()) > 0
     assert {name: (small[name], large[name]) for name in HOT if large[name] > 1.2 * small[name] + 5} == {}
+
+
+def test_a_reply_costs_the_same_however_many_questions_came_before(sqlite_team, monkeypatch):
+    thread, steps, real_all = sqlite_team.held(), [], Connection.all
+
+    def counted(connection, sql, values=()):
+        connection.db.set_progress_handler(lambda: steps.append(1), 10)
+        return real_all(connection, sql, values)
+
+    def cost_of_a_round():
+        steps.clear()
+        sqlite_team.a.update(thread, status="blocked", summary="Which?")
+        sqlite_team.leader.reply(thread, summary="That")
+        sqlite_team.a.wait_reply(thread)
+        return len(steps)
+
+    monkeypatch.setattr(Connection, "all", counted)
+    rounds = [cost_of_a_round() for _ in range(100)]
+    assert 0 < sum(rounds[-10:]) <= 1.2 * sum(rounds[5:15])

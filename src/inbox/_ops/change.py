@@ -7,6 +7,7 @@ make reading cheap, and notes whom to wake.
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 
 from inbox._model import OPEN, SYSTEM, Message, Notice
 from inbox._ops.view import PENDING_STAGES, ThreadRow, View, artifact_record, marks, message_record
@@ -37,9 +38,13 @@ def new_id(prefix: str, length: int = 12) -> str:
     return f"{prefix}_{os.urandom(length).translate(_ID_ALPHABET).decode()}"
 
 
+@lru_cache(maxsize=16)
+def _insert(table: str, columns: tuple[str, ...]) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+
+
 def insert_statement(table: str, row: Row) -> tuple[str, list[Any]]:
-    values = list(row.values())
-    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks(values)})", values
+    return _insert(table, tuple(row)), list(row.values())
 
 
 def queue_topic(kind: str, name: str) -> str:
@@ -70,7 +75,8 @@ class Change(View):
         self._status_counts: dict[str, int] = {}
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        self._flush()
+        if self._unsaved or self._statements:
+            self._flush()
         return self.tx.all(sql, values)
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
@@ -233,6 +239,7 @@ class Change(View):
             return
         if before is None:
             self.tx.run(*insert_statement("threads", row))
+            self._count(row, 1)
         else:
             # Only what changed, so that the other indexes are left alone.
             changed = {column: value for column, value in row.items() if value != before[column]}
@@ -240,11 +247,8 @@ class Change(View):
             self.tx.run(
                 f"UPDATE threads SET {assignments} = ? WHERE seq = ?", (*changed.values(), thread.seq)
             )
-        if before is None or any(
-            row[column] != before[column] for column in ("stage", "assigned_to", "pool")
-        ):
-            self._count(row, 1)
-            if before is not None:
+            if not changed.keys().isdisjoint(("stage", "assigned_to", "pool")):
+                self._count(row, 1)
                 self._count(before, -1)
         thread.saved = dict(row)
 

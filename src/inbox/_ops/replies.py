@@ -32,7 +32,7 @@ def woken(view: View, thread: ThreadRow, row: Row) -> ReplyResult:
     left = [each for each in unread if not is_mail or each["event_id"] > row["event_id"]]
     result = ReplyResult(
         woke=True,
-        message=view.messages([row])[0] if "body" in row else view.messages_at([row["event_id"]])[0],
+        message=view.whole(row),
         thread=view.record(thread),
         next_event_id=row["event_id"],
         earlier_unread=cursors.mark_shown(view, [row], unread) if is_mail else [],

@@ -27,9 +27,10 @@ _UNSET = dict.fromkeys(
     )
 )
 _ZERO = dict.fromkeys(("attempts", "dependencies", "unfinished", "hopeless", "has_dependents", "paused"), 0)
-_UNANSWERED = """thread_id = ? AND kind = 'question' AND message_id NOT IN (
-    SELECT in_reply_to FROM messages WHERE thread_id = ? AND kind = 'answer' AND in_reply_to IS NOT NULL
-) ORDER BY event_id DESC"""
+_LAST_UNANSWERED = """thread_id = ? AND event_id < ? AND kind = 'question' AND (
+    SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id AND a.event_id > messages.event_id
+        AND a.kind = 'answer' AND a.in_reply_to = messages.message_id LIMIT 1
+) IS NULL ORDER BY event_id DESC LIMIT 1"""
 
 
 class Task:
@@ -204,7 +205,7 @@ def append(
             parent = change.message_head(thread, result.message.in_reply_to)
         if kind == "answer":
             is_question = parent is not None and parent["kind"] == "question"
-            result.question = change.messages_at([parent["event_id"]])[0] if parent and is_question else None
+            result.question = change.whole(parent) if parent and is_question else None
         return result
 
     context.store.expect(threads_query([thread_id]))
@@ -212,14 +213,14 @@ def append(
 
 
 def _latest_unanswered(view: View, thread: ThreadRow) -> Row | None:
-    for question in view.heads(_UNANSWERED, (thread.thread_id, thread.thread_id)):
-        author = question["from_agent"]
+    before = thread.last_event_id + 1
+    while rows := view.message_rows(_LAST_UNANSWERED, (thread.thread_id, before)):
+        question = rows[0]
+        author, before = question["from_agent"], question["event_id"]
         if author == view.agent and question["to_agent"] != author:
             continue
         # What a former holder asked must not draw the answer away from the one who has the work now.
-        abandoned = thread.holder not in (None, author) and question["event_id"] < (
-            thread.claim_event_id or 0
-        )
+        abandoned = thread.holder not in (None, author) and before < (thread.claim_event_id or 0)
         if author == thread.created_by or not abandoned:
             return question
     return None

@@ -133,6 +133,8 @@ class View:
 
     def all_in(self, sql: str, values: Sequence[Any]) -> list[Row]:
         """The rows of a query whose `{}` stands for a list of any length."""
+        if not values:
+            return []
         return [row for batch in batches(values) for row in self.all(sql.format(marks(batch)), batch)]
 
     def threads(self, sql: str, values: Sequence[Any] = ()) -> list[ThreadRow]:
@@ -143,7 +145,11 @@ class View:
         ]
 
     def thread(self, thread_id: str) -> ThreadRow:
-        return self._threads.get(thread_id) or self.threads_by_id([thread_id])[0]
+        if thread := self._threads.get(thread_id):
+            return thread
+        for thread in self.threads(*threads_query([thread_id])):
+            return thread
+        raise _no_thread(thread_id)
 
     def threads_by_id(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
         for batch in batches([each for each in dict.fromkeys(thread_ids) if each not in self._threads]):
@@ -151,11 +157,7 @@ class View:
         try:
             return [self._threads[each] for each in thread_ids]
         except KeyError as missing:
-            raise NotFound(
-                f"there is no thread {quoted(missing.args[0])}",
-                "A thread's id starts with thr_. See them with: inbox list",
-                {"thread_id": missing.args[0]},
-            ) from None
+            raise _no_thread(missing.args[0]) from None
 
     def recipient(self, kind: str, name: str) -> Row | None:
         return self.one("SELECT * FROM recipients WHERE kind = ? AND name = ?", (kind, name))
@@ -187,6 +189,10 @@ class View:
         }
         return self.messages([found[event_id] for event_id in event_ids])
 
+    def whole(self, row: Row) -> Message:
+        """The message of a row or a head."""
+        return self.messages([row])[0] if "body" in row else self.messages_at([row["event_id"]])[0]
+
     def messages(self, rows: Sequence[Row]) -> list[Message]:
         artifacts: dict[int, list[Artifact]] = {}
         carriers = [row["event_id"] for row in rows if row["artifacts"]]
@@ -195,7 +201,7 @@ class View:
         return [message_record(row, artifacts.get(row["event_id"], [])) for row in rows]
 
     def record(self, thread: ThreadRow) -> Thread:
-        return self.records([thread])[0]
+        return self.records([thread])[0] if thread.dependencies else _thread_record(thread, [])
 
     def records(self, threads: Sequence[ThreadRow]) -> list[Thread]:
         depends_on: dict[str, list[str]] = {}
@@ -205,6 +211,14 @@ class View:
         ):
             depends_on.setdefault(row["thread_id"], []).append(row["depends_on"])
         return [_thread_record(thread, depends_on.get(thread.thread_id, [])) for thread in threads]
+
+
+def _no_thread(thread_id: str) -> NotFound:
+    return NotFound(
+        f"there is no thread {quoted(thread_id)}",
+        "A thread's id starts with thr_. See them with: inbox list",
+        {"thread_id": thread_id},
+    )
 
 
 def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:

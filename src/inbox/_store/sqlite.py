@@ -55,7 +55,7 @@ class Connection(Transaction):
         if not rows:
             return rows
         names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return [dict(zip(names, row)) for row in rows]  # noqa: B905  # a keyword makes the call slower
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
         self.db.execute(sql, values)
@@ -84,7 +84,9 @@ class Connection(Transaction):
     def begin_write(self, durable: bool, deadline: float) -> None:
         if not self._synchronous:
             self.db.execute("PRAGMA foreign_keys = ON")
-            self.db.execute("PRAGMA journal_size_limit = 8388608")
+            # The log is folded in at about 8 MiB. The limit lies above that, since growing it slows commits.
+            self.db.execute("PRAGMA wal_autocheckpoint = 4000")
+            self.db.execute("PRAGMA journal_size_limit = 16777216")
             if sys.platform == "darwin":
                 self.db.execute("PRAGMA fullfsync = ON")
         synchronous = "FULL" if durable else "NORMAL"

@@ -41,6 +41,8 @@ def create_or_upgrade(store: SqliteStore, may_create: bool) -> bool:
             raise _store.missing(store.name)
         connection.take_lock(deadline)
         if version == 0:
+            # A write changes a few bytes in each of a dozen pages, and every page goes to the log whole.
+            connection.value("PRAGMA page_size = 2048", deadline)
             # Lets `prune` give space back in small steps. It can only be chosen while the file is empty.
             connection.value("PRAGMA auto_vacuum = INCREMENTAL", deadline)
         if connection.value("PRAGMA journal_mode = WAL", deadline) != "wal":

@@ -14,7 +14,7 @@ from inbox._store.sqlite import _SIDE_FILES, Connection, SqliteStore, is_busy
 from inbox._store.sqlite_faults import translate
 from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
 
-_VACUUM_STEP_PAGES = 256
+_VACUUM_STEP_PAGES = 512
 _VACUUM_SECONDS = 0.025
 _WRITERS_TURN_SECONDS = 0.005
 

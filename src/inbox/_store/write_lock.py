@@ -10,9 +10,13 @@ from __future__ import annotations
 import _thread
 import os
 import sys
+import time
 
 if sys.platform != "win32":
     import fcntl
+
+# The next in the queue needs a moment to wake, in which the last holder could take the lock again.
+_TURN_SECONDS = 0.0005
 
 
 class WriteLock:
@@ -21,16 +25,22 @@ class WriteLock:
     def __init__(self, path: str) -> None:
         self._path = path
         self._fd: int | None = None
+        self._had_to_queue = False
+        self._released_at = 0.0
 
     def acquire(self, seconds: float) -> bool:
         if sys.platform == "win32":
             return True
         if self._fd is None:
             self._fd = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o666)
+        if self._had_to_queue and (rest := self._released_at + _TURN_SECONDS - time.monotonic()) > 0:
+            time.sleep(rest)
         try:
             fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            self._had_to_queue = True
             return self._queue(self._fd, seconds)
+        self._had_to_queue = False
         return True
 
     def _queue(self, fd: int, seconds: float) -> bool:
@@ -63,6 +73,7 @@ class WriteLock:
     def release(self) -> None:
         if sys.platform != "win32" and self._fd is not None:
             fcntl.flock(self._fd, fcntl.LOCK_UN)
+            self._released_at = time.monotonic()
 
     def close(self) -> None:
         fd, self._fd = self._fd, None
