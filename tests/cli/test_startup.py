@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "select"}
+BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
     "_cli.terminal",
     "_cli.help",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -14,6 +15,7 @@ _BROKEN_PIPE = 141
 
 
 def run() -> None:
+    gc.set_threshold(20_000)  # an everyday command then ends before the first collection
     code = main(sys.argv[1:])
     # Everything is written and closed, and the interpreter's own clean-up would add a tenth to the run.
     for stream in (sys.stdout, sys.stderr):

@@ -11,9 +11,12 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Collection
 
 from inbox._store import Subscription, topic_code
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
 
 _SWEPT_PER_SUBSCRIPTION = 4
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sqlite3
 import sys
 import time
 
@@ -13,11 +12,15 @@ from inbox._store.write_lock import WriteLock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import sqlite3
     from collections.abc import Callable, Collection, Sequence
     from typing import Any
 
     from inbox._model import Notice
     from inbox._store import Row, T
+else:
+    # The package `sqlite3` adds only adapters for dates, whose imports would take longer than a write.
+    import _sqlite3 as sqlite3
 
 APPLICATION_ID = 0x696E6278  # "inbx"
 _SIDE_FILES = ("", "-wal", "-shm", "-journal", "-lock")
