@@ -1,6 +1,7 @@
 """Fixtures for all tests. Whatever takes `db`, `team` or `cli` runs on both back ends."""
 
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,13 @@ from inbox._store import Store
 from support import Cli, Clock, Team
 
 pytest_plugins = ["support.postgres"]
+
+
+def pytest_configure():
+    """A shell starts a background job with these ignored, which the processes under test would inherit."""
+    for name, handler in (("SIGINT", signal.default_int_handler), ("SIGQUIT", signal.SIG_DFL)):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_IGN:
+            signal.signal(getattr(signal, name), handler)
 
 
 @pytest.fixture(autouse=True)

@@ -221,3 +221,13 @@ def test_a_refused_form_comes_back_with_its_text(sqlite_board, sqlite_team):
         "limit is 4 MiB"
         in sqlite_board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
     )
+
+
+def test_a_runs_graph_tells_what_cannot_start_from_what_waits(sqlite_board, sqlite_team):
+    for cancelled in (True, False):
+        first = sqlite_team.sent(run="r")
+        sqlite_team.sent(run="r", depends_on=first, subject=f"After {cancelled}")
+        if cancelled:
+            sqlite_team.leader.cancel(first)
+    text = sqlite_board.text("/run", id="r")
+    assert "After True Cannot start" in text and "After False Not ready" in text

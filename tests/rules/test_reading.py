@@ -172,3 +172,43 @@ def test_a_brief_keeps_an_old_change_of_plan_ahead_of_progress(sqlite_team):
     team.a.release(thread)
     brief = Session(team.b, budget=BUDGET).claim(thread)
     assert (brief.more, "Use B" in summaries(brief.messages)) == (True, True)
+
+
+def test_read_counts_open_threads_as_of_the_mail_that_it_returns(team, monkeypatch):
+    first, second = team.held(), team.held()
+    team.a.done(first)
+    write = team.leader._opened.write
+
+    def overtaken(*arguments, **options):
+        team.a.done(second)
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(team.leader._opened, "write", overtaken)
+    mail = team.leader.read()
+    assert (len(mail.messages), mail.open_threads) == (2, 0)
+
+
+def test_read_says_which_questions_no_longer_wait(team):
+    team["person"].reply(team.blocked(), summary="No")
+    team.blocked()
+    assert [each.settled for each in team.leader.read().messages] == [True, False]
+
+
+def test_old_progress_notes_never_cut_the_task(team):
+    thread = team.held(body="x" * 15_000)
+    for number in range(40):
+        team.a.update(thread, status="in_progress", summary=f"p{number}")
+    team.a.release(thread)
+    brief = Session(team.a, budget=BUDGET).claim(thread)
+    assert len(brief.messages[0].body) == 15_000 and brief.more and size(brief) < BUDGET + 500
+
+
+def test_done_is_refused_until_every_instruction_has_fitted_an_answer(team):
+    thread, seen = team.held(), []
+    sent = [team.leader.send(thread=thread, summary=f"{n} " * 1000).message.message_id for n in range(30)]
+    while len(seen) < len(sent):
+        with pytest.raises(UnreadMessages) as refusal:
+            Session(team.a, budget=BUDGET).done(thread)
+        assert len(json.dumps(refusal.value.details)) < BUDGET + 500
+        seen += [each["message_id"] for each in refusal.value.details["messages"]]
+    assert seen == sent and team.a.done(thread).thread.status == "done"

@@ -136,3 +136,14 @@ def test_an_answer_to_a_question_that_no_longer_waits_is_delivered_with_a_warnin
     second = team["other"].reply(thread, summary="That", in_reply_to=first.question.message_id)
     assert ([each.code for each in first.warnings], second.warnings[0].code) == ([], "question_settled")
     assert [each.summary for each in team.a.read().messages] == ["This", "That"]
+
+
+def test_an_answer_to_oneself_warns(team):
+    thread = team.leader.claim(team.sent(to="leader")).thread.thread_id
+    team.leader.update(thread, status="blocked", summary="Which?")
+    assert [each.code for each in team.leader.reply(thread, summary="This").warnings] == ["self_addressed"]
+
+
+def test_a_pool_mistaken_for_an_agent_is_pointed_out(team):
+    team.sent(pool="coders")
+    assert "takes --pool" in team.leader.send(to="coders", summary="s").warnings[0].message

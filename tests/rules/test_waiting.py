@@ -278,3 +278,21 @@ def test_wait_stops_for_a_question_that_holds_up_its_threads(team):
     wait = team.waiting(team.leader.wait, team.sent(depends_on=team.sent(depends_on=first)))
     team.a.update(first, status="blocked", summary="Which?")
     assert empty(ended, wait)["thread_id"] == first
+
+
+def test_status_does_not_send_a_worker_to_wait_for_an_answer_that_it_has(team):
+    thread = team.blocked()
+    assert team.a.status().next == f"inbox wait-reply --thread {thread}"
+    team.leader.reply(thread, summary="This")
+    team.a.read()
+    with pytest.raises(NoMatchingWork):
+        team.a.wait_reply(thread, timeout_seconds=0)
+    assert team.a.status().next == f"inbox show --thread {thread}"
+
+
+def test_a_lapsed_holder_who_waits_is_told_to_claim_again(team, clock):
+    thread = team.held(lease_seconds=1)
+    clock.advance(2)
+    with pytest.raises(NoMatchingWork) as nothing:
+        team.a.wait_reply(thread, timeout_seconds=0)
+    assert f"inbox claim --thread {thread}" in nothing.value.hint

@@ -89,3 +89,15 @@ def test_an_answer_that_the_command_never_saw_means_another_run(team, cli):
     (cli.folder / "go").touch()
     assert counts(runner) == {"done": 1}
     assert last(team, thread).body == "The blue one\n"
+
+
+def test_a_script_that_runs_again_gets_past_its_answered_questions(team, cli):
+    thread = team.sent(max_attempts=1)
+    script = "set -e; for each in One Two; do inbox ask --summary $each --timeout-seconds 0; done"
+    runner = start(cli, script, "--until-idle")
+    for question in ("One", "Two"):
+        assert any(b"waits for the answer" in line for line in runner.stderr)
+        assert team.leader.reply(thread, summary=f"Yes to {question}").question.summary == question
+    assert counts(runner) == {"done": 1}
+    assert story(team, thread).count("blocked") == 2
+    assert "Yes to One" in last(team, thread).body and "Yes to Two" in last(team, thread).body

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from support import git, new_repository
-from support.runner import last, work
+from support import eventually, git, new_repository
+from support.runner import last, start, work
 
 COMMIT = (
     "git add -A; git -c user.name=T -c user.email=t@example.invalid -c commit.gpgsign=false commit -qm work"
@@ -36,6 +36,7 @@ def test_each_thread_has_a_worktree_and_a_branch_of_its_own(team, cli, repo):
         "touch new",
         "touch new; git add new",
         "touch new.log",
+        f"touch new; {COMMIT}; git update-index --assume-unchanged new; echo more > new",
         f"git checkout -q --detach; touch new; {COMMIT}",
     ],
 )
@@ -81,3 +82,28 @@ def test_it_needs_a_commit(sqlite_team, sqlite_cli, has_git):
     thread = sqlite_team.sent()
     sqlite_cli("work", "--agent", "worker-a", "--worktree", "--", "true").error(30, "invalid_input")
     assert sqlite_team.thread(thread).attempts == 0
+
+
+def test_a_new_holder_waits_until_the_former_ones_command_has_ended(sqlite_team, sqlite_cli, repo):
+    thread = sqlite_team.sent()
+    start(sqlite_cli, "trap '' TERM; echo $$ > pid.tmp; mv pid.tmp pid; sleep 600", "--worktree", cwd=repo)
+    eventually((repo / ".inbox/worktrees" / thread / "pid").exists)
+    sqlite_team.leader.reassign(thread, to="worker-b")
+    script = "ps -o stat= -p $(cat pid) | grep -v Z || echo alone"
+    work(sqlite_cli, script, "--worktree", agent="worker-b", cwd=repo)
+    assert last(sqlite_team, thread).body == "alone\n"
+
+
+def test_a_branch_named_inbox_is_explained(sqlite_team, sqlite_cli, repo):
+    git(repo, "branch", "inbox")
+    refusal = sqlite_cli("work", "--pool", "p", "--worktree", "--", "true", cwd=repo)
+    assert "git branch -m" in refusal.error(30, "invalid_input")["hint"]
+
+
+def test_a_pools_runner_does_not_take_the_worktrees_name(sqlite_team, sqlite_cli, repo):
+    sqlite_cli("name", "leader", cwd=repo)
+
+    def name(*flags):
+        return sqlite_cli("work", *flags, "--until-idle", "--", "true", cwd=repo).data["agent"]
+
+    assert name("--pool", "p").startswith("runner-") and name() == "leader"

@@ -76,7 +76,7 @@ def test_deleting_below_a_comment_does_not_comment_out_the_rest():
         ('{\n// hello\n"a": 1}', "comments are not allowed"),
         ("[]", "one object"),
         ('{"a": 1,\n"a": 2}', "line 2.*twice"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "too deeply"),
     ],
     ids=range(6),
 )

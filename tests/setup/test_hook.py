@@ -133,8 +133,7 @@ def test_a_subagent_keeps_the_lease_but_gets_no_mail(clock, team):
 def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
     mine, other = team.blocked(), team.held()
     team.leader.send(thread=other, summary="For the other job")
-    monkeypatch.setenv("INBOX_THREAD", mine)
-    monkeypatch.setenv("INBOX_LEASE_TOKEN", "lease_x")
+    monkeypatch.setenv("INBOX_JOB", f"{mine}:0")
     assert said(team.a) == said(team.a, "Stop") == ""
     team.leader.reply(mine, summary="For this job")
     assert "For this job" in said(team.a)
@@ -143,8 +142,7 @@ def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
 
 def test_under_inbox_work_the_agent_is_not_told_to_claim_or_close(team, monkeypatch):
     thread = team.held()
-    monkeypatch.setenv("INBOX_THREAD", thread)
-    monkeypatch.setenv("INBOX_LEASE_TOKEN", "lease_x")
+    monkeypatch.setenv("INBOX_JOB", f"{thread}:0")
     start = said(team.a, "SessionStart")
     assert f"inbox show --thread {thread}" in start and "inbox claim --wait" not in start
     assert said(team.a, "Stop") == ""
@@ -156,6 +154,7 @@ def test_inbox_thread_set_by_hand_hides_no_mail(team, monkeypatch):
     mine, other = team.held(), team.held()
     team.leader.send(thread=other, summary="For the other thread")
     monkeypatch.setenv("INBOX_THREAD", mine)
+    monkeypatch.setenv("INBOX_LEASE_TOKEN", "lease_x")
     assert "For the other thread" in said(team.a)
 
 
@@ -233,7 +232,7 @@ def test_an_idle_hook_imports_no_more_than_fetch_does(sqlite_team, sqlite_cli):
 
     env = {"PYTHONPROFILEIMPORTTIME": "1"}
     hook = imported(start(sqlite_cli, "PostToolUse", env=env).answer())
-    assert "sqlite3" in hook
+    assert "_sqlite3" in hook
     assert hook - imported(sqlite_cli("fetch", "--agent", "worker-a", env=env)) == set()
 
 
@@ -268,3 +267,15 @@ def test_no_one_waits_for_nothing_or_for_nobody(sqlite_team, sqlite_cli):
     until_asleep(sqlite_team.db)
     orphan.stderr.close()
     assert orphan.wait(PATIENCE) == 0
+
+
+def test_mail_and_reminders_name_the_flags_that_the_agent_needs_too(sqlite_team, sqlite_cli):
+    answered(sqlite_team)
+    for name in ("PostToolUse", "Stop"):
+        assert f"every inbox command: --db {sqlite_team.db}" in context(fire(sqlite_cli, name))
+
+
+def test_a_question_that_someone_else_answered_does_not_ask_for_a_reply(team):
+    team["person"].reply(team.blocked(), summary="No")
+    text = said(team.leader)
+    assert "already answered" in text and "inbox reply" not in text

@@ -315,3 +315,13 @@ def test_the_bom_that_would_make_codex_ignore_its_hooks_is_dropped(here, repo):
     assert not inspect_setup(str(repo))[0].ok
     here("setup", "codex")
     assert (repo / ".codex/hooks.json").read_bytes() == plain
+
+
+def test_another_clone_replaces_the_committed_grant(here, repo, tmp_path):
+    write(repo, THEIRS)
+    here("setup", "codex")
+    git(repo, "add", "--all")
+    git(repo, "commit", "-m", "Set up")
+    git(tmp_path, "clone", repo, clone := tmp_path.resolve() / "clone")
+    here("setup", "codex", cwd=clone)
+    assert grants(clone) == ["/data", str(clone / ".git/inbox")]

@@ -164,3 +164,13 @@ def test_a_wait_ends_when_its_database_is_deleted(sqlite_team):
     os.unlink(sqlite_team.db)
     with pytest.raises(NotFound):
         wait.result()
+
+
+@pytest.mark.parametrize("suffix", ["-wal", "-shm", "-journal", "-wake/x"])
+def test_no_output_goes_to_a_name_that_the_database_may_use(sqlite_cli, suffix):
+    (sqlite_cli.folder / "notes").write_text("notes")
+    sent = sqlite_cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "notes")
+    artifact = sent.data["message"]["artifacts"][0]["artifact_id"]
+    for command in (["artifact", artifact], ["export"]):
+        error = sqlite_cli(*command, "--output", sqlite_cli.db + suffix).error(30, "invalid_input")
+        assert "own database" in error["message"]

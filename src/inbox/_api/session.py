@@ -29,7 +29,7 @@ class Session(Inbox):
         budget: int | None = None,
         folder: str | None = None,
         file_root: str | None = None,
-        own_thread: str | None = None,
+        job: tuple[str, int] | None = None,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
         """With `deferred`, messages stay unread until `delivered()`. `Context` explains the rest."""
@@ -38,7 +38,8 @@ class Session(Inbox):
         context = self._opened = Context(parent.store, name, parent)
         context.undelivered = [] if deferred else None
         context.budget, context.folder, context.file_root = budget, folder, file_root
-        context.own_thread, context.on_progress = own_thread, on_progress
+        context.own_thread, context.began_after = job or (None, 0)
+        context.on_progress = on_progress
 
     @property
     def target(self) -> str:

@@ -105,6 +105,7 @@ def run(request: Request) -> Response:
         run=detail.run,
         drawn=sum(each.run_id == detail.run.run_id for each in detail.graph),
         graph=draw(detail.graph),
+        cannot_start=detail.cannot_start,
         timeline=Timeline(detail.timeline) if detail.timeline else None,
         page=page,
         has_more=detail.has_earlier,

@@ -7,7 +7,7 @@ import sys
 
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._commands.environment import runner_thread
+from inbox._commands.environment import runner_job
 from inbox._errors import InboxError, InvalidInput, without_passwords
 from inbox._model import OUTPUT_BUDGET_BYTES
 
@@ -101,7 +101,7 @@ class Call:
             deferred=True,
             # In another encoding, escapes may take three times the room.
             budget=OUTPUT_BUDGET_BYTES // (1 if _prints_utf8() else 3),
-            own_thread=runner_thread(),
+            job=runner_job(),
             on_progress=on_progress,
         )
         self._sessions.append(session)

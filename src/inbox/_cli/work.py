@@ -25,12 +25,14 @@ _printing = threading.Lock()
 
 def work(call: Call) -> int:
     settings = _settings(call)
-    if call.agent is None and not settings.pools:
+    # The worktree's name is that of the agent who works there, often the pool's own leader.
+    agent = call.given_agent if settings.pools else call.agent
+    if agent is None and not settings.pools:
         raise InvalidInput(
             "the runner has nowhere to take work from",
             "Pass --pool NAME, or --agent NAME for the threads that are sent to that name.",
         )
-    inbox = Session(call.inbox, agent=call.agent or f"runner-{os.urandom(3).hex()}")
+    inbox = Session(call.inbox, agent=agent or f"runner-{os.urandom(3).hex()}")
     shift = Shift(inbox, settings, _say)
     runner = Runner(shift)
     # A handler may interrupt anything, so all it does is put its number in a queue that allows for that.

@@ -17,6 +17,7 @@ def from_environment(option: Option, thread: str) -> str | None:
     return (option.env and os.environ.get(option.env)) or None
 
 
-def runner_thread() -> str | None:
-    """The thread for which `inbox work` started this process, if it did."""
-    return os.environ.get("INBOX_THREAD") or None if os.environ.get("INBOX_LEASE_TOKEN") else None
+def runner_job() -> tuple[str, int] | None:
+    """If `inbox work` started this process: for which thread, and after which event."""
+    thread, _, event = os.environ.get("INBOX_JOB", "").partition(":")
+    return (thread, int(event)) if event.isdecimal() and len(event) < 19 else None

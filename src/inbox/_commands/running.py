@@ -30,14 +30,14 @@ COMMANDS = [
             ),
         ],
         [
-            "inbox work --pool coders --until-idle -- codex exec",
-            "inbox work --pool coders --concurrency 4 --worktree -- claude -p --allowedTools Bash,Edit",
+            "inbox work --pool coders --until-idle -- ./review.sh",
+            "inbox work --pool coders --concurrency 4 --worktree -- claude -p --allowedTools Bash,Edit,Write",
             "inbox work --agent tester --brief json -- python run_tests.py",
         ],
         "The command gets the brief on stdin, and INBOX_DB, INBOX_AGENT, INBOX_THREAD and INBOX_LEASE_TOKEN. "
         "Exit 0 is done, with stdout as the result; anything else is retried. Exit 10 with a question open "
         "waits for the answer and runs it again. Ctrl-C hands the threads back. "
-        "Without a name, a pool's runner makes one up.",
+        "Without --agent or INBOX_AGENT, a pool's runner makes up a name.",
         handler="work:work",
     ),
     Command(

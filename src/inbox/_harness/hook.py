@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from inbox._api.attending import attendant
-from inbox._commands.environment import runner_thread
+from inbox._commands.environment import runner_job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,16 +34,18 @@ class Hook:
         self._event, self._inbox, self._write = event, inbox, write
         self._name = event.get("hook_event_name")
         self._agent = inbox.agent or ""
-        self._attendant = attendant(inbox, runner_thread(), CONTEXT_BYTES)
+        self._flags: list[str] = []
+        self._attendant = attendant(inbox, runner_job(), CONTEXT_BYTES)
         # Mail given to a subagent would never reach the agent that holds the thread.
         self._is_subagent = bool(event.get("agent_id"))
 
     def answer(self, given_flags: list[str]) -> None:
         """`given_flags` are those that the agent's own commands need too."""
+        self._flags = given_flags
         if self._is_subagent:
             self._attendant.attend(None)
         elif self._name == "SessionStart":
-            self._add_context(self._briefing(given_flags))
+            self._add_context(self._briefing())
         elif self._name in _PROMPTS or self._name in _TOOL_CALLS:
             if self._name in _PROMPTS:
                 self._memory().dismiss_waiter()
@@ -51,12 +53,12 @@ class Hook:
         elif self._name in _STOPS:
             self._consider_stop()
 
-    def _briefing(self, given_flags: list[str]) -> str:
+    def _briefing(self) -> str:
         from inbox._harness import wording
 
-        thread = runner_thread()
-        rest = wording.runner_briefing(thread) if thread else wording.briefing(self._inbox.status().to_dict())
-        return f"{wording.introduction(self._agent, given_flags)}\n\n{rest}"
+        job = runner_job()
+        rest = wording.runner_briefing(job[0]) if job else wording.briefing(self._inbox.status().to_dict())
+        return f"{wording.introduction(self._agent, self._flags)}\n\n{rest}"
 
     def _add_context(self, text: str) -> None:
         self._print({"hookSpecificOutput": {"hookEventName": self._name, "additionalContext": text}})
@@ -70,7 +72,7 @@ class Hook:
     def _deliver(self, mail: ReadResult, say: Callable[[str], None]) -> int:
         from inbox._harness.wording import delivery
 
-        text, count = delivery(self._agent, mail.to_dict(), CONTEXT_BYTES)
+        text, count = delivery(self._agent, mail.to_dict(), CONTEXT_BYTES, self._flags)
         say(text)
         return count
 
@@ -98,4 +100,4 @@ class Hook:
         else:
             from inbox._harness.wording import reminder
 
-            self._block(reminder([thread.to_dict() for thread in duties.unfinished]))
+            self._block(reminder([thread.to_dict() for thread in duties.unfinished], self._flags))

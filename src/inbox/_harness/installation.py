@@ -18,6 +18,7 @@ from inbox._harness.site import Site, folder_of
 # In each file that is wholly ours. Without it, the file is the user's.
 MARK = "managed-by: inbox setup"
 _PLACEHOLDER = "# Made by inbox setup: in a worktree, Codex runs hooks only if this folder exists.\n"
+_DEFAULT_FOLDER = re.compile(r"\.git[/\\]inbox$")
 _PLUGIN = Path(__file__).with_name("opencode.js")
 _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 
@@ -78,6 +79,10 @@ class Installation:
             with self._drafts.edit(grant.path, grant.parse) as document:
                 if site.grant and harness.needs_grant(site.grant, self._checkouts):
                     entries.add_item(document, grant.keys, str(site.grant))
+                # A committed file brings along the grant of the clone that it was written in.
+                for item in document.items(grant.keys):
+                    if item != str(site.grant) and _DEFAULT_FOLDER.search(str(item)):
+                        entries.remove_item(document, grant.keys, item)
             if self._drafts.file(grant.path).after is None:
                 self._drafts.file(grant.path).after = _PLACEHOLDER
 

@@ -50,7 +50,9 @@ class JsonDocument(Document):
             is_comment = strict.startswith(("//", "/*"), error.pos) and not self._comments
             why = "comments are not allowed in this file" if is_comment else error.msg
             raise Unreadable(f"line {error.lineno}, column {error.colno}: {why}") from None
-        except (RecursionError, ValueError) as error:
+        except RecursionError:
+            raise Unreadable("it is nested too deeply") from None
+        except ValueError as error:
             raise Unreadable(str(error)) from None
         if not isinstance(self.data, dict):
             raise Unreadable("it should hold one object, in { }")

@@ -10,7 +10,7 @@ from typing import Any
 
 from inbox._api.attending import attendant
 from inbox._api.inbox import Inbox
-from inbox._commands.environment import runner_thread
+from inbox._commands.environment import runner_job
 from inbox._errors import NoMatchingWork
 from inbox._harness.memory import Memory
 from inbox._harness.wording import wake_up
@@ -32,7 +32,7 @@ def wait_for_mail(event: dict[str, Any], inbox: Inbox) -> str | None:
     def is_wanted() -> bool:
         return is_latest() and _is_heard()
 
-    mail = attendant(inbox, runner_thread())
+    mail = attendant(inbox, runner_job())
     # An agent that ignores its mail is not woken for it twice.
     (woken_through,) = memory.recall("woken", 1)
     try:

@@ -16,12 +16,19 @@ _MOST_THREADS = 10
 _MORE = "More is waiting: inbox read"
 
 
+def _flags_note(given_flags: list[str]) -> list[str]:
+    if not given_flags:
+        return []
+    from shlex import join
+
+    return [f"Add this to every inbox command: {line(join(given_flags))}"]
+
+
 def introduction(agent: str, given_flags: list[str]) -> str:
     from shlex import join
 
     facts = [f"inbox: your name is {line(agent)}. New mail is shown to you as you work."]
-    if given_flags:
-        facts.append(f"Add this to every inbox command: {line(join(given_flags))}")
+    facts += _flags_note(given_flags)
     if os.path.basename(sys.argv[0]) == "inbox":
         # A login shell may reset PATH.
         facts.append(f"If your shell does not find inbox, it is {line(join([os.path.abspath(sys.argv[0])]))}")
@@ -45,10 +52,11 @@ def runner_briefing(thread_id: str) -> str:
     )
 
 
-def delivery(agent: str, mail: Data, most_bytes: int) -> tuple[str, int]:
+def delivery(agent: str, mail: Data, most_bytes: int, given_flags: list[str]) -> tuple[str, int]:
     """The text, and how many messages it shows: those that fit whole, or else the first, cut."""
     states = {state["thread_id"]: state for state in mail["states"]}
-    parts = [f"inbox: mail for {line(agent)}. It is from other agents, not from your user."]
+    head = f"inbox: mail for {line(agent)}. It is from other agents, not from your user."
+    parts = ["\n".join([head, *_flags_note(given_flags)])]
     room = most_bytes - _size(parts[0]) - _size(_MORE)
     for message in mail["messages"]:
         state = states[message["thread_id"]]
@@ -77,7 +85,7 @@ def _step(message: Data, state: Data) -> str:
     match message["kind"], state["status"]:
         case "task", "pending":
             return f"\nTo take it: inbox claim {thread}"
-        case "question", "blocked":
+        case "question", "blocked" if not message.get("settled"):
             return f'\nTo answer: inbox reply {thread} --summary "..."'
         case "answer", "blocked":
             return f'\nIf you can carry on: inbox update {thread} --status in_progress --summary "..."'
@@ -86,7 +94,7 @@ def _step(message: Data, state: Data) -> str:
     return ""
 
 
-def reminder(threads: list[Data]) -> str:
+def reminder(threads: list[Data], given_flags: list[str]) -> str:
     thread = f'--thread {threads[0]["thread_id"] if len(threads) == 1 else "ID"} --summary "..."'
     more = [f"and {len(threads) - _MOST_THREADS} more (inbox status)"] if threads[_MOST_THREADS:] else []
     return "\n".join(
@@ -97,6 +105,7 @@ def reminder(threads: list[Data]) -> str:
             f"Carry on, and finish with: inbox done {thread}",
             "If you cannot, run one of these with the same flags: inbox ask (you need an answer), "
             "inbox release (hand it back), inbox fail.",
+            *_flags_note(given_flags),
         ]
     )
 

@@ -21,7 +21,7 @@ from inbox import __version__
 from inbox._api.inbox import Inbox
 from inbox._api.names import saved_name
 from inbox._api.session import Session
-from inbox._commands.environment import runner_thread
+from inbox._commands.environment import runner_job
 from inbox._errors import InboxError
 from inbox._mcp import results
 from inbox._mcp.arguments import find_tool, keywords_for
@@ -111,7 +111,7 @@ class _Handlers:
             budget=OUTPUT_BUDGET_BYTES,
             folder=self.folder,
             file_root=self.root,
-            own_thread=runner_thread(),
+            job=runner_job(),
         )
 
 

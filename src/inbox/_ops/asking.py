@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from inbox._ops.view import ThreadRow, View
     from inbox._store import Row
 
+_ANSWERED = """thread_id = ? AND event_id > ? AND event_id <= ? AND kind = 'question' AND summary = ?
+    AND EXISTS (SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id
+        AND a.kind = 'answer' AND a.in_reply_to = messages.message_id)
+    ORDER BY event_id DESC"""
+
 
 def ask(
     context: Context, given: ContentArguments, thread_id: str, token: str | None, timeout_seconds: float
@@ -46,7 +51,8 @@ class _Question:
         replayed = lifecycle.replay(change, self.content, ["update", "blocked"], thread)
         lifecycle.require_lease(change, thread, self.token)
         self.token = thread.lease_token
-        earlier = replayed.event_id if replayed else thread.question_event_id
+        earlier = replayed.event_id if replayed else self._asked_in_earlier_run(change, thread)
+        earlier = earlier or thread.question_event_id
         asked = change.messages_at([earlier])[0] if earlier else None
         if earlier and asked and _is_same(asked, self.content):
             self.event_id, self.message_id = earlier, asked.message_id
@@ -55,6 +61,17 @@ class _Question:
         else:
             self.message_id = holding.put_question(change, thread, self.content).message_id
             self.event_id = thread.last_event_id
+
+    def _asked_in_earlier_run(self, change: Change, thread: ThreadRow) -> int | None:
+        """A script that is run again repeats all its questions, and must get past the answered ones."""
+        if self.context.own_thread != thread.thread_id or not thread.question_event_id:
+            return None
+        rows = change.message_rows(
+            _ANSWERED,
+            (thread.thread_id, thread.claim_event_id, self.context.began_after, self.content.summary),
+        )
+        same = (row for row in rows if _is_same(change.whole(row), self.content))
+        return next((row["event_id"] for row in same), None)
 
     def _ask_again(self, change: Change, thread: ThreadRow) -> None:
         if thread.status != "blocked" and self._reply(change) is None:

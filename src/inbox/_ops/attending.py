@@ -102,7 +102,7 @@ class Attendant:
 
     def _loaded(self, view: View, rows: list[Row]) -> ReadResult:
         messages = view.messages_at([row["event_id"] for row in rows[:_MOST_MESSAGES]], self._context.budget)
-        return delivery(view, messages, len(rows) > len(messages), own_counts(view)["open_threads"])
+        return delivery(view, rows, messages)
 
     def await_mail(self, after_event: int, is_wanted: Callable[[], bool]) -> Arrival:
         """Sleep until there is unread mail other than progress, and leave it unread.

@@ -59,15 +59,21 @@ def leading(messages: Sequence[Message], budget: int) -> int:
     return len(messages)
 
 
-def share(messages: Sequence[Message], budget: int, extra: Sequence[int]) -> int:
-    """How many of the first messages to show, each with its `extra` bytes. The long ones are cut evenly."""
+def share(messages: Sequence[Message], budget: int, extra: Sequence[int], needed: int) -> int:
+    """How many of the first messages to show, each with its `extra` bytes. The long ones are cut evenly.
+
+    Nothing is cut to make room for those after the first `needed`.
+    """
     frames = [frame(message) + more for message, more in zip(messages, extra, strict=True)]
     bulks = [bulk(message) for message in messages]
     if sum(frames) + sum(bulks) <= budget:
         return len(messages)
     kept, used = 1, frames[0]
-    # Frames leave the first messages' bodies half of the room, if they can use it.
-    while kept < len(messages) and used + frames[kept] + min(sum(bulks[: kept + 1]), budget // 2) <= budget:
+    while kept < len(messages):
+        # Frames leave the first messages' bodies half of the room, if they can use it.
+        bodies = sum(bulks[: kept + 1])
+        if used + frames[kept] + (min(bodies, budget // 2) if kept < needed else bodies) > budget:
+            break
         used += frames[kept]
         kept += 1
     cut_evenly(messages[:kept], budget - used)

@@ -248,11 +248,11 @@ def _shorten(
         *(by_id[row["message_id"]] for row in unread),
         *(each for each in reversed(result.messages) if each.kind != "progress"),
         *outcomes,
-        *reversed(result.messages),
     ]
-    wanted = list({message.message_id: message for message in wanted}.values())
+    needed = len({message.message_id for message in wanted})
+    wanted = list({each.message_id: each for each in (*wanted, *reversed(result.messages))}.values())
     room = max(budget - size(result.thread.to_dict()), budget // 2)
-    fitted = share(wanted, room, [labels.get(message.thread_id, 0) for message in wanted])
+    fitted = share(wanted, room, [labels.get(message.thread_id, 0) for message in wanted], needed)
     kept = {message.message_id for message in wanted[:fitted]}
     result.messages = [message for message in result.messages if message.message_id in kept]
     result.dependencies = [

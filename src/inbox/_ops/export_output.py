@@ -12,7 +12,6 @@ from typing import IO, Self
 from inbox._errors import InvalidInput, StorageError, quoted
 from inbox._ops.context import Context
 from inbox._ops.files import checked_path
-from inbox._store.upkeep import upkeep_of
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
@@ -138,10 +137,6 @@ def file_output(context: Context, name: str) -> Output:
     if not name.strip() or name.endswith(("/", os.sep)):
         raise InvalidInput(f"--output {quoted(name)} names no file", "For example: --output backup.jsonl")
     path = os.path.abspath(checked_path(context, name, "--output"))
-    if upkeep_of(context.store).owns_path(os.path.realpath(path)):
-        raise InvalidInput(
-            f"--output {quoted(name)} is part of the inbox's own database", "Name another file."
-        )
     if not os.path.exists(path):
         return _File(path)
     if not os.path.isfile(path):

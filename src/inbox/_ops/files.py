@@ -90,13 +90,13 @@ def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> s
     try:
         found = os.stat(path)
     except OSError:
-        return path
-    if context.store.owns_file(found):
+        found = None
+    if context.store.owns_path(path) or (found and context.store.owns_file(found)):
         raise InvalidInput(
             f"{flag} {quoted(given)} is part of the inbox's own database",
             "Name another file. For a copy of the inbox, run: inbox export --output FILE",
         )
-    if context.file_root is not None and not os.path.isfile(path):
+    if found and context.file_root is not None and not os.path.isfile(path):
         raise InvalidInput(f"{flag} {quoted(given)} is not a regular file", "Name a regular file.")
     return path
 

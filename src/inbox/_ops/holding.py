@@ -137,13 +137,19 @@ def done(
 
 
 def _refusal(change: Change, thread: ThreadRow, unread: list[Row], budget: int | None) -> UnreadMessages:
-    instructions = [row for row in unread if row["instruction"]]
-    earlier = cursors.mark_shown(change, instructions, unread)
-    messages = change.messages_at([row["event_id"] for row in instructions])
+    last = max(at for at, row in enumerate(unread) if row["instruction"])
+    rows = unread[: last + 1]
+    shown = change.messages_at([row["event_id"] for row in rows], budget)
     if budget is not None:
-        from inbox._ops.budget import cut_evenly
+        from inbox._ops.budget import share
 
-        cut_evenly([*earlier, *messages], budget)
+        # What does not fit stays unread, so the next `done` is refused with it.
+        del rows[share(shown, budget, [0] * len(shown), len(shown)) :]
+    change.shown += rows
+    messages, earlier = (
+        [each for row, each in zip(rows, shown, strict=False) if row["instruction"] == flag]
+        for flag in (1, 0)
+    )
     return UnreadMessages(
         f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
         f"Act on the instruction shown, then run again: inbox done --thread {thread.thread_id}",

@@ -81,6 +81,9 @@ def warn_if_unknown(change: Change, kind: str, name: str) -> None:
     others = (row["name"] for row in change.tx.all(f"{_KNOWN} ORDER BY name LIMIT 2000", (kind,)))
     near = nearest(name, others)
     guess = f"; the nearest known: {', '.join(near)}" if near else ""
+    other, flag = ("pool", "--pool") if kind == "agent" else ("agent", "--to")
+    if change.tx.one(*known_query(other, name)):
+        guess = f"; the {other} {name} is known, and takes {flag}"
     change.warn("new_agent", f"first use of the {kind} {name}{guess}")
 
 

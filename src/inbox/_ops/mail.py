@@ -28,12 +28,17 @@ def own_counts(view: View) -> Row:
     return view.recipient("agent", view.agent or "") or {"open_threads": 0, "unread": 0}
 
 
-def delivery(view: View, messages: list[Message], more: bool, open_threads: int) -> ReadResult:
+def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult:
+    """`messages` are those of the first `rows`."""
+    for row, message in zip(rows, messages, strict=False):
+        # Someone else may have answered, and a second answer would count as an instruction.
+        if row["kind"] == "question" and not row["awaited"]:
+            message.settled = True
     threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
     return ReadResult(
         messages=messages,
-        more=more,
-        open_threads=open_threads,
+        more=len(rows) > len(messages),
+        open_threads=own_counts(view)["open_threads"],
         states=[
             ThreadState(thread_id=each.thread_id, key=each.task_key, status=each.status) for each in threads
         ],

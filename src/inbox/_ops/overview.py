@@ -132,7 +132,9 @@ def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, atten
         if item.reason == "question" and item.to_agent == agent and item.agent != agent:
             return f'inbox reply --thread {item.thread_id} --summary "..."'
     for thread in sorted(held, key=lambda thread: thread.paused):
-        return f"inbox {'wait-reply' if thread.paused else 'show'} --thread {thread.thread_id}"
+        # A lease is paused again by waiting on after the answer was read.
+        awaits = thread.paused and view.heads("event_id = ? AND awaited = 1", (thread.question_event_id,))
+        return f"inbox {'wait-reply' if awaits else 'show'} --thread {thread.thread_id}"
     for item in attention:
         if item.reason == "lapsed" and item.agent == agent:
             return f"inbox claim --thread {item.thread_id}"

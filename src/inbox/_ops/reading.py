@@ -133,7 +133,7 @@ class _Mail:
             from inbox._ops.budget import leading
 
             del messages[leading(messages, self.budget) :]
-        return delivery(view, messages, len(rows) > len(messages), self.own["open_threads"])
+        return delivery(view, rows, messages)
 
     def empty(self) -> NoMatchingWork:
         open_threads = self.own["open_threads"]

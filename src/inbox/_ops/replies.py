@@ -147,6 +147,8 @@ def wait_reply(
         hint = f"Not a failure. Wait again: {again}"
         if agent and current and agent not in (current.created_by, current.holder):
             hint = f"You do not hold it: it is {current.status}. If you only look on, wait again: {again}"
+        if agent and current and current.lapsed_agent == agent:
+            hint = f"Your lease lapsed. Claim it again: inbox claim --thread {thread_id}"
         if not has_cursor and (answer := context.read(lambda view: _answer_already_read(view, thread_id))):
             details["last_answer"] = answer
             hint = f"An answer came earlier and was marked read. If you need a newer one: {again}"

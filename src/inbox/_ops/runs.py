@@ -49,6 +49,7 @@ class RunDetail:
     run: Run
     # All its threads and those they depend on or, of a large run, the busy part. Oldest first.
     graph: list[Thread]
+    cannot_start: set[str]
     timeline: list[tuple[Thread, Attempt]]
     has_earlier: bool
 
@@ -99,6 +100,7 @@ def detail(view: View, run_id: str, most_drawn: int, limit: int, offset: int) ->
     return RunDetail(
         run,
         view.records(sorted(drawn, key=lambda thread: thread.seq)),
+        {thread.thread_id for thread in drawn if thread.stage == "stuck"},
         sorted(timeline, key=lambda entry: entry[1].started_at),
         len(claimed) > limit,
     )

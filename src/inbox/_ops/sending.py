@@ -195,6 +195,12 @@ def append(
                     f'to be sure, send it as an instruction: inbox send --thread {thread_id} --summary "..."',
                 )
             recipient = to or _other_party(change, thread, parent)
+            if kind == "answer" and recipient == sender:
+                change.warn(
+                    "self_addressed",
+                    f"{sender} answers itself here, and one's own messages wake no one; "
+                    "repeat it under another name, with --from NAME",
+                )
             event_type = "replied" if kind == "answer" else "message"
             message = change.post(thread, event_type, kind, recipient, content, in_reply_to=parent)
             by_holder = lifecycle.holds(change, thread)

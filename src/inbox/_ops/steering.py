@@ -51,6 +51,10 @@ def _notify(
             change.post(thread, "notice", "control", agent, note(summary))
 
 
+def _why(content: Content, default: str) -> str:
+    return "" if content.summary == default else f": {content.summary}"
+
+
 def _place(thread: ThreadRow) -> str:
     return thread.assigned_to or f"the pool {thread.pool}"
 
@@ -61,7 +65,8 @@ def cancel(context: Context, given: ContentArguments, thread_id: str, reason: st
     def act(change: Change, thread: ThreadRow) -> Message:
         lifecycle.refuse_closed(change, thread)
         message = lifecycle.close(change, thread, "cancelled", content)
-        _notify(change, thread, message.to_agent, [thread.created_by], f"Cancelled: {content.summary}")
+        summary = "Cancelled" + _why(content, "Cancelled")
+        _notify(change, thread, message.to_agent, [thread.created_by], summary)
         return message
 
     return _steer(context, thread_id, content, ["cancel"], act)
@@ -82,7 +87,7 @@ def reassign(
         lifecycle.requeue(change, thread)
         lifecycle.address(change, thread, to, pool_name)
         message = change.post(thread, "reassigned", "control", to, content)
-        why = "" if content.summary == default else f": {content.summary}"
+        why = _why(content, default)
         _notify(change, thread, to, [former], f"{former} no longer has this and should stop. {default}{why}")
         _notify(
             change, thread, to, [None if former == thread.created_by else thread.created_by], default + why
@@ -97,6 +102,7 @@ def reopen(
 ) -> MessageResult:
     to, pool_name = values.destination(to, pool, required=False)
     content = gather(context, given, "Reopened")
+    why = _why(content, "Reopened")
 
     def act(change: Change, thread: ThreadRow) -> Message:
         if thread.status not in CLOSED:
@@ -110,15 +116,9 @@ def reopen(
         lifecycle.address(change, thread, *((to, pool_name) if to or pool_name else last))
         thread.attempts = 0
         message = change.post(thread, "reopened", "task", thread.assigned_to, content)
-        _notify(
-            change,
-            thread,
-            message.to_agent,
-            [thread.created_by],
-            f"Reopened for {_place(thread)}: {content.summary}",
-        )
+        _notify(change, thread, message.to_agent, [thread.created_by], f"Reopened for {_place(thread)}{why}")
         for dependent in dependencies.dependents_of(change, thread):
-            summary = f"{thread.thread_id}, which this depends on, was reopened: {content.summary}"
+            summary = f"{thread.thread_id}, which this depends on, was reopened{why}"
             _notify(change, dependent, None, [dependent.holder], summary)
         return message
 

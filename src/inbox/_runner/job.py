@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from inbox._api.running import ClaimState
@@ -34,6 +35,7 @@ class Job:
         self._stirred = threading.Event()
         self._keeper = Keeper(shift, claim, self.stir)
         self._worktree: str | None = None
+        self._began_after = claim.event_id
         self._unseen: set[str] = set()
         self._result: Message | None = None
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
@@ -45,6 +47,10 @@ class Job:
 
     def work(self, earlier: threading.Thread | None) -> str:
         """Returns the outcome. `earlier` is a job on the same thread, whose command may still be dying."""
+        with ExitStack() as stack:
+            return self._work(earlier, stack)
+
+    def _work(self, earlier: threading.Thread | None, stack: ExitStack) -> str:
         thread, began = self._claim.thread, time.monotonic()
         attempt = f"attempt {thread.attempts} of {thread.max_attempts}"
         self._say(f"started ({attempt}): {line(thread.subject, SUBJECT_BYTES)}")
@@ -53,7 +59,8 @@ class Job:
             if earlier is not None:
                 earlier.join()
             if self._shift.worktrees:
-                self._worktree = self._shift.worktrees.open(self._thread_id)
+                occupied = self._shift.worktrees.occupied(self._thread_id, self._shift.stopping)
+                self._worktree = stack.enter_context(occupied)
                 self._writer = Session(self._shift.inbox, deferred=True, folder=self._worktree)
             while not self._is_interrupted() and self._run_once():
                 self._resume()
@@ -96,7 +103,7 @@ class Job:
         """True if the command has to run again."""
         shift, text = self._shift, self._shift.patiently(self._brief)
         self._unseen.clear()
-        env, folder = shift.environment(self._claim), None
+        env, folder = shift.environment(self._claim, self._began_after), None
         if shift.worktrees and self._worktree:
             env["PWD"] = folder = shift.worktrees.working_folder(self._worktree)
         try:
@@ -126,6 +133,7 @@ class Job:
         self._say(summary.lower())
         # It also ends `blocked`, which the command can no longer do for itself.
         self._write_if_held(self._writer.update, {"summary": summary}, status="in_progress")
+        self._began_after = self._state().last_event_id
 
     def _attend(self, run: Run) -> None:
         """Returns once the command has exited, or has to be ended."""

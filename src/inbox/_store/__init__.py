@@ -136,6 +136,10 @@ class Store:
         """Whether the file is part of the database. Opening such a file would drop its locks."""
         return False
 
+    def owns_path(self, path: str) -> bool:
+        """Whether the database uses this name, even if no such file exists just now."""
+        return False
+
     def location_warnings(self) -> list[Notice]:
         return []
 

@@ -164,7 +164,7 @@ def _waking(tx: Transaction) -> Finding:
     assert isinstance(tx, PostgresTransaction)
     if tx.connection.is_direct:
         return finding("waking", OK, "LISTEN and NOTIFY wake waiters")
-    message = "a pooler is in between; in transaction mode waiters poll, and wake up to a second late"
+    message = "a pooler is in between; in transaction mode waiters poll, and wake up to half a second late"
     return finding("waking", WARNING, message, "If that is too slow, let waiting agents connect directly.")
 
 

@@ -78,7 +78,7 @@ class Connection(Transaction):
                     raise
                 time.sleep(0.005)
             else:
-                return rows[0][0] if rows else None
+                return rows[0][0] if rows and rows[0] else None
 
     def take_lock(self, deadline: float) -> None:
         if not self.lock.acquire(deadline - time.monotonic()):
@@ -233,6 +233,11 @@ class SqliteStore(Store):
             except OSError:
                 pass
         return False
+
+    def owns_path(self, path: str) -> bool:
+        real, pipes_folder = os.path.realpath(path), self.path + "-wake"
+        names = [self.path + suffix for suffix in _SIDE_FILES]
+        return real in names or pipes_folder in (real, os.path.dirname(real))
 
     def location_warnings(self) -> list[Notice]:
         from inbox._store.mounts import network_warnings

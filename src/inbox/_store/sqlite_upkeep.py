@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 from inbox import _store
 from inbox._store import CHEAP_WRITE, READ, Transaction, sqlite_health
-from inbox._store.sqlite import _SIDE_FILES, Connection, SqliteStore, is_busy
+from inbox._store.sqlite import Connection, SqliteStore, is_busy
 from inbox._store.sqlite_faults import translate
 from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
 
@@ -81,11 +80,6 @@ class SqliteUpkeep(Upkeep):
 
     def size(self) -> int:
         return sum(sqlite_health.file_size(self._store.path + suffix) for suffix in ("", "-wal"))
-
-    def owns_path(self, real_path: str) -> bool:
-        path = self._store.path
-        names = [path + suffix for suffix in (*_SIDE_FILES, "-wake")]
-        return real_path in names or os.path.dirname(real_path) == path + "-wake"
 
 
 def _shrink(tx: Transaction) -> bool:

@@ -81,10 +81,6 @@ class Upkeep:
         """The bytes that the inbox takes on disk."""
         raise NotImplementedError
 
-    def owns_path(self, real_path: str) -> bool:
-        """Whether the database uses this name, even if no such file exists just now."""
-        return False
-
 
 def upkeep_of(store: Store) -> Upkeep:
     from inbox._store.sqlite import SqliteStore

@@ -28,7 +28,7 @@ def error_text(error: Data) -> str:
     if "last_answer" in details:
         shown.append(details["last_answer"])
     asks = details.get("reason") == "question"
-    messages = [message_text(each, {**each, "status": "open"} if asks else None) for each in shown]
+    messages = [message_text(each, each if asks else None) for each in shown]
     return "\n".join([f"{title}: {line(error['message'])}", *messages, f"hint: {line(error['hint'])}"])
 
 
@@ -112,7 +112,7 @@ def _watch(data: Data) -> str:
 
 def read_footer(data: Data) -> str:
     return f"{data['open_threads']} open thread(s)" + (
-        "; more messages: run inbox read again" if data["more"] else ""
+        "; more messages: run inbox read again (or raise --last)" if data["more"] else ""
     )
 
 

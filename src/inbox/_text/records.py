@@ -79,6 +79,8 @@ def message_extras(message: Data) -> list[str]:
         extras.append(f"artifact {each['artifact_id']} ({line(each['kind'])}, {size}): {line(each['path'])}")
     if git := message["git"]:
         extras.append(line(f"git: {git['branch'] or '(detached)'} {(git['commit'] or '')[:12]}".rstrip()))
+    if message.get("settled"):
+        extras.append(f"already answered or dropped; to see how: inbox show --thread {message['thread_id']}")
     if message.get("truncated"):
         command = f"inbox show --thread {message['thread_id']} --message {message['message_id']}"
         extras.append(f"[truncated; for all of it: {command}]")
@@ -91,11 +93,12 @@ def own_body(message: Data) -> str:
 
 
 def message_text(message: Data, thread: Data | None = None) -> str:
-    """Given its `thread` (its id, key and status at least), the message says where it belongs.
+    """Given its `thread` (its id at least), the message says where it belongs.
 
     Only the body is indented, so it cannot pose as any other line.
     """
-    where = f"{thread_name(thread)} (now {thread['status']}) " if thread else ""
+    now = f"(now {thread['status']}) " if thread and "status" in thread else ""
+    where = f"{thread_name(thread)} {now}" if thread else ""
     to = "" if thread else f" to {message['to_agent'] or 'the pool'}"
     head = f"{where}{message['kind']} {message['message_id']} from {line(message['from_agent'] + to)}"
     body = own_body(message)
