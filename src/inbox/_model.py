@@ -121,7 +121,7 @@ class Message(Record):
     git: Git | None
     created_at: str
     truncated: bool = False
-    settled: bool = False
+    answered: bool = False
 
 
 class Thread(Record):

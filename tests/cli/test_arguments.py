@@ -122,7 +122,7 @@ def test_a_runners_command_does_not_take_its_siblings_mail(cli):
     mine, siblings = cli.held(), cli.held()
     for thread in (siblings, mine):
         cli("send", "--from", "leader", "--thread", thread, "--summary", "Change")
-    env = {"INBOX_AGENT": "worker-a", "INBOX_JOB": f"{mine}:0"}
+    env = {"INBOX_AGENT": "worker-a", "INBOX_JOB": f"{mine}:worker-a"}
     assert [each["thread_id"] for each in cli("read", env=env).data["messages"]] == [mine]
     cli("read", env=env).error(10, "no_matching_work")
     cli("done", "--agent", "worker-a", "--thread", siblings).error(30, "unread_messages")

@@ -188,10 +188,12 @@ def test_read_counts_open_threads_as_of_the_mail_that_it_returns(team, monkeypat
     assert (len(mail.messages), mail.open_threads) == (2, 0)
 
 
-def test_read_says_which_questions_no_longer_wait(team):
+def test_read_says_which_questions_have_an_answer(team):
     team["person"].reply(team.blocked(), summary="No")
     team.blocked()
-    assert [each.settled for each in team.leader.read().messages] == [True, False]
+    # It may be asked again, which posts nothing.
+    team.a.update(team.blocked(), status="in_progress", summary="Guessing")
+    assert [each.answered for each in team.leader.read().messages] == [True, False, False, False]
 
 
 def test_old_progress_notes_never_cut_the_task(team):
@@ -212,3 +214,33 @@ def test_done_is_refused_until_every_instruction_has_fitted_an_answer(team):
         assert len(json.dumps(refusal.value.details)) < BUDGET + 500
         seen += [each["message_id"] for each in refusal.value.details["messages"]]
     assert seen == sent and team.a.done(thread).thread.status == "done"
+
+
+def test_a_runners_command_leaves_a_delegated_thread_to_the_sibling_that_holds_it(team):
+    mine = Session(team.a, job=(team.held(), "worker-a"))
+    siblings, anothers = (mine.send(pool="p", summary="Part").thread.thread_id for _ in range(2))
+    team.a.claim(siblings)
+    team.leader.send(thread=siblings, summary="Stop")
+    team.b.done(team.b.claim(anothers).thread.thread_id)
+    assert [each.thread_id for each in mine.read().messages] == [anothers]
+    with pytest.raises(UnreadMessages):
+        team.a.done(siblings)
+
+
+def test_a_runners_command_may_read_under_another_name(team):
+    job, thread = (team.held(), "worker-a"), team.sent(to="worker-b")
+    assert Session(team.b, job=job).read().messages[0].thread_id == thread
+
+
+def test_a_refused_done_shows_an_instruction_however_much_came_before_it(team):
+    thread, worker = team.held(), Session(team.a, budget=BUDGET)
+    for _ in range(45):
+        team.leader.send(thread=thread, kind="progress", summary="x" * 400)
+    team.leader.send(thread=thread, summary="Use B")
+    earlier = 0
+    for _ in range(2):
+        with pytest.raises(UnreadMessages) as refusal:
+            worker.done(thread)
+        assert [each["summary"] for each in refusal.value.details["messages"]] == ["Use B"]
+        earlier += len(refusal.value.details["earlier_unread"])
+    assert earlier == 45 and worker.done(thread).thread.status == "done"

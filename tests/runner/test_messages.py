@@ -93,11 +93,11 @@ def test_an_answer_that_the_command_never_saw_means_another_run(team, cli):
 
 def test_a_script_that_runs_again_gets_past_its_answered_questions(team, cli):
     thread = team.sent(max_attempts=1)
-    script = "set -e; for each in One Two; do inbox ask --summary $each --timeout-seconds 0; done"
+    script = "set -e; for each in One Two One; do inbox ask --summary $each --timeout-seconds 0; done"
     runner = start(cli, script, "--until-idle")
-    for question in ("One", "Two"):
+    for number, question in enumerate(["One", "Two", "One"]):
         assert any(b"waits for the answer" in line for line in runner.stderr)
-        assert team.leader.reply(thread, summary=f"Yes to {question}").question.summary == question
+        assert team.leader.reply(thread, summary=f"Answer {number}").question.summary == question
     assert counts(runner) == {"done": 1}
-    assert story(team, thread).count("blocked") == 2
-    assert "Yes to One" in last(team, thread).body and "Yes to Two" in last(team, thread).body
+    assert story(team, thread).count("blocked") == 3
+    assert [line[-8:] for line in last(team, thread).body.splitlines()] == [f"Answer {n}" for n in range(3)]

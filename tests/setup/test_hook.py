@@ -133,7 +133,7 @@ def test_a_subagent_keeps_the_lease_but_gets_no_mail(clock, team):
 def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
     mine, other = team.blocked(), team.held()
     team.leader.send(thread=other, summary="For the other job")
-    monkeypatch.setenv("INBOX_JOB", f"{mine}:0")
+    monkeypatch.setenv("INBOX_JOB", f"{mine}:worker-a")
     assert said(team.a) == said(team.a, "Stop") == ""
     team.leader.reply(mine, summary="For this job")
     assert "For this job" in said(team.a)
@@ -142,7 +142,7 @@ def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
 
 def test_under_inbox_work_the_agent_is_not_told_to_claim_or_close(team, monkeypatch):
     thread = team.held()
-    monkeypatch.setenv("INBOX_JOB", f"{thread}:0")
+    monkeypatch.setenv("INBOX_JOB", f"{thread}:worker-a")
     start = said(team.a, "SessionStart")
     assert f"inbox show --thread {thread}" in start and "inbox claim --wait" not in start
     assert said(team.a, "Stop") == ""

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tomllib
 
@@ -251,6 +252,7 @@ def test_codex_passes_on_the_variables_of_a_runner_and_of_libpq(here, repo, post
         ("/src/inbox hook.sh", False),
         ("uv run inbox --db 'a b.db' --agent=x hook", True),
         ("sh -c 'inbox hook'", True),
+        ("inbox --agent $(cat .name) hook", True),
     ],
 )
 def test_only_a_call_of_inbox_hook_counts_as_ours(here, repo, command, is_ours):
@@ -270,7 +272,8 @@ def test_doctor_notices_hooks_that_use_another_database(here, repo, tmp_path):
         return next(each for each in here("doctor", *flags).data["findings"] if each["check"] == "setup")
 
     assert state()["status"] == "warning" and str(db) in state()["message"]
-    assert state("--db", db)["status"] == "ok"
+    (tmp_path / "link").symlink_to(db.parent)
+    assert state("--db", tmp_path / "link" / db.name)["status"] == "ok"
 
 
 def test_a_postgres_password_is_written_nowhere(here, repo, postgres_db):
@@ -317,11 +320,14 @@ def test_the_bom_that_would_make_codex_ignore_its_hooks_is_dropped(here, repo):
     assert (repo / ".codex/hooks.json").read_bytes() == plain
 
 
-def test_another_clone_replaces_the_committed_grant(here, repo, tmp_path):
+def test_another_clone_drops_a_committed_grant_that_leads_nowhere(here, repo, tmp_path):
     write(repo, THEIRS)
     here("setup", "codex")
     git(repo, "add", "--all")
     git(repo, "commit", "-m", "Set up")
     git(tmp_path, "clone", repo, clone := tmp_path.resolve() / "clone")
+    here("setup", "codex", cwd=clone)
+    assert str(repo / ".git/inbox") in grants(clone)
+    shutil.rmtree(repo / ".git/inbox")
     here("setup", "codex", cwd=clone)
     assert grants(clone) == ["/data", str(clone / ".git/inbox")]

@@ -7,6 +7,6 @@ from inbox._api.session import Session
 from inbox._ops.attending import Attendant
 
 
-def attendant(inbox: Inbox, job: tuple[str, int] | None, budget: int | None = None) -> Attendant:
+def attendant(inbox: Inbox, job: tuple[str, str] | None, budget: int | None = None) -> Attendant:
     """No more than about `budget` characters of any body are loaded."""
     return Attendant(Session(inbox, budget=budget, job=job)._context)

@@ -25,5 +25,8 @@ class RunnerSession(Session):
     def claim_state(self, thread: str, claim_event_id: int) -> ClaimState:
         return running.claim_state(self._opened, thread, claim_event_id)
 
+    def rewind_questions(self, thread: str, lease_token: str) -> None:
+        running.rewind_questions(self._opened, thread, lease_token)
+
     def message_events(self, thread: str) -> dict[str, str]:
         return running.message_events(self._opened, thread)

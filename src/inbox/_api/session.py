@@ -29,7 +29,7 @@ class Session(Inbox):
         budget: int | None = None,
         folder: str | None = None,
         file_root: str | None = None,
-        job: tuple[str, int] | None = None,
+        job: tuple[str, str] | None = None,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
         """With `deferred`, messages stay unread until `delivered()`. `Context` explains the rest."""
@@ -38,7 +38,7 @@ class Session(Inbox):
         context = self._opened = Context(parent.store, name, parent)
         context.undelivered = [] if deferred else None
         context.budget, context.folder, context.file_root = budget, folder, file_root
-        context.own_thread, context.began_after = job or (None, 0)
+        context.own_thread = job[0] if job and job[1] == name else None
         context.on_progress = on_progress
 
     @property

@@ -17,7 +17,7 @@ def from_environment(option: Option, thread: str) -> str | None:
     return (option.env and os.environ.get(option.env)) or None
 
 
-def runner_job() -> tuple[str, int] | None:
-    """If `inbox work` started this process: for which thread, and after which event."""
-    thread, _, event = os.environ.get("INBOX_JOB", "").partition(":")
-    return (thread, int(event)) if event.isdecimal() and len(event) < 19 else None
+def runner_job() -> tuple[str, str] | None:
+    """If `inbox work` started this process: for which thread, and under which name."""
+    thread, _, agent = os.environ.get("INBOX_JOB", "").partition(":")
+    return (thread, agent) if agent else None

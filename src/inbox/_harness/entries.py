@@ -13,9 +13,7 @@ from typing import Any
 
 from inbox._harness.documents import Document, Keys, Unreadable
 
-_CALLS_HOOK = re.compile(
-    r"""\binbox(\.exe)?['"]?\s+(--json\s+|--(db|agent)[\s=]+('[^']*'|"[^"]*"|[^\s'"])+\s+)*hook(?![\w./-])"""
-)
+_CALLS_HOOK = re.compile(r"""\binbox(\.exe)?['"]?\s+(--[^;&\n]*\s)?hook(?![\w./-])""")
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,10 @@ class Hook:
         from inbox._harness import wording
 
         job = runner_job()
-        rest = wording.runner_briefing(job[0]) if job else wording.briefing(self._inbox.status().to_dict())
+        if job and job[1] == self._agent:
+            rest = wording.runner_briefing(job[0])
+        else:
+            rest = wording.briefing(self._inbox.status().to_dict())
         return f"{wording.introduction(self._agent, self._flags)}\n\n{rest}"
 
     def _add_context(self, text: str) -> None:

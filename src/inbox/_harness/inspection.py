@@ -55,9 +55,13 @@ def _state(harness: Harness, checkouts: Checkouts, db_in_use: str | None) -> Set
         return SetupState(name, False, f"{title}'s hooks run {words[0]}, which is not found", remedy)
     if stale := [os.path.relpath(draft.path, checkouts.here) for draft in drafts.changed]:
         return SetupState(name, False, f"{title}: missing or out of date: {', '.join(stale)}", remedy)
-    if named and db_in_use not in (None, db):
+    if named and db_in_use and _resolved(db_in_use) != _resolved(db):
         other = "another database" if is_url(db) else db
         remedy = f"Give your commands the hooks' --db too, or move the hooks: inbox setup {name} --db TARGET"
         return SetupState(name, False, f"{title}'s hooks use {other}, so they miss this one's mail", remedy)
     parts = "skill, hooks and MCP server" if installation.has_server() else "skill and hooks"
     return SetupState(name, True, f"{title} has the {parts}", "")
+
+
+def _resolved(db: str) -> str:
+    return db if is_url(db) else os.path.realpath(db)

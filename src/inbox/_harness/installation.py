@@ -79,9 +79,9 @@ class Installation:
             with self._drafts.edit(grant.path, grant.parse) as document:
                 if site.grant and harness.needs_grant(site.grant, self._checkouts):
                     entries.add_item(document, grant.keys, str(site.grant))
-                # A committed file brings along the grant of the clone that it was written in.
-                for item in document.items(grant.keys):
-                    if item != str(site.grant) and _DEFAULT_FOLDER.search(str(item)):
+                # A committed file brings along the grant of the machine that it was written on.
+                for item in map(str, document.items(grant.keys)):
+                    if item != str(site.grant) and _DEFAULT_FOLDER.search(item) and not Path(item).exists():
                         entries.remove_item(document, grant.keys, item)
             if self._drafts.file(grant.path).after is None:
                 self._drafts.file(grant.path).after = _PLACEHOLDER

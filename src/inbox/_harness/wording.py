@@ -85,7 +85,7 @@ def _step(message: Data, state: Data) -> str:
     match message["kind"], state["status"]:
         case "task", "pending":
             return f"\nTo take it: inbox claim {thread}"
-        case "question", "blocked" if not message.get("settled"):
+        case "question", "blocked" if not message.get("answered"):
             return f'\nTo answer: inbox reply {thread} --summary "..."'
         case "answer", "blocked":
             return f'\nIf you can carry on: inbox update {thread} --status in_progress --summary "..."'

@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from inbox._ops.view import ThreadRow, View
     from inbox._store import Row
 
-_ANSWERED = """thread_id = ? AND event_id > ? AND event_id <= ? AND kind = 'question' AND summary = ?
-    AND EXISTS (SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id
-        AND a.kind = 'answer' AND a.in_reply_to = messages.message_id)
-    ORDER BY event_id DESC"""
+_SINCE = "thread_id = ? AND event_id >= ? AND kind = 'question' AND summary = ? ORDER BY event_id"
 
 
 def ask(
@@ -51,27 +48,28 @@ class _Question:
         replayed = lifecycle.replay(change, self.content, ["update", "blocked"], thread)
         lifecycle.require_lease(change, thread, self.token)
         self.token = thread.lease_token
-        earlier = replayed.event_id if replayed else self._asked_in_earlier_run(change, thread)
-        earlier = earlier or thread.question_event_id
-        asked = change.messages_at([earlier])[0] if earlier else None
-        if earlier and asked and _is_same(asked, self.content):
-            self.event_id, self.message_id = earlier, asked.message_id
+        earlier = replayed.event_id if replayed else self._repeated(change, thread)
+        if earlier:
+            self.event_id = earlier
+            self.message_id = change.heads("event_id = ?", (earlier,))[0]["message_id"]
             change.own_event_id = earlier
             self._ask_again(change, thread)
         else:
             self.message_id = holding.put_question(change, thread, self.content).message_id
             self.event_id = thread.last_event_id
 
-    def _asked_in_earlier_run(self, change: Change, thread: ThreadRow) -> int | None:
-        """A script that is run again repeats all its questions, and must get past the answered ones."""
-        if self.context.own_thread != thread.thread_id or not thread.question_event_id:
-            return None
-        rows = change.message_rows(
-            _ANSWERED,
-            (thread.thread_id, thread.claim_event_id, self.context.began_after, self.content.summary),
-        )
-        same = (row for row in rows if _is_same(change.whole(row), self.content))
-        return next((row["event_id"] for row in same), None)
+    def _repeated(self, change: Change, thread: ThreadRow) -> int | None:
+        """The claim's latest question or, once a runner has rewound them, the next, if this is the same."""
+        since = thread.question_event_id or thread.claim_event_id
+        for row in change.message_rows(_SINCE, (thread.thread_id, since, self.content.summary)):
+            # Only those that blocked the thread: `send --kind question` does not.
+            blocked = change.one(
+                "SELECT 1 AS did FROM events WHERE event_id = ? AND type = 'blocked'", (row["event_id"],)
+            )
+            if blocked and _is_same(change.whole(row), self.content):
+                thread.question_event_id = int(row["event_id"])
+                return thread.question_event_id
+        return None
 
     def _ask_again(self, change: Change, thread: ThreadRow) -> None:
         if thread.status != "blocked" and self._reply(change) is None:

@@ -34,10 +34,8 @@ class Context:
     budget: int | None = None
     # If set, shown messages collect here and stay unread until `cursors.acknowledge`.
     undelivered: list[Row] | None = None
-    # Set for a runner's command, which shares its name: its mail is that of this thread and of those it sent.
+    # Set for a runner's command, which shares its name with others and must leave them their mail.
     own_thread: str | None = None
-    # The latest event when that command was started. Before it lie any earlier runs of the command.
-    began_after = 0
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
 

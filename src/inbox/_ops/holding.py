@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from inbox import _git
 from inbox._errors import InvalidInput, UnreadMessages
 from inbox._model import RenewResult, plain
@@ -137,19 +139,20 @@ def done(
 
 
 def _refusal(change: Change, thread: ThreadRow, unread: list[Row], budget: int | None) -> UnreadMessages:
-    last = max(at for at, row in enumerate(unread) if row["instruction"])
-    rows = unread[: last + 1]
-    shown = change.messages_at([row["event_id"] for row in rows], budget)
+    instructions = [row for row in unread if row["instruction"]]
+    rows = [row for row in unread if row["event_id"] <= instructions[-1]["event_id"]]
+    # The first instruction is shown even if the mail before it fills the answer.
+    wanted = [instructions[0], *(row for row in rows if row is not instructions[0])]
+    shown = change.messages_at([row["event_id"] for row in wanted], budget)
     if budget is not None:
         from inbox._ops.budget import share
 
-        # What does not fit stays unread, so the next `done` is refused with it.
-        del rows[share(shown, budget, [0] * len(shown), len(shown)) :]
-    change.shown += rows
-    messages, earlier = (
-        [each for row, each in zip(rows, shown, strict=False) if row["instruction"] == flag]
-        for flag in (1, 0)
-    )
+        del shown[share(shown, budget, [0] * len(shown), len(shown)) :]
+    by_id = {message.message_id: message for message in shown}
+    # A cursor cannot pass over what did not fit, so the next `done` is refused with that.
+    change.shown += takewhile(lambda row: row["message_id"] in by_id, rows)
+    messages = [by_id.pop(row["message_id"]) for row in instructions if row["message_id"] in by_id]
+    earlier = list(by_id.values())
     return UnreadMessages(
         f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
         f"Act on the instruction shown, then run again: inbox done --thread {thread.thread_id}",

@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from inbox._ops.view import View
     from inbox._store import Row
 
+# Not a thread that another of the runner's commands holds, even if it was sent under their name.
 _OWN_OR_DELEGATED = """(thread_id = ? OR EXISTS (SELECT 1 FROM threads t
-    WHERE t.thread_id = messages.thread_id AND t.created_by = messages.to_agent))"""
+    WHERE t.thread_id = messages.thread_id AND t.created_by = messages.to_agent
+        AND (t.lease_token IS NULL OR t.assigned_to <> messages.to_agent)))"""
+_ANSWER = "thread_id = ? AND event_id > ? AND kind = 'answer' AND in_reply_to = ? LIMIT 1"
 
 
 def mail_heads(context: Context, view: View, where: str, *given: int) -> list[Row]:
@@ -32,8 +35,9 @@ def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult
     """`messages` are those of the first `rows`."""
     for row, message in zip(rows, messages, strict=False):
         # Someone else may have answered, and a second answer would count as an instruction.
-        if row["kind"] == "question" and not row["awaited"]:
-            message.settled = True
+        is_closed = row["kind"] == "question" and not row["awaited"]
+        if is_closed and view.heads(_ANSWER, (row["thread_id"], row["event_id"], row["message_id"])):
+            message.answered = True
     threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
     return ReadResult(
         messages=messages,

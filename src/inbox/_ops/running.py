@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from inbox._model import HELD, SYSTEM, Event, Record, Result
-from inbox._ops import cursors
-from inbox._ops.change import queue_topic
+from inbox._ops import cursors, lifecycle
+from inbox._ops.change import Change, queue_topic
 from inbox._ops.claiming import any_in_stage, is_dismissed
 from inbox._ops.context import Context
 from inbox._ops.view import View, event_record, marks, threads_query, timestamp
@@ -99,6 +99,17 @@ def _pruned(view: View, thread_id: str) -> ClaimState:
     return ClaimState(
         ended=ending, status="cancelled", paused=False, unseen=0, last_event_id=view.last_event_id
     )
+
+
+def rewind_questions(context: Context, thread_id: str, token: str) -> None:
+    """A script that is run again repeats its questions. `ask` then finds them in turn, with their answers."""
+
+    def rewind(change: Change) -> None:
+        for thread in change.threads(*threads_query([thread_id])):
+            if lifecycle.holds(change, thread, token) and thread.status != "blocked":
+                thread.question_event_id = None
+
+    context.write(rewind, durable=False)
 
 
 def message_events(context: Context, thread_id: str) -> dict[str, str]:

@@ -35,7 +35,6 @@ class Job:
         self._stirred = threading.Event()
         self._keeper = Keeper(shift, claim, self.stir)
         self._worktree: str | None = None
-        self._began_after = claim.event_id
         self._unseen: set[str] = set()
         self._result: Message | None = None
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
@@ -103,7 +102,7 @@ class Job:
         """True if the command has to run again."""
         shift, text = self._shift, self._shift.patiently(self._brief)
         self._unseen.clear()
-        env, folder = shift.environment(self._claim, self._began_after), None
+        env, folder = shift.environment(self._claim), None
         if shift.worktrees and self._worktree:
             env["PWD"] = folder = shift.worktrees.working_folder(self._worktree)
         try:
@@ -133,7 +132,7 @@ class Job:
         self._say(summary.lower())
         # It also ends `blocked`, which the command can no longer do for itself.
         self._write_if_held(self._writer.update, {"summary": summary}, status="in_progress")
-        self._began_after = self._state().last_event_id
+        self._shift.patiently(lambda: self._shift.session.rewind_questions(self._thread_id, self._token))
 
     def _attend(self, run: Run) -> None:
         """Returns once the command has exited, or has to be ended."""

@@ -77,14 +77,14 @@ class Shift:
         self.stopping, self.hurry = threading.Event(), threading.Event()
         self._away = False
 
-    def environment(self, claim: ClaimResult, began_after: int) -> dict[str, str]:
+    def environment(self, claim: ClaimResult) -> dict[str, str]:
         env = {
             **os.environ,
             "INBOX_DB": self.session.target,
             "INBOX_AGENT": claim.lease.agent,
             "INBOX_THREAD": claim.thread.thread_id,
             "INBOX_LEASE_TOKEN": claim.lease.lease_token,
-            "INBOX_JOB": f"{claim.thread.thread_id}:{began_after}",
+            "INBOX_JOB": f"{claim.thread.thread_id}:{claim.lease.agent}",
         }
         if shutil.which("inbox") is None:
             env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])

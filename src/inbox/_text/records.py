@@ -79,8 +79,8 @@ def message_extras(message: Data) -> list[str]:
         extras.append(f"artifact {each['artifact_id']} ({line(each['kind'])}, {size}): {line(each['path'])}")
     if git := message["git"]:
         extras.append(line(f"git: {git['branch'] or '(detached)'} {(git['commit'] or '')[:12]}".rstrip()))
-    if message.get("settled"):
-        extras.append(f"already answered or dropped; to see how: inbox show --thread {message['thread_id']}")
+    if message.get("answered"):
+        extras.append(f"already answered; to see how: inbox show --thread {message['thread_id']}")
     if message.get("truncated"):
         command = f"inbox show --thread {message['thread_id']} --message {message['message_id']}"
         extras.append(f"[truncated; for all of it: {command}]")
