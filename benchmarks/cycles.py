@@ -70,7 +70,7 @@ def measure(run: Run) -> Iterator[Figure]:
     with ExitStack() as stack:
         cycles = {name: make(stack, run.folder / f"{name}.db") for name, make in makers.items()}
         blocks = {name: partial(seconds, _block, cycle) for name, cycle in cycles.items()}
-        samples = interleaved(blocks, run.size(11, 1))
+        samples = interleaved(blocks, run.size(31, 1))
     rates = {name: _CYCLES_A_BLOCK / statistics.median(taken) for name, taken in samples.items()}
     what = "`send` + `claim` + `done`"
     yield Figure(what, rates["inbox"], "/s", "SimpleBroker", rates["SimpleBroker"], Target("≥", 1))

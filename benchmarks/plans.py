@@ -47,7 +47,7 @@ def measure(run: Run) -> Iterator[Figure]:
         contestants = {
             tasks: partial(_apply, _write_plan(run.folder, shape, tasks), tasks) for tasks in (small, large)
         }
-        samples = interleaved(contestants, run.size(3, 1), warm_up=0)
+        samples = interleaved(contestants, run.size(9, 1), warm_up=0)
         times = {tasks: statistics.median(taken) for tasks, taken in samples.items()}
         what = f"`plan`, a {shape} of {large:,} tasks"
         yield Figure(what, times[large], "s", f"{small:,} tasks", times[small], PROPORTIONAL)

@@ -56,7 +56,7 @@ def _rates(run: Run, server: Server, processes: int, delayed: bool) -> list[floa
             together(team, "write")
             together(team, "drain")
             contestants[name] = partial(_cycles_a_second, server, database, team, run.size(0.4, 0.1))
-        return [statistics.median(each) for each in interleaved(contestants, run.size(3, 1), 0).values()]
+        return [statistics.median(each) for each in interleaved(contestants, run.size(7, 1), 0).values()]
 
 
 def _wake_times(run: Run, server: Server, delayed: bool) -> list[list[float]]:

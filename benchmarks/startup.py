@@ -54,7 +54,7 @@ def measure(run: Run) -> Iterator[Figure]:
             lambda: programs.run("broker", "peek", "tasks"),
             lambda: programs.run("python", "-c", "import sqlite3, json"),
         ]
-        samples = interleaved(dict(zip([*_EVERYDAY, *_PEER, _BARE], commands, strict=True)), run.size(50, 5))
+        samples = interleaved(dict(zip([*_EVERYDAY, *_PEER, _BARE], commands, strict=True)), run.size(200, 5))
     expect(not any(each.output for each in samples["idle `hook`"]), "an idle hook to print nothing")
 
     def time_of(name: str) -> float:
