@@ -244,3 +244,14 @@ def test_a_refused_done_shows_an_instruction_however_much_came_before_it(team):
         assert [each["summary"] for each in refusal.value.details["messages"]] == ["Use B"]
         earlier += len(refusal.value.details["earlier_unread"])
     assert earlier == 45 and worker.done(thread).thread.status == "done"
+
+
+def test_a_refused_done_gets_past_mail_that_cannot_be_cut_to_fit(team):
+    thread, worker = team.held(), Session(team.a, budget=BUDGET)
+    links = [f"https://example.invalid/{number}/{'x' * 2000}" for number in range(20)]
+    team.leader.send(thread=thread, kind="progress", summary="Links", body="y" * 50_000, artifact=links)
+    team.leader.send(thread=thread, summary="Use B")
+    with pytest.raises(UnreadMessages) as refusal:
+        worker.done(thread)
+    assert [each["truncated"] for each in refusal.value.details["earlier_unread"]] == [True]
+    assert worker.done(thread).thread.status == "done"

@@ -145,9 +145,12 @@ def _refusal(change: Change, thread: ThreadRow, unread: list[Row], budget: int |
     wanted = [instructions[0], *(row for row in rows if row is not instructions[0])]
     shown = change.messages_at([row["event_id"] for row in wanted], budget)
     if budget is not None:
-        from inbox._ops.budget import share
+        from inbox._ops.budget import cut_evenly, share
 
-        del shown[share(shown, budget, [0] * len(shown), len(shown)) :]
+        fitted = share(shown, budget, [0] * len(shown), len(shown))
+        # The oldest unread message comes too, or the same refusal could be given for ever.
+        cut_evenly(shown[fitted:2], budget // 2)
+        del shown[max(fitted, 2) :]
     by_id = {message.message_id: message for message in shown}
     # A cursor cannot pass over what did not fit, so the next `done` is refused with that.
     change.shown += takewhile(lambda row: row["message_id"] in by_id, rows)
