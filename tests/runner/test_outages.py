@@ -2,6 +2,7 @@
 
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from inbox._api.session import Session
 from inbox._runner.runner import Runner
 from inbox._runner.shift import Settings, Shift
 from inbox._store.postgres_faults import in_doubt
-from support import Cli, Team
+from support import Cli, Team, eventually
 from support.cluster import Cluster
 from support.postgres import require_binaries, with_options
 from support.runner import LINGER, counts, last, lingering, start, story, until, until_gone
@@ -87,9 +88,11 @@ def test_stopping_during_an_outage_keeps_the_result_in_a_file(cluster, served):
     team.sent()
     script = f"echo $$ > pid; mv pid pids; {until('go')}; echo kept"
     runner = start(cli, script, env={"TMPDIR": str(cli.folder)})
-    lingering(cli.folder)
+    (pid,) = lingering(cli.folder)
     cluster.stop()
     (cli.folder / "go").touch()
+    # Reaped, not just ended: only then does the runner know that there is a result.
+    eventually(lambda: subprocess.run(["ps", "-p", str(pid)], capture_output=True).returncode)
     until_logged(runner, b"waiting for the database")
     runner.send_signal(signal.SIGTERM)
     runner.send_signal(signal.SIGINT)
