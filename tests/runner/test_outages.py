@@ -9,6 +9,7 @@ import pytest
 
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
+from inbox._runner.process import Run
 from inbox._runner.runner import Runner
 from inbox._runner.shift import Settings, Shift
 from inbox._store.postgres_faults import in_doubt
@@ -132,3 +133,17 @@ def test_a_write_in_doubt_is_made_once(team, monkeypatch, script, ending):
     runner.run(lambda: None)
     assert (runner.fault, runner.counts[ending], len(doubted)) == (None, 1, 2)
     assert story(team, thread) == ["claimed", ending]
+
+
+def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(sqlite_team, monkeypatch):
+    thread = sqlite_team.sent()
+    settings = Settings(["echo", "precious"], [], 1, True, 60, 60, json_brief=False, worktree=False)
+    runner = Runner(Shift(Session(sqlite_team.a), settings, print))
+
+    def stop_instead(run):
+        until_gone([run._process.pid])
+        runner.stop()
+
+    monkeypatch.setattr(Run, "_reap", stop_instead)
+    runner.run(lambda: None)
+    assert last(sqlite_team, thread).body == "precious\n"

@@ -115,7 +115,7 @@ class Job:
                 self._keeper.guard(run)
                 run.feed(text)
                 self._attend(run)
-                exited = run.code is not None
+                exited = run.has_exited()
             finally:
                 run.finish(shift.hurry)
             if exited and run.code == 0:

@@ -59,6 +59,19 @@ class Run:
             return f"Exit {self.code}"
         return f"Killed by {next((each.name for each in signal.Signals if each == -self.code), 'a signal')}"
 
+    def has_exited(self) -> bool:
+        """Asks the kernel, since after a freeze the thread that reaps it may not have had its turn yet."""
+        if self.code is None and not hasattr(os, "waitid"):  # Windows, and macOS before Python 3.13
+            return self._process.poll() is not None
+        if self.code is None:
+            try:
+                if os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+                    return False
+            except ChildProcessError:
+                pass  # reaped just now
+            self._process.wait()
+        return True
+
     def allow(self, seconds: float) -> None:
         """Unless this is called again within `seconds`, the command is killed."""
         with self._lock:
