@@ -6,6 +6,7 @@ from inbox._model import CLOSED, HELD, STATUSES, Agent, Attention, StatusResult
 from inbox._ops import values
 from inbox._ops.claiming import any_in_stage
 from inbox._ops.listing import in_stages, latest
+from inbox._ops.mail import own_counts
 from inbox._ops.view import timestamp
 
 TYPE_CHECKING = False
@@ -39,7 +40,7 @@ def status(context: Context, limit: int) -> StatusResult:
         )
         if view.agent:
             mine = [thread for thread in held if thread.assigned_to == view.agent]
-            own = view.recipient("agent", view.agent) or {"unread": 0, "open_threads": 0}
+            own = own_counts(view)
             result.holding, result.unread = view.records(mine), own["unread"]
             result.next = _next_command(view, view.agent, mine, own, result.attention)
         return result
