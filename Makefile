@@ -24,7 +24,7 @@ soak: $(VENV)/.ready
 	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence $(ARGS)
 
 harnesses: $(VENV)/.ready
-	$(BIN)/pytest tests/harnesses $(ARGS)
+	$(BIN)/pytest tests/real_agents $(ARGS)
 
 # Reinstalled every time, since the figures are those of a built wheel.
 bench:

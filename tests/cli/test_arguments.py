@@ -6,7 +6,7 @@ import pytest
 
 import inbox
 from inbox._commands import all_commands
-from inbox._ops.content import CONTENT_ARGUMENTS
+from inbox._input.content import CONTENT_ARGUMENTS
 
 BODY = "---\n`ls` $(ls) 'a' \"b\" ✓完成😀\r\n"
 

@@ -9,7 +9,8 @@ BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
     "_cli.terminal",
     "_cli.help",
-    "_ops.plan",
+    "_rules.plan",
+    "_input.plan",
     "_store.postgres",
     "_store.schema",
     "_runner",

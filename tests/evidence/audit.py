@@ -12,7 +12,7 @@ from evidence.children import python
 from evidence.observer import events_after, sql
 from evidence.records import CLOSED, HELD
 from inbox import Inbox
-from inbox._ops.invariants import violations
+from inbox._upkeep.invariants import violations
 
 
 def check_integrity(db):

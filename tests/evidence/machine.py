@@ -17,8 +17,8 @@ from evidence.records import SECOND, Refused
 from inbox import Inbox, InboxError
 from inbox._api import upkeep
 from inbox._api.session import Session
-from inbox._ops.invariants import violations
 from inbox._store import READ, open_store
+from inbox._upkeep.invariants import violations
 from support import postgres
 
 # Around the lease lengths, the first backoffs and the 24 hours of a pause, and backwards too.

@@ -1,8 +1,8 @@
 """Three ways to break inbox, each of which the other tests must notice. `patch` is a `MonkeyPatch`."""
 
 from inbox._api import base
-from inbox._ops import lifecycle
-from inbox._store import postgres_transaction, sqlite
+from inbox._core import transitions
+from inbox._store.sqlite import store as sqlite
 
 
 def around_work(patch, wrapper):
@@ -21,14 +21,14 @@ def around_work(patch, wrapper):
 def break_lock(patch):
     """Writers no longer take turns."""
     patch.setattr(sqlite.Connection, "begin_write", lambda connection, *_: connection.db.execute("BEGIN"))
-    patch.setattr(postgres_transaction, "LOCK", "SELECT 1")
+    patch.setattr(transaction, "LOCK", "SELECT 1")
 
 
 def break_lease_check(patch):
     """Anyone may write as the holder of a held thread."""
-    require_lease = lifecycle.require_lease
+    require_lease = transitions.require_lease
     patch.setattr(
-        lifecycle,
+        transitions,
         "require_lease",
         lambda change, thread, token: thread.holder or require_lease(change, thread, token),
     )

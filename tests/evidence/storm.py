@@ -15,6 +15,7 @@ import traceback
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 import pytest
 
@@ -132,19 +133,10 @@ class Storm:
 
 def main(db, folder, kills, seed, broken=None):
     # Imported once here rather than after every fork.
-    for module in (
-        "sending",
-        "claiming",
-        "asking",
-        "reading",
-        "watching",
-        "overview",
-        "listing",
-        "idempotency",
-        "expiry",
-    ):
-        import_module(f"inbox._ops.{module}")
-    import_module("inbox._store.postgres_store")
+    for package in ("inbox._core", "inbox._rules"):
+        for module in iter_modules(import_module(package).__path__):
+            import_module(f"{package}.{module.name}")
+    import_module("inbox._store.postgres.store")
     if broken:
         getattr(sabotage, broken)(pytest.MonkeyPatch())
     storm, stopped = Storm(db, Path(folder), int(seed)), None

@@ -2,7 +2,7 @@
 
 from concurrent.futures import wait
 
-from inbox._ops import waiting
+from inbox._core import wait
 from support import eventually
 
 
@@ -37,7 +37,7 @@ def check_woken(team, patch, command, seconds):
         return bell
 
     patch.setattr(store, "subscribe", observed)
-    patch.setattr(waiting, "SAFETY_POLL_SECONDS", 3600)
+    patch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
     waiter = team.in_background(getattr(team[agent], command), **keywords(thread), timeout_seconds=3600)
     eventually(lambda: asleep, "the wait's first sleep")
     write(team, thread)

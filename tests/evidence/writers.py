@@ -8,7 +8,6 @@ import pytest
 
 from evidence import sabotage
 from inbox import Inbox
-from inbox._store import pipes
 
 
 def die(*_):
@@ -20,7 +19,7 @@ def killed_before_the_ring(patch, db):
         # There the ring is sent along with the commit, so the nearest thing is a notification that gets lost.
         sabotage.break_ring(patch)
     else:
-        patch.setattr(pipes, "ring", die)
+        patch.setattr(wake, "ring", die)
     return die
 
 

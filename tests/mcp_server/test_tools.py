@@ -6,7 +6,7 @@ import json
 from jsonschema import Draft202012Validator
 
 from inbox import Inbox
-from inbox._ops.content import CONTENT_ARGUMENTS
+from inbox._input.content import CONTENT_ARGUMENTS
 from support import PATIENCE, git, new_repository
 
 

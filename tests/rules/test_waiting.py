@@ -1,14 +1,14 @@
 import pytest
 
 from inbox import Inbox, InvalidInput, LeaseConflict, NoMatchingWork, NotFound, WorkFailed
-from inbox._ops import waiting
+from inbox._core import wait
 from support import eventually
 
 
 @pytest.fixture(autouse=True)
 def _only_rings_wake(monkeypatch):
     """Without the safety poll, a missing ring fails the test rather than slowing it."""
-    monkeypatch.setattr(waiting, "SAFETY_POLL_SECONDS", 3600)
+    monkeypatch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
 
 
 def ended(future):

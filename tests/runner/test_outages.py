@@ -9,10 +9,10 @@ import pytest
 
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._runner.process import Run
 from inbox._runner.runner import Runner
 from inbox._runner.shift import Settings, Shift
-from inbox._store.postgres_faults import in_doubt
+from inbox._store.postgres.errors import in_doubt
+from inbox._workspace.process import Run
 from support import Cli, Team, eventually
 from support.cluster import Cluster
 from support.postgres import require_binaries, with_options

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from inbox._runner.output import Capture, censored, result_content
+from inbox._workspace.output import Capture, censored, result_content
 from support import INBOX
 from support.runner import events, last, lingering, story, until_gone, work
 

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from inbox._store import open_store
-from inbox._store.postgres_listener import waiter_name
+from inbox._store.postgres.listener import waiter_name
 from support.cluster import Cluster, find_binaries
 
 PASSWORD = "s3cret-word"

@@ -5,8 +5,8 @@ import json
 
 from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
-from inbox._ops.invariants import violations
 from inbox._store import READ, WRITE
+from inbox._upkeep.invariants import violations
 from support import ROOT
 
 FIXTURES = ROOT / "tests" / "fixtures"

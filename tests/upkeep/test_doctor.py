@@ -9,7 +9,7 @@ import pytest
 
 from inbox import Inbox, _store
 from inbox._api import upkeep
-from inbox._store import mounts, sqlite_health
+from inbox._store.sqlite import health, mounts
 from support import Answer, Cli, new_repository
 from support.postgres import sql, with_options
 from support.upkeep import SAMPLE, every_row, imported, tamper
@@ -141,7 +141,7 @@ def test_a_network_file_system_warns_and_points_to_postgres(stored, tmp_path, mo
 
 
 def test_a_log_that_a_reader_keeps_growing_warns(sqlite_team, monkeypatch):
-    monkeypatch.setattr(sqlite_health, "_LARGE_WAL_BYTES", 1 << 20)
+    monkeypatch.setattr(health, "_LARGE_WAL_BYTES", 1 << 20)
     assert "wal" not in examined(sqlite_team.db)
     with closing(sqlite3.connect(sqlite_team.db)) as reader:
         reader.executescript("BEGIN; SELECT * FROM inbox_state")
@@ -160,7 +160,7 @@ def test_a_world_writable_file_no_pipes_and_little_room_warn(stored, monkeypatch
     os.chmod(stored, 0o666)
     with open(stored + "-wake", "w"):
         pass
-    monkeypatch.setattr(sqlite_health, "_LITTLE_ROOM_BYTES", 1 << 62)
+    monkeypatch.setattr(health, "_LITTLE_ROOM_BYTES", 1 << 62)
     found = examined(stored)
     assert {check: each.status for check, each in found.items()} == dict.fromkeys(
         ("permissions", "waking", "disk"), "warning"
@@ -173,7 +173,7 @@ import os, sys
 from inbox._cli.main import main
 sys.stdout = open(os.devnull, "w")
 main(["--db", sys.argv[1], "--json", "doctor"])
-import inbox._store.sqlite_faults
+import inbox._store.sqlite.errors
 sys.stdout = sys.__stdout__
 os.chmod(sys.argv[2], 0o555)
 if os.getuid() == 0:

@@ -13,9 +13,9 @@ import pytest
 from inbox import Inbox, StorageError
 from inbox._api import upkeep
 from inbox._model import MAX_BODY_BYTES
-from inbox._ops import paging
-from inbox._ops.derived import DERIVED
-from inbox._ops.export_format import PIECE_BYTES
+from inbox._upkeep import paging
+from inbox._upkeep.derived import DERIVED
+from inbox._upkeep.format import PIECE_BYTES
 from support import Team
 from support.upkeep import SAMPLE, every_row, exported, faults, imported, records, run_twice
 

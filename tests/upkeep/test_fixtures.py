@@ -10,8 +10,8 @@ import pytest
 from inbox import LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._api import upkeep
 from inbox._model import KINDS, PRIORITIES, STATUSES
-from inbox._ops.export_format import RECORDS
 from inbox._store import SCHEMA_VERSION
+from inbox._upkeep.format import RECORDS
 from support import ROOT, Team
 from support.upkeep import FIXTURES, SAMPLE, as_users_see_it, faults, imported, records
 

@@ -10,7 +10,7 @@ import pytest
 
 from inbox import Inbox, InvalidInput, InvalidState
 from inbox._api import upkeep
-from inbox._ops import importing
+from inbox._upkeep import load as importing
 from support.upkeep import SAMPLE, as_users_see_it, every_row, exported, faults, imported, records, run_twice
 
 TEXT = SAMPLE.read_text()

@@ -4,10 +4,10 @@ import io
 
 import pytest
 
-from inbox._ops import invariants
-from inbox._ops.derived import DERIVED
-from inbox._ops.view import View
+from inbox._core.rows import View
 from inbox._store import WRITE
+from inbox._upkeep import invariants
+from inbox._upkeep.derived import DERIVED
 from support.upkeep import every_row, exported, faults, imported, tamper
 
 

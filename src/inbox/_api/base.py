@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
+from inbox._core.context import Context
 from inbox._errors import InvalidInput
-from inbox._ops import values
-from inbox._ops.context import Context
+from inbox._input import values
 from inbox._store import open_store
 
 TYPE_CHECKING = False

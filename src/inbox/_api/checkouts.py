@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from inbox import _git
 from inbox._errors import InvalidInput
-from inbox._store.locate import discover
+from inbox._git import files as git_files
+from inbox._store.sqlite.locate import discover
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Checkouts:
 def checkouts_around(folder: str) -> Checkouts:
     folder = os.path.realpath(folder)
     try:
-        root = _git.checkout_root(folder)
+        root = git_files.checkout_root(folder)
         if root is None:
             return Checkouts(Path(folder), Path(folder), [], None)
-        own = _git.git_dir(root)
-        common = Path(_git.common_dir(own))
+        own = git_files.git_dir(root)
+        common = Path(git_files.common_dir(own))
         main = Path(root) if Path(own) == common else common.parent if common.name == ".git" else None
         pointers = [
             (file.parent / os.fsdecode(file.read_bytes()).strip()).resolve()

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from typing import Any, Unpack
 
     from inbox import _model as model
-    from inbox._ops.content import ContentArguments, File
-    from inbox._ops.values import Many
+    from inbox._input.content import ContentArguments, File
+    from inbox._input.values import Many
 
 
 class Inbox(Handle):
@@ -32,7 +32,7 @@ class Inbox(Handle):
 
     def init(self) -> model.InitResult:
         """Create the database. Safe to repeat or race."""
-        from inbox._ops.opening import init
+        from inbox._rules.init import init
 
         return init(self._context)
 
@@ -53,7 +53,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.MessageResult:
         """Open a thread for an agent or a pool or, with `thread`, add an instruction to one."""
-        from inbox._ops.sending import send
+        from inbox._rules.send import send
 
         return send(
             self._context,
@@ -82,7 +82,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.MessageResult:
         """Answer a question, by default the thread's latest unanswered one."""
-        from inbox._ops.sending import append
+        from inbox._rules.send import append
 
         return append(self._context, content, thread, kind, to, in_reply_to, from_agent)
 
@@ -90,7 +90,7 @@ class Inbox(Handle):
         self, *, status: Many = None, pool: Many = None, unread: bool = False, limit: int = DEFAULT_LIMIT
     ) -> model.ThreadsResult:
         """The agent's threads and the unclaimed ones of `pool`. Raises `NoMatchingWork` if there are none."""
-        from inbox._ops.listing import fetch
+        from inbox._rules.list import fetch
 
         return fetch(self._context, status, pool, unread, limit)
 
@@ -105,7 +105,7 @@ class Inbox(Handle):
         idempotency_key: str | None = None,
     ) -> model.ClaimResult:
         """Take `thread`, or the next ready one, under a lease. Returns the whole brief."""
-        from inbox._ops.claiming import claim
+        from inbox._rules.claim import claim
 
         return claim(self._context, thread, pool, lease_seconds, wait, timeout_seconds, idempotency_key)
 
@@ -113,7 +113,7 @@ class Inbox(Handle):
         self, thread: str, *, lease_seconds: float | None = None, lease_token: str | None = None
     ) -> model.RenewResult:
         """Extend the lease, and with `lease_seconds` change its length."""
-        from inbox._ops.holding import renew
+        from inbox._rules.hold import renew
 
         return renew(self._context, thread, lease_token, lease_seconds)
 
@@ -121,7 +121,7 @@ class Inbox(Handle):
         self, thread: str, *, status: str, lease_token: str | None = None, **content: Unpack[ContentArguments]
     ) -> model.MessageResult:
         """Report progress (`in_progress`) or put a question (`blocked`)."""
-        from inbox._ops.holding import update
+        from inbox._rules.hold import update
 
         return update(self._context, content, thread, lease_token, status)
 
@@ -134,7 +134,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.MessageResult:
         """Close the thread with its result. Raises `UnreadMessages`, once, over an unread instruction."""
-        from inbox._ops.holding import done
+        from inbox._rules.hold import done
 
         return done(self._context, content, thread, lease_token, force)
 
@@ -147,7 +147,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.MessageResult:
         """Close the thread as failed or, with `retry`, requeue it while attempts remain."""
-        from inbox._ops.holding import fail
+        from inbox._rules.hold import fail
 
         return fail(self._context, content, thread, lease_token, retry)
 
@@ -155,7 +155,7 @@ class Inbox(Handle):
         self, thread: str, *, reason: str | None = None, **content: Unpack[ContentArguments]
     ) -> model.MessageResult:
         """Close the thread and tell its assignee why."""
-        from inbox._ops.steering import cancel
+        from inbox._rules.steer import cancel
 
         return cancel(self._context, content, thread, reason)
 
@@ -169,7 +169,7 @@ class Inbox(Handle):
         mark_read: bool = False,
     ) -> model.ShowResult:
         """A thread and its messages, oldest first."""
-        from inbox._ops.reading import show
+        from inbox._rules.read import show
 
         return show(self._context, thread, last, message, unread, mark_read)
 
@@ -185,7 +185,7 @@ class Inbox(Handle):
         offset: int = 0,
     ) -> model.ThreadsResult:
         """All threads, the most recently changed first."""
-        from inbox._ops.listing import list_threads
+        from inbox._rules.list import list_threads
 
         return list_threads(self._context, status, assigned_to, created_by, pool, run, limit, offset)
 
@@ -199,7 +199,7 @@ class Inbox(Handle):
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     ) -> model.ReplyResult:
         """Sleep until someone else writes a message of `kinds` on the thread."""
-        from inbox._ops.replies import wait_reply
+        from inbox._rules.wait_reply import wait_reply
 
         return wait_reply(self._context, thread, kinds, after_message, after_event, timeout_seconds)
 
@@ -214,7 +214,7 @@ class Inbox(Handle):
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
     ) -> model.WatchResult:
         """Sleep until there are matching events. With an agent, only those of its threads match."""
-        from inbox._ops.watching import watch
+        from inbox._rules.watch import watch
 
         return watch(self._context, after_event, thread, run, status, limit, timeout_seconds)
 
@@ -229,7 +229,7 @@ class Inbox(Handle):
         timeout_seconds: float = float("inf"),
     ) -> Iterator[model.WatchResult]:
         """`watch --follow`: each batch of events in turn, until the time is up or the inbox is closed."""
-        from inbox._ops.watching import follow
+        from inbox._rules.watch import follow
 
         return follow(self._context, after_event, thread, run, status, limit, timeout_seconds)
 
@@ -242,7 +242,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.ReplyResult:
         """Block on a question and sleep until it is answered. Repeating it waits on without asking twice."""
-        from inbox._ops.asking import ask
+        from inbox._rules.ask import ask
 
         return ask(self._context, content, thread, lease_token, timeout_seconds)
 
@@ -256,13 +256,13 @@ class Inbox(Handle):
         timeout_seconds: float | None = None,
     ) -> model.ReadResult:
         """The agent's unread messages from all threads, oldest first, marked read."""
-        from inbox._ops.reading import read
+        from inbox._rules.read import read
 
         return read(self._context, limit, peek, last, wait, timeout_seconds)
 
     def status(self, *, limit: int = DEFAULT_LIMIT) -> model.StatusResult:
         """Counts, agents and what needs attention: up to `limit` items of each sort."""
-        from inbox._ops.overview import status
+        from inbox._rules.status import status
 
         return status(self._context, limit)
 
@@ -270,7 +270,7 @@ class Inbox(Handle):
         self, thread: Many = None, *, run: str | None = None, timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     ) -> model.WaitResult:
         """Sleep until the threads, or all of the run, are done. Raises `WorkFailed` if one cannot be."""
-        from inbox._ops.outcomes import wait_until_done
+        from inbox._rules.wait import wait_until_done
 
         return wait_until_done(self._context, thread, run, timeout_seconds)
 
@@ -283,7 +283,7 @@ class Inbox(Handle):
         encoding: str | None = None,
     ) -> model.PlanResult:
         """Open many threads at once, from a YAML or JSON file or from a mapping of the same shape."""
-        from inbox._ops.plans import plan
+        from inbox._rules.plan import plan
 
         return plan(self._context, file, run, dry_run, encoding)
 
@@ -291,7 +291,7 @@ class Inbox(Handle):
         self, *, run: str | None = None, **content: Unpack[ContentArguments]
     ) -> model.BroadcastResult:
         """Send one instruction to every held thread, or to those of `run`."""
-        from inbox._ops.sending import broadcast
+        from inbox._rules.send import broadcast
 
         return broadcast(self._context, content, run)
 
@@ -299,7 +299,7 @@ class Inbox(Handle):
         self, thread: str, *, subject: str | None = None, priority: str | None = None, depends_on: Many = None
     ) -> model.ThreadResult:
         """Change an open thread. `depends_on` replaces the list; `[]` clears it."""
-        from inbox._ops.steering import edit
+        from inbox._rules.steer import edit
 
         return edit(self._context, thread, subject, priority, depends_on)
 
@@ -307,7 +307,7 @@ class Inbox(Handle):
         self, thread: str, *, lease_token: str | None = None, **content: Unpack[ContentArguments]
     ) -> model.MessageResult:
         """Hand the thread back without spending an attempt."""
-        from inbox._ops.holding import release
+        from inbox._rules.hold import release
 
         return release(self._context, content, thread, lease_token)
 
@@ -321,7 +321,7 @@ class Inbox(Handle):
         **content: Unpack[ContentArguments],
     ) -> model.MessageResult:
         """Give the thread to another agent or a pool, ending any lease."""
-        from inbox._ops.steering import reassign
+        from inbox._rules.steer import reassign
 
         return reassign(self._context, content, thread, to, pool, reason)
 
@@ -329,19 +329,19 @@ class Inbox(Handle):
         self, thread: str, *, to: str | None = None, pool: Many = None, **content: Unpack[ContentArguments]
     ) -> model.MessageResult:
         """Make a closed thread pending again, with a new task and fresh attempts."""
-        from inbox._ops.steering import reopen
+        from inbox._rules.steer import reopen
 
         return reopen(self._context, content, thread, to, pool)
 
     def dismiss(self, *, to: Many = None, pool: Many = None) -> model.DismissResult:
         """Tell agents or pools that no more work is coming."""
-        from inbox._ops.steering import dismiss
+        from inbox._rules.steer import dismiss
 
         return dismiss(self._context, to, pool)
 
     def search(self, text: str, *, limit: int = DEFAULT_LIMIT) -> model.SearchResult:
         """Messages that hold every word of `text`, newest first."""
-        from inbox._ops.searching import search
+        from inbox._rules.search import search
 
         return search(self._context, text, limit)
 
@@ -349,6 +349,6 @@ class Inbox(Handle):
         self, artifact_id: str, *, output: str | os.PathLike[str] | None = None
     ) -> model.ArtifactResult:
         """A stored artifact's bytes, also written to `output` if that is given."""
-        from inbox._ops.artifacts import artifact
+        from inbox._rules.artifact import artifact
 
         return artifact(self._context, artifact_id, output)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from inbox import _git
 from inbox._errors import InvalidInput, StorageError
-from inbox._ops import values
+from inbox._git import files as git_files
+from inbox._input import values
 
 
 def name_file(folder: str) -> str | None:
     """Where the checkout around `folder` keeps its name; None outside a checkout."""
-    root = _git.checkout_root(folder)
-    return None if root is None else os.path.join(_git.git_dir(root), "inbox-agent")
+    root = git_files.checkout_root(folder)
+    return None if root is None else os.path.join(git_files.git_dir(root), "inbox-agent")
 
 
 def saved_name(folder: str | None = None) -> str | None:
@@ -44,7 +44,7 @@ def save_name(folder: str, name: str | None) -> None:
             with open(scratch, "xb") as file:
                 file.write(name.encode() + b"\n")
             os.replace(scratch, path)
-        elif _git.exists(path):
+        elif git_files.exists(path):
             os.remove(path)
     except OSError as error:
         raise StorageError(

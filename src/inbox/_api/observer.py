@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from inbox._api.session import Session
 from inbox._model import Event, Thread
-from inbox._ops import browsing, history, runs
-from inbox._ops.browsing import Filter, Listing
-from inbox._ops.history import Attempt, Conversation, Relations
-from inbox._ops.runs import Run, RunDetail
+from inbox._rules.reports import history, runs
+from inbox._rules.reports import threads as browsing
+from inbox._rules.reports.history import Attempt, Conversation, Relations
+from inbox._rules.reports.runs import Run, RunDetail
+from inbox._rules.reports.threads import Filter, Listing
 
 __all__ = ["Attempt", "Conversation", "Filter", "Listing", "Observer", "Relations", "Run", "RunDetail"]
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from inbox._api.inbox import Inbox
+from inbox._core.context import Context
 from inbox._errors import InboxError
+from inbox._input import values
 from inbox._model import ClaimResult
-from inbox._ops import values
-from inbox._ops.context import Context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,14 +49,14 @@ class Session(Inbox):
     def delivered(self) -> None:
         """The caller has the answer: mark its messages read."""
         if self._opened.undelivered:
-            from inbox._ops.cursors import acknowledge
+            from inbox._core.cursors import acknowledge
 
             acknowledge(self._opened)
 
     def lost(self, result: object) -> None:
         """The answer never reached the caller: its mail stays unread, and work it took goes back."""
         if isinstance(result, ClaimResult) and not result.replayed:
-            from inbox._ops.holding import release
+            from inbox._rules.hold import release
 
             try:
                 summary = "Handed back: the claim's answer never reached the worker."

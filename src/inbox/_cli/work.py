@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 
-from inbox._api.running import choice, count, lease_length, pool_names
+from inbox._api.runner import choice, count, lease_length, pool_names
 from inbox._api.session import Session
 from inbox._cli.call import Call, Undelivered, write
 from inbox._commands.running import BRIEF_FORMATS, RUNNER_LEASE_SECONDS

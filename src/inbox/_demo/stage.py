@@ -12,7 +12,7 @@ from pathlib import Path
 from inbox._api.inbox import Inbox
 from inbox._demo.leader import LEADER
 from inbox._errors import InboxError, InternalError, InvalidInput, StorageError
-from inbox._runner.warden import Process, Warden, signal_group, start_apart
+from inbox._workspace.watchdog import Process, Warden, signal_group, start_apart
 
 
 class Stage:

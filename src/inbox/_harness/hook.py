@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from inbox._api.attending import attendant
+from inbox._api.hook import attendant
 from inbox._commands.environment import runner_job
 
 TYPE_CHECKING = False

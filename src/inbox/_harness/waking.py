@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any
 
-from inbox._api.attending import attendant
+from inbox._api.hook import attendant
 from inbox._api.inbox import Inbox
 from inbox._commands.environment import runner_job
 from inbox._errors import NoMatchingWork

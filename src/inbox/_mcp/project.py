@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from inbox import _git
 from inbox._errors import InvalidInput
+from inbox._git import files as git_files
 from inbox._mcp.tools import Tool
 
 
 def project_root(folder: str) -> str:
     """The nearest checkout or folder with an inbox, as for the database; failing that, the folder itself."""
-    for up in _git.ancestors(folder):
+    for up in git_files.ancestors(folder):
         is_marked = any(os.path.lexists(os.path.join(up, mark)) for mark in (".git", ".inbox"))
         if is_marked and not _is_too_wide(up):
             return up
@@ -34,6 +34,6 @@ def refuse_files_without_project(root: str, tool: Tool, keywords: dict[str, Any]
 
 
 def _is_too_wide(folder: str) -> bool:
-    return os.path.realpath(folder) in _git.ancestors(os.path.realpath(os.path.expanduser("~"))) or (
+    return os.path.realpath(folder) in git_files.ancestors(os.path.realpath(os.path.expanduser("~"))) or (
         os.path.dirname(folder) == folder
     )

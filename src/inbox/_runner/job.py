@@ -9,16 +9,17 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from inbox._api.running import ClaimState
+from inbox._api.runner import ClaimState
 from inbox._api.session import Session
 from inbox._errors import InboxError, NoMatchingWork, UnreadMessages
 from inbox._model import CLOSED, ClaimResult, Message, MessageResult
-from inbox._runner import brief, output
+from inbox._runner import brief
 from inbox._runner.keeper import CLAIM_ENDED, OUTCOMES, Keeper
-from inbox._runner.process import GRACE_SECONDS, Run
 from inbox._runner.shift import Shift, cannot_start
 from inbox._text.records import SUBJECT_BYTES, thread_name
 from inbox._text.safe import line
+from inbox._workspace import output
+from inbox._workspace.process import GRACE_SECONDS, Run
 
 Writer = Callable[..., MessageResult]
 

@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 
-from inbox._api.running import PRUNED, ClaimState, RunnerSession
+from inbox._api.runner import PRUNED, ClaimState, RunnerSession
 from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork, NotFound
 from inbox._model import ClaimResult
-from inbox._runner.process import Run
 from inbox._runner.shift import Shift
+from inbox._workspace.process import Run
 
 # Often, so that most of the lease is left to ride out an outage with.
 _RENEWALS_PER_LEASE = 6

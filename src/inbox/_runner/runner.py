@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from inbox._api.running import RunnerSession
+from inbox._api.runner import RunnerSession
 from inbox._errors import InboxError, NoMatchingWork
 from inbox._model import ClaimResult
 from inbox._runner.job import LOST, Job

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from inbox._api.inbox import Inbox
-from inbox._api.running import RunnerSession
+from inbox._api.runner import RunnerSession
 from inbox._errors import InboxError, InvalidInput, StorageError, quoted
 from inbox._model import ClaimResult
-from inbox._runner.warden import Warden
-from inbox._runner.worktrees import Worktrees
 from inbox._text.safe import line
+from inbox._workspace.watchdog import Warden
+from inbox._workspace.worktrees import Worktrees
 
 T = TypeVar("T")
 

@@ -150,10 +150,10 @@ class Store:
 def open_store(target: str | None) -> Store:
     """The store for a path or URL; without one, for the database that belongs to the working directory."""
     if target and target.lower().startswith(("postgresql://", "postgres://")):
-        from inbox._store.postgres import open_postgres
+        from inbox._store.postgres.open import open_postgres
 
         return open_postgres(target)
-    from inbox._store.locate import database_path
-    from inbox._store.sqlite import SqliteStore
+    from inbox._store.sqlite.locate import database_path
+    from inbox._store.sqlite.store import SqliteStore
 
     return SqliteStore(database_path(target))

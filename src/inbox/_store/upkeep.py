@@ -83,14 +83,14 @@ class Upkeep:
 
 
 def upkeep_of(store: Store) -> Upkeep:
-    from inbox._store.sqlite import SqliteStore
+    from inbox._store.sqlite.store import SqliteStore
 
     if isinstance(store, SqliteStore):
-        from inbox._store.sqlite_upkeep import SqliteUpkeep
+        from inbox._store.sqlite.upkeep import SqliteUpkeep
 
         return SqliteUpkeep(store)
-    from inbox._store.postgres_store import PostgresStore
-    from inbox._store.postgres_upkeep import PostgresUpkeep
+    from inbox._store.postgres.store import PostgresStore
+    from inbox._store.postgres.upkeep import PostgresUpkeep
 
     assert isinstance(store, PostgresStore)
     return PostgresUpkeep(store)

@@ -1,0 +1,1 @@
+"""The kernel that every rule uses: rows, changes, transitions and the wait loop."""

@@ -1,0 +1,1 @@
+"""What inbox knows of git: reading a checkout's files, and running the program."""

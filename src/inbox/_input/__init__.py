@@ -1,0 +1,1 @@
+"""Checks what callers pass, and reads their disk. No SQL is here."""

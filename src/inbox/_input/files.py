@@ -1,0 +1,198 @@
+"""Reads the files that callers name, within limits, and never the database's own."""
+
+from __future__ import annotations
+
+import codecs
+import os
+
+from inbox._errors import InvalidInput, quoted
+from inbox._input import values
+from inbox._model import MAX_ARTIFACT_BYTES, MAX_ARTIFACTS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import IO, Any
+
+    from inbox._core.context import Context
+    from inbox._input.content import File
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_LARGEST_IN_MEMORY = _PIECE = 1 << 20
+
+
+class Attachment:
+    """An artifact on its way in. Large ones wait on disk, so that only one is in memory at a time."""
+
+    def __init__(self, kind: str, path: str, content: bytes | None) -> None:
+        self.kind, self.path = kind, path
+        self.size: int | None = None
+        self.sha256: str | None = None
+        self._content = content or b""
+        self._spool: IO[bytes] | None = None
+        if content is not None:
+            import hashlib
+
+            self.size, self.sha256 = len(content), hashlib.sha256(content).hexdigest()
+        if len(self._content) > _LARGEST_IN_MEMORY:
+            self._move_to_disk()
+
+    def _move_to_disk(self) -> None:
+        import tempfile
+
+        try:
+            spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - lives as long as the attachment
+            if spool.write(self._content) == self.size:
+                self._spool, self._content = spool, b""
+            else:
+                spool.close()
+        except OSError:
+            pass  # no scratch space: memory will do
+
+    def content(self) -> bytes:
+        if self._spool is None:
+            return self._content
+        self._spool.seek(0)
+        return self._spool.read()
+
+    def __del__(self) -> None:
+        if self._spool is not None:
+            self._spool.close()
+
+
+def display_name(file: File) -> str:
+    return os.fspath(file) if isinstance(file, str | os.PathLike) else "-"
+
+
+def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> str:
+    """The path to open, if the caller may use it."""
+    given = os.fspath(file)
+    try:
+        is_path = b"\0" not in os.fsencode(given)
+    except UnicodeError:
+        is_path = False
+    if not is_path:
+        raise InvalidInput(f"{flag} {quoted(given)} cannot be a path here", "Name a file, in a UTF-8 locale.")
+    path = os.path.join(context.folder or "", given)
+    if context.file_root is not None:
+        path = os.path.realpath(path)
+        if not (path + os.sep).startswith(os.path.join(os.path.realpath(context.file_root), "")):
+            raise InvalidInput(
+                f"{flag} {quoted(given)} lies outside the project", f"Name a file within {context.file_root}."
+            )
+    try:
+        found = os.stat(path)
+    except OSError:
+        found = None
+    if context.store.owns_path(path) or (found and context.store.owns_file(found)):
+        raise InvalidInput(
+            f"{flag} {quoted(given)} is part of the inbox's own database",
+            "Name another file. For a copy of the inbox, run: inbox export --output FILE",
+        )
+    if found and context.file_root is not None and not os.path.isfile(path):
+        raise InvalidInput(f"{flag} {quoted(given)} is not a regular file", "Name a regular file.")
+    return path
+
+
+def _read_within(stream: IO[bytes], most: Callable[[bytes], int]) -> bytes | None:
+    """None if there is more than `most` allows, given the start. In pieces: `read(n)` reserves all of n."""
+    pieces: list[bytes] = []
+    size = 0
+    while piece := stream.read(_PIECE):
+        pieces.append(piece)
+        size += len(piece)
+        if size > most(pieces[0]):
+            return None
+    return b"".join(pieces)
+
+
+def read_bytes(context: Context, file: File, flag: str, limit: int, most: Callable[[bytes], int]) -> bytes:
+    name = display_name(file)
+    try:
+        if isinstance(file, str | os.PathLike):
+            with open(checked_path(context, file, flag), "rb") as stream:
+                data = _read_within(stream, most)
+        elif not hasattr(file, "read") or not isinstance(file.read(0), bytes):
+            raise InvalidInput(f"{flag} cannot be {quoted(file)}", "Pass a path, or a file opened as binary.")
+        elif (data := _read_within(file, most)) == b"":
+            raise InvalidInput(f"{flag} is stdin, which is empty", "Pipe the text in, or name a file.")
+    except OSError as error:
+        hint = (
+            "Name a file; pack a folder into an archive first." if os.path.isdir(name) else "Check the path."
+        )
+        raise InvalidInput(f"cannot read {flag} {quoted(name)}: {error.strerror or error}", hint) from None
+    if data is None:
+        raise InvalidInput(
+            f"{flag} {quoted(name)} is over the limit of {values.size_in_words(limit)}",
+            "Attach it with --artifact (32 MiB at most), or compress it, split it or give its URL.",
+        )
+    return data
+
+
+def read_text(context: Context, file: File, flag: str, limit: int, encoding: str | None) -> str:
+    def most(start: bytes) -> int:
+        # The limit is on UTF-8, and other encodings may be wider.
+        is_wide = encoding is not None or start.startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+        )
+        return 4 * limit + 4 if is_wide else limit + len(codecs.BOM_UTF8)
+
+    data = read_bytes(context, file, flag, limit, most)
+    codec = "utf-8" if encoding is None else values.label(encoding, "--encoding")
+    for mark, marked_codec in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            data, codec = data[len(mark) :], marked_codec
+            break
+    hint = "Save it as UTF-8, or name its encoding, such as --encoding cp1252, gbk or utf-16-le."
+    name = f"{flag} {quoted(display_name(file))}"
+    try:
+        decoded = data.decode(codec)
+    except LookupError:
+        raise InvalidInput(f"--encoding {quoted(codec)} is not a known text encoding", hint) from None
+    except UnicodeError as error:
+        where = f" (at byte {error.start})" if isinstance(error, UnicodeDecodeError) else ""
+        raise InvalidInput(f"{name} is not valid {codec}{where}; it may need --encoding", hint) from None
+    if "\0" in decoded:
+        raise InvalidInput(
+            f"{name} holds NUL characters, so it is binary or needs --encoding",
+            f"{hint} Attach binary data with --artifact.",
+        )
+    return decoded
+
+
+def gather_attachments(
+    context: Context, artifact: File | Sequence[File] | None, kind: str | Sequence[str] | None
+) -> list[Attachment]:
+    given: Any = [] if artifact is None else artifact
+    files: Sequence[File] = given if isinstance(given, list | tuple) else [given]
+    kinds = [kind] if isinstance(kind, str) else list(kind or ["file"])
+    if len(files) > MAX_ARTIFACTS:
+        raise InvalidInput(
+            f"there are {len(files)} artifacts; the limit is {MAX_ARTIFACTS} a message",
+            "Pack them into an archive, or spread them over several messages.",
+        )
+    if kind and (not files or len(kinds) not in (1, len(files))):
+        raise InvalidInput(
+            f"there are {len(kinds)} --artifact-kind for {len(files)} --artifact",
+            "Give --artifact-kind once for all artifacts, or once for each.",
+        )
+    return [
+        _attachment(context, file, values.label(kinds[at % len(kinds)], "--artifact-kind"))
+        for at, file in enumerate(files)
+    ]
+
+
+def _attachment(context: Context, file: File, kind: str) -> Attachment:
+    path = values.text(display_name(file), "--artifact")
+    if path.lower().startswith(("http://", "https://")):
+        return Attachment(kind, path, None)
+    return Attachment(
+        kind, path, read_bytes(context, file, "--artifact", MAX_ARTIFACT_BYTES, lambda _: MAX_ARTIFACT_BYTES)
+    )

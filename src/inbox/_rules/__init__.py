@@ -1,0 +1,1 @@
+"""The rules, named after their commands, in SQL that both databases accept."""

@@ -1,0 +1,157 @@
+"""`ask`: block on a question, wait for its answer, and carry on. Safe to repeat after a time-out."""
+
+from __future__ import annotations
+
+import json
+
+from inbox._core import cursors, transitions
+from inbox._core.wait import Wait
+from inbox._input import values
+from inbox._input.content import gather
+from inbox._rules import hold
+from inbox._rules.wait_reply import LeaseKeeper, woken
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._core.change import Change
+    from inbox._core.context import Context
+    from inbox._core.rows import ThreadRow, View
+    from inbox._errors import NoMatchingWork
+    from inbox._input.content import Content, ContentArguments
+    from inbox._model import Message, ReplyResult
+    from inbox._store import Row
+
+_SINCE = "thread_id = ? AND event_id >= ? AND kind = 'question' AND summary = ? ORDER BY event_id"
+
+
+def ask(
+    context: Context, given: ContentArguments, thread_id: str, token: str | None, timeout_seconds: float
+) -> ReplyResult:
+    thread_id, token = hold.checked(context, thread_id, token)
+    question = _Question(context, thread_id, token, values.timeout(timeout_seconds), gather(context, given))
+    context.write(question.put)
+    return question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
+
+
+class _Question:
+    def __init__(
+        self, context: Context, thread_id: str, token: str | None, seconds: float, content: Content
+    ) -> None:
+        self.context, self.thread_id, self.token, self.content = context, thread_id, token, content
+        self.wait = Wait(context, seconds)
+        self.keeper = LeaseKeeper(self.wait)
+        self.event_id = 0
+        self.message_id = ""
+        self.answered = False
+
+    def put(self, change: Change) -> None:
+        self.wait.observe(change)
+        thread = change.thread(self.thread_id)
+        replayed = transitions.replay(change, self.content, ["update", "blocked"], thread)
+        transitions.require_lease(change, thread, self.token)
+        self.token = thread.lease_token
+        earlier = replayed.event_id if replayed else self._repeated(change, thread)
+        if earlier:
+            self.event_id = earlier
+            self.message_id = change.heads("event_id = ?", (earlier,))[0]["message_id"]
+            change.own_event_id = earlier
+            self._ask_again(change, thread)
+        else:
+            self.message_id = hold.put_question(change, thread, self.content).message_id
+            self.event_id = thread.last_event_id
+
+    def _repeated(self, change: Change, thread: ThreadRow) -> int | None:
+        """The claim's latest question or, once a runner has rewound them, the next, if this is the same."""
+        since = thread.question_event_id or thread.claim_event_id
+        for row in change.message_rows(_SINCE, (thread.thread_id, since, self.content.summary)):
+            # Only those that blocked the thread: `send --kind question` does not.
+            blocked = change.one(
+                "SELECT 1 AS did FROM events WHERE event_id = ? AND type = 'blocked'", (row["event_id"],)
+            )
+            if blocked and _is_same(change.whole(row), self.content):
+                thread.question_event_id = int(row["event_id"])
+                return thread.question_event_id
+        return None
+
+    def _ask_again(self, change: Change, thread: ThreadRow) -> None:
+        if thread.status != "blocked" and self._reply(change) is None:
+            hold.block(change, thread)
+            change.run("UPDATE messages SET awaited = 1 WHERE event_id = ?", (self.event_id,))
+            change.log(thread, "blocked", self.content.summary)
+        elif thread.status != "blocked":
+            transitions.renew(change, thread)
+
+    def _reply(self, view: View) -> Row | None:
+        """The latest answer; failing that, the first instruction that the asker has not seen."""
+        rows = view.heads(
+            "thread_id = ? AND event_id > ? AND from_agent <> ? "
+            "AND (in_reply_to = ? AND kind = 'answer' OR instruction = 1 AND COALESCE(to_agent, '') = ?) "
+            "ORDER BY event_id",
+            (self.thread_id, self.event_id, view.agent, self.message_id, view.agent),
+        )
+        answers = [row for row in rows if row["kind"] == "answer"]
+        unseen = (row for row in rows if row["unread"] or row["event_id"] > self.wait.start)
+        return answers[-1] if answers else next(unseen, None)
+
+    def _find(self, view: View) -> tuple[ThreadRow, Row | None]:
+        thread = view.thread(self.thread_id)
+        if transitions.holds(view, thread, self.token):
+            return thread, self._reply(view)
+        if thread.status == "cancelled" and thread.assigned_to == view.agent:
+            return thread, view.heads("event_id = ?", (thread.result_event_id,))[0]
+        raise transitions.lease_conflict(view, thread)
+
+    def _resumes(self, thread: ThreadRow, reply: Row) -> bool:
+        return (
+            reply["kind"] == "answer"
+            and thread.status == "blocked"
+            and thread.question_event_id == self.event_id
+        )
+
+    def _observe(self, view: View) -> ReplyResult | None:
+        thread, reply = self._find(view)
+        self.answered = reply is not None and self._resumes(thread, reply)
+        if reply is None:
+            self.keeper.notice(view, thread)
+        return None if reply is None or self.answered else woken(view, thread, reply)
+
+    def _resume(self, change: Change) -> ReplyResult | None:
+        thread, reply = self._find(change)
+        if reply is None:
+            return None
+        if self._resumes(thread, reply):
+            hold.resume(change, thread)
+            change.log(thread, "resumed", "Got the answer")
+        return woken(change, thread, reply)
+
+    def look(self) -> ReplyResult | None:
+        result = self.wait.read(self._observe)
+        if self.answered:
+            return self.context.write(self._resume)
+        if result is None:
+            self.keeper.keep()
+        return result
+
+    def timed_out(self) -> NoMatchingWork:
+        unread = self.context.read(lambda view: cursors.unread_heads(view, view.thread(self.thread_id)))
+        hint = "Not a failure: the question stands and the thread is still yours. Run the same command again."
+        if any(row["kind"] == "answer" for row in unread):
+            hint = f"An answer to an earlier question is unread: see it with inbox read. {hint}"
+        message = f"no answer on {self.thread_id} within {self.wait.seconds:g} s"
+        nothing = self.wait.empty("timeout", message, hint, question_id=self.message_id, unread=len(unread))
+        nothing.warnings += transitions.instruction_warnings(unread)
+        return nothing
+
+
+def _is_same(asked: Message, content: Content) -> bool:
+    return (
+        asked.summary,
+        asked.body,
+        asked.payload_json,
+        [(each.path, each.sha256) for each in asked.artifacts],
+    ) == (
+        content.summary,
+        content.body,
+        json.loads(content.payload),
+        [(each.path, each.sha256) for each in content.attachments],
+    )

@@ -1,0 +1,145 @@
+"""`plan`: opens many threads in one transaction. Applying a plan again adds only its new keys."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from inbox._core import dependencies, transitions
+from inbox._core.change import Change
+from inbox._core.context import Context
+from inbox._core.idempotency import fingerprint
+from inbox._core.rows import ThreadRow
+from inbox._errors import InvalidInput, NotFound, nearest, quoted
+from inbox._input import files, plan_file
+from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order
+from inbox._model import PlanResult
+from inbox._rules.send import open_thread
+from inbox._store import open_store
+
+if TYPE_CHECKING:
+    from inbox._input.content import File
+
+_MOST_FILE_BYTES = 64 << 20
+
+
+class _Rehearsed(Exception):
+    """Carries a dry run's result out through the rollback."""
+
+    def __init__(self, result: PlanResult) -> None:
+        self.result = result
+
+
+def plan(
+    context: Context, source: File | Mapping[str, Any], run: str | None, dry_run: bool, encoding: str | None
+) -> PlanResult:
+    context.named()
+    if isinstance(source, Mapping):
+        name, text = "", None
+    else:
+        name, text = (
+            files.display_name(source),
+            files.read_text(context, source, "the plan", _MOST_FILE_BYTES, encoding),
+        )
+    try:
+        tree = (
+            plan_file.from_value(source)
+            if text is None
+            else plan_file.parse(text, name.lower().endswith(".json"))
+        )
+        application = _Application(*entries_of(context, tree, run, os.path.dirname(name)))
+        try:
+            return _rehearse(context, application) if dry_run else context.write(application.apply)
+        except NotFound as error:
+            if "db" not in error.details:
+                raise
+        # The database is missing. A plan that would fail must not create it.
+        application.require_known({})
+        if not dry_run:
+            return context.write_creating(application.apply)
+        with tempfile.TemporaryDirectory() as scratch:
+            store = open_store(os.path.join(scratch, "rehearsal.db"))
+            try:
+                store.create()
+                return _rehearse(Context(store, context.agent), application)
+            finally:
+                store.close()
+    except InvalidInput as error:
+        where = f"{name}: " if name not in ("", "-") else ""
+        raise InvalidInput(
+            where + error.message, f"{error.hint} Nothing was written.", error.details
+        ) from None
+
+
+def _rehearse(context: Context, application: _Application) -> PlanResult:
+    def apply_and_roll_back(change: Change) -> PlanResult:
+        result = application.apply(change)
+        result.dry_run = True
+        result.warnings.extend(change.warnings)
+        raise _Rehearsed(result)
+
+    try:
+        return context.write(apply_and_roll_back)
+    except _Rehearsed as rehearsed:
+        return rehearsed.result
+
+
+class _Application:
+    def __init__(self, run: str, entries: dict[str, Entry]) -> None:
+        self.run, self.entries = run, entries
+        self.order = in_dependency_order(entries)
+        self.hashes = {
+            key: fingerprint([*entry.task.options(), sorted(entry.depends_on)], entry.task.content)[:16]
+            for key, entry in entries.items()
+        }
+
+    def require_known(self, known: dict[str, ThreadRow]) -> None:
+        for entry in self.entries.values():
+            for other in entry.depends_on:
+                if other not in self.entries and other not in known:
+                    guess = "".join(
+                        f"Did you mean {near}? " for near in nearest(other, [*self.entries, *known])[:1]
+                    )
+                    raise plan_file.problem(
+                        entry.line,
+                        f"{entry.place} depends on {quoted(other)}, which does not exist",
+                        f"{guess}Name a key of this run or a thread's id.",
+                    )
+
+    def apply(self, change: Change) -> PlanResult:
+        in_run = change.threads(
+            "SELECT * FROM threads WHERE run_id = ? AND task_key IS NOT NULL", (self.run,)
+        )
+        known = {thread.task_key or "": thread for thread in in_run}
+        outside = {other for entry in self.entries.values() for other in entry.depends_on} - {
+            *known,
+            *self.entries,
+        }
+        for row in change.all_in("SELECT thread_id FROM threads WHERE thread_id IN ({})", list(outside)):
+            known[row["thread_id"]] = change.thread(row["thread_id"])
+        self.require_known(known)
+        self._warn_of_changes(change, known)
+        # Opened in the file's order, which is the order of claims; linked in the order of dependency.
+        added = {key: entry for key, entry in self.entries.items() if key not in known}
+        for key, entry in added.items():
+            known[key] = thread = open_thread(change, entry.task)[0]
+            thread.task_key, thread.plan_hash = key, self.hashes[key]
+        for entry in self.order:
+            if entry.key in added and entry.depends_on:
+                needed = list(dict.fromkeys(known[other] for other in entry.depends_on))
+                dependencies.replace(change, known[entry.key], needed)
+                transitions.settle_dependents(change, known[entry.key])
+        threads = change.records([known[key] for key in self.entries])
+        return PlanResult(run_id=self.run, threads=threads, added=list(added), dry_run=False)
+
+    def _warn_of_changes(self, change: Change, known: dict[str, ThreadRow]) -> None:
+        changed = [key for key in self.entries if key in known and known[key].plan_hash != self.hashes[key]]
+        if changed:
+            listed = ", ".join(changed[:20]) + (f" and {len(changed) - 20} more" if len(changed) > 20 else "")
+            change.warn(
+                "plan_changed",
+                f"these tasks changed in the plan but were left as first applied: {listed}. "
+                "Use inbox edit or inbox send --thread, or give them new keys.",
+            )

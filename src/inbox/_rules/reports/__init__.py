@@ -1,0 +1,1 @@
+"""Read-only queries for someone who oversees a team."""

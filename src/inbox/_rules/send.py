@@ -1,0 +1,279 @@
+"""Opening a thread, and adding messages to open ones."""
+
+from __future__ import annotations
+
+from inbox._core import transitions
+from inbox._core.change import new_id
+from inbox._core.rows import ThreadRow, marks, threads_query
+from inbox._errors import InvalidInput, NotFound, quoted
+from inbox._input import values
+from inbox._input.content import gather
+from inbox._model import DEFAULT_MAX_ATTEMPTS, HELD, KINDS, BroadcastResult
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._core.change import Change
+    from inbox._core.context import Context
+    from inbox._core.rows import View
+    from inbox._input.content import ContentArguments
+    from inbox._input.values import Many
+    from inbox._model import Message, MessageResult
+    from inbox._store import Row
+
+_DERIVED_SUBJECT_BYTES = 120
+_UNSET = dict.fromkeys(
+    (
+        *("assigned_to", "pool", "task_key", "plan_hash", "due_at", "lease_token", "lease_length"),
+        *("active_at", "lapsed_agent", "claim_event_id", "question_event_id", "result_event_id"),
+    )
+)
+_ZERO = dict.fromkeys(("attempts", "dependencies", "unfinished", "hopeless", "has_dependents", "paused"), 0)
+_LAST_UNANSWERED = """thread_id = ? AND event_id < ? AND kind = 'question' AND (
+    SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id AND a.event_id > messages.event_id
+        AND a.kind = 'answer' AND a.in_reply_to = messages.message_id LIMIT 1
+) IS NULL ORDER BY event_id DESC LIMIT 1"""
+
+
+class Task:
+    """A new thread's options, checked."""
+
+    def __init__(
+        self,
+        context: Context,
+        given: ContentArguments,
+        *,
+        to: str | None = None,
+        pool: Many = None,
+        subject: str | None = None,
+        priority: str | None = None,
+        run: str | None = None,
+        max_attempts: int | None = None,
+    ) -> None:
+        self.to, self.pool = values.destination(to, pool)
+        self.priority = values.priority("normal" if priority is None else priority)
+        self.run = values.optional_label(run, "--run")
+        self.max_attempts = values.count(
+            DEFAULT_MAX_ATTEMPTS if max_attempts is None else max_attempts, "--max-attempts"
+        )
+        if subject is not None and values.text(subject, "--subject").strip():
+            summary = given.get("summary")
+            if summary is None or not values.text(summary, "--summary").strip():
+                given = {**given, "summary": subject}
+        else:
+            subject = None
+        self.content = gather(context, given)
+        self.subject = subject or self.content.summary
+        if self.content.summary_is_derived:
+            self.subject = values.clipped(self.subject, _DERIVED_SUBJECT_BYTES)
+
+    def options(self) -> list[object]:
+        return [self.to, self.pool, self.subject, self.priority, self.run, self.max_attempts]
+
+
+def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
+    row: Row = {
+        "seq": change.last_event_id + 1,
+        "thread_id": new_id("thr", 10),
+        "subject": task.subject,
+        "stage": "ready",
+        "priority": task.priority,
+        "created_by": change.agent,
+        "run_id": task.run,
+        "max_attempts": task.max_attempts,
+        "created_at": change.now,
+        **_UNSET,
+        **_ZERO,
+    }
+    thread = ThreadRow(row, stored=False)
+    transitions.address(change, thread, task.to, task.pool)
+    return thread, change.post(thread, "sent", "task", task.to, task.content)
+
+
+def sender_of(context: Context, from_agent: str | None) -> str:
+    return context.named() if from_agent is None else values.name(from_agent, "--from")
+
+
+def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) -> MessageResult:
+    def send(change: Change) -> MessageResult:
+        needed = change.threads_by_id(depends_on)
+        if replayed := transitions.replay(change, task.content, ["send", *task.options(), depends_on]):
+            return replayed
+        thread, message = open_thread(change, task)
+        if needed:
+            from inbox._core import dependencies
+
+            dependencies.replace(change, thread, needed)
+            if thread.hopeless:
+                change.warn("cannot_start", f"it cannot start: {dependencies.why_stuck(change, thread)}")
+        return transitions.written(change, thread, message)
+
+    context.store.expect(transitions.known_query("agent" if task.to else "pool", task.to or task.pool or ""))
+    # A new database could not hold what it depends on.
+    return context.write(send, sender=sender) if depends_on else context.write_creating(send, sender)
+
+
+def send(
+    context: Context,
+    given: ContentArguments,
+    *,
+    to: str | None,
+    pool: Many,
+    subject: str | None,
+    priority: str | None,
+    run: str | None,
+    depends_on: Many,
+    max_attempts: int | None,
+    thread: str | None,
+    kind: str | None,
+    in_reply_to: str | None,
+    from_agent: str | None,
+) -> MessageResult:
+    if thread is not None:
+        only_new = {
+            "--pool": pool,
+            "--subject": subject,
+            "--priority": priority,
+            "--run": run,
+            "--depends-on": depends_on,
+            "--max-attempts": max_attempts,
+        }
+        for flag in (flag for flag, value in only_new.items() if value is not None):
+            raise InvalidInput(
+                f"{flag} is for a new thread and cannot be used with --thread",
+                "Leave it out. To change a thread, use inbox edit or inbox reassign.",
+            )
+        return append(
+            context, given, thread, "control" if kind is None else kind, to, in_reply_to, from_agent
+        )
+    if in_reply_to is not None or (kind is not None and values.choice(kind, "--kind", KINDS) != "task"):
+        raise InvalidInput("--kind and --in-reply-to need --thread", "Pass --thread ID, or leave them out.")
+    sender, needed = sender_of(context, from_agent), values.labels(depends_on, "--depends-on")
+    task = Task(
+        context,
+        given,
+        to=to,
+        pool=pool,
+        subject=subject,
+        priority=priority,
+        run=run,
+        max_attempts=max_attempts,
+    )
+    return send_task(context, sender, task, needed)
+
+
+def append(
+    context: Context,
+    given: ContentArguments,
+    thread_id: str,
+    kind: str,
+    to: str | None,
+    in_reply_to: str | None,
+    from_agent: str | None,
+) -> MessageResult:
+    sender, thread_id = sender_of(context, from_agent), values.label(thread_id, "--thread")
+    kind, to = values.choice(kind, "--kind", KINDS), values.optional_name(to, "--to")
+    if kind == "result":
+        raise InvalidInput(
+            "a result closes its thread", f"Use: inbox done --thread {thread_id} (or inbox fail)"
+        )
+    in_reply_to = values.optional_label(in_reply_to, "--in-reply-to")
+    content = gather(context, given)
+
+    def add(change: Change) -> MessageResult:
+        thread = change.thread(thread_id)
+        parent = change.message_head(thread, in_reply_to) if in_reply_to else None
+        result = transitions.replay(change, content, ["append", thread_id, kind, to, in_reply_to])
+        if result is None:
+            transitions.refuse_closed(change, thread)
+            if parent is None and kind == "answer":
+                parent = _latest_unanswered(change, thread)
+            if to not in (None, thread.created_by, thread.assigned_to):
+                transitions.warn_if_unknown(change, "agent", to or "")
+            if kind == "answer" and parent and parent["kind"] == "question" and not parent["awaited"]:
+                change.warn(
+                    "question_settled",
+                    "that question was already answered or dropped, so this answer may go unheeded; "
+                    f'to be sure, send it as an instruction: inbox send --thread {thread_id} --summary "..."',
+                )
+            recipient = to or _other_party(change, thread, parent)
+            if kind == "answer" and recipient == sender:
+                change.warn(
+                    "self_addressed",
+                    f"{sender} answers itself here, and one's own messages wake no one; "
+                    "repeat it under another name, with --from NAME",
+                )
+            event_type = "replied" if kind == "answer" else "message"
+            message = change.post(thread, event_type, kind, recipient, content, in_reply_to=parent)
+            by_holder = transitions.holds(change, thread)
+            if by_holder:
+                transitions.renew(change, thread)
+            result = transitions.written(change, thread, message, by_holder)
+        elif result.message.in_reply_to:
+            parent = change.message_head(thread, result.message.in_reply_to)
+        if kind == "answer":
+            is_question = parent is not None and parent["kind"] == "question"
+            result.question = change.whole(parent) if parent and is_question else None
+        return result
+
+    context.store.expect(threads_query([thread_id]))
+    return context.write(add, sender=sender)
+
+
+def _latest_unanswered(view: View, thread: ThreadRow) -> Row | None:
+    before = thread.last_event_id + 1
+    while rows := view.message_rows(_LAST_UNANSWERED, (thread.thread_id, before)):
+        question = rows[0]
+        author, before = question["from_agent"], question["event_id"]
+        if author == view.agent and question["to_agent"] != author:
+            continue
+        # What a former holder asked must not draw the answer away from the one who has the work now.
+        abandoned = thread.holder not in (None, author) and before < (thread.claim_event_id or 0)
+        if author == thread.created_by or not abandoned:
+            return question
+    return None
+
+
+def _other_party(view: View, thread: ThreadRow, parent: Row | None) -> str | None:
+    if parent is not None and parent["kind"] == "question":
+        return str(parent["from_agent"])
+    return thread.created_by if view.agent == thread.assigned_to else thread.assigned_to
+
+
+def require_run(view: View, run: str) -> None:
+    if not view.one("SELECT 1 AS known FROM threads WHERE run_id = ? LIMIT 1", (run,)):
+        raise NotFound(
+            f"there is no run {quoted(run)}", "See the threads and their runs: inbox list", {"run_id": run}
+        )
+
+
+def broadcast(context: Context, given: ContentArguments, run: str | None) -> BroadcastResult:
+    context.named()
+    run, content = values.optional_label(run, "--run"), gather(context, given)
+
+    def tell(change: Change) -> BroadcastResult:
+        if run is not None:
+            require_run(change, run)
+        if content.idempotency_key is not None:
+            from inbox._core.idempotency import earlier_use, fingerprint
+
+            if use := earlier_use(
+                change, "", content.idempotency_key, fingerprint(["broadcast", run], content)
+            ):
+                rows = change.message_rows(
+                    "event_id BETWEEN ? AND ? ORDER BY event_id", (use["event_id"], use["last_event_id"])
+                )
+                threads = change.threads_by_id([row["thread_id"] for row in rows])
+                return BroadcastResult(
+                    threads=change.records(threads), messages=change.messages(rows), replayed=True
+                )
+        in_run = ("", ()) if run is None else (" AND run_id = ?", (run,))
+        threads = change.threads(
+            f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}){in_run[0]}", (*HELD, *in_run[1])
+        )
+        threads.sort(key=lambda thread: thread.seq)
+        messages = [change.post(thread, "broadcast", "control", thread.holder, content) for thread in threads]
+        if not threads:
+            change.warn("nobody_reached", "no thread is held, so nobody got the message")
+        return BroadcastResult(threads=change.records(threads), messages=messages)
+
+    return context.write(tell)

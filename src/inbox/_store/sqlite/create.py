@@ -1,0 +1,93 @@
+"""Creates or migrates a SQLite inbox, in one transaction under the write lock, so processes may race."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+
+from inbox import _store
+from inbox._errors import StorageError
+from inbox._store import schema
+from inbox._store.sqlite.store import APPLICATION_ID, Connection, SqliteStore
+
+_OLDEST_SQLITE = (3, 34)  # the trigram tokenizer
+_DIALECT = {"rowid": "INTEGER", "bytes": "BLOB", "keyed": " WITHOUT ROWID"}
+_SEARCH_TABLES = (
+    "CREATE VIRTUAL TABLE search_index USING fts5 "
+    "(text, content='', tokenize='trigram case_sensitive 1', detail=none, columnsize=0)",
+    "CREATE TABLE search_state (indexed_through INTEGER NOT NULL)",
+    "INSERT INTO search_state VALUES (0)",
+)
+
+
+def create_or_upgrade(store: SqliteStore, may_create: bool) -> bool:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StorageError(
+            f"inbox needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}",
+            "Use a newer build of Python, or PostgreSQL: --db postgresql://HOST/DATABASE",
+        )
+    deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
+    if may_create:
+        _make_folder(os.path.dirname(store.path))
+    connection = Connection(store.path, "rwc" if may_create else "rw")
+    try:
+        connection.run("BEGIN")
+        version = _version(store, connection, deadline)
+        connection.end()
+        if version == _store.SCHEMA_VERSION:
+            return False
+        if version == 0 and not may_create:
+            raise _store.missing(store.name)
+        connection.take_lock(deadline)
+        if version == 0:
+            # A write changes a few bytes in each of a dozen pages, and every page goes to the log whole.
+            connection.value("PRAGMA page_size = 2048", deadline)
+            # Lets `prune` give space back in small steps. It can only be chosen while the file is empty.
+            connection.value("PRAGMA auto_vacuum = INCREMENTAL", deadline)
+        if connection.value("PRAGMA journal_mode = WAL", deadline) != "wal":
+            raise sqlite3.OperationalError("this file system does not support WAL mode")
+        connection.begin_write(True, deadline)
+        version = _version(store, connection, deadline)
+        if version == 0:
+            connection.run(f"PRAGMA application_id = {APPLICATION_ID}")
+            for statement in _SEARCH_TABLES:
+                connection.run(statement)
+        connection.run(f"PRAGMA user_version = {schema.migrate(connection.run, version, _DIALECT)}")
+        connection.run("COMMIT")
+        return version == 0
+    finally:
+        connection.close()
+
+
+def _make_folder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+        if os.path.basename(folder) == ".inbox":
+            # Keeps the database out of a repository that is later made around it.
+            with open(os.path.join(folder, ".gitignore"), "w", encoding="utf-8") as file:
+                file.write("*\n")
+
+
+def _version(store: SqliteStore, connection: Connection, deadline: float) -> int:
+    """The schema version, 0 for an empty file. Refuses what this release must not touch."""
+    application = connection.value("PRAGMA application_id", deadline)
+    version: int = connection.value("PRAGMA user_version", deadline)
+    if application == APPLICATION_ID and version > 0:
+        if version > _store.SCHEMA_VERSION:
+            raise schema.too_new(store.name, version)
+        return version
+    # SQLite takes a file of one byte for an empty database.
+    in_use = connection.value("SELECT COUNT(*) FROM sqlite_master", deadline)
+    if application or version or in_use or _holds_other_bytes(store.path):
+        raise StorageError(
+            f"{store.name} is not an inbox",
+            "Point --db or INBOX_DB at an inbox, or at a new path. The file was left untouched.",
+            {"db": store.name},
+        )
+    return 0
+
+
+def _holds_other_bytes(path: str) -> bool:
+    # macOS's SQLite writes that one byte itself, on some file systems.
+    return os.path.getsize(path) == 1 and not os.path.exists(path + "-lock")

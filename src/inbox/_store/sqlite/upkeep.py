@@ -1,0 +1,104 @@
+"""Upkeep on SQLite. The database's files are only ever `stat`ed here: opening one would drop its locks."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from inbox import _store
+from inbox._store import CHEAP_WRITE, READ, Transaction
+from inbox._store.sqlite import health as sqlite_health
+from inbox._store.sqlite.errors import translate
+from inbox._store.sqlite.store import Connection, SqliteStore, is_busy
+from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
+
+_VACUUM_STEP_PAGES = 512
+_VACUUM_SECONDS = 0.025
+_WRITERS_TURN_SECONDS = 0.005
+
+
+def _connection(tx: Transaction) -> Connection:
+    assert isinstance(tx, Connection)
+    return tx
+
+
+class SqliteUpkeep(Upkeep):
+    salvage = sqlite_health.SALVAGE
+
+    def __init__(self, store: SqliteStore) -> None:
+        self._store = store
+
+    def surroundings(self) -> Iterator[Finding]:
+        return sqlite_health.surroundings(self._store)
+
+    def health(self) -> dict[str, Callable[[], Finding]]:
+        store = self._store
+        return {
+            "waking": lambda: sqlite_health.waking(store),
+            "layout": lambda: store.transact(READ, lambda tx: sqlite_health.layout(_connection(tx))),
+            "integrity": lambda: store.transact(READ, lambda tx: sqlite_health.integrity(_connection(tx))),
+        }
+
+    def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: list[list[Any]]) -> None:
+        db = _connection(tx).db
+        before = db.total_changes
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        try:
+            db.executemany(statement, rows)
+        except sqlite3.IntegrityError as error:
+            reason = DANGLING if error.sqlite_errorname.endswith("FOREIGNKEY") else CONTRADICTORY
+            if error.sqlite_errorname.endswith(("UNIQUE", "PRIMARYKEY", "ROWID")):
+                reason = duplicate(str(error).partition(": ")[2].replace(f"{table}.", ""))
+            raise RowRefused(reason, db.total_changes - before) from None
+
+    def deleted(self, tx: Transaction) -> None:
+        # Moving a page costs a search of the free list, so that is never left to grow.
+        _shrink(tx)
+
+    def reclaim(self, deleted_any: bool) -> None:
+        if deleted_any:
+            self._store.transact(CHEAP_WRITE, _forget_search_index)
+        while self._store.transact(CHEAP_WRITE, _shrink):
+            time.sleep(_WRITERS_TURN_SECONDS)
+        self._empty_log()
+
+    def _empty_log(self) -> None:
+        """The file shrinks only at a checkpoint, which must not overlap a write."""
+        try:
+            connection = Connection(self._store.path, "rw")
+            try:
+                # A long reader would hold the checkpoint up, and every writer behind it.
+                connection.run("PRAGMA busy_timeout = 25")
+                deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
+                connection.take_lock(deadline)
+                connection.value("PRAGMA wal_checkpoint(TRUNCATE)", deadline)
+            finally:
+                connection.close()
+        except (sqlite3.Error, OSError) as error:
+            raise translate(error, self._store.name, is_busy(error)) from error
+
+    def size(self) -> int:
+        return sum(sqlite_health.file_size(self._store.path + suffix) for suffix in ("", "-wal"))
+
+
+def _shrink(tx: Transaction) -> bool:
+    """Cut free pages off the file for a moment. True if more can be cut."""
+    connection, deadline = _connection(tx), time.monotonic() + _VACUUM_SECONDS
+    free = connection.value("PRAGMA freelist_count")
+    while free:
+        connection.value(f"PRAGMA incremental_vacuum({_VACUUM_STEP_PAGES})")
+        free, before = connection.value("PRAGMA freelist_count"), free
+        if free >= before:
+            return False  # auto_vacuum was switched off, so the pages are only used again
+        if time.monotonic() >= deadline:
+            break
+    return bool(free)
+
+
+def _forget_search_index(tx: Transaction) -> None:
+    """A contentless index cannot drop single texts. Searches build it again."""
+    if _connection(tx).value("SELECT indexed_through FROM search_state"):
+        tx.run("INSERT INTO search_index (search_index) VALUES ('delete-all')")
+        tx.run("UPDATE search_state SET indexed_through = 0")

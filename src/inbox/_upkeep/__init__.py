@@ -1,0 +1,1 @@
+"""Looking after an inbox as a whole: `doctor`, `export`, `import` and `prune`."""

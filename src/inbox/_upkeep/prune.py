@@ -1,0 +1,226 @@
+"""`prune`: removes old closed threads in short transactions, so that writers get their turn in between."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from inbox._core.context import Context
+from inbox._core.rows import View, batches, marks, timestamp
+from inbox._errors import InboxError, InvalidInput, quoted
+from inbox._model import CLOSED, Result
+from inbox._store import READ, WRITE, Transaction
+from inbox._store.upkeep import Progress, upkeep_of
+from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_OPEN
+
+Row = dict[str, Any]
+
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
+}
+_PAGE = 400
+# A transaction deletes about this many events' worth, and always whole threads.
+_BATCH_WEIGHT = 1000
+_BYTES_PER_EVENT = 4096
+_LONGEST_REST_SECONDS = 0.1
+
+# Why an old closed thread `t` stays, if it does. A cancellation reaches the creator as a note, not a result.
+_KEPT_FOR = f"""CASE
+    WHEN EXISTS (SELECT 1 FROM dependencies d WHERE d.depends_on = t.thread_id
+        AND (SELECT o.stage FROM threads o WHERE o.thread_id = d.thread_id) {IS_OPEN}) THEN 'dependency'
+    WHEN (SELECT o.seq FROM threads o WHERE o.run_id = t.run_id AND o.stage {IS_OPEN} LIMIT 1) IS NOT NULL
+        THEN 'open_run'
+    WHEN (SELECT MAX(CASE WHEN m.kind = 'result'
+            OR m.to_agent = t.created_by AND m.event_id >= t.result_event_id THEN m.unread ELSE 0 END)
+        FROM messages m WHERE m.thread_id = t.thread_id) = 1 THEN 'unread_result'
+    END"""
+_SURVEY = f"""SELECT t.seq, t.thread_id, t.last_event_id, {_KEPT_FOR} AS kept_for,
+    (SELECT COUNT(*) FROM events e WHERE e.thread_id = t.thread_id) AS events,
+    (SELECT COUNT(*) FROM messages m WHERE m.thread_id = t.thread_id) AS messages,
+    (SELECT SUM(length(m.body) + length(m.payload) + CASE WHEN m.artifacts = 0 THEN 0 ELSE
+        (SELECT COALESCE(SUM(a.size), 0) FROM artifacts a WHERE a.event_id = m.event_id) END)
+        FROM messages m WHERE m.thread_id = t.thread_id) AS bytes
+    FROM threads t WHERE t.seq IN ({{}}) ORDER BY t.seq"""
+_STILL_NEEDED = f"""SELECT t.seq FROM (
+    WITH RECURSIVE needed (thread_id) AS (
+        SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id
+        WHERE t.stage {IS_OPEN}
+        UNION
+        SELECT d.depends_on FROM needed JOIN dependencies d ON d.thread_id = needed.thread_id)
+    SELECT thread_id FROM needed) AS n
+    JOIN threads t ON t.thread_id = n.thread_id WHERE t.stage {IS_CLOSED}"""
+_RECOUNT = "UPDATE threads SET " + ", ".join(
+    f"{each.column} = {each.truth}"
+    for each in DERIVED
+    if each.table == "threads" and each.column in ("dependencies", "unfinished", "hopeless")
+)
+
+
+class PruneResult(Result):
+    dry_run: bool
+    before: str
+    threads: int
+    messages: int
+    events: int
+    kept: dict[str, int]
+    freed_bytes: int
+
+
+def age(text: str) -> int:
+    """Microseconds. Whatever could be read in two ways is refused, since pruning cannot be undone."""
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([a-zA-Z]*)", text.strip(), re.ASCII)
+    if match and not float(match[1]) and not match[2]:
+        return 0
+    if not match or match[2].lower() not in _UNITS or match[2] == "M":
+        raise InvalidInput(
+            f"--older-than cannot be {quoted(text)}",
+            "Give a number and a unit: 45s, 90m (minutes), 12h, 30d or 2w. 0 means any age.",
+        )
+    return round(float(match[1]) * _UNITS[match[2].lower()] * 1_000_000)
+
+
+def prune(context: Context, older_than: str, dry_run: bool, progress: Progress | None) -> PruneResult:
+    span = age(older_than)
+    upkeep = upkeep_of(context.store)
+
+    def begin(tx: Transaction) -> tuple[Row, int, set[int]]:
+        upkeep.allow_long(tx)
+        return tx.state, max(tx.now - span, 0), {row["seq"] for row in tx.all(_STILL_NEEDED)}
+
+    def remove(batch: list[Row]) -> list[Row]:
+        def work(tx: Transaction) -> list[Row]:
+            removed = _remove(View(tx, None), batch)
+            upkeep.deleted(tx)
+            return removed
+
+        started = time.monotonic()
+        removed = context.store.transact(WRITE, work)
+        _rest(time.monotonic() - started)
+        return removed
+
+    state, cutoff, needed = context.store.transact(READ, begin)
+    size, done, total = upkeep.size(), 0, sum(state[status] for status in CLOSED)
+    kept = Counter(dependency=0, open_run=0, unread_result=0)
+    gone = Counter(threads=0, messages=0, events=0)
+    try:
+        for closed, old in _closed_threads(context, cutoff, state["last_event_id"]):
+            for row in old:
+                row["kept_for"] = "dependency" if row["seq"] in needed else row["kept_for"]
+            kept.update(row["kept_for"] for row in old if row["kept_for"])
+            for batch in _light_batches([row for row in old if not row["kept_for"]]):
+                for row in batch if dry_run else remove(batch):
+                    gone.update(threads=1, messages=row["messages"], events=row["events"])
+            done += closed
+            if progress:
+                progress(min(done, total), total)
+        if not dry_run:
+            upkeep.reclaim(deleted_any=bool(gone["threads"]))
+    except InboxError as error:
+        if gone["threads"] and not dry_run:
+            error.hint = f"{gone['threads']} thread(s) were pruned before this step. {error.hint}"
+        raise
+    freed = 0 if dry_run else max(size - upkeep.size(), 0)
+    return PruneResult(dry_run=dry_run, before=timestamp(cutoff), **gone, kept=dict(kept), freed_bytes=freed)
+
+
+def _rest(held_seconds: float) -> None:
+    """Lets the writers that queued behind a batch catch up."""
+    time.sleep(min(held_seconds / 2, _LONGEST_REST_SECONDS))
+
+
+def _closed_threads(context: Context, cutoff: int, last_seq: int) -> Iterator[tuple[int, list[Row]]]:
+    """Page by page: how many threads are closed, and a survey of those that are also old."""
+
+    def page(tx: Transaction) -> tuple[list[Row], list[Row]]:
+        rows = tx.all(
+            f"SELECT seq, stage, updated_at FROM threads WHERE seq > ? ORDER BY seq LIMIT {_PAGE}", (after,)
+        )
+        old = [row["seq"] for row in rows if row["stage"] in CLOSED and row["updated_at"] <= cutoff]
+        return rows, View(tx, None).all_in(_SURVEY, old)
+
+    after = 0
+    while after < last_seq:
+        rows, old = context.store.transact(READ, page)
+        if not rows:
+            return
+        after = rows[-1]["seq"]
+        yield sum(row["stage"] in CLOSED for row in rows), old
+
+
+def _light_batches(rows: list[Row]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    weight = 0
+    for row in rows:
+        batch.append(row)
+        weight += row["events"] + int(row["bytes"] or 0) // _BYTES_PER_EVENT
+        if weight >= _BATCH_WEIGHT:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+def _remove(view: View, surveyed: list[Row]) -> list[Row]:
+    """Those that may still go: a thread may have been reopened, or become needed, since the survey."""
+    by_seq = {row["seq"]: row for row in surveyed}
+    now = view.all_in(
+        f"SELECT t.seq, t.stage, t.last_event_id, {_KEPT_FOR} AS kept_for "
+        "FROM threads t WHERE t.seq IN ({})",
+        list(by_seq),
+    )
+    going = [
+        {**by_seq[row["seq"]], **row}
+        for row in now
+        if not row["kept_for"] and row["last_event_id"] == by_seq[row["seq"]]["last_event_id"]
+    ]
+    if going:
+        _delete(view, [row["thread_id"] for row in going])
+        statuses = Counter(row["stage"] for row in going)
+        latest = max(view.tx.state["pruned_through"], *(row["last_event_id"] for row in going))
+        counts = "".join(f", {status} = {status} - ?" for status in CLOSED)
+        view.tx.run(
+            f"UPDATE inbox_state SET pruned_through = ?{counts}",
+            (latest, *(statuses[each] for each in CLOSED)),
+        )
+    return going
+
+
+def _delete(view: View, ids: Sequence[str]) -> None:
+    run, listed = view.tx.run, f"IN ({marks(ids)})"
+    # A sum, not a condition, so that no planner is drawn to an index over everyone's unread mail.
+    for row in view.all(
+        f"SELECT to_agent, SUM(unread) AS unread FROM messages WHERE thread_id {listed} GROUP BY to_agent",
+        ids,
+    ):
+        if row["unread"]:
+            run(
+                "UPDATE recipients SET unread = unread - ? WHERE kind = 'agent' AND name = ?",
+                (row["unread"], row["to_agent"]),
+            )
+    artifacts = view.all(
+        "SELECT a.event_id, a.sha256 FROM messages m JOIN artifacts a ON a.event_id = m.event_id "
+        f"WHERE m.thread_id {listed}",
+        ids,
+    )
+    dependents = view.all(f"SELECT DISTINCT thread_id FROM dependencies WHERE depends_on {listed}", ids)
+    for batch in batches(list({row["event_id"] for row in artifacts})):
+        run(f"DELETE FROM artifacts WHERE event_id IN ({marks(batch)})", batch)
+    for batch in batches(list({row["sha256"] for row in artifacts} - {None})):
+        run(
+            f"DELETE FROM blobs WHERE sha256 IN ({marks(batch)}) "
+            "AND NOT EXISTS (SELECT 1 FROM artifacts a WHERE a.sha256 = blobs.sha256)",
+            batch,
+        )
+    run(f"DELETE FROM dependencies WHERE depends_on {listed}", ids)
+    for table in ("dependencies", "idempotency_keys", "thread_reads", "messages", "events", "threads"):
+        run(f"DELETE FROM {table} WHERE thread_id {listed}", ids)
+    # Closed threads that stay lose the pruned ones from their `depends_on`.
+    for batch in batches(list({row["thread_id"] for row in dependents}.difference(ids))):
+        run(f"{_RECOUNT} WHERE thread_id IN ({marks(batch)})", batch)

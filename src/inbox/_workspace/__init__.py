@@ -1,0 +1,1 @@
+"""Worktrees and child processes, shared by the runner and the lander."""

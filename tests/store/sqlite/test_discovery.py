@@ -1,0 +1,71 @@
+import pytest
+
+from inbox import Inbox
+from inbox._store.sqlite import mounts
+from support import Cli, git, new_repository
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with Cli(None, tmp_path.resolve()) as cli:
+        yield cli
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_all_worktrees_of_a_repository_share_one_inbox(cli, bare):
+    sender = new_repository(cli.folder / "main")
+    repository, common = sender, sender / ".git"
+    if bare:
+        repository = common = cli.folder / "bare.git"
+        git(cli.folder, "clone", "-q", "--bare", sender, repository)
+        git(repository, "worktree", "add", "-q", sender := cli.folder / "first")
+    git(repository, "worktree", "add", "-q", cli.folder / "linked")
+    (deep := cli.folder / "linked" / "a" / "b").mkdir(parents=True)
+    sent = cli("send", "--from", "leader", "--to", "w", "--summary", "s", cwd=sender)
+    assert str(common / "inbox" / "inbox.db") in sent.warnings["created_database"]
+    assert cli("fetch", "--agent", "w", cwd=deep).data["threads"] == [sent.data["thread"]]
+    assert git(sender, "status", "--porcelain") == ""
+
+
+def test_the_nearest_inbox_or_repository_wins_and_nothing_falls_back(cli):
+    outer = cli("init").data["db"]
+    assert outer == str(cli.folder / ".inbox" / "inbox.db")
+    (below := cli.folder / "below").mkdir()
+    assert cli("init", cwd=below).data["db"] == outer
+    new_repository(below)
+    assert (
+        str(below / ".git" / "inbox" / "inbox.db") in cli("list", cwd=below).error(40, "not_found")["message"]
+    )
+    assert not (below / ".git" / "inbox").exists()
+
+
+def test_a_worktree_whose_repository_is_gone_is_an_error(cli):
+    (cli.folder / ".git").write_text("gitdir: /no/such/folder\n")
+    assert "git worktree repair" in cli("init").error(50, "storage_error")["hint"]
+
+
+def test_the_flag_wins_over_the_variable_and_odd_paths_work(cli):
+    env = {"INBOX_DB": "from env/a?b#c%41 完.db"}
+    assert cli("init", env=env).data["db"] == str(cli.folder / env["INBOX_DB"])
+    assert (cli.folder / env["INBOX_DB"]).exists()
+    assert cli("init", "--db", "flag.db", env=env).data["db"] == str(cli.folder / "flag.db")
+
+
+def test_the_library_reads_only_inbox_db(monkeypatch, sqlite_db):
+    monkeypatch.setenv("INBOX_DB", sqlite_db)
+    monkeypatch.setenv("INBOX_AGENT", "someone")
+    with Inbox() as inbox:
+        assert (inbox.init().db, inbox.agent) == (sqlite_db, None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "warns"), [("nfs4", 1), ("cifs", 1), ("9p", 1), ("fuse.sshfs", 1), ("ext4", 0)]
+)
+def test_init_warns_of_a_network_file_system(monkeypatch, tmp_path, kind, warns):
+    folder = tmp_path.resolve()
+    table = (
+        f"/dev/a / ext4 rw 0 0\nhost:/x {folder}/my\\040share {kind} rw 0 0\nhost:/y {folder}/my nfs rw 0 0\n"
+    )
+    monkeypatch.setattr(mounts, "mount_table", lambda: mounts.parse_proc_mounts(table))
+    with Inbox(folder / "my share" / "x.db") as inbox:
+        assert ["PostgreSQL" in each.message for each in inbox.init().warnings] == [True] * warns
