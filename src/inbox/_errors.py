@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from inbox._wording import next_steps, worded
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
-
-NAME_HINT = "Pass --agent NAME, set INBOX_AGENT, or name this worktree once: inbox name NAME"
 
 
 class InboxError(Exception):
@@ -19,16 +19,17 @@ class InboxError(Exception):
     _transient = False
 
     def __init__(self, message: str, hint: str = "", details: dict[str, Any] | None = None) -> None:
-        message = without_passwords(message)
+        message = worded(without_passwords(message))
         super().__init__(message)
         self.message = message
-        self.hint = hint
+        self.hint = worded(hint)
         self.details: dict[str, Any] = details or {}
         self.warnings: list[Any] = []
 
     def to_dict(self) -> dict[str, Any]:
         """The `error` object of a JSON answer."""
-        return {"code": self.code, "message": self.message, "hint": self.hint, "details": self.details}
+        error = {"code": self.code, "message": self.message, "hint": self.hint, "details": self.details}
+        return {**error, "next": steps} if (steps := next_steps(self.hint)) else error
 
 
 class NoMatchingWork(InboxError):
@@ -78,6 +79,24 @@ class NotFound(InboxError):
 
     code = "not_found"
     exit_code = 40
+
+
+class NoInbox(NotFound):
+    """The database itself is missing."""
+
+
+class Unauthorized(InboxError):
+    """The server got no token, or one that it does not accept."""
+
+    code = "unauthorized"
+    exit_code = 60
+
+
+class Forbidden(InboxError):
+    """The token's role does not allow it."""
+
+    code = "forbidden"
+    exit_code = 60
 
 
 class StorageBusy(InboxError):

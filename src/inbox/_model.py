@@ -21,6 +21,7 @@ OPEN = ("pending", *HELD)
 CLOSED = ("done", "failed", "cancelled")
 KINDS = ("task", "progress", "question", "answer", "control", "result")
 PRIORITIES = ("low", "normal", "high", "urgent")
+STEPS = ("work", "review", "land")
 SYSTEM = "inbox"
 
 _FROM_HELD = ("pending", "in_progress", "blocked", *CLOSED)
@@ -34,6 +35,7 @@ TRANSITIONS = {
 DEFAULT_LEASE_SECONDS = 1800
 DEFAULT_TIMEOUT_SECONDS = 100
 DEFAULT_MAX_ATTEMPTS = 3
+DEFAULT_MAX_ROUNDS = 3
 DEFAULT_LIMIT = 20
 DEFAULT_LIST_LIMIT = 50
 DEFAULT_EVENT_LIMIT = 100
@@ -45,6 +47,7 @@ MAX_PAYLOAD_BYTES = 1 << 20
 MAX_PAYLOAD_DEPTH = 64
 MAX_ARTIFACT_BYTES = 32 << 20
 MAX_ARTIFACTS = 32
+MAX_PATHS = 200
 MAX_PLAN_TASKS = 10_000
 # Agents' shells cut long output, so `read` and `claim` keep their messages within this.
 OUTPUT_BUDGET_BYTES = 24_000
@@ -107,6 +110,48 @@ class Git(Record):
     commit: str | None
 
 
+class Changes(Record):
+    """What a checkout holds beyond the commit `since`. `paths` lists the first of the `files` changed."""
+
+    since: str | None
+    files: int
+    added: int
+    removed: int
+    paths: list[str]
+    # The checkout's folder, if it has uncommitted work.
+    uncommitted_in: str | None
+    outside_paths: list[str] | None = None
+
+
+class Checkout(Record):
+    """What the caller's side sends along with a result. `changes` is worked out only on request."""
+
+    git: Git | None
+    changes: Changes | None
+
+
+class Usage(Record):
+    """Input includes the cached tokens, and output the reasoning. What nobody reported is None."""
+
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    seconds: float
+
+
+class Pause(Record):
+    """Why a `pool`, a `runner` or the landing on a `branch` (its `scope`) does not go on."""
+
+    scope: str
+    name: str
+    reason: str
+    summary: str
+    agent: str
+    since: str
+    until: str | None
+
+
 class Message(Record):
     message_id: str
     thread_id: str
@@ -122,6 +167,7 @@ class Message(Record):
     created_at: str
     truncated: bool = False
     answered: bool = False
+    changes: Changes | None = None
 
 
 class Thread(Record):
@@ -142,6 +188,21 @@ class Thread(Record):
     latest_message_id: str
     created_at: str
     updated_at: str
+    step: str = "work"
+    landed_commit: str | None = None
+    # Why a pending thread is not ready: `dependencies`, `cannot_start`, `backoff` or `paths`.
+    not_ready: str | None = None
+    paths: list[str] | None = None
+    usage: Usage | None = None
+    # Of a thread with review or landing. `commit` is the one that `author` handed in.
+    reviewer: str | None = None
+    review_pool: str | None = None
+    land: str | None = None
+    round: int | None = None
+    max_rounds: int | None = None
+    author: str | None = None
+    commit: str | None = None
+    approved_by: str | None = None
 
 
 class FinishedThread(Thread):
@@ -295,6 +356,7 @@ class StatusResult(Result):
     holding: list[Thread] | None = None
     unread: int | None = None
     next: str | None = None
+    pauses: list[Pause] | None = None
 
 
 class WaitResult(Result):

@@ -6,7 +6,7 @@ import pytest
 
 import inbox
 from inbox._commands import all_commands
-from inbox._input.content import CONTENT_ARGUMENTS
+from inbox._commands.options import CONTENT
 
 BODY = "---\n`ls` $(ls) 'a' \"b\" ✓完成😀\r\n"
 
@@ -104,12 +104,12 @@ def test_an_artifact_comes_back_on_stdout_in_json_and_in_a_file(cli, tmp_path):
 
 def test_the_command_table_matches_the_library():
     commands = [command for command in all_commands() if hasattr(inbox.Inbox, command.method)]
-    methods = {name for name, member in vars(inbox.Inbox).items() if callable(member)}
+    methods = {name for name in vars(inbox.Inbox) if not name.startswith("_")}
     assert methods - {command.method for command in commands} == {"follow"}
     for command in commands:
         parameters = dict(inspect.signature(getattr(inbox.Inbox, command.method)).parameters)
         del parameters["self"]
-        content = CONTENT_ARGUMENTS - {"payload"} if parameters.pop("content", None) else set()
+        content = {each.keyword for each in CONTENT} if parameters.pop("content", None) else set()
         options = {option.keyword: option for option in command.options if not option.cli_only}
         assert options.keys() == parameters.keys() | content, command.name
         for name, parameter in parameters.items():

@@ -17,7 +17,7 @@ from inbox._upkeep.invariants import violations
 
 def check_integrity(db):
     with Inbox(db) as inbox:
-        assert inbox._opened.read(violations) == []
+        assert inbox._context.read(violations) == []
     if not db.startswith("postgres"):
         with closing(sqlite3.connect(db)) as connection:
             assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -17,7 +17,8 @@ from evidence.records import SECOND, Refused
 from inbox import Inbox, InboxError
 from inbox._api import upkeep
 from inbox._api.session import Session
-from inbox._store import READ, open_store
+from inbox._store import READ
+from inbox._store.open import open_store
 from inbox._upkeep.invariants import violations
 from support import postgres
 
@@ -139,7 +140,7 @@ class Machine(RuleBasedStateMachine):
             data = self.call(agent, command, given, delivered)
         else:
             self.note(f"# ... crashing after {crash_after} statements")
-            with _first_write_crashing(self.inbox._opened.store, crash_after):
+            with _first_write_crashing(self.inbox._context.store, crash_after):
                 data = self.call(agent, command, given)
         self.note(f"#   -> {data.get('error') or ''} {data.get('thread', {}).get('thread_id', '')}")
         self.tally[command, data.get("error", "ok")] += 1
@@ -183,7 +184,7 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def audit(self):
         self.compare()
-        assert self.inbox._opened.read(violations) == []
+        assert self.inbox._context.read(violations) == []
         self.observer.check_whole_log()
 
     def teardown(self):

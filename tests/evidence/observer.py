@@ -36,7 +36,7 @@ def events_after(inbox, cursor, limit=1000):
 
 
 def sql(inbox, query):
-    return inbox._opened.store.transact(READ, lambda tx: tx.all(query))
+    return inbox._context.store.transact(READ, lambda tx: tx.all(query))
 
 
 def messages_in(value):

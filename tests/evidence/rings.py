@@ -53,7 +53,7 @@ class RingMachine(Machine):
         return move
 
     def _rung_by_a_command(self, dice):
-        store, rung = self.inbox._opened.store, set()
+        store, rung = self.inbox._context.store, set()
         transact = store.transact
 
         def recording(mode, work):
@@ -77,7 +77,7 @@ class RingMachine(Machine):
             bells.append(_Bell(topics, lambda: self._rung_by_a_command(dice)))
             return bells[0]
 
-        self.inbox._opened.store.subscribe = subscribe
+        self.inbox._context.store.subscribe = subscribe
         try:
             data = self.call(agent, command, {**options, "timeout_seconds": float("inf")})
         except _Enough:

@@ -1,13 +1,14 @@
 """Three ways to break inbox, each of which the other tests must notice. `patch` is a `MonkeyPatch`."""
 
-from inbox._api import base
+from inbox._api import door
 from inbox._core import transitions
+from inbox._store.postgres import transaction
 from inbox._store.sqlite import store as sqlite
 
 
 def around_work(patch, wrapper):
     """Runs `wrapper(work, tx)` in place of the work of each transaction, on inboxes opened from now on."""
-    open_store = base.open_store
+    open_store = door.open_store
 
     def opened(target):
         store = open_store(target)
@@ -15,7 +16,7 @@ def around_work(patch, wrapper):
         store.transact = lambda mode, work: transact(mode, lambda tx: wrapper(work, tx))
         return store
 
-    patch.setattr(base, "open_store", opened)
+    patch.setattr(door, "open_store", opened)
 
 
 def break_lock(patch):

@@ -76,7 +76,7 @@ class Storm:
             return
         actor = role(self.db, name, memory, lambda: self.calm[0], self.journal, random.Random(seed))
         try:
-            flag_writes(actor.inbox._opened.store, memory)
+            flag_writes(actor.inbox._context.store, memory)
             actor.run()
         except BaseException:
             actor.note("fault", error=traceback.format_exc())

@@ -2,7 +2,6 @@
 
 from concurrent.futures import wait
 
-from inbox._core import wait
 from support import eventually
 
 
@@ -27,7 +26,7 @@ WAITS = {
 
 def check_woken(team, patch, command, seconds):
     agent, keywords, write = WAITS[command]
-    thread, store, asleep = team.held(), team[agent]._opened.store, []
+    thread, store, asleep = team.held(), team[agent]._context.store, []
     subscribe = store.subscribe
 
     def observed(topics):
@@ -37,7 +36,7 @@ def check_woken(team, patch, command, seconds):
         return bell
 
     patch.setattr(store, "subscribe", observed)
-    patch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
+    patch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)
     waiter = team.in_background(getattr(team[agent], command), **keywords(thread), timeout_seconds=3600)
     eventually(lambda: asleep, "the wait's first sleep")
     write(team, thread)

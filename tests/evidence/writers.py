@@ -8,6 +8,7 @@ import pytest
 
 from evidence import sabotage
 from inbox import Inbox
+from inbox._store.sqlite import wake
 
 
 def die(*_):

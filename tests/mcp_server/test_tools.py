@@ -6,7 +6,7 @@ import json
 from jsonschema import Draft202012Validator
 
 from inbox import Inbox
-from inbox._input.content import CONTENT_ARGUMENTS
+from inbox._commands.options import CONTENT
 from support import PATIENCE, git, new_repository
 
 
@@ -19,7 +19,9 @@ def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connec
         schema = tool["inputSchema"]
         Draft202012Validator.check_schema(schema)
         parameters = set(inspect.signature(getattr(Inbox, name)).parameters)
-        taken = parameters | (CONTENT_ARGUMENTS if "content" in parameters else set())
+        taken = parameters | (
+            {"payload", *(each.keyword for each in CONTENT)} if "content" in parameters else set()
+        )
         assert set(schema["properties"]) - taken == {"agent"}
         assert all(isinstance(each["type"], str) for each in schema["properties"].values())
         assert tool["annotations"]["readOnlyHint"] == (name in ("show", "list", "status"))

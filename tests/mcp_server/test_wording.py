@@ -1,28 +1,35 @@
-"""Hints name tools and arguments, not commands and flags."""
+"""One piece of advice names flags in the shell, and tools and arguments in MCP."""
 
 import pytest
 
-from inbox._mcp.wording import for_tools, warning_for_tools
+from inbox import InvalidInput
+from inbox._mcp.wording import for_tools
+from inbox._wording import TEXT, command, option, worded
 
 
 @pytest.mark.parametrize(
-    ("hint", "reworded"),
+    ("advice", "shell", "tools"),
     [
-        ("Wait: inbox claim --pool a.b,c --wait", 'Wait: claim(pool="a.b,c", wait=true)'),
-        ("See: inbox show --thread thr_1 --last 1. Or not.", 'See: show(thread="thr_1", last=1). Or not.'),
-        ("Use: inbox done --thread thr_1 (or inbox fail)", 'Use: done(thread="thr_1") (or fail())'),
-        ("inbox wait-reply --thread thr_1 --after-event 4", "read(wait=true)"),
-        ("Try: inbox reopen --thread thr_1", "Try: `inbox reopen --thread thr_1` (in a shell)"),
-        ("Pass --to AGENT, or --pool NAME for any.", "Pass to, or pool for any."),
-        ("--body-file 'a --pool' isn't --encoding's", "body_file 'a --pool' isn't encoding's"),
-        ("there is no inbox at /a--to/--to", "there is no inbox at /a--to/--to"),
-        ("inbox needs it; the inbox reads", "inbox needs it; the inbox reads"),
+        (
+            command("claim", pool=["a b", "c"], wait=True),
+            "inbox claim --pool 'a b',c --wait",
+            'claim(pool=["a b", "c"], wait=true)',
+        ),
+        (
+            command("reply", thread="thr_1", summary=TEXT),
+            'inbox reply --thread thr_1 --summary "..."',
+            'reply(thread="thr_1", summary="...")',
+        ),
+        (command("wait-reply", after_event=0), "inbox wait-reply --after-event 0", "read(wait=true)"),
+        (command("doctor"), "inbox doctor", "`inbox doctor` (in a shell)"),
+        (f"Pass {option('to', 'AGENT')}.", "Pass --to AGENT.", "Pass to."),
+        ("run: inbox done --force", "run: inbox done --force", "run: inbox done --force"),
     ],
 )
-def test_hints(hint, reworded):
-    assert for_tools(hint) == reworded
+def test_each_front_end_words_it(advice, shell, tools):
+    assert (worded(advice), for_tools(worded(advice))) == (shell, tools)
 
 
-def test_a_warning_keeps_the_instruction_that_it_quotes():
-    told = "run: inbox done --force) now (read it with: "
-    assert warning_for_tools(told + "inbox show --thread thr_1 --unread --mark-read)") == told + "read())"
+def test_an_error_carries_its_next_step_as_data():
+    error = InvalidInput("no", f"Try: {command('show', thread='thr_1', last=1)}")
+    assert error.to_dict()["next"] == [{"command": "show", "arguments": {"thread": "thr_1", "last": 1}}]

@@ -177,13 +177,13 @@ def test_a_brief_keeps_an_old_change_of_plan_ahead_of_progress(sqlite_team):
 def test_read_counts_open_threads_as_of_the_mail_that_it_returns(team, monkeypatch):
     first, second = team.held(), team.held()
     team.a.done(first)
-    write = team.leader._opened.write
+    write = team.leader._context.write
 
     def overtaken(*arguments, **options):
         team.a.done(second)
         return write(*arguments, **options)
 
-    monkeypatch.setattr(team.leader._opened, "write", overtaken)
+    monkeypatch.setattr(team.leader._context, "write", overtaken)
     mail = team.leader.read()
     assert (len(mail.messages), mail.open_threads) == (2, 0)
 

@@ -22,6 +22,7 @@ def test_a_new_thread_has_every_field_of_the_contract(team):
         },
         **{"created_by": "leader", "assigned_to": "worker-a", "pool": None, "run_id": "r", "key": None},
         **{"depends_on": [], "ready": True, "attempts": 0, "max_attempts": 3, "lease": None},
+        **{"step": "work", "landed_commit": None},
         "latest_message_id": message["message_id"],
         **dict.fromkeys(("created_at", "updated_at"), message["created_at"]),
     }

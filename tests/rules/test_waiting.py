@@ -1,14 +1,13 @@
 import pytest
 
 from inbox import Inbox, InvalidInput, LeaseConflict, NoMatchingWork, NotFound, WorkFailed
-from inbox._core import wait
 from support import eventually
 
 
 @pytest.fixture(autouse=True)
 def _only_rings_wake(monkeypatch):
     """Without the safety poll, a missing ring fails the test rather than slowing it."""
-    monkeypatch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
+    monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)
 
 
 def ended(future):
@@ -84,14 +83,14 @@ def test_cursors_from_elsewhere_are_refused(team):
 @pytest.mark.parametrize("command", ["wait_reply", "read", "ask"])
 def test_mail_read_meanwhile_by_a_hook_still_ends_a_wait(team, monkeypatch, command):
     thread = team.held()
-    subscribe = team.a._opened.subscribe
+    subscribe = team.a._context.subscribe
 
     def answer_and_hook_first(topics):
         team.leader.send(thread=thread, summary="News")
         assert team.a.read().messages[0].summary == "News"
         return subscribe(topics)
 
-    monkeypatch.setattr(team.a._opened, "subscribe", answer_and_hook_first)
+    monkeypatch.setattr(team.a._context, "subscribe", answer_and_hook_first)
     arguments = {"wait_reply": {"thread": thread}, "read": {}, "ask": {"thread": thread, "summary": "?"}}[
         command
     ]

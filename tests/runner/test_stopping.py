@@ -99,7 +99,7 @@ def freeze(runner, team, thread):
     """Just after a renewal, and under the write lock, so that it is not frozen with that lock."""
     before = team.thread(thread).lease.expires_at
     eventually(lambda: team.thread(thread).lease.expires_at != before)
-    team.b._opened.write(lambda change: runner.send_signal(signal.SIGSTOP))
+    team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
 
 
 @pytest.mark.parametrize("overtaken", [False, True])

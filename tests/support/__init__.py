@@ -103,14 +103,14 @@ class Team:
 
     def waiting(self, method, *arguments, **keywords):
         """The future of a wait by one of the members, once it sleeps."""
-        asleep = method.__self__._opened._sleepers
+        asleep = method.__self__._context._sleepers
         before = len(asleep)
         future = self.in_background(method, *arguments, **{"timeout_seconds": PATIENCE, **keywords})
         eventually(lambda: len(asleep) > before or future.done(), "the wait to begin")
         return future
 
     def sql(self, query, values=()):
-        return self.nobody._opened.store.transact(READ, lambda tx: tx.all(query, values))
+        return self.nobody._context.store.transact(READ, lambda tx: tx.all(query, values))
 
     def __enter__(self):
         return self

@@ -6,7 +6,7 @@ import uuid
 import psycopg
 import pytest
 
-from inbox._store import open_store
+from inbox._store.open import open_store
 from inbox._store.postgres.listener import waiter_name
 from support.cluster import Cluster, find_binaries
 

@@ -56,7 +56,7 @@ def every_row(db):
         return {table: sorted(map(_plain_row, tx.all(f"SELECT * FROM {table}"))) for table in TABLES}
 
     with Inbox(db) as inbox:
-        return inbox._opened.store.transact(READ, rows)
+        return inbox._context.store.transact(READ, rows)
 
 
 def _plain_row(row):
@@ -66,12 +66,12 @@ def _plain_row(row):
 def tamper(db, *statements):
     """Write past the rules, as another program would."""
     with Inbox(db) as inbox:
-        inbox._opened.store.transact(WRITE, lambda tx: [tx.run(each) for each in statements])
+        inbox._context.store.transact(WRITE, lambda tx: [tx.run(each) for each in statements])
 
 
 def faults(db):
     with Inbox(db) as inbox:
-        return inbox._opened.read(violations)
+        return inbox._context.read(violations)
 
 
 def exported(db):
@@ -93,7 +93,7 @@ def records(export):
 
 def run_twice(monkeypatch, inbox):
     """Each transaction is rolled back at its end and run again, as after a lost connection."""
-    store = inbox._opened.store
+    store = inbox._context.store
     transact = store.transact
 
     def lost_once(mode, work):

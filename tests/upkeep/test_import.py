@@ -215,7 +215,9 @@ def test_an_import_killed_halfway_leaves_nothing(empty):
         "import os, sys; from inbox import Inbox; from inbox._api import upkeep\n"
         "upkeep.import_export(Inbox(sys.argv[1]), sys.argv[2], lambda *_: os.kill(os.getpid(), 9))"
     )
-    assert subprocess.run([sys.executable, "-c", script, empty._opened.store.target, SAMPLE]).returncode == -9
+    assert (
+        subprocess.run([sys.executable, "-c", script, empty._context.store.target, SAMPLE]).returncode == -9
+    )
 
 
 def test_of_racing_imports_one_wins(cli):

@@ -76,7 +76,7 @@ def faults_after(team, statement):
         raise Undo(invariants.violations(View(tx, None)))
 
     with pytest.raises(Undo) as undone:
-        team.nobody._opened.store.transact(WRITE, look)
+        team.nobody._context.store.transact(WRITE, look)
     return "\n".join(undone.value.args[0])
 
 

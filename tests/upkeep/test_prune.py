@@ -224,7 +224,7 @@ def test_postgres_gives_the_space_back(postgres_db):
             finished(team, artifact=io.BytesIO(random.Random(number).randbytes(1 << 20)))
         prune(team)
         # Another session's snapshot may hold the rows back for a moment.
-        eventually(lambda: prune(team) and upkeep_of(team.nobody._opened.store).size() < 2e6, "the space")
+        eventually(lambda: prune(team) and upkeep_of(team.nobody._context.store).size() < 2e6, "the space")
 
 
 @pytest.mark.parametrize(

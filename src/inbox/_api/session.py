@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from inbox._api.door import Local
 from inbox._api.inbox import Inbox
-from inbox._core.context import Context
 from inbox._errors import InboxError
 from inbox._input import values
+from inbox._input.caller import Caller
 from inbox._model import ClaimResult
 
 TYPE_CHECKING = False
@@ -30,39 +31,43 @@ class Session(Inbox):
         folder: str | None = None,
         file_root: str | None = None,
         job: tuple[str, str] | None = None,
+        is_runner: bool = False,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        """With `deferred`, messages stay unread until `delivered()`. `Context` explains the rest."""
-        parent = inbox._opened
+        """With `deferred`, messages stay unread until `delivered()`. `Caller` explains the rest."""
+        parent = inbox._backend.caller
         name = None if anonymous else values.optional_name(agent, "agent") or parent.agent
-        context = self._opened = Context(parent.store, name, parent)
-        context.undelivered = [] if deferred else None
-        context.budget, context.folder, context.file_root = budget, folder, file_root
-        context.own_thread = job[0] if job and job[1] == name else None
-        context.on_progress = on_progress
+        caller = Caller(
+            name,
+            budget=budget,
+            own_thread=job[0] if job and job[1] == name else None,
+            is_runner=is_runner or parent.is_runner,
+            folder=folder,
+            file_root=file_root,
+            is_database=parent.is_database,
+        )
+        self._backend = inbox._backend.session(caller, deferred)
+        if isinstance(self._backend, Local):
+            self._backend.context.on_progress = on_progress
 
     @property
     def target(self) -> str:
         """What opens this inbox from another process. It may hold a password, so never show it."""
-        return self._opened.store.target
+        return self._backend.target
 
     def delivered(self) -> None:
         """The caller has the answer: mark its messages read."""
-        if self._opened.undelivered:
-            from inbox._core.cursors import acknowledge
-
-            acknowledge(self._opened)
+        self._backend.delivered()
 
     def lost(self, result: object) -> None:
         """The answer never reached the caller: its mail stays unread, and work it took goes back."""
         if isinstance(result, ClaimResult) and not result.replayed:
-            from inbox._rules.hold import release
-
+            claim = {"thread": result.thread.thread_id, "lease_token": result.lease.lease_token}
+            summary = "Handed back: the claim's answer never reached the worker."
             try:
-                summary = "Handed back: the claim's answer never reached the worker."
-                release(self._opened, {"summary": summary}, result.thread.thread_id, result.lease.lease_token)
+                self._backend.call("release", {**claim, "summary": summary})
             except InboxError:
                 pass  # the lease will lapse instead
 
     def close(self) -> None:
-        self._opened.stop()
+        self._backend.stop()

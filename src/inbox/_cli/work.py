@@ -9,11 +9,11 @@ import sys
 import threading
 import time
 
-from inbox._api.runner import choice, count, lease_length, pool_names
 from inbox._api.session import Session
 from inbox._cli.call import Call, Undelivered, write
-from inbox._commands.running import BRIEF_FORMATS, RUNNER_LEASE_SECONDS
+from inbox._commands.runner import BRIEF_FORMATS, RUNNER_LEASE_SECONDS
 from inbox._errors import InvalidInput
+from inbox._input.values import choice, count, lease_length, names
 from inbox._runner.runner import Runner
 from inbox._runner.shift import Settings, Shift
 from inbox._text.safe import line
@@ -32,7 +32,7 @@ def work(call: Call) -> int:
             "the runner has nowhere to take work from",
             "Pass --pool NAME, or --agent NAME for the threads that are sent to that name.",
         )
-    inbox = Session(call.inbox, agent=agent or f"runner-{os.urandom(3).hex()}")
+    inbox = Session(call.inbox, agent=agent or f"runner-{os.urandom(3).hex()}", is_runner=True)
     shift = Shift(inbox, settings, _say)
     runner = Runner(shift)
     # A handler may interrupt anything, so all it does is put its number in a queue that allows for that.
@@ -91,12 +91,12 @@ def _settings(call: Call) -> Settings:
         )
     return Settings(
         command=given["command"],
-        pools=pool_names(given.get("pool")),
-        concurrency=count(given.get("concurrency", 1), "--concurrency", most=_MOST_AT_ONCE),
+        pools=names(given.get("pool"), "pool"),
+        concurrency=count(given.get("concurrency", 1), "concurrency", most=_MOST_AT_ONCE),
         until_idle=given.get("until_idle", False),
         task_timeout_seconds=timeout,
         lease_seconds=lease,
-        json_brief=choice(given.get("brief", "markdown"), "--brief", BRIEF_FORMATS) == "json",
+        json_brief=choice(given.get("brief", "markdown"), "brief", BRIEF_FORMATS) == "json",
         worktree=given.get("worktree", False),
     )
 

@@ -8,22 +8,26 @@ if TYPE_CHECKING:
 
 # The module of this package that declares each command, so that running one loads few.
 _DECLARED_IN = {
-    "life": "init send fetch claim renew update reply done fail cancel show list wait-reply watch artifact",
-    "team": "ask read status wait plan broadcast edit release reassign reopen dismiss search",
-    "shell": "completion",
-    "running": "work demo",
-    "harness": "guide setup hook name",
-    "serving": "mcp",
-    "upkeep": "doctor export import prune",
+    "leading": "send reply read wait plan broadcast edit cancel reassign reopen dismiss approve reject adopt",
+    "working": "claim update ask done fail release renew fetch wait-reply",
+    "looking": "status list show watch search artifact",
+    "runner": "work pause resume logs report",
+    "lander": "land diff",
+    "run": "demo run",
+    "person": "completion answer notify",
+    "setup": "init guide setup name hook",
+    "serving": "mcp serve token",
     "board": "board",
+    "upkeep": "doctor export import prune",
 }
 
 LEADING = "Leading"
 WORKING = "Working"
 LOOKING = "Looking"
+CODING = "Running coding agents"
 CONNECTING = "Setting up"
 UPKEEP = "Upkeep"
-ROLES = (LEADING, WORKING, LOOKING, CONNECTING, UPKEEP)
+ROLES = (LEADING, WORKING, LOOKING, CODING, CONNECTING, UPKEEP)
 
 
 class Option:

@@ -1,4 +1,4 @@
-"""The command that serves the inbox as tools."""
+"""The commands that serve the inbox to other programs."""
 
 from __future__ import annotations
 

@@ -9,9 +9,10 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from inbox._core.rows import PENDING_STAGES, ThreadRow, View, artifact_record, marks, message_record
+from inbox._core.rows import PENDING_STAGES, ThreadRow, View, artifact_record, as_json, marks, message_record
 from inbox._model import OPEN, SYSTEM, Message, Notice
 from inbox._store import EVERYTHING
+from inbox._wording import worded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Change(View):
         self._statements.append((sql, values))
 
     def warn(self, code: str, message: str) -> None:
-        self.warnings.append(Notice(code=code, message=message))
+        self.warnings.append(Notice(code=code, message=worded(message)))
 
     def tally(self, kind: str, name: str) -> _Tally:
         return self._tallies.get((kind, name)) or self._tallies.setdefault((kind, name), _Tally())
@@ -161,6 +162,7 @@ class Change(View):
             "artifacts": len(content.attachments),
             "git_branch": content.git.branch if content.git else None,
             "git_commit": content.git.commit if content.git else None,
+            "changes": as_json(content.changes),
             "created_at": self.now,
             "summary": content.summary,
             "payload": content.payload,

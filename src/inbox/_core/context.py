@@ -1,4 +1,4 @@
-"""Who is calling, and the transactions in which operations run."""
+"""What a rule runs in: the caller, transactions on the store, and waits that can be ended."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import _thread
 
 from inbox._core.change import Change
 from inbox._core.rows import View
-from inbox._errors import NAME_HINT, InvalidInput, NotFound
+from inbox._errors import InvalidInput, NoInbox
+from inbox._input import values
 from inbox._model import SYSTEM, Notice
 from inbox._store import CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
+from inbox._wording import phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
-    from typing import TypeVar
+    from typing import Any, TypeVar
 
+    from inbox._input.caller import Caller
     from inbox._model import Result
     from inbox._store import Row, Store, Subscription, T, Transaction
 
@@ -25,23 +28,20 @@ class _Overdue(Exception):
     """A lease or a backoff has run out, and that must be applied before anything else."""
 
 
+def _is_id(name: object) -> bool:
+    return isinstance(name, str) and len(name) == 14 and name.startswith("thr_") and name[4:].isalnum()
+
+
 class Context:
-    # The caller's working directory, if not the process's.
-    folder: str | None = None
-    # If set, files are read only from within it.
-    file_root: str | None = None
-    # If set, `read` and `claim` keep their messages within this many bytes.
-    budget: int | None = None
-    # If set, shown messages collect here and stay unread until `cursors.acknowledge`.
-    undelivered: list[Row] | None = None
-    # Set for a runner's command, which shares its name with others and must leave them their mail.
-    own_thread: str | None = None
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
 
-    def __init__(self, store: Store, agent: str | None, parent: Context | None = None) -> None:
-        self.store = store
-        self.agent = agent
+    def __init__(
+        self, store: Store, caller: Caller, parent: Context | None = None, deferred: bool = False
+    ) -> None:
+        self.store, self.caller, self.agent = store, caller, caller.agent
+        # If deferred, the messages that answers show collect here, and stay unread until `acknowledge`.
+        self.undelivered: list[Row] | None = [] if deferred else None
         self._parent = parent
         self._stopped = False
         self._guard: _thread.LockType = parent._guard if parent else _thread.allocate_lock()
@@ -49,17 +49,39 @@ class Context:
 
     def named(self) -> str:
         if self.agent is None:
-            raise InvalidInput("this needs to know who you are", NAME_HINT)
+            raise InvalidInput("this needs to know who you are", phrase("give_name"))
         return self.agent
 
+    def with_thread_ids(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """The keywords with an id wherever a thread is named by its key or by the start of its id."""
+        for keyword in ("thread", "depends_on"):
+            given = keywords.get(keyword)
+            if given is None or _is_id(given):
+                continue
+            is_one = "," not in given if isinstance(given, str) else not hasattr(given, "__iter__")
+            names = [given] if is_one else values.items(given, keyword)
+            ids = [self._thread_id(name, keyword) for name in names]
+            keywords = {**keywords, keyword: ids[0] if is_one else ",".join(ids)}
+        return keywords
+
+    def _thread_id(self, name: Any, keyword: str) -> Any:
+        if _is_id(name) or not isinstance(name, str) or not name.strip():
+            return name  # the rule refuses what is no name at all
+        from inbox._core.lookup import thread_id
+
+        label = values.label(name, keyword)
+        return self.read(lambda view: thread_id(view, label))
+
     def read(self, work: Callable[[View], T]) -> T:
+        """Runs `work` on a snapshot. Only a due expiry, or mail that `work` marks read, leads to a write."""
+
         def run(tx: Transaction) -> tuple[T, list[Row]]:
             view = View(tx, self.agent)
             return work(view), view.shown
 
         result, shown = self._settled(READ, run)
         if shown and self.undelivered is None:
-            self.write(lambda change: change.shown.extend(shown), durable=False)
+            self.write(lambda change: change.mark_read(shown), durable=False)
         elif self.undelivered is not None:
             self.undelivered += shown
         return result
@@ -88,15 +110,21 @@ class Context:
         """A write that makes the database if it is missing."""
         try:
             return self.write(work, sender=sender)
-        except NotFound as error:
-            if "db" not in error.details:
-                raise
-        created = self.store.create()
+        except NoInbox:
+            created = self.store.create()
         result = self.write(work, sender=sender)
         if created:
             notice = Notice(code="created_database", message=f"created a new inbox at {self.store.name}")
             result.warnings[:0] = [notice, *self.store.location_warnings()]
         return result
+
+    def acknowledge(self) -> None:
+        """Mark read what a front end has now delivered."""
+        if self.undelivered:
+            from inbox._core.cursors import advance
+
+            shown, self.undelivered = self.undelivered, []
+            self.write(lambda change: advance(change, shown), durable=False)
 
     def _settled(self, mode: str, work: Callable[[Transaction], T]) -> T:
         """Expiries commit on their own, so they stand even if the command is then refused."""

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from inbox._core.change import Change
-    from inbox._core.context import Context
     from inbox._core.rows import ThreadRow, View
     from inbox._model import Message
     from inbox._store import Query, Row
@@ -43,7 +42,7 @@ def mark_shown(view: View, shown: Sequence[Row], unread: Sequence[Row]) -> list[
     event_ids = {row["event_id"] for row in shown}
     last = max(event_ids, default=0)
     passed = [row for row in unread if row["event_id"] < last and row["event_id"] not in event_ids]
-    view.shown += [*passed, *shown]
+    view.mark_read([*passed, *shown])
     return view.messages_at([row["event_id"] for row in passed])
 
 
@@ -63,10 +62,3 @@ def advance(change: Change, shown: Sequence[Row]) -> None:
     for thread_id, row in latest.items():
         change.run(_MOVE, (thread_id, agent, row["message_id"], row["event_id"]))
     change.see_agent()
-
-
-def acknowledge(context: Context) -> None:
-    """Mark read what a front end has now delivered."""
-    if context.undelivered:
-        shown, context.undelivered = context.undelivered, []
-        context.write(lambda change: advance(change, shown), durable=False)

@@ -7,6 +7,7 @@ from collections import deque
 from inbox._errors import InvalidInput
 from inbox._input.content import note
 from inbox._model import SYSTEM
+from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> 
     if circular:
         raise InvalidInput(
             f"{thread.thread_id} cannot depend on {min(circular)}: that would make a cycle",
-            f"Leave {min(circular)} out of --depends-on.",
+            f"Leave {min(circular)} out of {option('depends_on')}.",
         )
 
 
@@ -103,7 +104,7 @@ def spread(change: Change, origin: ThreadRow) -> None:
 def _announce(change: Change, thread: ThreadRow, before: str, cause: ThreadRow | None) -> None:
     if thread.counted == "stuck":
         why = _blame(cause) if cause else why_stuck(change, thread)
-        summary = f"Cannot start: {why}. Reopen that, edit --depends-on, or cancel this."
+        summary = f"Cannot start: {why}. Reopen that, change what this depends on, or cancel this."
         change.post(thread, "cannot_start", "control", thread.created_by, note(summary), SYSTEM)
     elif thread.counted == "ready" and before in ("waiting", "stuck"):
         summary = "Ready to claim: it waits on nothing any more."

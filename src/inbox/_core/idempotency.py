@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-
 from inbox._core.transitions import count_unread
 from inbox._errors import InvalidInput, quoted
 from inbox._model import MessageResult
@@ -28,6 +25,10 @@ _REMEMBER = """
 
 
 def fingerprint(request: list[object], content: Content | None = None) -> str:
+    """Hashes are stored, so `request` keeps its order. Add an option with `values.named_options`."""
+    import hashlib
+    import json
+
     if content is not None:
         files = [[each.kind, each.path, each.sha256] for each in content.attachments]
         request = [*request, content.summary, content.body, json.loads(content.payload), files]
@@ -60,11 +61,15 @@ def earlier_use(
     return None
 
 
-def replay_message(
-    change: Change, content: Content, request: list[object], held: ThreadRow | None
+def replay(
+    change: Change, content: Content, request: list[object], held: ThreadRow | None = None
 ) -> MessageResult | None:
-    """A holder's keys belong to its claim on `held`: its next claim there forgets them."""
-    assert content.idempotency_key is not None
+    """The first answer, if this command was already run with its idempotency key.
+
+    A holder's keys belong to its claim on `held`: its next claim there forgets them.
+    """
+    if content.idempotency_key is None:
+        return None
     scope = held.thread_id if held else ""
     row = earlier_use(change, scope, content.idempotency_key, fingerprint(request, content))
     if row is None:

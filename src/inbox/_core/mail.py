@@ -19,10 +19,10 @@ _ANSWER = "thread_id = ? AND event_id > ? AND kind = 'answer' AND in_reply_to = 
 
 
 def mail_heads(context: Context, view: View, where: str, *given: int) -> list[Row]:
-    if context.own_thread is None:
+    if context.caller.own_thread is None:
         return view.heads(f"to_agent = ? AND {where}", (view.agent, *given))
     return view.heads(
-        f"to_agent = ? AND {_OWN_OR_DELEGATED} AND {where}", (view.agent, context.own_thread, *given)
+        f"to_agent = ? AND {_OWN_OR_DELEGATED} AND {where}", (view.agent, context.caller.own_thread, *given)
     )
 
 

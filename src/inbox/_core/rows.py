@@ -6,7 +6,20 @@ import time
 from functools import lru_cache
 
 from inbox._errors import NotFound, quoted
-from inbox._model import HELD, PRIORITIES, Artifact, Event, Git, Lease, Message, Thread
+from inbox._model import (
+    HELD,
+    PRIORITIES,
+    Artifact,
+    Changes,
+    Event,
+    Git,
+    Lease,
+    Message,
+    Record,
+    Thread,
+    Usage,
+)
+from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +32,7 @@ PENDING_STAGES = ("ready", "waiting", "stuck")
 _MOST_VALUES = 500  # in one IN list
 _MESSAGE_HEAD = (
     "event_id, message_id, thread_id, kind, from_agent, to_agent, in_reply_to, instruction, unread, "
-    "awaited, artifacts, git_branch, git_commit, created_at, summary"
+    "awaited, artifacts, git_branch, git_commit, changes, created_at, summary"
 )
 
 
@@ -87,6 +100,27 @@ class ThreadRow:
     latest_message_id: str
     created_at: int
     updated_at: int
+    step: str
+    work_queue: str | None
+    review_queue: str | None
+    land_branch: str | None
+    round: int
+    max_rounds: int
+    author: str | None
+    handin_event_id: int | None
+    pinned_commit: str | None
+    approved_by: str | None
+    base_commit: str | None
+    landing_base: str | None
+    landing_tip: str | None
+    landed_commit: str | None
+    paths: str | None
+    holds_paths: int
+    turn_files: str | None
+    holds_turn: int
+    by_runner: int
+    runner_finishes: int
+    usage: str | None
 
     def __init__(self, row: Row, stored: bool = True) -> None:
         self.__dict__ = row
@@ -120,9 +154,12 @@ class View:
         self.agent = agent
         self.now = tx.now
         self.last_event_id: int = tx.state["last_event_id"]
-        # Messages that the answer shows and that count as read once it is delivered.
         self.shown: list[Row] = []
         self._threads: dict[str, ThreadRow] = {}
+
+    def mark_read(self, rows: Iterable[Row]) -> None:
+        """Count these messages as read, once the answer that shows them has been delivered."""
+        self.shown += rows
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         return self.tx.all(sql, values)
@@ -176,7 +213,7 @@ class View:
                 return row
         raise NotFound(
             f"there is no message {quoted(message_id)} in {thread.thread_id}",
-            f"See its messages with: inbox show --thread {thread.thread_id}",
+            f"See its messages with: {command('show', thread=thread.thread_id)}",
             {"message_id": message_id},
         )
 
@@ -216,14 +253,14 @@ class View:
 def _no_thread(thread_id: str) -> NotFound:
     return NotFound(
         f"there is no thread {quoted(thread_id)}",
-        "A thread's id starts with thr_. See them with: inbox list",
+        f"Name a thread by its id (thr_...), the start of that, or its key. See them with: {command('list')}",
         {"thread_id": thread_id},
     )
 
 
 def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
     holder = thread.holder
-    return Thread(
+    record = Thread(
         thread_id=thread.thread_id,
         subject=thread.subject,
         status=thread.status,
@@ -241,17 +278,35 @@ def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
         latest_message_id=thread.latest_message_id,
         created_at=timestamp(thread.created_at),
         updated_at=timestamp(thread.updated_at),
+        step=thread.step,
+        landed_commit=thread.landed_commit,
     )
+    if thread.status == "pending" and not record.ready:
+        record.not_ready = (
+            "cannot_start" if thread.hopeless else "dependencies" if thread.unfinished else "backoff"
+        )
+    if thread.usage:
+        record.usage = Usage(**from_json(thread.usage))
+    return record
+
+
+def as_json(record: Record | None) -> str | None:
+    if record is None:
+        return None
+    import json
+
+    return json.dumps(record.to_dict(), separators=(",", ":"))
+
+
+def from_json(text: str) -> Any:
+    import json
+
+    return json.loads(text)
 
 
 def message_record(row: Row, artifacts: list[Artifact]) -> Message:
-    payload: Any = {}
-    if row["payload"] != "{}":
-        import json
-
-        payload = json.loads(row["payload"])
     branch, commit = row["git_branch"], row["git_commit"]
-    return Message(
+    message = Message(
         message_id=row["message_id"],
         thread_id=row["thread_id"],
         kind=row["kind"],
@@ -260,11 +315,14 @@ def message_record(row: Row, artifacts: list[Artifact]) -> Message:
         in_reply_to=row["in_reply_to"],
         summary=row["summary"],
         body=row["body"],
-        payload_json=payload,
+        payload_json={} if row["payload"] == "{}" else from_json(row["payload"]),
         artifacts=artifacts,
         git=Git(branch=branch, commit=commit) if branch or commit else None,
         created_at=timestamp(row["created_at"]),
     )
+    if row["changes"]:
+        message.changes = Changes(**from_json(row["changes"]))
+    return message
 
 
 def artifact_record(row: Row) -> Artifact:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from inbox._errors import InvalidState, LeaseConflict, nearest
-from inbox._input.values import clipped, shell_word
+from inbox._input.values import clipped
 from inbox._model import CLOSED, TRANSITIONS, MessageResult, Notice
+from inbox._wording import command, option, worded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,9 +82,9 @@ def warn_if_unknown(change: Change, kind: str, name: str) -> None:
     others = (row["name"] for row in change.tx.all(f"{_KNOWN} ORDER BY name LIMIT 2000", (kind,)))
     near = nearest(name, others)
     guess = f"; the nearest known: {', '.join(near)}" if near else ""
-    other, flag = ("pool", "--pool") if kind == "agent" else ("agent", "--to")
+    other, flag = ("pool", "pool") if kind == "agent" else ("agent", "to")
     if change.tx.one(*known_query(other, name)):
-        guess = f"; the {other} {name} is known, and takes {flag}"
+        guess = f"; the {other} {name} is known, and takes {option(flag)}"
     change.warn("new_agent", f"first use of the {kind} {name}{guess}")
 
 
@@ -97,7 +98,7 @@ def refuse_closed(view: View, thread: ThreadRow) -> None:
         details["reason"] = closing["summary"]
         message = f"{thread.thread_id} was cancelled by {closing['from_agent']}: {closing['summary']}"
     raise InvalidState(
-        message, f"Stop work on it. If more is needed: inbox reopen --thread {thread.thread_id}", details
+        message, f"Stop work on it. If more is needed: {command('reopen', thread=thread.thread_id)}", details
     )
 
 
@@ -113,10 +114,10 @@ def require_lease(change: Change, thread: ThreadRow, token: str | None) -> None:
 
 def lease_conflict(view: View, thread: ThreadRow, claiming: bool = False) -> LeaseConflict:
     name, holder = thread.thread_id, thread.holder
-    other_work = "Leave it, and take other work with: inbox claim"
+    other_work = f"Leave it, and take other work with: {command('claim')}"
     if holder == view.agent and claiming:
         message = f"{name} is already held under your name, {holder}"
-        hint = f"If that claim is yours, carry on: inbox show --thread {name}. If not, leave it."
+        hint = f"If that claim is yours, carry on: {command('show', thread=name)}. If not, leave it."
     elif holder == view.agent:
         message, hint = f"{name} is held by another claim under your name, {holder}", other_work
     elif holder:
@@ -126,13 +127,14 @@ def lease_conflict(view: View, thread: ThreadRow, claiming: bool = False) -> Lea
         message, hint = f"your lease on {name} ended: it is {thread.status}", other_work
     elif thread.assigned_to not in (None, view.agent):
         message = f"{name} is addressed to {thread.assigned_to}"
-        take_over = f"inbox reassign --thread {name} --to {shell_word(view.agent or '')}"
+        take_over = command("reassign", thread=name, to=view.agent)
         hint = f"Leave it, or take it over first: {take_over}" if claiming else other_work
     elif thread.lapsed_agent == view.agent:
-        message, hint = f"your lease on {name} lapsed", f"Claim it again: inbox claim --thread {name}"
+        message, hint = f"your lease on {name} lapsed", f"Claim it again: {command('claim', thread=name)}"
     else:
         message = f"you do not hold {name}"
-        hint = f"See whether it was taken from you: inbox read. To take it: inbox claim --thread {name}"
+        take = command("claim", thread=name)
+        hint = f"See whether it was taken from you: {command('read')}. To take it: {take}"
     details = {
         "thread_id": name,
         "status": thread.status,
@@ -173,19 +175,10 @@ def instruction_warnings(unread: list[Row]) -> list[Notice]:
     return [
         Notice(
             code="unread_instruction",
-            message=f"unread instruction from {row['from_agent']}: {clipped(row['summary'], 500)} "
-            f"(read it with: inbox show --thread {row['thread_id']} --unread --mark-read)",
+            message=worded(
+                f"unread instruction from {row['from_agent']}: {clipped(row['summary'], 500)} "
+                f"(read it with: {command('show', thread=row['thread_id'], unread=True, mark_read=True)})"
+            ),
         )
         for row in [row for row in unread if row["instruction"]][-5:]
     ]
-
-
-def replay(
-    change: Change, content: Content, request: list[object], held: ThreadRow | None = None
-) -> MessageResult | None:
-    """The first answer, if this command was already run with its idempotency key."""
-    if content.idempotency_key is None:
-        return None
-    from inbox._core.idempotency import replay_message
-
-    return replay_message(change, content, request, held)

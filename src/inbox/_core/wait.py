@@ -7,6 +7,7 @@ import time
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._input import values
 from inbox._model import DEFAULT_TIMEOUT_SECONDS, Notice
+from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Wait:
     def check_cursor(self, view: View, after_event: int) -> None:
         if after_event > self.seen:
             raise InvalidInput(
-                f"--after-event {after_event} lies beyond the latest event, {self.seen}",
+                f"{option('after_event')} {after_event} lies beyond the latest event, {self.seen}",
                 "Pass a next_event_id of this inbox, 0 for the beginning, or nothing to start from now.",
             )
         pruned = view.tx.state["pruned_through"]

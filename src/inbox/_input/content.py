@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import MAX_BODY_BYTES, MAX_SUMMARY_BYTES
+from inbox._model import MAX_BODY_BYTES, MAX_PAYLOAD_BYTES, MAX_SUMMARY_BYTES, Checkout
+from inbox._wording import TEXT, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import Any, BinaryIO, TypedDict
 
-    from inbox._core.context import Context
+    from inbox._input.caller import Caller
     from inbox._input.files import Attachment
-    from inbox._model import Git
+    from inbox._model import Changes, Git
 
     File = str | os.PathLike[str] | BinaryIO
 
@@ -31,11 +32,10 @@ if TYPE_CHECKING:
         idempotency_key: str | None
 
 
-CONTENT_ARGUMENTS = frozenset(
-    (
-        *("summary", "body", "body_file", "payload", "payload_json", "payload_file"),
-        *("artifact", "artifact_kind", "encoding", "idempotency_key"),
-    )
+_FILE_ARGUMENTS = frozenset(("body_file", "payload_file", "artifact", "artifact_kind", "encoding"))
+# What a rule gets, once the caller's side has read the files and the checkout.
+_CONTENT_ARGUMENTS = frozenset(
+    ("summary", "body", "payload", "payload_json", "attachments", "checkout", "idempotency_key")
 )
 _DERIVED_SUMMARY_BYTES = 500
 
@@ -46,6 +46,7 @@ class Content:
     attachments: Sequence[Attachment] = ()
     idempotency_key: str | None = None
     git: Git | None = None
+    changes: Changes | None = None
     summary_is_derived = False
 
     def __init__(self, summary: str) -> None:
@@ -57,17 +58,41 @@ def note(summary: str) -> Content:
     return Content(values.clipped(summary, MAX_SUMMARY_BYTES))
 
 
-def gather(context: Context, given: ContentArguments, fallback: str | None = None) -> Content:
-    """Reads and checks it all before any lock is taken. Without `fallback`, a summary or body is needed."""
-    if not CONTENT_ARGUMENTS.issuperset(given):
-        raise TypeError(f"unexpected keyword argument {min(given.keys() - CONTENT_ARGUMENTS)!r}")
+def with_files_read(caller: Caller, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords with each file replaced by what it holds. This runs on the caller's side."""
+    if _FILE_ARGUMENTS.isdisjoint(keywords):
+        return keywords
+    from inbox._input import files
+
+    read = {name: value for name, value in keywords.items() if name not in _FILE_ARGUMENTS}
+    given, encoding = keywords.get, keywords.get("encoding")
+    values.at_most_one({name: given(name) for name in ("body", "body_file")})
+    values.at_most_one({name: given(name) for name in ("payload", "payload_json", "payload_file")})
+    if (file := given("body_file")) is not None:
+        read["body"] = files.read_text(caller, file, "body_file", MAX_BODY_BYTES, encoding)
+    if (file := given("payload_file")) is not None:
+        read["payload_json"] = files.read_text(caller, file, "payload_file", MAX_PAYLOAD_BYTES, encoding)
+    if given("artifact") is not None or given("artifact_kind"):
+        read["attachments"] = files.gather_attachments(caller, given("artifact"), given("artifact_kind"))
+    return read
+
+
+def gather(given: Mapping[str, Any], fallback: str | None = None) -> Content:
+    """Checks it all before any lock is taken. Without `fallback`, a summary or a body is needed."""
+    if not _CONTENT_ARGUMENTS.issuperset(given):
+        raise TypeError(f"unexpected keyword argument {min(given.keys() - _CONTENT_ARGUMENTS)!r}")
     content = Content("")
     if (summary := given.get("summary")) is not None:
-        content.summary = values.text(summary, "--summary", too_long="Put the detail in --body.")
+        content.summary = values.text(summary, "summary", rest_goes_in="body")
     if (key := given.get("idempotency_key")) is not None:
-        content.idempotency_key = values.label(key, "--idempotency-key")
-    if given.keys() - {"summary", "idempotency_key"}:
-        _gather_rest(context, given, content)
+        content.idempotency_key = values.label(key, "idempotency_key")
+    if (body := given.get("body")) is not None:
+        content.body = values.text(body, "the body", MAX_BODY_BYTES, rest_goes_in="artifact")
+    if given.get("payload") is not None or given.get("payload_json") is not None:
+        from inbox._input.payloads import gather_payload
+
+        content.payload = gather_payload(given)
+    content.attachments = given.get("attachments", ())
     if not content.summary.strip():
         first_line = content.body.lstrip()[: _DERIVED_SUMMARY_BYTES + 1].splitlines()[:1]
         if first_line:
@@ -76,24 +101,9 @@ def gather(context: Context, given: ContentArguments, fallback: str | None = Non
         elif fallback is not None:
             content.summary = fallback
         else:
-            raise InvalidInput("the message has no summary", 'Say it in one line: --summary "..."')
+            raise InvalidInput("the message has no summary", f"Say it in one line: {option('summary', TEXT)}")
     return content
 
 
-def _gather_rest(context: Context, given: ContentArguments, content: Content) -> None:
-    body, body_file = given.get("body"), given.get("body_file")
-    values.at_most_one({"--body": body, "--body-file": body_file})
-    if body_file is not None:
-        from inbox._input.files import read_text
-
-        body = read_text(context, body_file, "--body-file", MAX_BODY_BYTES, given.get("encoding"))
-    if body is not None:
-        content.body = values.text(body, "the body", MAX_BODY_BYTES, "Attach it with --artifact instead.")
-    if any(given.get(name) is not None for name in ("payload", "payload_json", "payload_file")):
-        from inbox._input.payloads import gather_payload
-
-        content.payload = gather_payload(context, given)
-    if given.get("artifact") is not None or given.get("artifact_kind"):
-        from inbox._input.files import gather_attachments
-
-        content.attachments = gather_attachments(context, given.get("artifact"), given.get("artifact_kind"))
+def checkout_of(given: Mapping[str, Any]) -> Checkout:
+    return given.get("checkout") or Checkout(git=None, changes=None)

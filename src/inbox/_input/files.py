@@ -8,13 +8,14 @@ import os
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._model import MAX_ARTIFACT_BYTES, MAX_ARTIFACTS
+from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import IO, Any
 
-    from inbox._core.context import Context
+    from inbox._input.caller import Caller
     from inbox._input.content import File
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
@@ -71,7 +72,7 @@ def display_name(file: File) -> str:
     return os.fspath(file) if isinstance(file, str | os.PathLike) else "-"
 
 
-def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> str:
+def checked_path(caller: Caller, file: str | os.PathLike[str], flag: str) -> str:
     """The path to open, if the caller may use it."""
     given = os.fspath(file)
     try:
@@ -79,25 +80,26 @@ def checked_path(context: Context, file: str | os.PathLike[str], flag: str) -> s
     except UnicodeError:
         is_path = False
     if not is_path:
-        raise InvalidInput(f"{flag} {quoted(given)} cannot be a path here", "Name a file, in a UTF-8 locale.")
-    path = os.path.join(context.folder or "", given)
-    if context.file_root is not None:
-        path = os.path.realpath(path)
-        if not (path + os.sep).startswith(os.path.join(os.path.realpath(context.file_root), "")):
-            raise InvalidInput(
-                f"{flag} {quoted(given)} lies outside the project", f"Name a file within {context.file_root}."
-            )
-    try:
-        found = os.stat(path)
-    except OSError:
-        found = None
-    if context.store.owns_path(path) or (found and context.store.owns_file(found)):
         raise InvalidInput(
-            f"{flag} {quoted(given)} is part of the inbox's own database",
+            f"{values.named(flag)} {quoted(given)} cannot be a path here", "Name a file, in a UTF-8 locale."
+        )
+    path = os.path.join(caller.folder or "", given)
+    if caller.file_root is not None:
+        path = os.path.realpath(path)
+        if not (path + os.sep).startswith(os.path.join(os.path.realpath(caller.file_root), "")):
+            raise InvalidInput(
+                f"{values.named(flag)} {quoted(given)} lies outside the project",
+                f"Name a file within {caller.file_root}.",
+            )
+    if caller.is_database(path):
+        raise InvalidInput(
+            f"{values.named(flag)} {quoted(given)} is part of the inbox's own database",
             "Name another file. For a copy of the inbox, run: inbox export --output FILE",
         )
-    if found and context.file_root is not None and not os.path.isfile(path):
-        raise InvalidInput(f"{flag} {quoted(given)} is not a regular file", "Name a regular file.")
+    if caller.file_root is not None and os.path.exists(path) and not os.path.isfile(path):
+        raise InvalidInput(
+            f"{values.named(flag)} {quoted(given)} is not a regular file", "Name a regular file."
+        )
     return path
 
 
@@ -113,30 +115,40 @@ def _read_within(stream: IO[bytes], most: Callable[[bytes], int]) -> bytes | Non
     return b"".join(pieces)
 
 
-def read_bytes(context: Context, file: File, flag: str, limit: int, most: Callable[[bytes], int]) -> bytes:
+def read_bytes(caller: Caller, file: File, flag: str, limit: int, most: Callable[[bytes], int]) -> bytes:
     name = display_name(file)
     try:
         if isinstance(file, str | os.PathLike):
-            with open(checked_path(context, file, flag), "rb") as stream:
+            with open(checked_path(caller, file, flag), "rb") as stream:
                 data = _read_within(stream, most)
         elif not hasattr(file, "read") or not isinstance(file.read(0), bytes):
-            raise InvalidInput(f"{flag} cannot be {quoted(file)}", "Pass a path, or a file opened as binary.")
+            raise InvalidInput(
+                f"{values.named(flag)} cannot be {quoted(file)}", "Pass a path, or a file opened as binary."
+            )
         elif (data := _read_within(file, most)) == b"":
-            raise InvalidInput(f"{flag} is stdin, which is empty", "Pipe the text in, or name a file.")
+            raise InvalidInput(
+                f"{values.named(flag)} is stdin, which is empty", "Pipe the text in, or name a file."
+            )
     except OSError as error:
         hint = (
             "Name a file; pack a folder into an archive first." if os.path.isdir(name) else "Check the path."
         )
-        raise InvalidInput(f"cannot read {flag} {quoted(name)}: {error.strerror or error}", hint) from None
-    if data is None:
         raise InvalidInput(
-            f"{flag} {quoted(name)} is over the limit of {values.size_in_words(limit)}",
-            "Attach it with --artifact (32 MiB at most), or compress it, split it or give its URL.",
+            f"cannot read {values.named(flag)} {quoted(name)}: {error.strerror or error}", hint
+        ) from None
+    if data is None:
+        hints = {
+            "artifact": "Compress it, split it or give its URL.",
+            "the plan": "Split it into several files with the same `run`.",
+        }
+        raise InvalidInput(
+            f"{values.named(flag)} {quoted(name)} is over the limit of {values.size_in_words(limit)}",
+            hints.get(flag, f"Attach it with {option('artifact')} (32 MiB at most), or give its URL."),
         )
     return data
 
 
-def read_text(context: Context, file: File, flag: str, limit: int, encoding: str | None) -> str:
+def read_text(caller: Caller, file: File, flag: str, limit: int, encoding: str | None) -> str:
     def most(start: bytes) -> int:
         # The limit is on UTF-8, and other encodings may be wider.
         is_wide = encoding is not None or start.startswith(
@@ -144,31 +156,37 @@ def read_text(context: Context, file: File, flag: str, limit: int, encoding: str
         )
         return 4 * limit + 4 if is_wide else limit + len(codecs.BOM_UTF8)
 
-    data = read_bytes(context, file, flag, limit, most)
-    codec = "utf-8" if encoding is None else values.label(encoding, "--encoding")
+    data = read_bytes(caller, file, flag, limit, most)
+    codec = "utf-8" if encoding is None else values.label(encoding, "encoding")
     for mark, marked_codec in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             data, codec = data[len(mark) :], marked_codec
             break
-    hint = "Save it as UTF-8, or name its encoding, such as --encoding cp1252, gbk or utf-16-le."
-    name = f"{flag} {quoted(display_name(file))}"
+    hint = (
+        f"Save it as UTF-8, or name its encoding, such as {option('encoding', 'cp1252')}, gbk or utf-16-le."
+    )
+    name = f"{values.named(flag)} {quoted(display_name(file))}"
     try:
         decoded = data.decode(codec)
     except LookupError:
-        raise InvalidInput(f"--encoding {quoted(codec)} is not a known text encoding", hint) from None
+        raise InvalidInput(
+            f"{option('encoding')} {quoted(codec)} is not a known text encoding", hint
+        ) from None
     except UnicodeError as error:
         where = f" (at byte {error.start})" if isinstance(error, UnicodeDecodeError) else ""
-        raise InvalidInput(f"{name} is not valid {codec}{where}; it may need --encoding", hint) from None
+        raise InvalidInput(
+            f"{name} is not valid {codec}{where}; it may need {option('encoding')}", hint
+        ) from None
     if "\0" in decoded:
         raise InvalidInput(
-            f"{name} holds NUL characters, so it is binary or needs --encoding",
-            f"{hint} Attach binary data with --artifact.",
+            f"{name} holds NUL characters, so it is binary or needs {option('encoding')}",
+            f"{hint} Attach binary data with {option('artifact')}.",
         )
     return decoded
 
 
 def gather_attachments(
-    context: Context, artifact: File | Sequence[File] | None, kind: str | Sequence[str] | None
+    caller: Caller, artifact: File | Sequence[File] | None, kind: str | Sequence[str] | None
 ) -> list[Attachment]:
     given: Any = [] if artifact is None else artifact
     files: Sequence[File] = given if isinstance(given, list | tuple) else [given]
@@ -180,19 +198,32 @@ def gather_attachments(
         )
     if kind and (not files or len(kinds) not in (1, len(files))):
         raise InvalidInput(
-            f"there are {len(kinds)} --artifact-kind for {len(files)} --artifact",
-            "Give --artifact-kind once for all artifacts, or once for each.",
+            f"there are {len(kinds)} {option('artifact_kind')} for {len(files)} {option('artifact')}",
+            f"Give {option('artifact_kind')} once for all artifacts, or once for each.",
         )
     return [
-        _attachment(context, file, values.label(kinds[at % len(kinds)], "--artifact-kind"))
+        _attachment(caller, file, values.label(kinds[at % len(kinds)], "artifact_kind"))
         for at, file in enumerate(files)
     ]
 
 
-def _attachment(context: Context, file: File, kind: str) -> Attachment:
-    path = values.text(display_name(file), "--artifact")
+def _attachment(caller: Caller, file: File, kind: str) -> Attachment:
+    path = values.text(display_name(file), "artifact")
     if path.lower().startswith(("http://", "https://")):
         return Attachment(kind, path, None)
     return Attachment(
-        kind, path, read_bytes(context, file, "--artifact", MAX_ARTIFACT_BYTES, lambda _: MAX_ARTIFACT_BYTES)
+        kind, path, read_bytes(caller, file, "artifact", MAX_ARTIFACT_BYTES, lambda _: MAX_ARTIFACT_BYTES)
     )
+
+
+def save(path: str, content: bytes) -> str:
+    """Writes an artifact out, and returns the file's absolute path."""
+    try:
+        with open(path, "wb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InvalidInput(
+            f"cannot write {option('output')} {quoted(path)}: {error.strerror}",
+            "Name a file in a folder you can write to.",
+        ) from None
+    return os.path.abspath(path)

@@ -7,26 +7,22 @@ import json
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._model import MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH
+from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
-    from inbox._core.context import Context
-    from inbox._input.content import ContentArguments
 
-_ATTACH_IT = "Attach it with --artifact instead."
+_ATTACH_IT = f"Attach it with {option('artifact')} instead."
 
 
-def gather_payload(context: Context, given: ContentArguments) -> str:
-    value, source, file = given.get("payload"), given.get("payload_json"), given.get("payload_file")
-    values.at_most_one({"payload": value, "--payload-json": source, "--payload-file": file})
-    if file is not None:
-        from inbox._input.files import read_text
-
-        source = read_text(context, file, "--payload-file", MAX_PAYLOAD_BYTES, given.get("encoding"))
+def gather_payload(given: Mapping[str, Any]) -> str:
+    value, source = given.get("payload"), given.get("payload_json")
+    values.at_most_one({"payload": value, "payload_json": source})
     if source is not None:
-        value = _parse(values.text(source, "the payload", MAX_PAYLOAD_BYTES, _ATTACH_IT))
+        value = _parse(values.text(source, "the payload", MAX_PAYLOAD_BYTES, "artifact"))
     _check_shape(value)
     try:
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
@@ -35,7 +31,7 @@ def gather_payload(context: Context, given: ContentArguments) -> str:
             f"the payload cannot be stored as JSON: {error}",
             "Use only objects, lists, text, finite numbers, true, false and null.",
         ) from None
-    return values.text(encoded, "the payload", MAX_PAYLOAD_BYTES, _ATTACH_IT)
+    return values.text(encoded, "the payload", MAX_PAYLOAD_BYTES, "artifact")
 
 
 def _parse(source: str) -> Any:
@@ -47,7 +43,8 @@ def _parse(source: str) -> Any:
         raise InvalidInput(
             f"the payload {quoted(source)} is not valid JSON: {error}",
             "Check the shell's quoting: keys and text need double quotes, as in "
-            """--payload-json '{"question":"x"}'. Or use --payload-file FILE, which needs no quoting.""",
+            + option("payload_json", """'{"question":"x"}'""")
+            + f". Or use {option('payload_file', 'FILE')}, which needs no quoting.",
         ) from None
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from inbox._core.context import Context
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._input import values
+from inbox._input.caller import Caller
+from inbox._input.content import with_files_read
 from inbox._input.plan_file import Node, problem
+from inbox._input.task import Task
 from inbox._model import MAX_PLAN_TASKS
-from inbox._rules.send import Task
+from inbox._wording import for_shell, reword
 
 _TEXT_OPTIONS = ("to", "pool", "subject", "priority")
 _TEXT_CONTENT = ("summary", "body", "body_file", "payload_file", "encoding")
@@ -26,15 +27,15 @@ class Entry:
         self.key, self.task, self.depends_on, self.place, self.line = key, task, depends_on, place, line
 
 
-def entries_of(context: Context, plan: Node, run: str | None, folder: str) -> tuple[str, dict[str, Entry]]:
+def entries_of(caller: Caller, plan: Node, run: str | None, folder: str) -> tuple[str, dict[str, Entry]]:
     """The run's name and its tasks by key. Files that tasks name are relative to `folder`."""
     fields = _fields(plan, ("run", "tasks"), "the plan")
     if run is None and "run" not in fields:
         raise problem(None, "the plan has no `run`", f"Add `run: NAME` or pass --run. {_SHAPE}")
     run = (
-        values.label(_text(fields["run"], "the plan", "run"), "run")
+        values.label(_text(fields["run"], "the plan", "run"), "`run`")
         if run is None
-        else values.label(run, "--run")
+        else values.label(run, "run")
     )
     tasks = fields.get("tasks")
     if tasks is None or not isinstance(tasks.value, list) or not tasks.value:
@@ -47,7 +48,7 @@ def entries_of(context: Context, plan: Node, run: str | None, folder: str) -> tu
         )
     entries: dict[str, Entry] = {}
     for number, node in enumerate(tasks.value, 1):
-        entry = _entry(context, node, number, run, folder)
+        entry = _entry(caller, node, number, run, folder)
         if (first := entries.setdefault(entry.key, entry)) is not entry:
             raise problem(
                 entry.line, f"{entry.place} repeats the key of {first.place}", "Give each its own key."
@@ -102,7 +103,7 @@ def _texts(node: Node, place: str, name: str) -> list[str]:
     return [_text(item, place, name) for item in (node.value if isinstance(node.value, list) else [node])]
 
 
-def _entry(context: Context, node: Node, number: int, run: str, folder: str) -> Entry:
+def _entry(caller: Caller, node: Node, number: int, run: str, folder: str) -> Entry:
     named = node.value.get("key") if isinstance(node.value, dict) else None
     place = f"task {number}" + (
         f" ({values.clipped(named.value, 80)})" if named and _is_plain(named.value) else ""
@@ -137,7 +138,9 @@ def _entry(context: Context, node: Node, number: int, run: str, folder: str) -> 
         if "," in key:
             raise InvalidInput("a key cannot hold a comma", "Commas separate the keys in depends_on.")
         depends_on = values.labels(lists.get("depends_on"), "depends_on")
-        return Entry(key, Task(context, content, run=run, **options), depends_on, place, node.line)
+        return Entry(
+            key, Task(with_files_read(caller, content), run=run, **options), depends_on, place, node.line
+        )
     except InvalidInput as error:
         raise problem(
             node.line, f"{place}: {_in_plan_words(error.message)}", _in_plan_words(error.hint)
@@ -150,4 +153,4 @@ def _is_plain(value: object) -> bool:
 
 def _in_plan_words(text: str) -> str:
     """`--max-attempts` is spelled `max_attempts` in a plan."""
-    return re.sub(r"(?<![\w'-])--([a-z][a-z-]+)", lambda flag: f"`{flag[1].replace('-', '_')}`", text)
+    return reword(text, lambda part: f"`{part['option']}`" if "option" in part else for_shell(part))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._errors import InvalidInput, nearest, quoted
-from inbox._model import MAX_SUMMARY_BYTES, PRIORITIES, STATUSES, SYSTEM
+from inbox._model import MAX_PATHS, MAX_SUMMARY_BYTES, PRIORITIES, STATUSES, SYSTEM
+from inbox._wording import option, phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,20 +24,29 @@ def size_in_words(size: int) -> str:
     )
 
 
-def text(value: object, flag: str, most_bytes: int = MAX_SUMMARY_BYTES, too_long: str = "Shorten it.") -> str:
+def named(flag: str) -> str:
+    """How an error names a value: `flag` is an option's keyword, or a few words such as "the body"."""
+    return option(flag) if flag.isidentifier() else flag
+
+
+def text(
+    value: object, flag: str, most_bytes: int = MAX_SUMMARY_BYTES, rest_goes_in: str | None = None
+) -> str:
     if not isinstance(value, str):
-        raise InvalidInput(f"{flag} must be text, not {quoted(value)}", "Pass a string.")
+        raise InvalidInput(f"{named(flag)} must be text, not {quoted(value)}", "Pass a string.")
     if "\0" in value:
-        raise InvalidInput(f"{flag} holds a NUL character", "Remove it, or attach the data with --artifact.")
+        hint = f"Remove it, or attach the data with {option('artifact')}."
+        raise InvalidInput(f"{named(flag)} holds a NUL character", hint)
     try:
         size = len(value.encode())
     except UnicodeEncodeError:
         raise InvalidInput(
-            f"{flag} is not valid Unicode",
-            "Pass UTF-8, or put the text in a file and use --body-file with --encoding.",
+            f"{named(flag)} is not valid Unicode",
+            f"Pass UTF-8, or put the text in a file and use {option('body_file')} with {option('encoding')}.",
         ) from None
     if size > most_bytes:
-        raise InvalidInput(f"{flag} has {size} bytes; the limit is {size_in_words(most_bytes)}", too_long)
+        hint = f"Put the detail in {option(rest_goes_in)}." if rest_goes_in else "Shorten it."
+        raise InvalidInput(f"{named(flag)} has {size} bytes; the limit is {size_in_words(most_bytes)}", hint)
     return value
 
 
@@ -45,11 +55,11 @@ def label(value: object, flag: str) -> str:
     trimmed = text(value, flag, 512).strip()
     if not trimmed:
         raise InvalidInput(
-            f"{flag} is empty", f"Give {flag} a value. If it came from a variable, is that set?"
+            f"{named(flag)} is empty", f"Give {named(flag)} a value. If it came from a variable, is that set?"
         )
     if not trimmed.isprintable() and any(map(_is_control, trimmed)):
         raise InvalidInput(
-            f"{flag} holds a control character: {quoted(value)}", "Use one line of plain text."
+            f"{named(flag)} holds a control character: {quoted(value)}", "Use one line of plain text."
         )
     return trimmed
 
@@ -68,7 +78,7 @@ def name(value: object, flag: str) -> str:
     unusual = " " in normal or not normal.isprintable()
     if not 0 < len(normal) <= 64 or "," in normal or (unusual and any(map(_breaks_name, normal))):
         raise InvalidInput(
-            f"{flag} {quoted(value)} is not a valid name",
+            f"{named(flag)} {quoted(value)} is not a valid name",
             "Use one name of 1 to 64 characters without spaces, commas or control characters, like worker-a.",
         )
     if normal == SYSTEM:
@@ -95,7 +105,9 @@ def choice(value: object, flag: str, allowed: Sequence[str]) -> str:
     word = _SPELLINGS.get(word, word)
     if word not in allowed:
         guess = "".join(f"Did you mean {near}? " for near in nearest(word, allowed)[:1])
-        raise InvalidInput(f"{flag} cannot be {quoted(value)}", f"{guess}Use one of: {', '.join(allowed)}.")
+        raise InvalidInput(
+            f"{named(flag)} cannot be {quoted(value)}", f"{guess}Use one of: {', '.join(allowed)}."
+        )
     return word
 
 
@@ -106,7 +118,9 @@ def items(value: Many, flag: str) -> list[str]:
     try:
         entries = [value] if isinstance(value, str | bytes) else list(value)
     except TypeError:
-        raise InvalidInput(f"{flag} must be text or a list of texts", "Pass a string or a list.") from None
+        raise InvalidInput(
+            f"{named(flag)} must be text or a list of texts", "Pass a string or a list."
+        ) from None
     parts = (part.strip() for entry in entries for part in text(entry, flag, 1 << 20).split(","))
     return list(dict.fromkeys(part for part in parts if part))
 
@@ -118,7 +132,7 @@ def choices(value: Many, flag: str, allowed: Sequence[str], default: Sequence[st
 
 
 def statuses(value: Many, default: Sequence[str] = STATUSES) -> list[str]:
-    return choices(value, "--status", STATUSES, default)
+    return choices(value, "status", STATUSES, default)
 
 
 def names(value: Many, flag: str) -> list[str]:
@@ -130,25 +144,26 @@ def labels(value: Many, flag: str) -> list[str]:
 
 
 def priority(value: object) -> int:
-    return PRIORITIES.index(choice(value, "--priority", PRIORITIES))
+    return PRIORITIES.index(choice(value, "priority", PRIORITIES))
 
 
 def count(value: object, flag: str, least: int = 1, most: int = _LARGEST_COUNT) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
         raise InvalidInput(
-            f"{flag} cannot be {quoted(value)}", f"Pass a whole number from {least} to {most}."
+            f"{named(flag)} cannot be {quoted(value)}", f"Pass a whole number from {least} to {most}."
         )
     return value
 
 
 def event_cursor(value: object) -> int | None:
-    return None if value is None else count(value, "--after-event", 0, 2**63 - 1)
+    return None if value is None else count(value, "after_event", 0, 2**63 - 1)
 
 
 def timeout(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
         raise InvalidInput(
-            f"--timeout-seconds cannot be {quoted(value)}", "Pass seconds: 0 looks once and inf never ends."
+            f"{option('timeout_seconds')} cannot be {quoted(value)}",
+            f"Pass seconds: {phrase('timeout_values')}.",
         )
     return float(value) if value < 1e18 else float("inf")
 
@@ -161,7 +176,8 @@ def lease_length(value: object) -> int:
         or not 0 < value <= _LONGEST_LEASE_SECONDS
     ):
         raise InvalidInput(
-            f"--lease-seconds cannot be {quoted(value)}", "Pass seconds: more than 0 and a year at most."
+            f"{option('lease_seconds')} cannot be {quoted(value)}",
+            "Pass seconds: more than 0 and a year at most.",
         )
     return max(1, round(value * 1_000_000))
 
@@ -169,22 +185,25 @@ def lease_length(value: object) -> int:
 def at_most_one(given: dict[str, object]) -> None:
     flags = [flag for flag, value in given.items() if value is not None]
     if len(flags) > 1:
-        raise InvalidInput(f"{' and '.join(flags)} cannot be used together", "Pass only one of them.")
+        raise InvalidInput(
+            f"{' and '.join(map(named, flags))} cannot be used together", "Pass only one of them."
+        )
 
 
 def destination(to: object, pool: Many, required: bool = True) -> tuple[str | None, str | None]:
     """The agent or the pool that a thread is for."""
-    pools = names(pool, "--pool")
+    pools = names(pool, "pool")
     if len(pools) > 1:
         raise InvalidInput(
-            "a thread goes to one pool only", "Pass one --pool; a worker may claim from several."
+            "a thread goes to one pool only", f"Pass one {option('pool')}; a worker may claim from several."
         )
-    at_most_one({"--to": to, "--pool": pools or None})
+    at_most_one({"to": to, "pool": pools or None})
     if required and to is None and not pools:
         raise InvalidInput(
-            "the thread has no recipient", "Pass --to AGENT, or --pool NAME for whoever is free."
+            "the thread has no recipient",
+            f"Pass {option('to', 'AGENT')}, or {option('pool', 'NAME')} for whoever is free.",
         )
-    return optional_name(to, "--to"), pools[0] if pools else None
+    return optional_name(to, "to"), pools[0] if pools else None
 
 
 def clipped(line: str, most_bytes: int) -> str:
@@ -192,10 +211,45 @@ def clipped(line: str, most_bytes: int) -> str:
     return line if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
 
 
-def shell_word(name: str) -> str:
-    """The name as one word of a shell command."""
-    if name.replace("-", "").replace("_", "").isalnum():
-        return name
-    from shlex import quote
+def branch(value: object, flag: str) -> str:
+    """A branch's name, by the rules of `git check-ref-format --branch`."""
+    ref = label(value, flag).removeprefix("refs/heads/")
+    if (
+        ref in ("@", "HEAD")
+        or ref.startswith("-")
+        or ref.endswith(".")
+        or any(each in ref for each in (*" ~^:?*[\\", "..", "@{"))
+        or any(not part or part.startswith(".") or part.endswith(".lock") for part in ref.split("/"))
+    ):
+        raise InvalidInput(
+            f"{named(flag)} {quoted(value)} is not a branch's name", "Name a branch, like main."
+        )
+    return ref
 
-    return quote(name)
+
+def path_patterns(value: Many) -> list[str]:
+    """Patterns for files in a repository, each relative to its top and with forward slashes."""
+    patterns = []
+    for given in labels(value, "paths"):
+        parts = [part for part in given.replace("\\", "/").split("/") if part not in ("", ".")]
+        if ".." in parts or given.startswith("!") or "{" in given or "}" in given:
+            raise InvalidInput(
+                f"{option('paths')} cannot take {quoted(given)}",
+                "List files or folders from the repository's top, with *, ?, [] or **, like src/**/*.py.",
+            )
+        patterns.append("/".join(parts) or "**")
+    if len(patterns) > MAX_PATHS:
+        raise InvalidInput(
+            f"{option('paths')} has {len(patterns)} patterns; the limit is {MAX_PATHS}", "Name their folders."
+        )
+    return list(dict.fromkeys(patterns))
+
+
+def own_review(agent: str) -> InvalidInput:
+    return InvalidInput(f"{agent} cannot review its own work", "Name another reviewer.")
+
+
+def named_options(**options: object) -> list[object]:
+    """Options for a stored hash, by name and only if they were given, so that older hashes stay true."""
+    given = {keyword: value for keyword, value in options.items() if value}
+    return [given] if given else []

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from inbox._errors import InboxError, InvalidInput, NoMatchingWork
-from inbox._mcp.wording import for_tools, warning_for_tools
+from inbox._errors import InboxError, NoMatchingWork
+from inbox._mcp.wording import for_tools
 from inbox._model import MessageResult, Notice, Result
 
 Data = dict[str, Any]
@@ -35,8 +35,7 @@ def answer(result: Result) -> Data:
 def refusal(error: InboxError) -> Data:
     told = {
         "code": error.code,
-        # Other errors' messages name no flags, and may repeat what someone wrote.
-        "message": for_tools(error.message) if isinstance(error, InvalidInput) else error.message,
+        "message": for_tools(error.message),
         "hint": for_tools(error.hint),
         "details": _lean(error.details),
     }
@@ -46,7 +45,7 @@ def refusal(error: InboxError) -> Data:
 
 
 def _warned(envelope: Data, warnings: list[Notice]) -> Data:
-    told = [{"code": each.code, "message": warning_for_tools(each.message)} for each in warnings]
+    told = [{"code": each.code, "message": for_tools(each.message)} for each in warnings]
     return {**envelope, "warnings": told} if told else envelope
 
 

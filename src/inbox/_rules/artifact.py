@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
-
 from inbox._core.context import Context
 from inbox._core.rows import View, artifact_record
 from inbox._errors import InvalidInput, NotFound, quoted
 from inbox._input import values
-from inbox._input.files import checked_path
 from inbox._model import ArtifactResult
+from inbox._wording import command
 
 
-def artifact(context: Context, artifact_id: str, output: str | os.PathLike[str] | None) -> ArtifactResult:
+def artifact(context: Context, artifact_id: str) -> ArtifactResult:
+    """A stored artifact with its bytes."""
     artifact_id = values.label(artifact_id, "the artifact's id")
-    path = None if output is None else checked_path(context, output, "--output")
 
     def look(view: View) -> ArtifactResult:
         row = view.one(
@@ -25,7 +23,7 @@ def artifact(context: Context, artifact_id: str, output: str | os.PathLike[str] 
         if row is None:
             raise NotFound(
                 f"there is no artifact {quoted(artifact_id)}",
-                "An artifact's id starts with art_. See a thread's with: inbox show --thread ID",
+                f"An artifact's id starts with art_. See a thread's with: {command('show', thread='ID')}",
                 {"artifact_id": artifact_id},
             )
         if row["sha256"] is None:
@@ -36,15 +34,4 @@ def artifact(context: Context, artifact_id: str, output: str | os.PathLike[str] 
             )
         return ArtifactResult(artifact=artifact_record(row), output=None, content=bytes(row["content"]))
 
-    result = context.read(look)
-    if path is not None:
-        try:
-            with open(path, "wb") as file:
-                file.write(result.content)
-        except OSError as error:
-            raise InvalidInput(
-                f"cannot write --output {quoted(path)}: {error.strerror}",
-                "Name a file in a folder you can write to.",
-            ) from None
-        result.output = os.path.abspath(path)
-    return result
+    return context.read(look)

@@ -5,14 +5,19 @@ from __future__ import annotations
 import json
 
 from inbox._core import cursors, transitions
+from inbox._core.idempotency import replay
 from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._input.content import gather
+from inbox._model import DEFAULT_TIMEOUT_SECONDS
 from inbox._rules import hold
 from inbox._rules.wait_reply import LeaseKeeper, woken
+from inbox._wording import command, phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Unpack
+
     from inbox._core.change import Change
     from inbox._core.context import Context
     from inbox._core.rows import ThreadRow, View
@@ -25,10 +30,16 @@ _SINCE = "thread_id = ? AND event_id >= ? AND kind = 'question' AND summary = ? 
 
 
 def ask(
-    context: Context, given: ContentArguments, thread_id: str, token: str | None, timeout_seconds: float
+    context: Context,
+    thread: str,
+    *,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> ReplyResult:
-    thread_id, token = hold.checked(context, thread_id, token)
-    question = _Question(context, thread_id, token, values.timeout(timeout_seconds), gather(context, given))
+    """Block on a question and sleep until it is answered. Repeating it waits on without asking twice."""
+    thread_id, token = hold.checked(context, thread, lease_token)
+    question = _Question(context, thread_id, token, values.timeout(timeout_seconds), gather(content))
     context.write(question.put)
     return question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
 
@@ -47,7 +58,7 @@ class _Question:
     def put(self, change: Change) -> None:
         self.wait.observe(change)
         thread = change.thread(self.thread_id)
-        replayed = transitions.replay(change, self.content, ["update", "blocked"], thread)
+        replayed = replay(change, self.content, ["update", "blocked"], thread)
         transitions.require_lease(change, thread, self.token)
         self.token = thread.lease_token
         earlier = replayed.event_id if replayed else self._repeated(change, thread)
@@ -134,9 +145,9 @@ class _Question:
 
     def timed_out(self) -> NoMatchingWork:
         unread = self.context.read(lambda view: cursors.unread_heads(view, view.thread(self.thread_id)))
-        hint = "Not a failure: the question stands and the thread is still yours. Run the same command again."
+        hint = f"Not a failure: the question stands and the thread is still yours. {phrase('repeat')}."
         if any(row["kind"] == "answer" for row in unread):
-            hint = f"An answer to an earlier question is unread: see it with inbox read. {hint}"
+            hint = f"An answer to an earlier question is unread: see it with {command('read')}. {hint}"
         message = f"no answer on {self.thread_id} within {self.wait.seconds:g} s"
         nothing = self.wait.empty("timeout", message, hint, question_id=self.message_id, unread=len(unread))
         nothing.warnings += transitions.instruction_warnings(unread)

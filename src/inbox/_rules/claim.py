@@ -8,7 +8,8 @@ from inbox._core.rows import threads_query, timestamp
 from inbox._core.wait import Wait, optional_wait
 from inbox._errors import InvalidState, NoMatchingWork
 from inbox._input import values
-from inbox._model import ClaimedLease, ClaimResult, Dependency
+from inbox._model import DEFAULT_LEASE_SECONDS, ClaimedLease, ClaimResult, Dependency
+from inbox._wording import command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,15 +28,17 @@ _MOST_BUDGETED_DEPENDENCIES = 100
 
 def claim(
     context: Context,
-    thread_id: str | None,
-    pool: Many,
-    lease_seconds: float,
-    wait: bool,
-    timeout_seconds: float | None,
-    idempotency_key: str | None,
+    thread: str | None = None,
+    *,
+    pool: Many = None,
+    lease_seconds: float = DEFAULT_LEASE_SECONDS,
+    wait: bool = False,
+    timeout_seconds: float | None = None,
+    idempotency_key: str | None = None,
 ) -> ClaimResult:
+    """Take `thread`, or the next ready one, under a lease. Returns the whole brief."""
     return _Claim(
-        context, thread_id, pool, lease_seconds, optional_wait(wait, timeout_seconds), idempotency_key
+        context, thread, pool, lease_seconds, optional_wait(wait, timeout_seconds), idempotency_key
     ).run()
 
 
@@ -51,10 +54,10 @@ class _Claim:
     ) -> None:
         self.context = context
         self.agent = context.named()
-        self.thread_id = values.optional_label(thread_id, "--thread")
-        self.pools = values.names(pool, "--pool")
+        self.thread_id = values.optional_label(thread_id, "thread")
+        self.pools = values.names(pool, "pool")
         self.length = values.lease_length(lease_seconds)
-        self.key = values.optional_label(key, "--idempotency-key")
+        self.key = values.optional_label(key, "idempotency_key")
         self.queues = [("agent", self.agent), *(("pool", name) for name in self.pools)]
         self.waits = seconds is not None
         self.wait = Wait(context, seconds or 0)
@@ -88,6 +91,7 @@ class _Claim:
         transitions.move(change, thread, "claimed")
         thread.assigned_to, thread.lapsed_agent, thread.question_event_id = self.agent, None, None
         thread.attempts += 1
+        thread.by_runner, thread.runner_finishes = int(self.context.caller.is_runner), 0
         thread.lease_token, thread.lease_length = new_id("lease", 20), self.length
         change.restart_lease(thread)
         if thread.claim_event_id is not None:
@@ -102,7 +106,7 @@ class _Claim:
                 f"{self.agent} also created this thread, and one's own messages wake no one; "
                 "give the leader and the worker different names",
             )
-        return _brief(change, thread, self.context.budget)
+        return _brief(change, thread, self.context.caller.budget)
 
     def _replay(self, change: Change, key: str) -> ClaimResult | None:
         from inbox._core.idempotency import earlier_use, fingerprint
@@ -115,7 +119,7 @@ class _Claim:
         use = earlier_use(change, "claim", key, digest, still_held)
         if use is None:
             return None
-        result = _brief(change, change.thread(use["thread_id"]), self.context.budget)
+        result = _brief(change, change.thread(use["thread_id"]), self.context.caller.budget)
         result.replayed = True
         return result
 
@@ -150,15 +154,13 @@ class _Claim:
 
     def _empty(self) -> NoMatchingWork:
         if self.thread_id:
-            hint = f"Wait again: inbox claim --thread {self.thread_id} --wait"
+            hint = f"Wait again: {command('claim', thread=self.thread_id, wait=True)}"
             return self.wait.empty("timeout", f"{self.thread_id} is not ready yet", hint)
-        pools = f" --pool {','.join(map(values.shell_word, self.pools))}" if self.pools else ""
-        message = f"no thread is ready for {self.agent}" + (
-            f" or in {', '.join(self.pools)}" if pools else ""
-        )
-        hint = f"Wait for one: inbox claim{pools} --wait" + (
-            "" if pools else " (add --pool NAME for a pool's work)"
-        )
+        pools = f" or in {', '.join(self.pools)}" if self.pools else ""
+        message = f"no thread is ready for {self.agent}{pools}"
+        hint = f"Wait for one: {command('claim', pool=self.pools, wait=True)}"
+        if not self.pools:
+            hint += f" (add {option('pool', 'NAME')} for a pool's work)"
         return self.wait.empty("timeout" if self.waits else "empty", message, hint)
 
 
@@ -186,10 +188,10 @@ def _not_ready(view: View, thread: ThreadRow) -> InvalidState:
 
     name = thread.thread_id
     waiting_on = [other.thread_id for other in needed_by(view, thread) if other.status != "done"][:20]
-    hint = f"Wait for it: inbox claim --thread {name} --wait"
+    hint = f"Wait for it: {command('claim', thread=name, wait=True)}"
     if thread.hopeless:
         cause = why_stuck(view, thread)
-        hint = f"Reopen that thread, or change the list: inbox edit --thread {name} --depends-on IDS"
+        hint = f"Reopen that thread, or change the list: {command('edit', thread=name, depends_on='IDS')}"
     elif waiting_on:
         cause = f"it waits on {', '.join(waiting_on)}"
     else:
@@ -210,7 +212,7 @@ def _brief(change: Change, thread: ThreadRow, budget: int | None) -> ClaimResult
         unread=0,
         more=False,
     )
-    change.shown += rows if budget is None else _shorten(change, thread, result, rows, budget)
+    change.mark_read(rows if budget is None else _shorten(change, thread, result, rows, budget))
     return result
 
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 from itertools import takewhile
 
 from inbox._core import cursors, transitions
+from inbox._core.idempotency import replay
 from inbox._core.rows import threads_query
 from inbox._errors import InvalidInput, UnreadMessages
-from inbox._git import files as git_files
 from inbox._input import values
-from inbox._input.content import gather
+from inbox._input.content import checkout_of, gather
 from inbox._model import RenewResult, plain
+from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Unpack
 
     from inbox._core.change import Change
     from inbox._core.context import Context
@@ -30,7 +32,7 @@ _LONGEST_BACKOFF_SECONDS = 300
 
 def checked(context: Context, thread_id: str, token: str | None) -> tuple[str, str | None]:
     context.named()
-    return values.label(thread_id, "--thread"), values.optional_label(token, "--lease-token")
+    return values.label(thread_id, "thread"), values.optional_label(token, "lease_token")
 
 
 def _as_holder(
@@ -43,7 +45,7 @@ def _as_holder(
 ) -> MessageResult:
     def write(change: Change) -> MessageResult:
         thread = change.thread(thread_id)
-        if replayed := transitions.replay(change, content, request, thread):
+        if replayed := replay(change, content, request, thread):
             return replayed
         transitions.require_lease(change, thread, token)
         return transitions.written(change, thread, act(change, thread), by_holder=True)
@@ -52,8 +54,11 @@ def _as_holder(
     return context.write(write)
 
 
-def renew(context: Context, thread_id: str, token: str | None, lease_seconds: float | None) -> RenewResult:
-    thread_id, token = checked(context, thread_id, token)
+def renew(
+    context: Context, thread: str, *, lease_seconds: float | None = None, lease_token: str | None = None
+) -> RenewResult:
+    """Extend the lease, and with `lease_seconds` change its length."""
+    thread_id, token = checked(context, thread, lease_token)
     length = None if lease_seconds is None else values.lease_length(lease_seconds)
 
     def extend(change: Change) -> RenewResult:
@@ -70,24 +75,30 @@ def renew(context: Context, thread_id: str, token: str | None, lease_seconds: fl
 
 
 def update(
-    context: Context, given: ContentArguments, thread_id: str, token: str | None, status: str
+    context: Context,
+    thread: str,
+    *,
+    status: str,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> MessageResult:
-    thread_id, token = checked(context, thread_id, token)
-    command = _CLOSING_COMMANDS.get(values.text(status, "--status").strip().lower())
-    if command:
+    """Report progress (`in_progress`) or put a question (`blocked`)."""
+    thread_id, token = checked(context, thread, lease_token)
+    other = _CLOSING_COMMANDS.get(values.text(status, "status").strip().lower())
+    if other:
         raise InvalidInput(
-            f"update cannot make a thread {status}", f"Use: inbox {command} --thread {thread_id}"
+            f"update cannot make a thread {status}", f"Use: {command(other, thread=thread_id)}"
         )
-    status = values.choice(status, "--status", ("in_progress", "blocked"))
-    content = gather(context, given)
+    status = values.choice(status, "status", ("in_progress", "blocked"))
+    said = gather(content)
 
     def report(change: Change, thread: ThreadRow) -> Message:
         if status == "blocked":
-            return put_question(change, thread, content)
+            return put_question(change, thread, said)
         resume(change, thread)
-        return change.post(thread, "progress", "progress", thread.created_by, content)
+        return change.post(thread, "progress", "progress", thread.created_by, said)
 
-    return _as_holder(context, thread_id, token, content, ["update", status], report)
+    return _as_holder(context, thread_id, token, said, ["update", status], report)
 
 
 def resume(change: Change, thread: ThreadRow) -> None:
@@ -109,15 +120,21 @@ def put_question(change: Change, thread: ThreadRow, content: Content) -> Message
 
 
 def done(
-    context: Context, given: ContentArguments, thread_id: str, token: str | None, force: bool
+    context: Context,
+    thread: str,
+    *,
+    force: bool = False,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> MessageResult:
-    thread_id, token = checked(context, thread_id, token)
-    content = gather(context, given, "Done")
-    content.git = git_files.head(context.folder)
+    """Close the thread with its result. Raises `UnreadMessages`, once, over an unread instruction."""
+    thread_id, token = checked(context, thread, lease_token)
+    said = gather(content, "Done")
+    said.git = checkout_of(content).git
 
     def finish(change: Change) -> MessageResult | UnreadMessages:
         thread = change.thread(thread_id)
-        if replayed := transitions.replay(change, content, ["done"], thread):
+        if replayed := replay(change, said, ["done"], thread):
             return replayed
         # Finished work is not thrown away because it came late.
         if thread.lapsed_agent != change.agent or token not in (None, thread.lease_token):
@@ -125,9 +142,9 @@ def done(
         unread = cursors.unread_heads(change, thread)
         if not force and any(row["instruction"] for row in unread):
             # Returned rather than raised, so that marking it read is committed.
-            return _refusal(change, thread, unread, context.budget)
+            return _refusal(change, thread, unread, context.caller.budget)
         thread.assigned_to = change.agent
-        message = transitions.close(change, thread, "done", content)
+        message = transitions.close(change, thread, "done", said)
         result = transitions.written(change, thread, message, by_holder=bool(unread))
         result.unread = len(unread)
         return result
@@ -154,22 +171,28 @@ def _refusal(change: Change, thread: ThreadRow, unread: list[Row], budget: int |
         del shown[max(fitted, 2) :]
     by_id = {message.message_id: message for message in shown}
     # A cursor cannot pass over what did not fit, so the next `done` is refused with that.
-    change.shown += takewhile(lambda row: row["message_id"] in by_id, rows)
+    change.mark_read(takewhile(lambda row: row["message_id"] in by_id, rows))
     messages = [by_id.pop(row["message_id"]) for row in instructions if row["message_id"] in by_id]
     earlier = list(by_id.values())
     return UnreadMessages(
         f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
-        f"Act on the instruction shown, then run again: inbox done --thread {thread.thread_id}",
+        f"Act on the instruction shown, then try again: {command('done', thread=thread.thread_id)}",
         {"thread_id": thread.thread_id, "messages": plain(messages), "earlier_unread": plain(earlier)},
     )
 
 
 def fail(
-    context: Context, given: ContentArguments, thread_id: str, token: str | None, retry: bool
+    context: Context,
+    thread: str,
+    *,
+    retry: bool = False,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> MessageResult:
-    thread_id, token = checked(context, thread_id, token)
-    content = gather(context, given, "Failed")
-    checkout = git_files.head(context.folder)
+    """Close the thread as failed or, with `retry`, requeue it while attempts remain."""
+    thread_id, token = checked(context, thread, lease_token)
+    said = gather(content, "Failed")
+    checkout = checkout_of(content).git
 
     def give_up(change: Change, thread: ThreadRow) -> Message:
         if retry and thread.attempts < thread.max_attempts:
@@ -177,20 +200,23 @@ def fail(
             seconds = min(_FIRST_BACKOFF_SECONDS << min(thread.attempts - 1, 16), _LONGEST_BACKOFF_SECONDS)
             thread.due_at = change.now + seconds * 1_000_000
             # A control, since a result always means that the thread is closed.
-            return change.post(thread, "retry", "control", thread.created_by, content)
-        content.git = checkout
-        return transitions.close(change, thread, "failed", content)
+            return change.post(thread, "retry", "control", thread.created_by, said)
+        said.git = checkout
+        return transitions.close(change, thread, "failed", said)
 
-    return _as_holder(context, thread_id, token, content, ["fail", bool(retry)], give_up)
+    return _as_holder(context, thread_id, token, said, ["fail", bool(retry)], give_up)
 
 
-def release(context: Context, given: ContentArguments, thread_id: str, token: str | None) -> MessageResult:
-    thread_id, token = checked(context, thread_id, token)
-    content = gather(context, given, "Handed back; it is pending again.")
+def release(
+    context: Context, thread: str, *, lease_token: str | None = None, **content: Unpack[ContentArguments]
+) -> MessageResult:
+    """Hand the thread back without spending an attempt."""
+    thread_id, token = checked(context, thread, lease_token)
+    said = gather(content, "Handed back; it is pending again.")
 
     def hand_back(change: Change, thread: ThreadRow) -> Message:
         transitions.requeue(change, thread)
         thread.attempts -= 1
-        return change.post(thread, "released", "control", thread.created_by, content)
+        return change.post(thread, "released", "control", thread.created_by, said)
 
-    return _as_holder(context, thread_id, token, content, ["release"], hand_back)
+    return _as_holder(context, thread_id, token, said, ["release"], hand_back)

@@ -51,7 +51,9 @@ class Attendant:
             "SELECT * FROM threads WHERE assigned_to = ? AND stage IN (?, ?, ?)", (self._agent, *HELD)
         )
         return [
-            each for each in held if not each.paused and self._context.own_thread in (None, each.thread_id)
+            each
+            for each in held
+            if not each.paused and self._context.caller.own_thread in (None, each.thread_id)
         ]
 
     def _mail(self, view: View, condition: str = "", limit: int = 1) -> list[Row]:
@@ -63,7 +65,7 @@ class Attendant:
             return Duties(
                 has_pressing_mail=bool(self._mail(view, _PRESSING)),
                 # A runner closes the thread when its command exits.
-                unfinished=[] if self._context.own_thread else view.records(running),
+                unfinished=[] if self._context.caller.own_thread else view.records(running),
                 stint=max(
                     (max(each.claim_event_id or 0, each.question_event_id or 0) for each in running),
                     default=0,
@@ -95,13 +97,15 @@ class Attendant:
                 mail = self._loaded(change, rows)
                 # A store may run this again after losing its connection, but there is only one answer.
                 once, deliver = deliver, None
-                change.shown += rows[: once(mail)]
+                change.mark_read(rows[: once(mail)])
 
         if self._context.read(is_needed):
             self._context.write(act, durable=False)
 
     def _loaded(self, view: View, rows: list[Row]) -> ReadResult:
-        messages = view.messages_at([row["event_id"] for row in rows[:_MOST_MESSAGES]], self._context.budget)
+        messages = view.messages_at(
+            [row["event_id"] for row in rows[:_MOST_MESSAGES]], self._context.caller.budget
+        )
         return delivery(view, rows, messages)
 
     def await_mail(self, after_event: int, is_wanted: Callable[[], bool]) -> Arrival:

@@ -8,6 +8,7 @@ from inbox._model import InitResult
 
 
 def init(context: Context) -> InitResult:
+    """Create the database. Safe to repeat or race."""
     store = context.store
     result = InitResult(db=store.name, schema_version=_store.SCHEMA_VERSION, created=store.create())
     # An existing inbox is opened too, so that a damaged one is not reported as ready.

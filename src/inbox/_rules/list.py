@@ -6,7 +6,8 @@ from inbox._core.cursors import CURSOR
 from inbox._core.rows import batches, marks, stages
 from inbox._errors import NoMatchingWork
 from inbox._input import values
-from inbox._model import CLOSED, STATUSES, ThreadsResult
+from inbox._model import CLOSED, DEFAULT_LIMIT, DEFAULT_LIST_LIMIT, STATUSES, ThreadsResult
+from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,10 +53,18 @@ def _newest_first(threads: list[ThreadRow]) -> list[ThreadRow]:
     return sorted(threads, key=lambda thread: thread.last_event_id, reverse=True)
 
 
-def fetch(context: Context, status: Many, pool: Many, unread: bool, limit: int) -> ThreadsResult:
+def fetch(
+    context: Context,
+    *,
+    status: Many = None,
+    pool: Many = None,
+    unread: bool = False,
+    limit: int = DEFAULT_LIMIT,
+) -> ThreadsResult:
+    """The agent's threads and the unclaimed ones of `pool`. Raises `NoMatchingWork` if there are none."""
     statuses = values.statuses(status, STATUSES if unread else ["pending"])
     wanted = ["ready" if each == "pending" else each for each in statuses]
-    pools, limit = values.names(pool, "--pool"), values.count(limit, "--limit")
+    pools, limit = values.names(pool, "pool"), values.count(limit, "limit")
     agent = context.named() if unread or not pools else context.agent
 
     def look(view: View) -> ThreadsResult:
@@ -72,11 +81,7 @@ def fetch(context: Context, status: Many, pool: Many, unread: bool, limit: int) 
     if not result.threads:
         what = "thread with unread messages" if unread else f"{' or '.join(statuses)} thread"
         whom = " or ".join([*([agent] if agent else []), *(f"the pool {name}" for name in pools)])
-        wait = (
-            "inbox read --wait"
-            if unread
-            else f"inbox claim{''.join(f' --pool {values.shell_word(name)}' for name in pools)} --wait"
-        )
+        wait = command("read", wait=True) if unread else command("claim", pool=pools, wait=True)
         raise NoMatchingWork(f"no {what} for {whom}", f"Wait for one: {wait}", {"reason": "empty"})
     return result
 
@@ -104,23 +109,25 @@ def _with_mail(view: View, wanted: list[str], pools: list[Branch], limit: int) -
 
 def list_threads(
     context: Context,
-    status: Many,
-    assigned_to: str | None,
-    created_by: str | None,
-    pool: Many,
-    run: str | None,
-    limit: int,
-    offset: int,
+    *,
+    status: Many = None,
+    assigned_to: str | None = None,
+    created_by: str | None = None,
+    pool: Many = None,
+    run: str | None = None,
+    limit: int = DEFAULT_LIST_LIMIT,
+    offset: int = 0,
 ) -> ThreadsResult:
+    """All threads, the most recently changed first."""
     filters = {
-        "assigned_to": values.optional_name(assigned_to, "--assigned-to"),
-        "created_by": values.optional_name(created_by, "--created-by"),
-        "run_id": values.optional_label(run, "--run"),
+        "assigned_to": values.optional_name(assigned_to, "assigned_to"),
+        "created_by": values.optional_name(created_by, "created_by"),
+        "run_id": values.optional_label(run, "run"),
     }
-    limit, offset = values.count(limit, "--limit"), values.count(offset, "--offset", 0)
+    limit, offset = values.count(limit, "limit"), values.count(offset, "offset", 0)
     branches: list[Branch] = []
     for stage in stages(values.statuses(status)):
-        for name in values.names(pool, "--pool") or [""]:
+        for name in values.names(pool, "pool") or [""]:
             given = {
                 column: value for column, value in {**filters, "pool": name, "stage": stage}.items() if value
             }

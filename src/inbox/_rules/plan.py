@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 from inbox._core import dependencies, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.idempotency import fingerprint
 from inbox._core.rows import ThreadRow
-from inbox._errors import InvalidInput, NotFound, nearest, quoted
-from inbox._input import files, plan_file
-from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order
+from inbox._errors import NoInbox, nearest, quoted
+from inbox._input import plan_file
+from inbox._input.plan import Plan, naming_file
+from inbox._input.plan_tasks import Entry, in_dependency_order
 from inbox._model import PlanResult
 from inbox._rules.send import open_thread
-from inbox._store import open_store
-
-if TYPE_CHECKING:
-    from inbox._input.content import File
-
-_MOST_FILE_BYTES = 64 << 20
+from inbox._store.open import open_store
 
 
 class _Rehearsed(Exception):
@@ -32,29 +26,14 @@ class _Rehearsed(Exception):
         self.result = result
 
 
-def plan(
-    context: Context, source: File | Mapping[str, Any], run: str | None, dry_run: bool, encoding: str | None
-) -> PlanResult:
+def plan(context: Context, plan: Plan, *, dry_run: bool = False) -> PlanResult:
     context.named()
-    if isinstance(source, Mapping):
-        name, text = "", None
-    else:
-        name, text = (
-            files.display_name(source),
-            files.read_text(context, source, "the plan", _MOST_FILE_BYTES, encoding),
-        )
-    try:
-        tree = (
-            plan_file.from_value(source)
-            if text is None
-            else plan_file.parse(text, name.lower().endswith(".json"))
-        )
-        application = _Application(*entries_of(context, tree, run, os.path.dirname(name)))
+    with naming_file(plan.file_name):
+        application = _Application(plan.run, plan.entries)
         try:
             return _rehearse(context, application) if dry_run else context.write(application.apply)
-        except NotFound as error:
-            if "db" not in error.details:
-                raise
+        except NoInbox:
+            pass
         # The database is missing. A plan that would fail must not create it.
         application.require_known({})
         if not dry_run:
@@ -63,14 +42,9 @@ def plan(
             store = open_store(os.path.join(scratch, "rehearsal.db"))
             try:
                 store.create()
-                return _rehearse(Context(store, context.agent), application)
+                return _rehearse(Context(store, context.caller), application)
             finally:
                 store.close()
-    except InvalidInput as error:
-        where = f"{name}: " if name not in ("", "-") else ""
-        raise InvalidInput(
-            where + error.message, f"{error.hint} Nothing was written.", error.details
-        ) from None
 
 
 def _rehearse(context: Context, application: _Application) -> PlanResult:

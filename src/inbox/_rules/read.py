@@ -7,7 +7,8 @@ from inbox._core.mail import delivery, mail_heads, own_counts
 from inbox._core.wait import Wait, optional_wait
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import ShowResult
+from inbox._model import DEFAULT_LIMIT, ShowResult
+from inbox._wording import command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,15 +25,19 @@ _MOST_BUDGETED = 100
 
 
 def show(
-    context: Context, thread_id: str, last: int | None, message_id: str | None, unread: bool, mark_read: bool
+    context: Context,
+    thread: str,
+    *,
+    last: int | None = None,
+    message: str | None = None,
+    unread: bool = False,
+    mark_read: bool = False,
 ) -> ShowResult:
-    thread_id, message_id = (
-        values.label(thread_id, "--thread"),
-        values.optional_label(message_id, "--message"),
-    )
-    values.at_most_one({"--message": message_id, "--last": last})
-    values.at_most_one({"--message": message_id, "--unread": unread or None})
-    last = None if last is None else values.count(last, "--last")
+    """A thread and its messages, oldest first."""
+    thread_id, message_id = values.label(thread, "thread"), values.optional_label(message, "message")
+    values.at_most_one({"message": message_id, "last": last})
+    values.at_most_one({"message": message_id, "unread": unread or None})
+    last = None if last is None else values.count(last, "last")
     if unread or mark_read:
         context.named()
 
@@ -57,15 +62,22 @@ def show(
 
 
 def read(
-    context: Context, limit: int, peek: bool, last: int | None, wait: bool, timeout_seconds: float | None
+    context: Context,
+    *,
+    limit: int = DEFAULT_LIMIT,
+    peek: bool = False,
+    last: int | None = None,
+    wait: bool = False,
+    timeout_seconds: float | None = None,
 ) -> ReadResult:
+    """The agent's unread messages from all threads, oldest first, marked read."""
     seconds = optional_wait(wait, timeout_seconds)
     if last is not None and seconds is not None:
         raise InvalidInput(
-            "--last shows mail that has already come, so it cannot wait", "Leave out one of them."
+            f"{option('last')} shows mail that has already come, so it cannot wait", "Leave out one of them."
         )
     mail = _Mail(
-        context, values.count(limit, "--limit") if last is None else values.count(last, "--last"), seconds
+        context, values.count(limit, "limit") if last is None else values.count(last, "last"), seconds
     )
     if last is not None:
         return mail.wait.until([], lambda: mail.wait.read(mail.again), mail.empty)
@@ -81,7 +93,7 @@ def read(
 
 class _Mail:
     def __init__(self, context: Context, limit: int, seconds: float | None) -> None:
-        self.agent, self.budget = context.named(), context.budget
+        self.agent, self.budget = context.named(), context.caller.budget
         self.limit = limit if self.budget is None else min(limit, _MOST_BUDGETED)
         self.waits = seconds is not None
         self.wait = Wait(context, seconds or 0)
@@ -110,7 +122,7 @@ class _Mail:
         rows = sorted(rows + self._read_meanwhile(view), key=lambda row: row["event_id"])
         result = self._result(view, rows)
         if result and not peek:
-            view.shown += rows[: len(result.messages)]
+            view.mark_read(rows[: len(result.messages)])
         return result
 
     def again(self, view: View) -> ReadResult | None:
@@ -138,17 +150,17 @@ class _Mail:
 
     def empty(self) -> NoMatchingWork:
         open_threads = self.own["open_threads"]
-        progress = 0 if self.context.own_thread else self.own["unread"]
+        progress = 0 if self.context.caller.own_thread else self.own["unread"]
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         hint = (
-            "Carry on with your work, or wait for news: inbox read --wait"
+            f"Carry on with your work, or wait for news: {command('read', wait=True)}"
             if open_threads
             else "Nothing of yours is open, so none is due."
         )
         return self.wait.empty(
             "timeout" if self.waits else "empty",
             f"{message} for {self.agent}; {open_threads} open thread(s)",
-            hint + (" (inbox read shows the notes)" if progress else ""),
+            hint + (f" ({command('read')} shows the notes)" if progress else ""),
             open_threads=open_threads,
             unread=progress,
         )

@@ -6,7 +6,7 @@ from inbox._core.context import Context
 from inbox._core.rows import View, timestamp
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import Match, SearchResult
+from inbox._model import DEFAULT_LIMIT, Match, SearchResult
 
 _MOST_WORDS = 64
 _BEFORE, _AFTER = 60, 120  # characters around a hit
@@ -21,8 +21,9 @@ def search_words(text: str) -> list[str]:
     return words
 
 
-def search(context: Context, text: str, limit: int) -> SearchResult:
-    words, limit = search_words(text), values.count(limit, "--limit")
+def search(context: Context, text: str, *, limit: int = DEFAULT_LIMIT) -> SearchResult:
+    """Messages that hold every word of `text`, newest first."""
+    words, limit = search_words(text), values.count(limit, "limit")
 
     def look(view: View) -> SearchResult:
         found = view.tx.find_text(words, limit + 1)

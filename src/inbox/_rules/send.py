@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from inbox._core import transitions
 from inbox._core.change import new_id
+from inbox._core.idempotency import replay
 from inbox._core.rows import ThreadRow, marks, threads_query
 from inbox._errors import InvalidInput, NotFound, quoted
 from inbox._input import values
 from inbox._input.content import gather
-from inbox._model import DEFAULT_MAX_ATTEMPTS, HELD, KINDS, BroadcastResult
+from inbox._input.task import Task
+from inbox._model import DEFAULT_MAX_ROUNDS, HELD, KINDS, BroadcastResult
+from inbox._wording import TEXT, command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, Unpack
+
     from inbox._core.change import Change
     from inbox._core.context import Context
     from inbox._core.rows import View
@@ -20,54 +25,34 @@ if TYPE_CHECKING:
     from inbox._model import Message, MessageResult
     from inbox._store import Row
 
-_DERIVED_SUBJECT_BYTES = 120
 _UNSET = dict.fromkeys(
     (
         *("assigned_to", "pool", "task_key", "plan_hash", "due_at", "lease_token", "lease_length"),
         *("active_at", "lapsed_agent", "claim_event_id", "question_event_id", "result_event_id"),
+        *("work_queue", "review_queue", "land_branch", "author", "handin_event_id", "pinned_commit"),
+        *("approved_by", "base_commit", "landing_base", "landing_tip", "landed_commit"),
+        *("paths", "turn_files", "usage"),
     )
 )
-_ZERO = dict.fromkeys(("attempts", "dependencies", "unfinished", "hopeless", "has_dependents", "paused"), 0)
+_ZERO = dict.fromkeys(
+    (
+        "attempts",
+        "dependencies",
+        "unfinished",
+        "hopeless",
+        "has_dependents",
+        "paused",
+        "holds_paths",
+        "holds_turn",
+        "by_runner",
+        "runner_finishes",
+    ),
+    0,
+)
 _LAST_UNANSWERED = """thread_id = ? AND event_id < ? AND kind = 'question' AND (
     SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id AND a.event_id > messages.event_id
         AND a.kind = 'answer' AND a.in_reply_to = messages.message_id LIMIT 1
 ) IS NULL ORDER BY event_id DESC LIMIT 1"""
-
-
-class Task:
-    """A new thread's options, checked."""
-
-    def __init__(
-        self,
-        context: Context,
-        given: ContentArguments,
-        *,
-        to: str | None = None,
-        pool: Many = None,
-        subject: str | None = None,
-        priority: str | None = None,
-        run: str | None = None,
-        max_attempts: int | None = None,
-    ) -> None:
-        self.to, self.pool = values.destination(to, pool)
-        self.priority = values.priority("normal" if priority is None else priority)
-        self.run = values.optional_label(run, "--run")
-        self.max_attempts = values.count(
-            DEFAULT_MAX_ATTEMPTS if max_attempts is None else max_attempts, "--max-attempts"
-        )
-        if subject is not None and values.text(subject, "--subject").strip():
-            summary = given.get("summary")
-            if summary is None or not values.text(summary, "--summary").strip():
-                given = {**given, "summary": subject}
-        else:
-            subject = None
-        self.content = gather(context, given)
-        self.subject = subject or self.content.summary
-        if self.content.summary_is_derived:
-            self.subject = values.clipped(self.subject, _DERIVED_SUBJECT_BYTES)
-
-    def options(self) -> list[object]:
-        return [self.to, self.pool, self.subject, self.priority, self.run, self.max_attempts]
 
 
 def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
@@ -81,6 +66,9 @@ def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
         "run_id": task.run,
         "max_attempts": task.max_attempts,
         "created_at": change.now,
+        "step": "work",
+        "round": 1,
+        "max_rounds": task.max_rounds or DEFAULT_MAX_ROUNDS,
         **_UNSET,
         **_ZERO,
     }
@@ -90,13 +78,13 @@ def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
 
 
 def sender_of(context: Context, from_agent: str | None) -> str:
-    return context.named() if from_agent is None else values.name(from_agent, "--from")
+    return context.named() if from_agent is None else values.name(from_agent, "from_agent")
 
 
 def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) -> MessageResult:
     def send(change: Change) -> MessageResult:
         needed = change.threads_by_id(depends_on)
-        if replayed := transitions.replay(change, task.content, ["send", *task.options(), depends_on]):
+        if replayed := replay(change, task.content, ["send", *task.options(), depends_on]):
             return replayed
         thread, message = open_thread(change, task)
         if needed:
@@ -114,75 +102,82 @@ def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) 
 
 def send(
     context: Context,
-    given: ContentArguments,
     *,
-    to: str | None,
-    pool: Many,
-    subject: str | None,
-    priority: str | None,
-    run: str | None,
-    depends_on: Many,
-    max_attempts: int | None,
-    thread: str | None,
-    kind: str | None,
-    in_reply_to: str | None,
-    from_agent: str | None,
+    to: str | None = None,
+    pool: Many = None,
+    subject: str | None = None,
+    priority: str | None = None,
+    run: str | None = None,
+    depends_on: Many = None,
+    max_attempts: int | None = None,
+    reviewer: str | None = None,
+    review_pool: str | None = None,
+    land: str | None = None,
+    max_rounds: int | None = None,
+    paths: Many = None,
+    thread: str | None = None,
+    kind: str | None = None,
+    in_reply_to: str | None = None,
+    from_agent: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> MessageResult:
+    """Open a thread for an agent or a pool or, with `thread`, add an instruction to one."""
+    options: dict[str, Any] = {
+        "pool": pool,
+        "subject": subject,
+        "priority": priority,
+        "run": run,
+        "max_attempts": max_attempts,
+        "reviewer": reviewer,
+        "review_pool": review_pool,
+        "land": land,
+        "max_rounds": max_rounds,
+        "paths": paths,
+    }
     if thread is not None:
-        only_new = {
-            "--pool": pool,
-            "--subject": subject,
-            "--priority": priority,
-            "--run": run,
-            "--depends-on": depends_on,
-            "--max-attempts": max_attempts,
-        }
-        for flag in (flag for flag, value in only_new.items() if value is not None):
-            raise InvalidInput(
-                f"{flag} is for a new thread and cannot be used with --thread",
-                "Leave it out. To change a thread, use inbox edit or inbox reassign.",
-            )
-        return append(
-            context, given, thread, "control" if kind is None else kind, to, in_reply_to, from_agent
+        for keyword, value in {**options, "depends_on": depends_on}.items():
+            if value is not None:
+                raise InvalidInput(
+                    f"{option(keyword)} is for a new thread and cannot be used with {option('thread')}",
+                    f"Leave it out. To change a thread, use {command('edit')} or {command('reassign')}.",
+                )
+        kind = "control" if kind is None else kind
+        return reply(
+            context, thread, to=to, kind=kind, in_reply_to=in_reply_to, from_agent=from_agent, **content
         )
-    if in_reply_to is not None or (kind is not None and values.choice(kind, "--kind", KINDS) != "task"):
-        raise InvalidInput("--kind and --in-reply-to need --thread", "Pass --thread ID, or leave them out.")
-    sender, needed = sender_of(context, from_agent), values.labels(depends_on, "--depends-on")
-    task = Task(
-        context,
-        given,
-        to=to,
-        pool=pool,
-        subject=subject,
-        priority=priority,
-        run=run,
-        max_attempts=max_attempts,
-    )
-    return send_task(context, sender, task, needed)
+    if in_reply_to is not None or (kind is not None and values.choice(kind, "kind", KINDS) != "task"):
+        raise InvalidInput(
+            f"{option('kind')} and {option('in_reply_to')} need {option('thread')}",
+            f"Pass {option('thread', 'ID')}, or leave them out.",
+        )
+    sender, needed = sender_of(context, from_agent), values.labels(depends_on, "depends_on")
+    return send_task(context, sender, Task(content, to=to, **options), needed)
 
 
-def append(
+def reply(
     context: Context,
-    given: ContentArguments,
-    thread_id: str,
-    kind: str,
-    to: str | None,
-    in_reply_to: str | None,
-    from_agent: str | None,
+    thread: str,
+    *,
+    to: str | None = None,
+    kind: str = "answer",
+    in_reply_to: str | None = None,
+    from_agent: str | None = None,
+    **content: Unpack[ContentArguments],
 ) -> MessageResult:
-    sender, thread_id = sender_of(context, from_agent), values.label(thread_id, "--thread")
-    kind, to = values.choice(kind, "--kind", KINDS), values.optional_name(to, "--to")
+    """Answer a question, by default the thread's latest unanswered one."""
+    sender, thread_id = sender_of(context, from_agent), values.label(thread, "thread")
+    kind, to = values.choice(kind, "kind", KINDS), values.optional_name(to, "to")
     if kind == "result":
         raise InvalidInput(
-            "a result closes its thread", f"Use: inbox done --thread {thread_id} (or inbox fail)"
+            "a result closes its thread", f"Use: {command('done', thread=thread_id)} (or {command('fail')})"
         )
-    in_reply_to = values.optional_label(in_reply_to, "--in-reply-to")
-    content = gather(context, given)
+    in_reply_to = values.optional_label(in_reply_to, "in_reply_to")
+    said = gather(content)
 
     def add(change: Change) -> MessageResult:
         thread = change.thread(thread_id)
         parent = change.message_head(thread, in_reply_to) if in_reply_to else None
-        result = transitions.replay(change, content, ["append", thread_id, kind, to, in_reply_to])
+        result = replay(change, said, ["append", thread_id, kind, to, in_reply_to])
         if result is None:
             transitions.refuse_closed(change, thread)
             if parent is None and kind == "answer":
@@ -193,17 +188,18 @@ def append(
                 change.warn(
                     "question_settled",
                     "that question was already answered or dropped, so this answer may go unheeded; "
-                    f'to be sure, send it as an instruction: inbox send --thread {thread_id} --summary "..."',
+                    "to be sure, send it as an instruction: "
+                    + command("send", thread=thread_id, summary=TEXT),
                 )
             recipient = to or _other_party(change, thread, parent)
             if kind == "answer" and recipient == sender:
                 change.warn(
                     "self_addressed",
                     f"{sender} answers itself here, and one's own messages wake no one; "
-                    "repeat it under another name, with --from NAME",
+                    f"repeat it under another name, with {option('from_agent', 'NAME')}",
                 )
             event_type = "replied" if kind == "answer" else "message"
-            message = change.post(thread, event_type, kind, recipient, content, in_reply_to=parent)
+            message = change.post(thread, event_type, kind, recipient, said, in_reply_to=parent)
             by_holder = transitions.holds(change, thread)
             if by_holder:
                 transitions.renew(change, thread)
@@ -242,23 +238,26 @@ def _other_party(view: View, thread: ThreadRow, parent: Row | None) -> str | Non
 def require_run(view: View, run: str) -> None:
     if not view.one("SELECT 1 AS known FROM threads WHERE run_id = ? LIMIT 1", (run,)):
         raise NotFound(
-            f"there is no run {quoted(run)}", "See the threads and their runs: inbox list", {"run_id": run}
+            f"there is no run {quoted(run)}",
+            f"See the threads and their runs: {command('list')}",
+            {"run_id": run},
         )
 
 
-def broadcast(context: Context, given: ContentArguments, run: str | None) -> BroadcastResult:
+def broadcast(
+    context: Context, *, run: str | None = None, **content: Unpack[ContentArguments]
+) -> BroadcastResult:
+    """Send one instruction to every held thread, or to those of `run`."""
     context.named()
-    run, content = values.optional_label(run, "--run"), gather(context, given)
+    run, said = values.optional_label(run, "run"), gather(content)
 
     def tell(change: Change) -> BroadcastResult:
         if run is not None:
             require_run(change, run)
-        if content.idempotency_key is not None:
+        if said.idempotency_key is not None:
             from inbox._core.idempotency import earlier_use, fingerprint
 
-            if use := earlier_use(
-                change, "", content.idempotency_key, fingerprint(["broadcast", run], content)
-            ):
+            if use := earlier_use(change, "", said.idempotency_key, fingerprint(["broadcast", run], said)):
                 rows = change.message_rows(
                     "event_id BETWEEN ? AND ? ORDER BY event_id", (use["event_id"], use["last_event_id"])
                 )
@@ -271,7 +270,7 @@ def broadcast(context: Context, given: ContentArguments, run: str | None) -> Bro
             f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}){in_run[0]}", (*HELD, *in_run[1])
         )
         threads.sort(key=lambda thread: thread.seq)
-        messages = [change.post(thread, "broadcast", "control", thread.holder, content) for thread in threads]
+        messages = [change.post(thread, "broadcast", "control", thread.holder, said) for thread in threads]
         if not threads:
             change.warn("nobody_reached", "no thread is held, so nobody got the message")
         return BroadcastResult(threads=change.records(threads), messages=messages)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from inbox._core import pauses
 from inbox._core.mail import own_counts
 from inbox._core.rows import timestamp
 from inbox._input import values
-from inbox._model import CLOSED, HELD, STATUSES, Agent, Attention, StatusResult
+from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES, Agent, Attention, StatusResult
 from inbox._rules.claim import any_in_stage
 from inbox._rules.list import in_stages, latest
+from inbox._wording import TEXT, command, worded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +20,9 @@ if TYPE_CHECKING:
 _MOST_IDLE_AGENTS = 200
 
 
-def status(context: Context, limit: int) -> StatusResult:
-    limit = values.count(limit, "--limit")
+def status(context: Context, *, limit: int = DEFAULT_LIMIT) -> StatusResult:
+    """Counts, agents and what needs attention: up to `limit` items of each sort."""
+    limit = values.count(limit, "limit")
 
     def look(view: View) -> StatusResult:
         held = in_stages(view, HELD)
@@ -38,11 +41,13 @@ def status(context: Context, limit: int) -> StatusResult:
             ),
             more=any(len(group) > limit for group in groups),
         )
+        if paused := pauses.active(view):
+            result.pauses = paused
         if view.agent:
             mine = [thread for thread in held if thread.assigned_to == view.agent]
             own = own_counts(view)
             result.holding, result.unread = view.records(mine), own["unread"]
-            result.next = _next_command(view, view.agent, mine, own, result.attention)
+            result.next = worded(_next_command(view, view.agent, mine, own, result.attention))
         return result
 
     return context.read(look)
@@ -126,28 +131,27 @@ def _stuck(view: View, limit: int) -> list[Attention]:
 
 def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, attention: list[Attention]) -> str:
     if not held and any_in_stage(view, "agent", agent, "ready"):
-        return "inbox claim"
+        return command("claim")
     if own["unread"]:
-        return "inbox read"
+        return command("read")
     for item in attention:
         if item.reason == "question" and item.to_agent == agent and item.agent != agent:
-            return f'inbox reply --thread {item.thread_id} --summary "..."'
+            return command("reply", thread=item.thread_id, summary=TEXT)
     for thread in sorted(held, key=lambda thread: thread.paused):
         # A lease is paused again by waiting on after the answer was read.
         awaits = thread.paused and view.heads("event_id = ? AND awaited = 1", (thread.question_event_id,))
-        return f"inbox {'wait-reply' if awaits else 'show'} --thread {thread.thread_id}"
+        return command("wait-reply" if awaits else "show", thread=thread.thread_id)
     for item in attention:
         if item.reason == "lapsed" and item.agent == agent:
-            return f"inbox claim --thread {item.thread_id}"
+            return command("claim", thread=item.thread_id)
         if item.reason == "cannot_start" and item.to_agent == agent:
-            return f"inbox show --thread {item.thread_id}"
+            return command("show", thread=item.thread_id)
     if own["open_threads"] and not any_in_stage(view, "agent", agent, "waiting"):
-        return "inbox read --wait"
+        return command("read", wait=True)
     if not own["open_threads"] and view.one(
         "SELECT 1 AS found FROM threads WHERE created_by = ? LIMIT 1", (agent,)
     ):
-        return "inbox list"
+        return command("list")
     finished = latest(view, [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in CLOSED], 1)
     # The claim itself says so if the agent was dismissed.
-    pool = "".join(f" --pool {values.shell_word(each.pool)}" for each in finished if each.pool)
-    return f"inbox claim{pool} --wait"
+    return command("claim", pool=[each.pool for each in finished if each.pool], wait=True)

@@ -7,8 +7,9 @@ from inbox._core.rows import marks
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._input import values
-from inbox._model import HELD, FinishedThread, WaitResult, plain
+from inbox._model import DEFAULT_TIMEOUT_SECONDS, HELD, FinishedThread, WaitResult, plain
 from inbox._rules.send import require_run
+from inbox._wording import TEXT, command, option, phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,10 +24,20 @@ _FAILED = ("failed", "cancelled")
 _UNFINISHED = ("ready", "waiting", *HELD)
 
 
-def wait_until_done(context: Context, thread: Many, run: str | None, timeout_seconds: float) -> WaitResult:
-    thread_ids, run = values.labels(thread, "--thread"), values.optional_label(run, "--run")
+def wait(
+    context: Context,
+    thread: Many = None,
+    *,
+    run: str | None = None,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+) -> WaitResult:
+    """Sleep until the threads, or all of the run, are done. Raises `WorkFailed` if one cannot be."""
+    thread_ids, run = values.labels(thread, "thread"), values.optional_label(run, "run")
     if not thread_ids and run is None:
-        raise InvalidInput("there is nothing to wait for", "Pass --thread ID (it may repeat) or --run NAME.")
+        raise InvalidInput(
+            "there is nothing to wait for",
+            f"Pass {option('thread', 'ID')} (it may repeat) or {option('run', 'NAME')}.",
+        )
     wait = Wait(context, values.timeout(timeout_seconds))
     looked_at = -1
 
@@ -71,9 +82,7 @@ def wait_until_done(context: Context, thread: Many, run: str | None, timeout_sec
     def timed_out() -> NoMatchingWork:
         done, total = context.read(progress)
         message = f"{done} of {total} done after {wait.seconds:g} s"
-        return wait.empty(
-            "timeout", message, "Not a failure. Run the same command again.", done=done, total=total
-        )
+        return wait.empty("timeout", message, f"Not a failure. {phrase('repeat')}.", done=done, total=total)
 
     topics = [f"thread:{each}" for each in thread_ids] + ([f"run:{run}"] if run else [])
     if context.agent:
@@ -95,10 +104,10 @@ def _failure(view: View, thread: ThreadRow) -> WorkFailed:
     shown = f"{name} [{thread.task_key}]" if thread.task_key else name
     if finished.result:
         reason, message = thread.status, f"{shown} is {thread.status}: {finished.result.summary}"
-        hint = f"See why: inbox show --thread {name}. Try it again: inbox reopen --thread {name}"
+        hint = f"See why: {command('show', thread=name)}. Try it again: {command('reopen', thread=name)}"
     else:
         reason, message = "cannot_start", f"{shown} can never start: {why_stuck(view, thread)}"
-        hint = f"Reopen that thread, or change the list: inbox edit --thread {name} --depends-on IDS"
+        hint = f"Reopen that thread, or change the list: {command('edit', thread=name, depends_on='IDS')}"
     details = {"reason": reason, "thread_id": name, "status": thread.status, "thread": finished.to_dict()}
     return WorkFailed(message, hint, details)
 
@@ -127,7 +136,7 @@ def _stop_for_questions(view: View, wait: Wait, thread_ids: set[str], run: str |
         raise wait.empty(
             "question",
             f"{len(ours)} question(s) wait for your answer",
-            f'Answer, then wait again: inbox reply --thread {asked.thread_id} --summary "..."',
+            f"Answer, then wait again: {command('reply', thread=asked.thread_id, summary=TEXT)}",
             thread_id=asked.thread_id,
             messages=plain(questions),
         )

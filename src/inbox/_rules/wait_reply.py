@@ -6,7 +6,8 @@ from inbox._core import cursors, transitions
 from inbox._core.rows import marks
 from inbox._core.wait import Wait
 from inbox._input import values
-from inbox._model import CLOSED, DEFAULT_REPLY_KINDS, KINDS, ReplyResult
+from inbox._model import CLOSED, DEFAULT_REPLY_KINDS, DEFAULT_TIMEOUT_SECONDS, KINDS, ReplyResult
+from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,17 +93,19 @@ def _last_moment(thread: ThreadRow) -> int:
 
 def wait_reply(
     context: Context,
-    thread_id: str,
-    kinds: Many,
-    after_message: str | None,
-    after_event: int | None,
-    timeout_seconds: float,
+    thread: str,
+    *,
+    kinds: Many = None,
+    after_message: str | None = None,
+    after_event: int | None = None,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
 ) -> ReplyResult:
-    thread_id = values.label(thread_id, "--thread")
-    wanted = values.choices(kinds, "--kinds", KINDS, DEFAULT_REPLY_KINDS)
-    values.at_most_one({"--after-message": after_message, "--after-event": after_event})
+    """Sleep until someone else writes a message of `kinds` on the thread."""
+    thread_id = values.label(thread, "thread")
+    wanted = values.choices(kinds, "kinds", KINDS, DEFAULT_REPLY_KINDS)
+    values.at_most_one({"after_message": after_message, "after_event": after_event})
     after_message, after = (
-        values.optional_label(after_message, "--after-message"),
+        values.optional_label(after_message, "after_message"),
         values.event_cursor(after_event),
     )
     wait = Wait(context, values.timeout(timeout_seconds))
@@ -130,7 +133,7 @@ def wait_reply(
             return woken(view, thread, rows[0])
         after = wait.seen
         if thread.status in CLOSED:
-            hint = f"Stop waiting. See how it ended: inbox show --thread {thread_id} --last 1"
+            hint = f"Stop waiting. See how it ended: {command('show', thread=thread_id, last=1)}"
             message = f"{thread_id} is {thread.status}, so no reply will come"
             raise wait.empty("thread_closed", message, hint, status=thread.status)
         keeper.notice(view, thread)
@@ -144,12 +147,12 @@ def wait_reply(
 
     def timed_out() -> NoMatchingWork:
         details: dict[str, Any] = {}
-        again = f"inbox wait-reply --thread {thread_id} --after-event {wait.seen}"
+        again = command("wait-reply", thread=thread_id, after_event=wait.seen)
         hint = f"Not a failure. Wait again: {again}"
         if agent and current and agent not in (current.created_by, current.holder):
             hint = f"You do not hold it: it is {current.status}. If you only look on, wait again: {again}"
         if agent and current and current.lapsed_agent == agent:
-            hint = f"Your lease lapsed. Claim it again: inbox claim --thread {thread_id}"
+            hint = f"Your lease lapsed. Claim it again: {command('claim', thread=thread_id)}"
         if not has_cursor and (answer := context.read(lambda view: _answer_already_read(view, thread_id))):
             details["last_answer"] = answer
             hint = f"An answer came earlier and was marked read. If you need a newer one: {again}"

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import time
-
 from inbox._core.rows import event_record, marks
-from inbox._core.wait import SAFETY_POLL_SECONDS, Wait
-from inbox._errors import InboxError, NoMatchingWork
+from inbox._core.wait import Wait
+from inbox._errors import NoMatchingWork
 from inbox._input import values
-from inbox._model import WatchResult
+from inbox._model import DEFAULT_EVENT_LIMIT, DEFAULT_TIMEOUT_SECONDS, WatchResult
 from inbox._rules.wait_reply import LeaseKeeper
 from inbox._store import EVERYTHING
+from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from inbox._core.context import Context
     from inbox._core.rows import View
     from inbox._input.values import Many
@@ -29,15 +26,17 @@ _CONCERNS_AGENT = (
 
 def watch(
     context: Context,
-    after_event: int | None,
-    thread_id: str | None,
-    run: str | None,
-    status: Many,
-    limit: int,
-    timeout_seconds: float,
+    *,
+    after_event: int | None = None,
+    thread: str | None = None,
+    run: str | None = None,
+    status: Many = None,
+    limit: int = DEFAULT_EVENT_LIMIT,
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
 ) -> WatchResult:
-    after, limit = values.event_cursor(after_event), values.count(limit, "--limit")
-    thread_id, run = values.optional_label(thread_id, "--thread"), values.optional_label(run, "--run")
+    """Sleep until there are matching events. With an agent, only those of its threads match."""
+    after, limit = values.event_cursor(after_event), values.count(limit, "limit")
+    thread_id, run = values.optional_label(thread, "thread"), values.optional_label(run, "run")
     wait = Wait(context, values.timeout(timeout_seconds))
     keeper = LeaseKeeper(wait)
     topic, conditions, given = EVERYTHING, ["e.event_id > ?"], list[str]()
@@ -83,36 +82,7 @@ def watch(
         return result
 
     def timed_out() -> NoMatchingWork:
-        hint = f"Not a failure. To carry on, run it again with --after-event {wait.seen}"
+        hint = f"Not a failure. To carry on, run it again with {option('after_event', str(wait.seen))}"
         return wait.empty("timeout", f"no matching event within {wait.seconds:g} s", hint)
 
     return wait.until([topic], look, timed_out)
-
-
-def follow(
-    context: Context,
-    after_event: int | None,
-    thread_id: str | None,
-    run: str | None,
-    status: Many,
-    limit: int,
-    timeout_seconds: float,
-) -> Iterator[WatchResult]:
-    deadline = time.monotonic() + values.timeout(timeout_seconds)
-    has_begun = False
-    while not context.stopped:
-        try:
-            batch = watch(
-                context, after_event, thread_id, run, status, limit, max(deadline - time.monotonic(), 0)
-            )
-        except NoMatchingWork:
-            return
-        except InboxError as error:
-            # An outage between two batches is ridden out, like one during a wait.
-            if not (has_begun and error._transient and time.monotonic() < deadline):
-                raise
-            time.sleep(SAFETY_POLL_SECONDS / 4)
-            continue
-        has_begun = True
-        after_event = batch.next_event_id
-        yield batch

@@ -84,7 +84,7 @@ class Runner:
             self._waiter.check_in()
             self._checked_in_at = time.monotonic()
         try:
-            return self._waiter.wait_for_work(settings.pools, settings.until_idle, _CHECK_IN_SECONDS)
+            return self._waiter.wait_for_work(settings.pools, settings.until_idle, _CHECK_IN_SECONDS).state
         except NoMatchingWork:
             return None
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import os
 
-from inbox._errors import NotFound
+from inbox._errors import NoInbox
+from inbox._wording import phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     Query = tuple[str, Sequence[Any]]
     T = TypeVar("T")
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 LOCK_TIMEOUT_SECONDS = 15.0
 
 READ = "read"
@@ -41,11 +42,11 @@ def state_query(*more_columns: str) -> str:
     return f"SELECT {', '.join(['inbox_state.*', next_due, *more_columns])} FROM inbox_state"
 
 
-def missing(name: str) -> NotFound:
-    return NotFound(
+def missing(name: str) -> NoInbox:
+    return NoInbox(
         f"there is no inbox at {name}",
-        "Create it with: inbox init. That is safe even if a leader is about to. "
-        "To use another, pass --db or set INBOX_DB.",
+        f"{phrase('create_inbox')} That is safe even if a leader is about to. "
+        f"To use another, {phrase('choose_inbox')}.",
         {"db": name},
     )
 
@@ -140,20 +141,15 @@ class Store:
         """Whether the database uses this name, even if no such file exists just now."""
         return False
 
+    def owns(self, path: str) -> bool:
+        """Whether the path leads to a part of the database, by its name or through a link."""
+        try:
+            return self.owns_path(path) or self.owns_file(os.stat(path))
+        except OSError:
+            return False
+
     def location_warnings(self) -> list[Notice]:
         return []
 
     def close(self) -> None:
         raise NotImplementedError
-
-
-def open_store(target: str | None) -> Store:
-    """The store for a path or URL; without one, for the database that belongs to the working directory."""
-    if target and target.lower().startswith(("postgresql://", "postgres://")):
-        from inbox._store.postgres.open import open_postgres
-
-        return open_postgres(target)
-    from inbox._store.sqlite.locate import database_path
-    from inbox._store.sqlite.store import SqliteStore
-
-    return SqliteStore(database_path(target))

@@ -136,7 +136,7 @@ class _File(Output):
 def file_output(context: Context, name: str) -> Output:
     if not name.strip() or name.endswith(("/", os.sep)):
         raise InvalidInput(f"--output {quoted(name)} names no file", "For example: --output backup.jsonl")
-    path = os.path.abspath(checked_path(context, name, "--output"))
+    path = os.path.abspath(checked_path(context.caller, name, "output"))
     if not os.path.exists(path):
         return _File(path)
     if not os.path.isfile(path):

@@ -208,7 +208,7 @@ class _Load:
 
     def _take_content(self, row: list[Any], record: Fields) -> None:
         value, artifacts = record["payload_json"], record["artifacts"]
-        payload = "{}" if value == {} else gather_payload(self.context, {"payload": value})
+        payload = "{}" if value == {} else gather_payload({"payload": value})
         if (
             not isinstance(artifacts, list)
             or len(artifacts) > MAX_ARTIFACTS

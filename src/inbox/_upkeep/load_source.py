@@ -125,7 +125,7 @@ def opened(context: Context, file: str | IO[bytes]) -> Iterator[Source]:
     with ExitStack() as stack:
         try:
             stream = (
-                stack.enter_context(open(checked_path(context, file, "FILE"), "rb"))
+                stack.enter_context(open(checked_path(context.caller, file, "the file"), "rb"))
                 if isinstance(file, str)
                 else file
             )

@@ -4,7 +4,6 @@ import uuid
 
 import pytest
 
-from inbox._core import wait
 from support.cluster import Cluster
 from support.postgres import PASSWORD, require_binaries, with_options
 
@@ -37,7 +36,7 @@ def own_db(cluster, name):
 @pytest.fixture
 def no_safety_poll(monkeypatch):
     """Only a ring can then end a sleep in time."""
-    monkeypatch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
+    monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)
 
 
 @pytest.fixture

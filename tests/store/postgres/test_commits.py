@@ -109,7 +109,7 @@ def test_messages_are_synced_even_where_the_server_would_not(team):
 
     for default, used in (("off", "on"), ("remote_apply", "remote_apply")):
         with Inbox(f"{team.db}&options=-csynchronous_commit%3D{default}") as inbox:
-            assert inbox._opened.store.transact(WRITE, synced) == used
+            assert inbox._context.store.transact(WRITE, synced) == used
 
 
 def test_a_held_lock_is_reported_and_stops_no_reader(team, monkeypatch):
@@ -131,7 +131,7 @@ def test_a_writer_that_stalls_between_statements_loses_the_lock(team, monkeypatc
         stalled.set()
         resume.wait(PATIENCE)
 
-    slow = team.in_background(team.a._opened.store.transact, WRITE, stall)
+    slow = team.in_background(team.a._context.store.transact, WRITE, stall)
     stalled.wait(PATIENCE)
     monkeypatch.undo()
     team.sent()

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from inbox import Inbox, NotFound, StorageError, _store
-from inbox._store import READ, WRITE, open_store, schema
+from inbox._store import READ, WRITE, schema
+from inbox._store.open import open_store
 from support import Team
 from support.postgres import sql, with_options
 
@@ -110,7 +111,7 @@ def test_a_read_is_one_snapshot_and_a_refused_write_leaves_nothing(postgres_db):
         raise KeyError
 
     with Team(postgres_db) as team:
-        store = team.nobody._opened.store
+        store = team.nobody._context.store
         assert store.transact(READ, lambda tx: team.sent() and count(tx)) == 0
         with pytest.raises(KeyError):
             store.transact(WRITE, refuse)
@@ -152,6 +153,6 @@ def test_an_answer_fetched_ahead_is_not_used_after_a_write(postgres_db):
         return tx.one(*query)
 
     with Team(postgres_db) as team:
-        store = team.nobody._opened.store
+        store = team.nobody._context.store
         store.expect(query)
         assert store.transact(WRITE, change) == {"failed": 1}

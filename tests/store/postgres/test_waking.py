@@ -1,7 +1,7 @@
 import pytest
 
 from inbox import NoMatchingWork, StorageError
-from inbox._store import open_store
+from inbox._store.open import open_store
 from inbox._store.postgres.pool import MOST_CONNECTIONS
 from support import PATIENCE, Cli, Team, eventually, until_asleep
 from support.cluster import Bouncer, find_pgbouncer

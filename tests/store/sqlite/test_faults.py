@@ -85,7 +85,7 @@ def test_a_full_disk_writes_nothing(cli, tmp_path):
 # Loads the program first, since a plain user may not be able to read root's Python.
 AS_PLAIN_USER = """
 import os, sys, json
-import inbox._cli.main, inbox._commands.life, inbox._store.sqlite.errors
+import inbox._cli.main, inbox._commands.leading, inbox._store.sqlite.errors
 import inbox._api.names, inbox._store.sqlite.locate, inbox._store.sqlite.store
 import inbox._rules.claim, inbox._rules.list, inbox._rules.send
 if os.geteuid() == 0:

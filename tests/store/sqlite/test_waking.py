@@ -1,6 +1,5 @@
 import os
 
-from inbox._core import wait
 from inbox._store.sqlite import wake
 from support import sleepers, until_asleep
 
@@ -23,7 +22,7 @@ def test_a_dead_waiters_pipe_is_cleared_away(sqlite_cli):
 
 
 def test_without_pipes_a_waiter_polls(sqlite_team, monkeypatch):
-    monkeypatch.setattr(wait, "SAFETY_POLL_SECONDS", 3600)
+    monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)
     open(sqlite_team.db + "-wake", "w").close()
     wait = sqlite_team.waiting(sqlite_team.a.claim)
     assert sqlite_team.sent() == wait.result(timeout=30).thread.thread_id

@@ -1,9 +1,11 @@
-"""The commands that start other programs."""
+"""The commands that run a program for each thread, and watch over it."""
 
 from __future__ import annotations
 
-from inbox._commands import CONNECTING, WORKING, Command, Option
-from inbox._commands.options import MY_POOLS
+from inbox._commands import WORKING, Command, Option
+from inbox._commands.options import (
+    MY_POOLS,
+)
 
 RUNNER_LEASE_SECONDS = 30
 BRIEF_FORMATS = ("markdown", "json")
@@ -39,19 +41,5 @@ COMMANDS = [
         "waits for the answer and runs it again. Ctrl-C hands the threads back. "
         "Without --agent or INBOX_AGENT, a pool's runner makes up a name.",
         handler="work:work",
-    ),
-    Command(
-        "demo",
-        CONNECTING,
-        "Watch a leader and two workers analyse a folder",
-        [
-            Option("folder", "FOLDER", "The files to analyse", default="part of Python's standard library"),
-            Option("--board", "", "Play it on the board, where you answer the question"),
-            Option("--port", "N", "The board's port", "int", default="a free one"),
-            Option("--no-open", "", "Do not open the board in a browser"),
-        ],
-        ["inbox demo", "inbox demo ./src --board"],
-        "They are real processes on a scratch database. The folder is only read.",
-        handler="demo:demo",
     ),
 ]

@@ -1,30 +1,78 @@
-"""The commands for running a team."""
+"""The commands of whoever hands out work."""
 
 from __future__ import annotations
 
-from inbox._commands import LEADING, LOOKING, WORKING, Command, Option
+from inbox._commands import LEADING, Command, Option
 from inbox._commands.options import (
     CONTENT,
     ENCODING,
-    HELD_THREAD,
-    LEASE_TOKEN,
     LIMIT,
     OPTIONAL_TIMEOUT,
     REASON,
     THREAD,
     TIMEOUT,
 )
-from inbox._model import DEFAULT_LIMIT, DEFAULT_TIMEOUT_SECONDS, PRIORITIES
+from inbox._model import (
+    DEFAULT_MAX_ATTEMPTS,
+    DEFAULT_MAX_ROUNDS,
+    DEFAULT_TIMEOUT_SECONDS,
+    KINDS,
+    PRIORITIES,
+)
+
+_FROM = Option("--from", "NAME", "The sender; wins over --agent", keyword="from_agent")
+_SENDABLE = tuple(kind for kind in KINDS if kind != "result")
 
 COMMANDS = [
     Command(
-        "ask",
-        WORKING,
-        "Ask a question and sleep until it is answered",
-        [HELD_THREAD, TIMEOUT, LEASE_TOKEN, *CONTENT],
-        ['inbox ask --thread thr_k3x9q2ab7d --summary "Should retries cover read time-outs?"'],
-        "On exit 10, run the same command again: it waits on without asking twice. "
-        "An instruction or a cancellation also ends the wait.",
+        "send",
+        LEADING,
+        "Open a thread for a worker, or instruct the one who has it",
+        [
+            Option("--to", "AGENT", "Who is to do it"),
+            Option("--pool", "NAME", "Or: the pool whose first free worker is to do it"),
+            Option("--subject", "TEXT", "The thread's title", default="the summary"),
+            Option("--priority", "LEVEL", "Higher is claimed first", default="normal", choices=PRIORITIES),
+            Option("--run", "NAME", "The group of threads it belongs to"),
+            Option("--depends-on", "ID", "Threads that must be done first", "list"),
+            Option(
+                "--max-attempts", "N", "Claims before it fails for good", "int", default=DEFAULT_MAX_ATTEMPTS
+            ),
+            Option("--review-pool", "NAME", "Have the work reviewed by this pool"),
+            Option("--reviewer", "AGENT", "Or: by this agent"),
+            Option("--land", "BRANCH", "Have the work checked and merged into this branch"),
+            Option(
+                "--max-rounds", "N", "Hand-ins before it fails for good", "int", default=DEFAULT_MAX_ROUNDS
+            ),
+            Option("--paths", "GLOBS", "What it will touch; threads that overlap take turns", "list"),
+            Option("--thread", "ID", "Add an instruction to this thread instead"),
+            Option(
+                "--kind", "KIND", "With --thread, the message's kind", default="control", choices=_SENDABLE
+            ),
+            Option("--in-reply-to", "ID", "With --thread, the message it refers to"),
+            _FROM,
+            *CONTENT,
+        ],
+        [
+            'inbox send --to worker-a --summary "Add retries to the HTTP client"',
+            'inbox send --thread thr_k3x9q2ab7d --summary "Also cover the upload path"',
+        ],
+        "A worker cannot finish past an instruction without seeing it. To answer a question, use reply.",
+    ),
+    Command(
+        "reply",
+        LEADING,
+        "Answer a question",
+        [
+            THREAD,
+            Option("--to", "AGENT", "Who gets it", default="whoever asked"),
+            Option("--in-reply-to", "ID", "The question", default="the latest unanswered one"),
+            Option("--kind", "KIND", "The message's kind", default="answer", choices=_SENDABLE),
+            _FROM,
+            *CONTENT,
+        ],
+        ['inbox reply --thread thr_k3x9q2ab7d --summary "Yes, retry read time-outs too"'],
+        "An answer to no question counts as an instruction.",
     ),
     Command(
         "read",
@@ -39,19 +87,6 @@ COMMANDS = [
         ],
         ["inbox read --wait"],
         "A leader's whole loop is read --wait and reply. Workers use it too. Exits 10 if there is nothing.",
-    ),
-    Command(
-        "status",
-        LOOKING,
-        "See the team, what needs attention, and what to do next",
-        [
-            Option(
-                "--limit", "N", "How many of each sort need attention at most", "int", default=DEFAULT_LIMIT
-            ),
-            Option("--watch", "", "Redraw on every change until stopped", cli_only=True),
-        ],
-        ["inbox status", "inbox status --watch"],
-        handler="views:status",
     ),
     Command(
         "wait",
@@ -104,11 +139,11 @@ COMMANDS = [
         ["inbox edit --thread thr_k3x9q2ab7d --priority urgent"],
     ),
     Command(
-        "release",
-        WORKING,
-        "Hand your thread back without spending an attempt",
-        [HELD_THREAD, LEASE_TOKEN, *CONTENT],
-        ['inbox release --thread thr_k3x9q2ab7d --summary "Needs a GPU"'],
+        "cancel",
+        LEADING,
+        "Close a thread that is no longer wanted",
+        [THREAD, REASON, *CONTENT],
+        ['inbox cancel --thread thr_k3x9q2ab7d --reason "Fixed upstream"'],
     ),
     Command(
         "reassign",
@@ -143,17 +178,5 @@ COMMANDS = [
         [Option("--pool", "NAME", "These pools", "list"), Option("--to", "AGENT", "These agents", "list")],
         ["inbox dismiss --pool backend"],
         "Once nothing there can still start, their claims end at once. New work undoes it.",
-    ),
-    Command(
-        "search",
-        LOOKING,
-        "Find messages by their words",
-        [
-            Option("text", "TEXT", "Words that must all occur, in any letter case", "words", required=True),
-            LIMIT,
-        ],
-        ["inbox search retry_policy src/http"],
-        "Looks in subjects, summaries and bodies. Quotes and operators are just text.",
-        handler="views:search",
     ),
 ]

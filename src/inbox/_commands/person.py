@@ -1,4 +1,4 @@
-"""The command that serves the shell itself."""
+"""The commands for a person at a terminal or away from it."""
 
 from __future__ import annotations
 

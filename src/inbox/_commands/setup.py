@@ -5,6 +5,7 @@ from __future__ import annotations
 from inbox._commands import CONNECTING, Command, Option
 
 COMMANDS = [
+    Command("init", CONNECTING, "Create the database", [], ["inbox init"], "Safe to repeat or race."),
     Command(
         "guide",
         CONNECTING,

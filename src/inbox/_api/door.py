@@ -1,0 +1,133 @@
+"""The one way to the rules: a call by name, with keywords and a caller.
+
+`method` makes a rule a method of `Inbox`, with the rule's own signature. A `Backend` carries the call.
+"""
+
+from __future__ import annotations
+
+from types import FunctionType
+
+from inbox._core.context import Context
+from inbox._input.caller import Caller
+from inbox._store.open import open_store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, Concatenate, ParamSpec, TypeVar
+
+    from inbox._api.base import Handle
+
+    P = ParamSpec("P")
+    R = TypeVar("R")
+    Keywords = dict[str, Any]
+
+# For each name that may be called, the function that imports its rule and returns it.
+RULES: dict[str, Callable[[], Callable[..., Any]]] = {}
+
+
+class Backend:
+    """One caller's line to an inbox. Keywords hold content, never paths."""
+
+    name: str  # safe to show: it holds no secret
+    target: str  # opens the same inbox from another process
+    caller: Caller
+
+    def call(self, name: str, keywords: Keywords) -> Any:
+        raise NotImplementedError
+
+    def session(self, caller: Caller, deferred: bool) -> Backend:
+        """Another caller's line over the same connections. With `deferred`, mail waits for `delivered`."""
+        raise NotImplementedError
+
+    def delivered(self) -> None:
+        """Mark read the mail that deferred calls have returned."""
+        raise NotImplementedError
+
+    @property
+    def stopped(self) -> bool:
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        """End the waits of this line and of its sessions. Safe from any thread."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+class Local(Backend):
+    """Runs the rules in this process, on the database itself."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.caller = context, context.caller
+        self.name, self.target = context.store.name, context.store.target
+
+    def call(self, name: str, keywords: Keywords) -> Any:
+        return RULES[name]()(self.context, **self.context.with_thread_ids(keywords))
+
+    def session(self, caller: Caller, deferred: bool) -> Backend:
+        return Local(Context(self.context.store, caller, self.context, deferred))
+
+    def delivered(self) -> None:
+        self.context.acknowledge()
+
+    @property
+    def stopped(self) -> bool:
+        return self.context.stopped
+
+    def stop(self) -> None:
+        self.context.stop()
+
+    def close(self) -> None:
+        self.context.stop()
+        self.context.store.close()
+
+
+def open_backend(target: str | None, agent: str | None) -> Backend:
+    store = open_store(target)
+    return Local(Context(store, Caller(agent, is_database=store.owns)))
+
+
+class _Method:
+    """Stands in for a method until its first use, so that a command imports no rule but its own."""
+
+    def __init__(self, find: Callable[[], Callable[..., Any]], with_checkout: bool) -> None:
+        self._find, self._with_checkout = find, with_checkout
+
+    def __set_name__(self, owner: type, attribute: str) -> None:
+        self._owner, self._attribute = owner, attribute
+        RULES[attribute.lstrip("_")] = self._find
+
+    def __get__(self, handle: object, owner: type | None = None) -> Any:
+        rule, name, with_checkout = self._find(), self._attribute.lstrip("_"), self._with_checkout
+        code = rule.__code__
+        positional = code.co_varnames[1 : code.co_argcount]
+
+        def call(self: Handle, /, *arguments: Any, **keywords: Any) -> Any:
+            given = dict(zip(positional, arguments, strict=False))
+            if len(given) < len(arguments) or not keywords.keys().isdisjoint(given):
+                raise TypeError(f"{name}() was given too many positional arguments")
+            return self._call(name, {**given, **keywords}, with_checkout)
+
+        # `inspect` and `help` read the signature from `__wrapped__`: the rule, with `self` for its context.
+        signature = FunctionType(code.replace(co_varnames=("self", *code.co_varnames[1:])), rule.__globals__)
+        signature.__defaults__, signature.__kwdefaults__ = rule.__defaults__, rule.__kwdefaults__
+        call.__annotations__ = signature.__annotations__ = {
+            keyword: kind for keyword, kind in rule.__annotations__.items() if keyword != code.co_varnames[0]
+        }
+        call.__dict__["__wrapped__"] = signature
+        call.__name__, call.__qualname__ = self._attribute, f"{self._owner.__name__}.{self._attribute}"
+        call.__doc__, call.__module__ = rule.__doc__, self._owner.__module__
+        setattr(self._owner, self._attribute, call)
+        return call.__get__(handle, owner)
+
+
+def method(
+    find: Callable[[], Callable[Concatenate[Context, P], R]], with_checkout: bool = False
+) -> Callable[Concatenate[Any, P], R]:
+    """A method that calls the rule which `find` returns. The attribute's name is the call's name.
+
+    With `with_checkout`, the caller's git checkout travels along with the message's content.
+    """
+    return _Method(find, with_checkout)  # type: ignore[return-value]  # it becomes such a function

@@ -1,0 +1,7 @@
+"""The commands that land code."""
+
+from __future__ import annotations
+
+from inbox._commands import Command
+
+COMMANDS: list[Command] = []

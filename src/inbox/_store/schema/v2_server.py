@@ -1,0 +1,4 @@
+"""Schema 2: the tables of the server."""
+
+SQL = """
+"""
