@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import os
+import stat
+from contextlib import contextmanager, suppress
 
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
@@ -12,7 +15,7 @@ from inbox._wording import option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import IO, Any
 
     from inbox._input.caller import Caller
@@ -216,14 +219,55 @@ def _attachment(caller: Caller, file: File, kind: str) -> Attachment:
     )
 
 
+@contextmanager
+def write_atomically(path: str | os.PathLike[str], new_mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """Yields a file that replaces `path`, synced, once the block ends without an error. Raises `OSError`.
+
+    A link is followed. An existing file keeps its mode, and a new one gets `new_mode` less the umask.
+    A device or a pipe cannot be replaced, so it is written to directly.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as device:
+            yield device
+        return
+    if not os.path.basename(path):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
+    target, old_mode = os.path.realpath(path), None
+    with suppress(FileNotFoundError):
+        os.close(os.open(target, os.O_WRONLY))  # a rename alone would replace a read-only file
+        old_mode = stat.S_IMODE(os.stat(target).st_mode)
+    folder = os.path.dirname(target)
+    draft = os.path.join(folder, f".inbox-{os.urandom(6).hex()}.partial")
+    mode = new_mode if old_mode is None else old_mode
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if old_mode is not None:
+                with suppress(OSError):  # not every file system has modes
+                    os.chmod(draft, old_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+    with suppress(OSError):  # not every system can sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def save(path: str, content: bytes) -> str:
     """Writes an artifact out, and returns the file's absolute path."""
     try:
-        with open(path, "wb") as file:
+        with write_atomically(path) as file:
             file.write(content)
     except OSError as error:
         raise InvalidInput(
             f"cannot write {option('output')} {quoted(path)}: {error.strerror}",
-            "Name a file in a folder you can write to.",
+            "Name a file in a folder that exists, that you can write to and that has room.",
         ) from None
     return os.path.abspath(path)
