@@ -1,0 +1,71 @@
+"""What a checkout has changed, committed and not."""
+
+from __future__ import annotations
+
+import os
+
+from inbox._git.command import commits_of, fields, git, printable, try_git
+from inbox._git.files import checkout_root, git_dir
+from inbox._model import Changes
+
+MAX_LISTED_PATHS = 1000
+# In a worktree's own git folder: the files that a runner copied in, each followed by a NUL.
+COPIED_LIST = "inbox-copied"
+
+
+def changes_since(folder: str, since: list[str]) -> Changes:
+    """Return what HEAD adds beyond those of the commits or full refs in `since` that exist here.
+
+    Raises `GitFailed` if `folder` is not in a checkout that git can read.
+    """
+    top = checkout_root(os.path.abspath(folder)) or folder
+    head, *known = commits_of(top, ["HEAD", *since])
+    changes = changes_of(top, head, [each for each in known if each])
+    changes.uncommitted_in = printable(top) if uncommitted(top) else None
+    return changes
+
+
+def changes_of(folder: str, commit: str | None, beyond: list[str]) -> Changes:
+    """Return what a commit adds beyond other commits. A renamed file counts once, under both its paths."""
+    changes = Changes(since=None, files=0, added=0, removed=0, paths=[], uncommitted_in=None)
+    if commit is None or not (start := starting_point(folder, commit, beyond)):
+        return changes
+    changes.since, tree = start
+    if tree == commit:
+        return changes
+    entries = iter(fields(git(folder, "diff-tree", "-r", "-z", "-M", "--numstat", tree, commit)))
+    for entry in entries:
+        added, removed, path = entry.split("\t", 2)
+        changes.files += 1
+        if added != "-":  # a binary file has no lines
+            changes.added += int(added)
+            changes.removed += int(removed)
+        changes.paths += [path] if path else [next(entries), next(entries)]
+    changes.paths = [printable(each) for each in changes.paths[:MAX_LISTED_PATHS]]
+    return changes
+
+
+def starting_point(folder: str, commit: str, beyond: list[str]) -> tuple[str, str] | None:
+    """Return the newest commit that `commit` shares with the others, and the tree to compare it with."""
+    bases = try_git(folder, "merge-base", "--all", commit, *beyond).out.split() if beyond else []
+    if len(bases) > 1:
+        # It has merged two lines of history, and neither line is its own work.
+        merged = try_git(folder, "merge-tree", "--write-tree", "--no-messages", *bases[:2])
+        if merged.code == 0:
+            return bases[0], merged.out
+    return (bases[0], bases[0]) if bases else None
+
+
+def uncommitted(top: str) -> list[str]:
+    """Return the changed and untracked files of a checkout, without those that are ignored or copied in."""
+    status = git(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    copied = copied_files(top) if status else set()
+    return [each[3:] for each in fields(status) if each[3:] not in copied]
+
+
+def copied_files(top: str) -> set[str]:
+    try:
+        with open(os.path.join(git_dir(top), COPIED_LIST), "rb") as file:
+            return set(fields(os.fsdecode(file.read())))
+    except OSError:
+        return set()
