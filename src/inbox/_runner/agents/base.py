@@ -1,0 +1,193 @@
+"""What all presets share: one start of a coding agent, and the reading of its JSON lines."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, ClassVar
+
+from inbox._model import Usage
+from inbox._text.safe import block, line
+
+Event = dict[str, Any]
+
+_STEP_BYTES = 400
+_OUTPUT_LINES = 6
+# A longer line is no event that is worth holding in memory.
+_MAX_LINE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the runner asks of one start."""
+
+    # The user's own arguments for the agent.
+    extra: Sequence[str] = ()
+    # Folders outside the working folder that the agent must write, such as the inbox's.
+    writable: Sequence[str] = ()
+    # Whether the inbox is reached over the network.
+    network: bool = False
+    budget_usd: float | None = None
+
+    def unless_given(self, flag: str, *values: str, aliases: Sequence[str] = ()) -> list[str]:
+        """Returns the flag with its values, or nothing if the user's own arguments set it."""
+        given = {each.partition("=")[0] for each in self.extra}
+        return [] if given & {flag, *aliases} else [flag, *values]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A provider's usage limit. `resets_at` is in seconds since 1970, if the agent gave a time."""
+
+    message: str
+    resets_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Input includes the cached tokens, and output the reasoning."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0
+
+    def __add__(self, other: Spent) -> Spent:
+        return Spent(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def since(self, earlier: Spent) -> Spent:
+        """Returns what these totals add to earlier ones. Totals that fell have started again from zero."""
+        added = [a - b for a, b in zip(astuple(self), astuple(earlier), strict=True)]
+        return self if min(added) < 0 else Spent(*added)
+
+
+class Agent(ABC):
+    """One start of a coding agent: its command line, and what its output has said so far.
+
+    The prompt goes on stdin. Pass the output to `feed` and `feed_stderr` as it comes, then call `finish`.
+    All three return lines for the log, which are safe to print.
+    """
+
+    name: ClassVar[str]
+    reports_cost: ClassVar[bool] = False
+    # Longer than the agent's own longest silent command.
+    idle_seconds: ClassVar[float] = 900
+
+    def __init__(self, session: str | None = None) -> None:
+        """`session` is that of an earlier start, which this one resumes."""
+        earlier = json.loads(session) if session else {}
+        self._resumed: str | None = earlier.get("id")
+        # The session's totals, for the agents that go on counting after a resume.
+        self._totals_before = self._totals = Spent(*earlier.get("totals", ()))
+        self._session_id: str | None = None
+        self._spent: Spent | None = None
+        self._stdout, self._stderr = bytearray(), bytearray()
+        self.text = ""
+        # Set as soon as it is known. An agent that then goes on running only waits, and can be ended.
+        self.limit: Limit | None = None
+        self.failure: str | None = None
+        self.over_budget = False
+        self.unknown_session = False
+
+    @abstractmethod
+    def command(self, launch: Launch) -> list[str]:
+        """Returns the command line."""
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """Returns the variables to set on top of the inherited ones."""
+        return {}
+
+    @abstractmethod
+    def _read(self, event: Event) -> Iterator[str]:
+        """Takes note of one event, and yields its lines for the log."""
+
+    def _read_stderr(self, text: str) -> Iterator[str]:
+        yield line(text, _STEP_BYTES)
+
+    def _exited(self, code: int) -> None:  # noqa: B027
+        """Takes note of what the exit code alone says."""
+
+    @property
+    def session(self) -> str | None:
+        """A short text with which a later start resumes this session, or None if there is no session."""
+        session_id = None if self.unknown_session else self._session_id or self._resumed
+        return session_id and json.dumps({"id": session_id, "totals": astuple(self._totals)})
+
+    def usage(self, seconds: float) -> Usage:
+        """Returns what this start alone has used so far."""
+        spent = self._spent
+        return Usage(
+            input_tokens=spent.input_tokens if spent else None,
+            cached_tokens=spent.cached_tokens if spent else None,
+            output_tokens=spent.output_tokens if spent else None,
+            cost_usd=round(spent.cost_usd, 8) if spent and self.reports_cost else None,
+            seconds=seconds,
+        )
+
+    def feed(self, data: bytes) -> list[str]:
+        return [each for text in _whole_lines(self._stdout, data) for each in self._read_line(text)]
+
+    def feed_stderr(self, data: bytes) -> list[str]:
+        return [each for text in _whole_lines(self._stderr, data) for each in self._read_stderr(text)]
+
+    def finish(self, code: int | None) -> list[str]:
+        """Reads the rest of the output. `code` is None if the runner ended the agent."""
+        lines = self.feed(b"\n") + self.feed_stderr(b"\n")
+        if code is not None:
+            self._exited(code)
+            # Each agent names its session first, so one that failed before that could not resume.
+            if code and self._resumed and not self._session_id and not self.limit:
+                self.unknown_session = True
+        return lines
+
+    def _read_line(self, text: str) -> list[str]:
+        try:
+            return [each for entry in self._read(json.loads(text)) for each in entry.split("\n") if each]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            # Plain text, or an event whose shape has changed: the log is the place to see it.
+            return [line(text, _STEP_BYTES)]
+
+    def _add(self, spent: Spent) -> None:
+        self._spent = (self._spent or Spent()) + spent
+
+    def _set_totals(self, totals: Spent) -> None:
+        self._totals, self._spent = totals, totals.since(self._totals_before)
+
+
+def _whole_lines(pending: bytearray, data: bytes) -> list[str]:
+    """Returns the lines that `data` completes, and leaves the unfinished one in `pending`."""
+    pending += data
+    if b"\n" not in data and len(pending) <= _MAX_LINE_BYTES:
+        return []
+    end = pending.rfind(b"\n") + 1 or len(pending)
+    lines = pending[:end].decode(errors="replace").split("\n")
+    del pending[:end]
+    return [each.rstrip("\r") for each in lines if each.strip()]
+
+
+def said(text: str) -> str:
+    """Formats the agent's own words for the log."""
+    return block(text, indent="")
+
+
+def called(tool: str, arguments: Mapping[str, Any]) -> str:
+    """Formats a tool call for the log: a shell command after `$`, any other tool by its name."""
+    if "command" in arguments:
+        return line(f"$ {arguments['command']}", _STEP_BYTES)
+    names = ("file_path", "filePath", "path", "pattern", "url", "query", "description")
+    subject = next((arguments[name] for name in names if name in arguments), None)
+    return line(f"> {tool} {subject or json.dumps(arguments, ensure_ascii=False)}", _STEP_BYTES)
+
+
+def returned(output: str) -> str:
+    """Formats the end of a tool's output for the log."""
+    lines = output.strip().splitlines()
+    left_out = [f"... {len(lines) - _OUTPUT_LINES} more lines"] if len(lines) > _OUTPUT_LINES else []
+    return "\n".join(f"  {line(each, _STEP_BYTES)}" for each in left_out + lines[-_OUTPUT_LINES:])
+
+
+def problem(message: str) -> str:
+    """Formats an error for the log."""
+    return line(f"! {message}", _STEP_BYTES)
