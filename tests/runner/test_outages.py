@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from inbox._api.inbox import Inbox
-from inbox._api.session import Session
 from inbox._runner.runner import Runner
-from inbox._runner.shift import Settings, Shift
+from inbox._runner.settings import Settings
 from inbox._store.postgres.errors import in_doubt
-from inbox._workspace.process import Run
+from inbox._workspace.process import Process
 from support import Cli, Team, eventually
 from support.cluster import Cluster
 from support.postgres import require_binaries, with_options
@@ -128,22 +127,24 @@ def test_a_write_in_doubt_is_made_once(team, monkeypatch, script, ending):
 
     for name in ("claim", "done", "fail"):
         monkeypatch.setattr(Inbox, name, doubting(getattr(Inbox, name)))
-    settings = Settings(["sh", "-c", script], [], 1, True, 60, 60, json_brief=False, worktree=False)
-    runner = Runner(Shift(Session(team.a), settings, print))
-    runner.run(lambda: None)
+    settings = Settings(["sh", "-c", script], until_idle=True)
+    runner = Runner(team.a, settings, print, "worker-a")
+    runner.start()
+    runner.wait()
     assert (runner.fault, runner.counts[ending], len(doubted)) == (None, 1, 2)
     assert story(team, thread) == ["claimed", ending]
 
 
 def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(sqlite_team, monkeypatch):
     thread = sqlite_team.sent()
-    settings = Settings(["echo", "precious"], [], 1, True, 60, 60, json_brief=False, worktree=False)
-    runner = Runner(Shift(Session(sqlite_team.a), settings, print))
+    settings = Settings(["echo", "precious"], until_idle=True)
+    runner = Runner(sqlite_team.a, settings, print, "worker-a")
 
     def stop_instead(run):
         until_gone([run._process.pid])
         runner.stop()
 
-    monkeypatch.setattr(Run, "_reap", stop_instead)
-    runner.run(lambda: None)
+    monkeypatch.setattr(Process, "_reap", stop_instead)
+    runner.start()
+    runner.wait()
     assert last(sqlite_team, thread).body == "precious\n"

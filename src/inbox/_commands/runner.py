@@ -8,6 +8,7 @@ from inbox._commands.options import (
 )
 
 RUNNER_LEASE_SECONDS = 30
+DEFAULT_MAX_FAILURES = 5
 BRIEF_FORMATS = ("markdown", "json")
 
 COMMANDS = [

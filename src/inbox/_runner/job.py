@@ -14,12 +14,12 @@ from inbox._api.session import Session
 from inbox._errors import InboxError, NoMatchingWork, UnreadMessages
 from inbox._model import CLOSED, ClaimResult, Message, MessageResult
 from inbox._runner import brief
-from inbox._runner.keeper import CLAIM_ENDED, OUTCOMES, Keeper
-from inbox._runner.shift import Shift, cannot_start
+from inbox._runner.lease import CLAIM_ENDED, OUTCOMES, Lease
+from inbox._runner.shared import Shared, cannot_start
 from inbox._text.records import SUBJECT_BYTES, thread_name
 from inbox._text.safe import line
 from inbox._workspace import output
-from inbox._workspace.process import GRACE_SECONDS, Run
+from inbox._workspace.process import GRACE_SECONDS, Process
 
 Writer = Callable[..., MessageResult]
 
@@ -30,16 +30,16 @@ _REST_SECONDS = 1.0
 
 
 class Job:
-    def __init__(self, shift: Shift, claim: ClaimResult) -> None:
-        self._shift, self._claim = shift, claim
+    def __init__(self, shared: Shared, claim: ClaimResult) -> None:
+        self._shared, self._claim = shared, claim
         self._thread_id, self._token = claim.thread.thread_id, claim.lease.lease_token
         self._stirred = threading.Event()
-        self._keeper = Keeper(shift, claim, self.stir)
+        self._lease = Lease(shared, claim, self.stir)
         self._worktree: str | None = None
         self._unseen: set[str] = set()
         self._result: Message | None = None
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
-        self._writer = Session(shift.inbox, deferred=True)
+        self._writer = Session(shared.inbox, deferred=True)
 
     def stir(self) -> None:
         """Something that the job may be waiting for has happened."""
@@ -54,18 +54,18 @@ class Job:
         thread, began = self._claim.thread, time.monotonic()
         attempt = f"attempt {thread.attempts} of {thread.max_attempts}"
         self._say(f"started ({attempt}): {line(thread.subject, SUBJECT_BYTES)}")
-        self._keeper.start()
+        self._lease.start()
         try:
             if earlier is not None:
                 earlier.join()
-            if self._shift.worktrees:
-                occupied = self._shift.worktrees.occupied(self._thread_id, self._shift.stopping)
+            if self._shared.worktrees:
+                occupied = self._shared.worktrees.occupied(self._thread_id, self._shared.stopping)
                 self._worktree = stack.enter_context(occupied)
-                self._writer = Session(self._shift.inbox, deferred=True, folder=self._worktree)
+                self._writer = Session(self._shared.inbox, deferred=True, folder=self._worktree)
             while not self._is_interrupted() and self._run_once():
                 self._resume()
-            if self._keeper.fault:
-                raise self._keeper.fault
+            if self._lease.fault:
+                raise self._lease.fault
             state = self._state()
             if state.ended is None:
                 self._hand_back("its runner was stopped")
@@ -74,17 +74,17 @@ class Job:
             self._give_up(error)
             raise
         finally:
-            self._keeper.close()
+            self._lease.close()
         return self._conclude(state, time.monotonic() - began)
 
     def _say(self, text: str) -> None:
-        self._shift.say(f"{thread_name(self._claim.thread.to_dict())} {text}")
+        self._shared.say(f"{thread_name(self._claim.thread.to_dict())} {text}")
 
     def _state(self) -> ClaimState:
-        return self._shift.patiently(self._keeper.look)
+        return self._shared.patiently(self._lease.look)
 
     def _is_interrupted(self) -> bool:
-        return bool(self._shift.stopping.is_set() or self._keeper.fault or self._keeper.state.ended)
+        return bool(self._shared.stopping.is_set() or self._lease.fault or self._lease.state.ended)
 
     def _sleep_until(self, condition: Callable[[], object], deadline: float = float("inf")) -> None:
         while not condition() and (left := deadline - time.monotonic()) > 0:
@@ -92,38 +92,45 @@ class Job:
             self._stirred.clear()
 
     def _brief(self) -> bytes:
-        session = self._shift.session
+        session = self._shared.session
         self._unseen |= {each.message_id for each in session.show(self._thread_id, unread=True).messages}
         shown = session.show(self._thread_id, mark_read=True)
         events = session.message_events(self._thread_id)
         data = brief.brief_data(shown.thread, shown.messages, self._claim.dependencies, events, self._unseen)
-        return (brief.as_json if self._shift.settings.json_brief else brief.as_markdown)(data).encode()
+        return (brief.as_json if self._shared.settings.json_brief else brief.as_markdown)(data).encode()
 
     def _run_once(self) -> bool:
         """True if the command has to run again."""
-        shift, text = self._shift, self._shift.patiently(self._brief)
+        shared, text = self._shared, self._shared.patiently(self._brief)
         self._unseen.clear()
-        env, folder = shift.environment(self._claim), None
-        if shift.worktrees and self._worktree:
-            env["PWD"] = folder = shift.worktrees.working_folder(self._worktree)
+        env, folder = shared.environment(self._claim), None
+        if shared.worktrees and self._worktree:
+            env["PWD"] = folder = shared.worktrees.working_folder(self._worktree)
         try:
-            run = Run(shift.words, folder, env, shift.warden, shift.inbox.db, self.stir)
+            run = Process(
+                shared.words,
+                watchdog=shared.watchdog,
+                folder=folder,
+                env=env,
+                hide={env["INBOX_DB"]: shared.inbox.db},
+                on_exit=self.stir,
+            )
         except OSError as error:
-            raise cannot_start(shift.settings.command[0], error.strerror or str(error)) from None
+            raise cannot_start(shared.settings.command[0], error.strerror or str(error)) from None
         try:
             try:
                 # The brief comes second, so that no command sets to work unguarded.
-                self._keeper.guard(run)
+                self._lease.guard(run)
                 run.feed(text)
                 self._attend(run)
                 exited = run.has_exited()
             finally:
-                run.finish(shift.hurry)
+                run.finish(shared.hurry)
             if exited and run.code == 0:
                 return self._succeed(run)
             if self._is_interrupted():
                 return False
-            limit = shift.settings.task_timeout_seconds
+            limit = shared.settings.task_timeout_seconds
             return self._fail(run, run.cause if exited else f"Timed out after {limit:g} s")
         finally:
             run.discard()
@@ -133,23 +140,23 @@ class Job:
         self._say(summary.lower())
         # It also ends `blocked`, which the command can no longer do for itself.
         self._write_if_held(self._writer.update, {"summary": summary}, status="in_progress")
-        self._shift.patiently(lambda: self._shift.session.rewind_questions(self._thread_id, self._token))
+        self._shared.patiently(lambda: self._shared.session.rewind_questions(self._thread_id, self._token))
 
-    def _attend(self, run: Run) -> None:
+    def _attend(self, run: Process) -> None:
         """Returns once the command has exited, or has to be ended."""
-        deadline = time.monotonic() + self._shift.settings.task_timeout_seconds
+        deadline = time.monotonic() + self._shared.settings.task_timeout_seconds
         self._sleep_until(lambda: run.code is not None or self._is_interrupted(), deadline)
-        state = self._keeper.state
-        if state.ended and self._keeper.by_holder(state):
+        state = self._lease.state
+        if state.ended and self._lease.by_holder(state):
             # It may tidy up in peace, but only briefly if someone else can now take the thread.
             if state.ended.status not in CLOSED:
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            self._sleep_until(lambda: run.code is not None or self._shift.stopping.is_set(), deadline)
+            self._sleep_until(lambda: run.code is not None or self._shared.stopping.is_set(), deadline)
 
-    def _succeed(self, run: Run) -> bool:
+    def _succeed(self, run: Process) -> bool:
         try:
             state = self._state()
-            if self._keeper.by_holder(state):
+            if self._lease.by_holder(state):
                 return False
             if state.unseen and state.ended is None:
                 return True
@@ -166,11 +173,11 @@ class Job:
             raise
         return False
 
-    def _rescue(self, run: Run) -> None:
+    def _rescue(self, run: Process) -> None:
         if path := run.stdout.keep():
             self._say(f"finished, but its result could not be handed in; it is kept in {line(path)}")
 
-    def _fail(self, run: Run, cause: str) -> bool:
+    def _fail(self, run: Process, cause: str) -> bool:
         state = self._state()
         if state.ended:
             return False
@@ -186,11 +193,11 @@ class Job:
         return False
 
     def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> Message:
-        shift = self._shift
-        if shift.worktrees and self._worktree and shift.worktrees.holds_work(self._worktree):
+        shared = self._shared
+        if shared.worktrees and self._worktree and shared.worktrees.holds_work(self._worktree):
             options["payload"] = {"uncommitted_work_in": line(self._worktree)}
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
-        return shift.patiently(lambda: method(self._thread_id, **content, **options)).message
+        return shared.patiently(lambda: method(self._thread_id, **content, **options)).message
 
     def _write_if_held(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
         try:
@@ -203,7 +210,7 @@ class Job:
 
     def _give_up(self, error: Exception) -> None:
         """The fault is the runner's, so it stops and the thread loses no attempt."""
-        self._shift.stopping.set()
+        self._shared.stopping.set()
         try:
             self._hand_back(str(error))
         except InboxError:
@@ -212,15 +219,15 @@ class Job:
     def _conclude(self, state: ClaimState, seconds: float) -> str:
         ended = state.ended
         assert ended is not None
-        outcome = OUTCOMES[ended.type] if self._keeper.by_holder(state) else LOST
+        outcome = OUTCOMES[ended.type] if self._lease.by_holder(state) else LOST
         if self._result:
             outcome = "done"  # even if the lease had lapsed first
         what = {LOST: f"lost ({ended.type})", "retried": "failed, to be retried"}.get(outcome, outcome)
         self._say(f"{what} after {seconds:.1f} s: {line((self._result or ended).summary, SUBJECT_BYTES)}")
         # An open thread keeps its worktree for the next attempt.
-        worktrees = self._shift.worktrees
+        worktrees = self._shared.worktrees
         if worktrees and self._worktree and state.status in CLOSED and not worktrees.remove(self._worktree):
             self._say(f"left uncommitted work in {line(self._worktree)}")
         if outcome == "released":
-            self._shift.stopping.wait(_REST_SECONDS)
+            self._shared.stopping.wait(_REST_SECONDS)
         return outcome

@@ -20,13 +20,15 @@ _HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
 class Capture:
     """One stream. Its end stays in memory; what comes before goes to a file, up to an artifact's limit."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, on_disk: bool = True) -> None:
         self.name, self.size = name, 0
         self._start = b""
         self._tail = bytearray()
         self._file: IO[bytes] | None = None
         self._written = 0
-        self._room = _HEAD_BYTES
+        self._room = _HEAD_BYTES if on_disk else 0
+        # False once the disk has refused some of it.
+        self._has_room = on_disk
         self._path: str | None = None
 
     def add(self, chunk: bytes) -> None:
@@ -47,22 +49,23 @@ class Capture:
                 self._written += taken
                 data = data[taken:]
         except OSError:
-            self._room = self._written  # no scratch space: the excerpt will have to do
+            self._room, self._has_room = self._written, False  # the excerpt will have to do
 
     def saved(self) -> str | None:
         """The path of a file with the output, once it has ended. None if there is none, or no room for it."""
-        if self._file is None or not self._file.closed:
+        if self._has_room and (self._file is None or not self._file.closed):
             gap = b""
             if self.size > self._written + len(self._tail):
                 gap = b"\n[inbox: output left out here; there were %d bytes in all]\n" % self.size
             self._write(gap + self._tail[len(gap) :])
             if self._file is not None:
                 self._file.close()
-        return self._path
+        return self._path if self._has_room else None
 
     def keep(self) -> str | None:
         """Like `saved`, but the file outlives `discard`."""
-        path, self._path = self.saved(), None
+        if path := self.saved():
+            self._path = None
         return path
 
     def discard(self) -> None:
@@ -83,13 +86,13 @@ class Capture:
         except UnicodeDecodeError:
             return None
 
-    def end(self) -> str:
-        return _readable(self._tail[-_EXCERPT_BYTES:])
+    def end(self, most_bytes: int = _EXCERPT_BYTES) -> str:
+        return readable(self._tail[-most_bytes:])
 
     def excerpt(self) -> str:
         if self.size <= 2 * _EXCERPT_BYTES:
-            return _readable(self._tail)
-        return f"{_readable(self._start)}\n[...]\n{self.end()}"
+            return readable(self._tail)
+        return f"{readable(self._start)}\n[...]\n{self.end()}"
 
 
 def censored(chunks: Iterator[bytes], secret: bytes, instead: bytes) -> Iterator[bytes]:
@@ -100,13 +103,21 @@ def censored(chunks: Iterator[bytes], secret: bytes, instead: bytes) -> Iterator
     held = b""
     for chunk in chunks:
         held = (held + chunk).replace(secret, instead)
-        yield held[: -len(secret)]
-        held = held[-len(secret) :]
+        # Only what could be the start of the secret waits for the next chunk.
+        starts = range(max(len(held) - len(secret) + 1, 0), len(held) + 1)
+        cut = next(at for at in starts if secret.startswith(held[at:]))
+        yield held[:cut]
+        held = held[cut:]
     yield held
 
 
-def _readable(data: bytes | bytearray) -> str:
+def readable(data: bytes | bytearray) -> str:
     return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+def with_last_line(cause: str, output: str) -> str:
+    last_line = "".join(output.strip().splitlines()[-1:]).strip()[:200]
+    return f"{cause}: {last_line}" if last_line else cause
 
 
 def _attached(*captures: Capture) -> dict[str, Any]:
@@ -134,6 +145,5 @@ def failure_content(cause: str, stdout: Capture, stderr: Capture) -> dict[str, A
     # Some programs explain their failure on stdout.
     shown, other = (stderr, stdout) if stderr.size else (stdout, stderr)
     body = shown.end()
-    last_line = "".join(body.strip().splitlines()[-1:]).strip()[:200]
     content = _attached(other) if body == shown.whole() else _attached(shown, other)
-    return {**content, "summary": f"{cause}: {last_line}" if last_line else cause, "body": body}
+    return {**content, "summary": with_last_line(cause, body), "body": body}

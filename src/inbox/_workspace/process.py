@@ -1,4 +1,4 @@
-"""One run of the command, with everything that it starts."""
+"""Runs a command in a session of its own, keeps its output bounded, and ends all that it started."""
 
 from __future__ import annotations
 
@@ -9,42 +9,127 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import IO
 
-from inbox._workspace.output import Capture, censored
-from inbox._workspace.watchdog import Warden, group_exists, signal_group, start_apart
+from inbox._workspace.output import Capture, censored, with_last_line
+from inbox._workspace.watchdog import ProcessTree, Watchdog, start_apart
+
+# Gets the name of a stream, and each piece of it as it comes.
+Listener = Callable[[str, bytes], None]
 
 # Between SIGTERM and SIGKILL.
 GRACE_SECONDS = 3.0
 # How long what the command left behind, such as a `tee`, may go on writing.
 _DRAIN_SECONDS = 0.5
 _POLL_SECONDS = 0.02
+_STOP_POLL_SECONDS = 0.1
+_END_BYTES = 8 << 10
 # Unlike the default, it needs no file descriptor, so running out of them cannot cost any output.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
-class Run:
+@dataclass(frozen=True)
+class Finished:
+    """How a command ended. `code` is None if it timed out, was stopped or could not start."""
+
+    code: int | None
+    # In words, such as "Exit 1" or "Timed out after 60 s".
+    cause: str
+    # The end of its stdout and stderr together.
+    output: str
+    stopped: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+    @property
+    def summary(self) -> str:
+        return with_last_line(self.cause, self.output)
+
+
+def run(
+    command: list[str] | str,
+    *,
+    watchdog: Watchdog,
+    folder: str | None = None,
+    env: dict[str, str] | None = None,
+    timeout_seconds: float = float("inf"),
+    stop: Callable[[], object] = lambda: False,
+    hurry: threading.Event | None = None,
+    hide: Mapping[str, str] | None = None,
+    on_start: Callable[[Process], None] | None = None,
+    on_output: Listener | None = None,
+) -> Finished:
+    """Run a command with an empty stdin until it exits, its time is up, or `stop` returns true.
+
+    `on_start` may tie the command's life to a lease, with `Process.allow`. `Process` explains the rest.
+    """
+    exited, deadline = threading.Event(), time.monotonic() + timeout_seconds
+    try:
+        process = Process(
+            command,
+            watchdog=watchdog,
+            folder=folder,
+            env=env,
+            hide=hide,
+            only_the_end=True,
+            on_exit=exited.set,
+            on_output=on_output,
+        )
+    except OSError as error:
+        return Finished(None, f"Could not start ({error.strerror or error})", "")
+    try:
+        if on_start:
+            on_start(process)
+        process.feed(b"")
+        while not (exited.wait(_STOP_POLL_SECONDS) or stop() or time.monotonic() > deadline):
+            pass
+        has_exited = process.has_exited()
+    finally:
+        process.finish(hurry)
+    output = process.stdout.end(_END_BYTES)
+    if has_exited:
+        return Finished(process.code, process.cause, output)
+    if stop():
+        return Finished(None, "Stopped", output, stopped=True)
+    return Finished(None, f"Timed out after {timeout_seconds:g} s", output)
+
+
+class Process:
+    """A running command. Call `feed`, then always `finish`, and `discard` once its output is used."""
+
     def __init__(
         self,
-        words: list[str],
-        folder: str | None,
-        env: dict[str, str],
-        warden: Warden,
-        db_name: str,
-        on_exit: Callable[[], None],
+        command: list[str] | str,
+        *,
+        watchdog: Watchdog,
+        folder: str | None = None,
+        env: dict[str, str] | None = None,
+        hide: Mapping[str, str] | None = None,
+        only_the_end: bool = False,
+        on_exit: Callable[[], None] = lambda: None,
+        on_output: Listener | None = None,
     ) -> None:
-        """Raises `OSError` if the command cannot be started."""
-        self._target, self._db_name = os.fsencode(env["INBOX_DB"]), os.fsencode(db_name)
-        self.stdout, self.stderr = Capture("stdout"), Capture("stderr")
-        self._warden, self._on_exit = warden, on_exit
-        self._process = start_apart(words, folder, env, subprocess.PIPE, subprocess.PIPE)
+        """Raises `OSError` if the command cannot be started. A string goes through the shell.
+
+        `hide` maps secrets to what replaces them in the output. With `only_the_end`, stderr joins stdout and
+        nothing is written to disk.
+        """
+        self._hide = {os.fsencode(secret): os.fsencode(instead) for secret, instead in (hide or {}).items()}
+        self.stdout, self.stderr = Capture("stdout", on_disk=not only_the_end), Capture("stderr")
+        self._watchdog, self._on_exit, self._on_output = watchdog, on_exit, on_output
+        stderr = subprocess.STDOUT if only_the_end else subprocess.PIPE
+        self._process = start_apart(command, folder, env, subprocess.PIPE, stderr)
         self._over = False
         self._lock = threading.Lock()
-        self._readers = [
-            _in_background(self._read, self._process.stdout, self.stdout),
-            _in_background(self._read, self._process.stderr, self.stderr),
-        ]
+        self.allow(float("inf"))
+        # When it last printed anything, by `time.monotonic`.
+        self.heard_at = time.monotonic()
+        pipes = ((self._process.stdout, self.stdout), (self._process.stderr, self.stderr))
+        self._readers = [_in_background(self._read, pipe, capture) for pipe, capture in pipes if pipe]
         _in_background(self._reap)
 
     @property
@@ -76,27 +161,27 @@ class Run:
         """Unless this is called again within `seconds`, the command is killed."""
         with self._lock:
             if not self._over:
-                self._warden.allow(self._process.pid, seconds)
+                self._watchdog.allow(self._process.pid, seconds)
 
-    def feed(self, brief: bytes) -> None:
-        _in_background(self._write, self._process.stdin, brief)
+    def feed(self, text: bytes) -> None:
+        """Write all of stdin, without waiting for the command to read it."""
+        _in_background(self._write, self._process.stdin, text)
 
-    def finish(self, hurry: threading.Event) -> None:
+    def finish(self, hurry: threading.Event | None = None) -> None:
         """End the command if it still runs, and whatever it left running. Then its output is complete."""
         if self.code is not None:
             self._join_readers(_DRAIN_SECONDS)
-        group, deadline = self._process.pid, time.monotonic() + GRACE_SECONDS
-        if self.code is None or group_exists(group):
-            signal_group(group, force=False)
-            while group_exists(group) and time.monotonic() < deadline and not hurry.wait(_POLL_SECONDS):
-                if self.code is not None and not any(reader.is_alive() for reader in self._readers):
-                    # What remains is probably dead already, and only waits for init to reap it.
-                    deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
-            signal_group(group, force=True)
+        tree, hurry = ProcessTree(self._process.pid), hurry or threading.Event()
+        if self.code is None or tree.members():
+            deadline = time.monotonic() + GRACE_SECONDS
+            tree.terminate()
+            while tree.members() and time.monotonic() < deadline and not hurry.wait(_POLL_SECONDS):
+                pass
+            tree.kill()
         self._process.wait()
         with self._lock:
             self._over = True
-            self._warden.withdraw(group)
+            self._watchdog.forget(self._process.pid)
         self._join_readers(_DRAIN_SECONDS if sys.platform == "win32" else 60)
 
     def discard(self) -> None:
@@ -112,26 +197,31 @@ class Run:
         self._process.wait()
         self._on_exit()
 
-    def _write(self, pipe: IO[bytes], brief: bytes) -> None:
+    def _write(self, pipe: IO[bytes], text: bytes) -> None:
         with pipe:
-            rest = memoryview(brief)
+            rest = memoryview(text)
             try:
                 while rest:
                     rest = rest[pipe.write(rest) :]
             except OSError:
-                pass  # it does not want the brief
+                pass  # the command does not read its stdin
 
     def _read(self, pipe: IO[bytes], capture: Capture) -> None:
-        # A command that prints its environment must not publish the database's password.
-        for chunk in censored(self._chunks(pipe), self._target, self._db_name):
+        chunks = self._chunks(pipe)
+        for secret, instead in self._hide.items():
+            chunks = censored(chunks, secret, instead)
+        for chunk in chunks:
+            self.heard_at = time.monotonic()
             capture.add(chunk)
+            if self._on_output:
+                self._on_output(capture.name, chunk)
 
     def _chunks(self, pipe: IO[bytes]) -> Iterator[bytes]:
         with pipe, _Selector() as selector:
             if sys.platform != "win32":
                 selector.register(pipe, selectors.EVENT_READ)
             while True:
-                # A process that left the group may hold the pipe for ever, so the end is one last read.
+                # A daemon may hold the pipe for ever, so the end is one last read.
                 is_last = self._over
                 if sys.platform == "win32" or selector.select(0 if is_last else 0.2):
                     if not (chunk := os.read(pipe.fileno(), 1 << 20)):

@@ -1,7 +1,7 @@
-"""A small process that ends the runner's commands when the runner cannot: it was killed, frozen or cut off.
+"""Ends a command with everything that it started, even when its runner is killed, frozen or cut off.
 
-The runner writes `GROUP SECONDS` to keep a process group alive for so long, and `GROUP` alone to withdraw it.
-This file also runs as a script, so it imports nothing of inbox.
+The watchdog is a small process. It reads `PID SECONDS` to let a command live so long, and `PID` alone to
+forget the command. This file is also its script, so it imports nothing of inbox.
 """
 
 from __future__ import annotations
@@ -13,36 +13,83 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 
 _GRACE_SECONDS = 1.0
+# A process may fork between being listed and being killed.
+_KILL_ROUNDS = 5
 
 
-def signal_group(group: int, force: bool) -> None:
-    try:
+def _living_processes() -> Iterator[tuple[int, int, int]]:
+    """Yields the id, the parent and the session of each process that is no zombie."""
+    if sys.platform == "linux":
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+                state, parent, _, session = file.read(1024).rpartition(b")")[2].split()[:4]
+                if state != b"Z":
+                    yield int(name), int(parent), int(session)
+    elif sys.platform != "win32":
+        listed = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,stat="], capture_output=True, check=False)
+        for pid, parent, state in map(bytes.split, listed.stdout.splitlines()):
+            with suppress(OSError):
+                if not state.startswith(b"Z"):
+                    yield int(pid), int(parent), os.getsid(int(pid))
+
+
+class ProcessTree:
+    """The session that a command leads, and the sessions that its descendants lead.
+
+    A daemon has left both its session and its parent, and so is no part of the tree.
+    """
+
+    def __init__(self, leader: int) -> None:
+        self._leader, self._sessions = leader, {leader}
+
+    def members(self) -> set[int]:
+        try:
+            processes = list(_living_processes())
+        except OSError:
+            return set()  # the leader's own group is signalled all the same
+        while True:
+            members = {pid for pid, _, session in processes if session in self._sessions}
+            found = {session for _, parent, session in processes if parent in members}
+            if found <= self._sessions:
+                return members
+            self._sessions |= found
+
+    def terminate(self) -> None:
+        self._signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        for _ in range(_KILL_ROUNDS):
+            if not self._signal(getattr(signal, "SIGKILL", signal.SIGTERM)):
+                return
+
+    def _signal(self, number: int) -> bool:
+        """Returns whether any member was left to signal."""
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/T", "/F", "/PID", str(group)], capture_output=True, check=False)
-        else:
-            os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
-    except OSError:
-        pass  # it is gone already
-
-
-def group_exists(group: int) -> bool:
-    if sys.platform == "win32":
-        return False  # there, the first signal is final
-    try:
-        os.killpg(group, 0)
-    except OSError:
-        return False
-    return True
+            words = ["taskkill", "/T", "/F", "/PID", str(self._leader)]
+            with suppress(OSError):
+                subprocess.run(words, capture_output=True, check=False)
+            return False
+        members, groups = self.members(), {self._leader}
+        for pid in members:
+            with suppress(OSError):
+                groups.add(os.getpgid(pid))
+        for group in groups:
+            with suppress(OSError):
+                os.killpg(group, number)
+        return bool(members)
 
 
 def start_apart(
-    words: list[str], cwd: str | None, env: dict[str, str] | None, stdout: int, stderr: int
-) -> Process:
-    """Start a process that leads its own group, out of reach of the terminal's Ctrl-C."""
+    command: list[str] | str, cwd: str | None, env: dict[str, str] | None, stdout: int, stderr: int
+) -> subprocess.Popen[bytes]:
+    """Start a process in a session of its own, out of reach of Ctrl-C. A string goes through the shell."""
     return subprocess.Popen(
-        words,
+        command,
+        shell=isinstance(command, str),
         bufsize=0,
         cwd=cwd,
         env=env,
@@ -54,40 +101,45 @@ def start_apart(
     )
 
 
-Process = subprocess.Popen[bytes]
-
-
-class Warden:
-    """The runner's end of the pipe. Safe to share between threads."""
+class Watchdog:
+    """Starts the watchdog process on first use, and talks to it. Safe to share between threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._process = self._start()
+        self._process: subprocess.Popen[bytes] | None = None
 
-    def _start(self) -> Process:
-        return start_apart(
-            [sys.executable, "-I", "-S", __file__], None, None, subprocess.DEVNULL, subprocess.DEVNULL
-        )
+    def allow(self, pid: int, seconds: float) -> None:
+        self._tell(f"{pid} {seconds}\n")
 
-    def allow(self, group: int, seconds: float) -> None:
-        self._tell(f"{group} {seconds}\n")
-
-    def withdraw(self, group: int) -> None:
-        self._tell(f"{group}\n")
+    def forget(self, pid: int) -> None:
+        self._tell(f"{pid}\n")
 
     def _tell(self, line: str) -> None:
-        with self._lock:
-            try:
-                if self._process.poll() is not None:
-                    self._process = self._start()  # each command is named again at its next renewal
-                assert self._process.stdin is not None
-                self._process.stdin.write(line.encode())
-            except (OSError, ValueError):
-                pass  # the lease's token still fences the command off
+        # If this fails, the lease's token still fences the command off.
+        with self._lock, suppress(OSError, ValueError):
+            if self._process is None or self._process.poll() is not None:
+                # After a restart, each command is named again at its next renewal.
+                words = [sys.executable, "-I", "-S", __file__]
+                self._process = start_apart(words, None, None, subprocess.DEVNULL, subprocess.DEVNULL)
+            assert self._process.stdin is not None
+            self._process.stdin.write(line.encode())
+
+    withdraw = forget
 
     def close(self) -> None:
         with self._lock:
-            self._process.communicate()
+            if self._process is not None:
+                self._process.communicate()
+                self._process = None
+
+
+# The names that the demo still uses.
+Warden = Watchdog
+Process = subprocess.Popen[bytes]
+
+
+def signal_group(group: int, force: bool) -> None:
+    ProcessTree(group).kill()
 
 
 def _watch() -> None:
@@ -105,10 +157,10 @@ def _watch() -> None:
         try:
             words = lines.get(timeout=min(max(soonest - time.monotonic(), 0), 3600))
         except queue.Empty:
-            for group in [group for group, deadline in deadlines.items() if deadline <= time.monotonic()]:
+            for pid in [pid for pid, deadline in deadlines.items() if deadline <= time.monotonic()]:
                 # By force: a command that caught the signal and exited 0 would pass for finished.
-                signal_group(group, force=True)
-                del deadlines[group]
+                ProcessTree(pid).kill()
+                del deadlines[pid]
             continue
         if not words:
             break
@@ -116,12 +168,13 @@ def _watch() -> None:
             deadlines[int(words[0])] = time.monotonic() + float(words[1])
         else:
             deadlines.pop(int(words[0]), None)
-    for group in deadlines:
-        signal_group(group, force=False)
-    if deadlines:
+    trees = [ProcessTree(pid) for pid in deadlines]
+    for tree in trees:
+        tree.terminate()
+    if trees:
         time.sleep(min(max(min(deadlines.values()) - time.monotonic(), 0), _GRACE_SECONDS))
-    for group in deadlines:
-        signal_group(group, force=True)
+    for tree in trees:
+        tree.kill()
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from inbox._api.runner import PRUNED, ClaimState, RunnerSession
 from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork, NotFound
 from inbox._model import ClaimResult
-from inbox._runner.shift import Shift
-from inbox._workspace.process import Run
+from inbox._runner.shared import Shared
+from inbox._workspace.process import Process
 
 # Often, so that most of the lease is left to ride out an outage with.
 _RENEWALS_PER_LEASE = 6
@@ -20,15 +20,15 @@ OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "released": 
 CLAIM_ENDED = (LeaseConflict, InvalidState, NotFound)
 
 
-class Keeper(threading.Thread):
-    def __init__(self, shift: Shift, claim: ClaimResult, on_change: Callable[[], None]) -> None:
+class Lease(threading.Thread):
+    def __init__(self, shared: Shared, claim: ClaimResult, on_change: Callable[[], None]) -> None:
         super().__init__(daemon=True)
-        self._shift, self._claim, self._on_change = shift, claim, on_change
+        self._shared, self._claim, self._on_change = shared, claim, on_change
         self._thread_id = claim.thread.thread_id
-        self._session = RunnerSession(shift.inbox)
+        self._session = RunnerSession(shared.inbox)
         self._renewed_at = time.monotonic()
         self._wanted = True
-        self._run: Run | None = None
+        self._run: Process | None = None
         self.state = ClaimState(
             ended=None, status="claimed", paused=False, unseen=0, last_event_id=claim.event_id
         )
@@ -40,10 +40,10 @@ class Keeper(threading.Thread):
         return ended is not None and ended.type in OUTCOMES and ended.agent == self._claim.lease.agent
 
     def look(self) -> ClaimState:
-        state = self._shift.session.claim_state(self._thread_id, self._claim.event_id)
+        state = self._shared.session.claim_state(self._thread_id, self._claim.event_id)
         return self.state if self.state.ended and state.ended and state.ended.type == PRUNED else state
 
-    def guard(self, run: Run) -> None:
+    def guard(self, run: Process) -> None:
         """From now on, the command lives only as long as the lease is known to."""
         self._run = run
         self._allow()
@@ -55,7 +55,7 @@ class Keeper(threading.Thread):
     def run(self) -> None:
         try:
             while self._wanted and self.state.ended is None:
-                self._shift.patiently(self._step, lambda: self._wanted)
+                self._shared.patiently(self._step, lambda: self._wanted)
         except Exception as error:
             if self._wanted:
                 self.fault = error
@@ -65,13 +65,13 @@ class Keeper(threading.Thread):
         if self._run is not None:
             # A paused lease does not lapse, even while the database is away.
             since = time.monotonic() if self.state.paused else self._renewed_at
-            left = since + self._shift.settings.lease_seconds - time.monotonic()
+            left = since + self._shared.settings.lease_seconds - time.monotonic()
             self._run.allow(float("inf") if self.state.ended else left)
 
     def _step(self) -> None:
         self._allow()
         due_in = (
-            self._renewed_at + self._shift.settings.lease_seconds / _RENEWALS_PER_LEASE - time.monotonic()
+            self._renewed_at + self._shared.settings.lease_seconds / _RENEWALS_PER_LEASE - time.monotonic()
         )
         try:
             if due_in > 0:
@@ -92,9 +92,9 @@ class Keeper(threading.Thread):
 
     def _renew(self) -> None:
         asked_at = time.monotonic()
-        self._shift.session.renew(
+        self._shared.session.renew(
             self._thread_id,
-            lease_seconds=self._shift.settings.lease_seconds,
+            lease_seconds=self._shared.settings.lease_seconds,
             lease_token=self._claim.lease.lease_token,
         )
         self._renewed_at = asked_at

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sysconfig
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from inbox._api.inbox import Inbox
 from inbox._api.runner import RunnerSession
 from inbox._errors import InboxError, InvalidInput, StorageError, quoted
 from inbox._model import ClaimResult
+from inbox._runner.settings import Settings
 from inbox._text.safe import line
-from inbox._workspace.watchdog import Warden
+from inbox._workspace.watchdog import Watchdog
 from inbox._workspace.worktrees import Worktrees
 
 T = TypeVar("T")
@@ -28,18 +27,6 @@ _DOUBTFUL_TRIES = 3
 _PARTING_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
-class Settings:
-    command: list[str]
-    pools: list[str]
-    concurrency: int
-    until_idle: bool
-    task_timeout_seconds: float
-    lease_seconds: float
-    json_brief: bool
-    worktree: bool
-
-
 def cannot_start(program: str, cause: str) -> InvalidInput:
     return InvalidInput(
         f"cannot start {quoted(program)}: {cause}",
@@ -48,31 +35,24 @@ def cannot_start(program: str, cause: str) -> InvalidInput:
     )
 
 
-def _env_interpreter(path: str) -> str | None:
-    """What `#!/usr/bin/env NAME` names. `env` itself would start, and then fail like a task."""
-    try:
-        with open(path, "rb") as file:
-            named = re.match(rb"#! ?/usr/bin/env +(\w[^ =\n]*)\n", file.readline(256))
-    except OSError:
-        return None
-    return os.fsdecode(named[1]) if named else None
+def preflight(settings: Settings) -> list[str]:
+    """The command line that the runner would start. Raises `InvalidInput` if it could not."""
+    program, *arguments = settings.command
+    found = shutil.which(program)
+    if found is None:
+        raise cannot_start(program, "it is not executable" if os.path.exists(program) else "not found")
+    # Absolute, since a worktree is another working directory.
+    return [os.path.abspath(found), *arguments]
 
 
-class Shift:
+class Shared:
     def __init__(self, inbox: Inbox, settings: Settings, say: Callable[[str], None]) -> None:
         self.inbox, self.settings, self.say = inbox, settings, say
-        program, *arguments = settings.command
-        found = shutil.which(program)
-        if found is None:
-            raise cannot_start(program, "it is not executable" if os.path.exists(program) else "not found")
-        if (interpreter := _env_interpreter(found)) and not shutil.which(interpreter):
-            raise cannot_start(program, f"its interpreter, {line(interpreter)}, was not found")
-        # Absolute, since a worktree is another working directory.
-        self.words = [os.path.abspath(found), *arguments]
+        self.words = preflight(settings)
         self.worktrees = Worktrees() if settings.worktree else None
         self.session = RunnerSession(inbox)
         self.session.check_in()
-        self.warden = Warden()
+        self.watchdog = Watchdog()
         # Set in this order: hand the threads back; wait for nothing any more.
         self.stopping, self.hurry = threading.Event(), threading.Event()
         self._away = False

@@ -1,0 +1,107 @@
+"""A runner's settings, checked and with their defaults."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from inbox._commands.runner import BRIEF_FORMATS, DEFAULT_MAX_FAILURES, RUNNER_LEASE_SECONDS
+from inbox._errors import InvalidInput, quoted
+from inbox._input import values
+from inbox._wording import option
+
+NO_LIMIT = float("inf")
+_MOST_AT_ONCE = 1000
+_SHORTEST_LEASE_SECONDS = 0.5
+_NEED_WORKTREE = ("copy", "prepare", "worktrees_in", "from_head", "push")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `inbox work`. With `agent`, `command` holds that agent's further arguments."""
+
+    command: list[str]
+    pools: list[str] = field(default_factory=list)
+    agent: str | None = None
+    concurrency: int = 1
+    until_idle: bool = False
+    unattended: bool = False
+    max_failures: int | None = None
+    task_timeout_seconds: float = NO_LIMIT
+    # None leaves it to the agent's preset.
+    idle_timeout_seconds: float | None = None
+    lease_seconds: float = RUNNER_LEASE_SECONDS
+    budget_usd: float | None = None
+    budget_tokens: int | None = None
+    check: str | None = None
+    json_brief: bool = False
+    worktree: bool = False
+    copy: list[str] = field(default_factory=list)
+    prepare: str | None = None
+    worktrees_in: str | None = None
+    from_head: bool = False
+    push: str | None = None
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    """Settings from the keywords of `inbox work`'s options. None means not given; other keys are ignored."""
+    given = {keyword: value for keyword, value in options.items() if value is not None}
+    get = given.get
+    if not (get("command") or get("with_agent")):
+        raise InvalidInput(
+            "the runner has nothing to run",
+            "Name a coding agent, as in --with claude, or end the line with: -- COMMAND",
+        )
+    for keyword in _NEED_WORKTREE:
+        if get(keyword) and not get("worktree"):
+            raise InvalidInput(
+                f"{option(keyword)} applies only to worktrees", f"Add {option('worktree')}, or leave it out."
+            )
+    lease = values.lease_length(get("lease_seconds", RUNNER_LEASE_SECONDS)) / 1e6
+    if lease < _SHORTEST_LEASE_SECONDS:
+        raise InvalidInput(
+            f"{option('lease_seconds')} {lease:g} is too short to keep alive",
+            f"Pass {_SHORTEST_LEASE_SECONDS} or more.",
+        )
+
+    def limit(keyword: str) -> float | None:
+        value = get(keyword)
+        if value is not None and (type(value) not in (int, float) or not value > 0):
+            raise InvalidInput(
+                f"{option(keyword)} cannot be {quoted(value)}", "Pass a number above 0, or leave it out."
+            )
+        return value
+
+    def count(keyword: str, least: int = 1) -> int | None:
+        return values.count(given[keyword], keyword, least, 2**62) if keyword in given else None
+
+    def shell_command(keyword: str) -> str | None:
+        if keyword in given and not values.text(given[keyword], keyword, 1 << 16).strip():
+            raise InvalidInput(f"{option(keyword)} is empty", "Pass a command, or leave it out.")
+        return get(keyword)
+
+    unattended = bool(get("unattended") or get("with_agent"))
+    failures = count("max_failures", least=0)
+    return Settings(
+        command=list(get("command", [])),
+        pools=values.names(get("pool"), "pool"),
+        agent=get("with_agent"),
+        concurrency=values.count(get("concurrency", 1), "concurrency", most=_MOST_AT_ONCE),
+        until_idle=bool(get("until_idle")),
+        unattended=unattended,
+        max_failures=DEFAULT_MAX_FAILURES if failures is None and unattended else failures or None,
+        task_timeout_seconds=limit("task_timeout_seconds") or NO_LIMIT,
+        idle_timeout_seconds=limit("idle_timeout_seconds"),
+        lease_seconds=lease,
+        budget_usd=limit("budget_usd"),
+        budget_tokens=count("budget_tokens"),
+        check=shell_command("check"),
+        json_brief=values.choice(get("brief", "markdown"), "brief", BRIEF_FORMATS) == "json",
+        worktree=bool(get("worktree")),
+        copy=[values.label(each, "copy") for each in get("copy", [])],
+        prepare=shell_command("prepare"),
+        worktrees_in=get("worktrees_in"),
+        from_head=bool(get("from_head")),
+        push=values.optional_label(get("push"), "push"),
+    )
