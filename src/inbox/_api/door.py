@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import os
 from types import FunctionType
 
 from inbox._core.context import Context
@@ -44,6 +45,10 @@ class Backend:
         """Mark read the mail that deferred calls have returned."""
         raise NotImplementedError
 
+    def environment(self, thread: str, lease_token: str) -> dict[str, str]:
+        """The variables with which a command that works under this lease reaches the inbox."""
+        return {"INBOX_DB": self.target}
+
     @property
     def stopped(self) -> bool:
         raise NotImplementedError
@@ -82,6 +87,12 @@ class Local(Backend):
     def close(self) -> None:
         self.context.stop()
         self.context.store.close()
+
+
+def is_server(db: str | None) -> bool:
+    """Whether `db`, by default `INBOX_DB`, is the URL of an `inbox serve`."""
+    target = os.environ.get("INBOX_DB", "") if db is None else db
+    return target.lower().startswith(("http://", "https://"))
 
 
 def open_backend(target: str | None, agent: str | None) -> Backend:

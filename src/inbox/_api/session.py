@@ -55,6 +55,10 @@ class Session(Inbox):
         """What opens this inbox from another process. It may hold a password, so never show it."""
         return self._backend.target
 
+    def command_environment(self, claim: ClaimResult) -> dict[str, str]:
+        """`INBOX_DB` for a command that works on the claim and, on a server, a token bound to its lease."""
+        return self._backend.environment(claim.thread.thread_id, claim.lease.lease_token)
+
     def delivered(self) -> None:
         """The caller has the answer: mark its messages read."""
         self._backend.delivered()
