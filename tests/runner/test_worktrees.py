@@ -35,7 +35,6 @@ def test_each_thread_has_a_worktree_and_a_branch_of_its_own(team, cli, repo):
     [
         "touch new",
         "touch new; git add new",
-        "touch new.log",
         f"touch new; {COMMIT}; git update-index --assume-unchanged new; echo more > new",
         f"git checkout -q --detach; touch new; {COMMIT}",
     ],

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
-    Folder = str | os.PathLike[str]
+Folder = str | os.PathLike[str]
 
 # Git sets these for hooks and aliases. They would point every git command at the user's own checkout.
 REPOSITORY_VARIABLES = frozenset(
