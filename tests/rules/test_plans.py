@@ -137,7 +137,7 @@ BAD = {
     "very deep JSON": ("[" * 100_000, "nested too deeply"),
     "duplicate JSON field": (
         '{"run": "r", "tasks": [{"key": "a", "key": "b"}]}',
-        "tasks[0] has the field 'key' twice",
+        "task 1 (b) has the field 'key' twice",
     ),
 }
 

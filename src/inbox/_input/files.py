@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import errno
 import os
 import stat
 from contextlib import contextmanager, suppress
 
-from inbox._errors import InvalidInput, quoted
+from inbox._errors import InvalidInput, StorageError, quoted
 from inbox._input import values
-from inbox._model import MAX_ARTIFACT_BYTES, MAX_ARTIFACTS
-from inbox._wording import option
+from inbox._model import MAX_ARTIFACT_BYTES, MAX_ARTIFACTS, Notice
+from inbox._wording import command, option, worded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,54 +20,61 @@ if TYPE_CHECKING:
     from inbox._input.caller import Caller
     from inbox._input.content import File
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_LARGEST_IN_MEMORY = _PIECE = 1 << 20
+_PIECE = 1 << 20
+_SPLIT_IT = "Compress it, split it or give its URL."
+
+
+class Spool:
+    """Holds one call's attachments, each content once. Past a limit they move to a single temporary file."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._places: dict[str, tuple[int, int]] = {}
+
+    def add(self, content: bytes) -> str:
+        """Keeps the content, and returns its SHA-256."""
+        import hashlib
+        import tempfile
+
+        digest = hashlib.sha256(content).hexdigest()
+        if digest not in self._places:
+            self._file = self._file or tempfile.SpooledTemporaryFile(MAX_ARTIFACT_BYTES)  # noqa: SIM115
+            try:
+                self._places[digest] = self._file.seek(0, os.SEEK_END), len(content)
+                self._file.write(content)
+                self._file.flush()
+            except OSError as error:
+                raise StorageError(
+                    f"cannot keep the artifacts in a temporary file: {error.strerror}",
+                    "Free some space, set TMPDIR to a folder with room, or send fewer at a time.",
+                ) from None
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        assert self._file is not None
+        start, size = self._places[digest]
+        self._file.seek(start)
+        return self._file.read(size)
+
+    def __del__(self) -> None:
+        if self._file is not None:
+            with suppress(OSError):
+                self._file.close()
 
 
 class Attachment:
-    """An artifact on its way in. Large ones wait on disk, so that only one is in memory at a time."""
+    """An artifact on its way in. A URL has no content."""
 
-    def __init__(self, kind: str, path: str, content: bytes | None) -> None:
-        self.kind, self.path = kind, path
-        self.size: int | None = None
-        self.sha256: str | None = None
-        self._content = content or b""
-        self._spool: IO[bytes] | None = None
-        if content is not None:
-            import hashlib
-
-            self.size, self.sha256 = len(content), hashlib.sha256(content).hexdigest()
-        if len(self._content) > _LARGEST_IN_MEMORY:
-            self._move_to_disk()
-
-    def _move_to_disk(self) -> None:
-        import tempfile
-
-        try:
-            spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - lives as long as the attachment
-            if spool.write(self._content) == self.size:
-                self._spool, self._content = spool, b""
-            else:
-                spool.close()
-        except OSError:
-            pass  # no scratch space: memory will do
+    def __init__(self, kind: str, path: str, content: bytes | None, spool: Spool | None = None) -> None:
+        self.kind, self.path = values.label(kind, "artifact_kind"), values.text(path, "artifact")
+        self.size = None if content is None else len(content)
+        if (self.size or 0) > MAX_ARTIFACT_BYTES:
+            raise _too_large("artifact", path, MAX_ARTIFACT_BYTES, _SPLIT_IT)
+        self._spool = spool or Spool()
+        self.sha256 = None if content is None else self._spool.add(content)
 
     def content(self) -> bytes:
-        if self._spool is None:
-            return self._content
-        self._spool.seek(0)
-        return self._spool.read()
-
-    def __del__(self) -> None:
-        if self._spool is not None:
-            self._spool.close()
+        return b"" if self.sha256 is None else self._spool.get(self.sha256)
 
 
 def display_name(file: File) -> str:
@@ -97,7 +103,7 @@ def checked_path(caller: Caller, file: str | os.PathLike[str], flag: str) -> str
     if caller.is_database(path):
         raise InvalidInput(
             f"{values.named(flag)} {quoted(given)} is part of the inbox's own database",
-            "Name another file. For a copy of the inbox, run: inbox export --output FILE",
+            f"Name another file. For a copy of the inbox, run: {command('export', output='FILE')}",
         )
     if caller.file_root is not None and os.path.exists(path) and not os.path.isfile(path):
         raise InvalidInput(
@@ -118,7 +124,7 @@ def _read_within(stream: IO[bytes], most: Callable[[bytes], int]) -> bytes | Non
     return b"".join(pieces)
 
 
-def read_bytes(caller: Caller, file: File, flag: str, limit: int, most: Callable[[bytes], int]) -> bytes:
+def _read_bytes(caller: Caller, file: File, flag: str, most: Callable[[bytes], int]) -> bytes | None:
     name = display_name(file)
     try:
         if isinstance(file, str | os.PathLike):
@@ -139,32 +145,36 @@ def read_bytes(caller: Caller, file: File, flag: str, limit: int, most: Callable
         raise InvalidInput(
             f"cannot read {values.named(flag)} {quoted(name)}: {error.strerror or error}", hint
         ) from None
-    if data is None:
-        hints = {
-            "artifact": "Compress it, split it or give its URL.",
-            "the plan": "Split it into several files with the same `run`.",
-        }
-        raise InvalidInput(
-            f"{values.named(flag)} {quoted(name)} is over the limit of {values.size_in_words(limit)}",
-            hints.get(flag, f"Attach it with {option('artifact')} (32 MiB at most), or give its URL."),
-        )
     return data
 
 
-def read_text(caller: Caller, file: File, flag: str, limit: int, encoding: str | None) -> str:
-    def most(start: bytes) -> int:
-        # The limit is on UTF-8, and other encodings may be wider.
-        is_wide = encoding is not None or start.startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-        )
-        return 4 * limit + 4 if is_wide else limit + len(codecs.BOM_UTF8)
+def _too_large(flag: str, name: str, limit: int, hint: str) -> InvalidInput:
+    return InvalidInput(
+        f"{values.named(flag)} {quoted(name)} is over the limit of {values.size_in_words(limit)}", hint
+    )
 
-    data = read_bytes(caller, file, flag, limit, most)
-    codec = "utf-8" if encoding is None else values.label(encoding, "encoding")
-    for mark, marked_codec in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            data, codec = data[len(mark) :], marked_codec
-            break
+
+def _marked_codec(data: bytes) -> str | None:
+    """The codec that a byte order mark names. Without a mark, a guess could read binary data as text."""
+    from json import detect_encoding
+
+    codec = detect_encoding(data)
+    return codec if codec in ("utf-8-sig", "utf-16", "utf-32") else None
+
+
+def read_text(
+    caller: Caller, file: File, flag: str, limit: int, encoding: str | None, if_too_large: str = ""
+) -> str:
+    def most(start: bytes) -> int:
+        # The limit is on UTF-8 without its mark, and other encodings may be wider.
+        is_wide = encoding is not None or _marked_codec(start) in ("utf-16", "utf-32")
+        return 4 * limit + 4 if is_wide else limit + 3
+
+    data = _read_bytes(caller, file, flag, most)
+    if data is None:
+        hint = if_too_large or f"Attach it with {option('artifact')} (32 MiB at most), or give its URL."
+        raise _too_large(flag, display_name(file), limit, hint)
+    codec = _marked_codec(data) or values.optional_label(encoding, "encoding") or "utf-8"
     hint = (
         f"Save it as UTF-8, or name its encoding, such as {option('encoding', 'cp1252')}, gbk or utf-16-le."
     )
@@ -188,35 +198,50 @@ def read_text(caller: Caller, file: File, flag: str, limit: int, encoding: str |
     return decoded
 
 
+def empty_body_warning(file: File) -> Notice:
+    message = f"{option('body_file')} {quoted(display_name(file))} is empty, so the message has no body"
+    return Notice(code="empty_body", message=worded(message))
+
+
 def gather_attachments(
     caller: Caller, artifact: File | Sequence[File] | None, kind: str | Sequence[str] | None
 ) -> list[Attachment]:
+    spool = Spool()
+    return [read_attachment(caller, file, its_kind, spool) for file, its_kind in with_kinds(artifact, kind)]
+
+
+def with_kinds(
+    artifact: File | Sequence[File] | None, kind: str | Sequence[str] | None
+) -> list[tuple[File, str]]:
+    """Each of one message's artifacts with its kind."""
     given: Any = [] if artifact is None else artifact
     files: Sequence[File] = given if isinstance(given, list | tuple) else [given]
     kinds = [kind] if isinstance(kind, str) else list(kind or ["file"])
-    if len(files) > MAX_ARTIFACTS:
-        raise InvalidInput(
-            f"there are {len(files)} artifacts; the limit is {MAX_ARTIFACTS} a message",
-            "Pack them into an archive, or spread them over several messages.",
-        )
+    check_artifact_count(len(files))
     if kind and (not files or len(kinds) not in (1, len(files))):
         raise InvalidInput(
             f"there are {len(kinds)} {option('artifact_kind')} for {len(files)} {option('artifact')}",
             f"Give {option('artifact_kind')} once for all artifacts, or once for each.",
         )
-    return [
-        _attachment(caller, file, values.label(kinds[at % len(kinds)], "artifact_kind"))
-        for at, file in enumerate(files)
-    ]
+    return [(file, kinds[at % len(kinds)]) for at, file in enumerate(files)]
 
 
-def _attachment(caller: Caller, file: File, kind: str) -> Attachment:
+def check_artifact_count(count: int) -> None:
+    if count > MAX_ARTIFACTS:
+        raise InvalidInput(
+            f"there are {count} artifacts; the limit is {MAX_ARTIFACTS} a message",
+            "Pack them into an archive, or spread them over several messages.",
+        )
+
+
+def read_attachment(caller: Caller, file: File, kind: str, spool: Spool) -> Attachment:
     path = values.text(display_name(file), "artifact")
     if path.lower().startswith(("http://", "https://")):
         return Attachment(kind, path, None)
-    return Attachment(
-        kind, path, read_bytes(caller, file, "artifact", MAX_ARTIFACT_BYTES, lambda _: MAX_ARTIFACT_BYTES)
-    )
+    content = _read_bytes(caller, file, "artifact", lambda _: MAX_ARTIFACT_BYTES)
+    if content is None:
+        raise _too_large("artifact", path, MAX_ARTIFACT_BYTES, _SPLIT_IT)
+    return Attachment(kind, path, content, spool)
 
 
 @contextmanager

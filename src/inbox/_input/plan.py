@@ -1,52 +1,174 @@
-"""Reads a plan from the caller's file or mapping, with the files that its tasks name."""
+"""Reads a plan from the caller's file or mapping, into the plain data that the `plan` rule takes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from inbox._errors import InvalidInput
-from inbox._input import files, plan_file
+from inbox._errors import InboxError, InvalidInput
+from inbox._input import files, plan_file, plan_values, values
 from inbox._input.caller import Caller
-from inbox._input.plan_tasks import Entry, entries_of
-from inbox._wording import template
+from inbox._input.plan_fields import DEFAULT_FIELDS, TaskReader, fields_of, with_defaults
+from inbox._input.plan_values import SHAPE, as_text, line_of, problem
+from inbox._model import Notice, PlanResult
+from inbox._wording import option
 
 if TYPE_CHECKING:
     from inbox._input.content import File
 
+FORMATS = ("markdown", "beads", "github", "taskmaster")
 _MOST_FILE_BYTES = 64 << 20
+_MOST_DROPPED_WARNINGS = 10
 
 
 @dataclass
 class Plan:
-    file_name: str
-    run: str
-    entries: dict[str, Entry]
+    """The keywords for the rule, and what the caller's side has to add to the rule's answer."""
+
+    keywords: dict[str, Any]
+    warnings: list[Notice] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)
+
+    def apply(self, rule: Callable[..., PlanResult], dry_run: bool = False) -> PlanResult:
+        with _warning_on_error(self.warnings):
+            result = rule(**self.keywords, dry_run=dry_run)
+        result.warnings[:0] = self.warnings
+        vars(result).update(self.left_out)
+        return result
 
 
 def read_plan(
-    caller: Caller, source: File | Mapping[str, Any], run: str | None, encoding: str | None
+    caller: Caller,
+    source: File | Mapping[str, Any],
+    run: str | None = None,
+    encoding: str | None = None,
+    *,
+    from_format: str | None = None,
+    tag: str | None = None,
+    pool: str | None = None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Plan:
-    if isinstance(source, Mapping):
-        name, text = "", None
-    else:
+    """`run` replaces the plan's own. `pool` and `defaults` (with any `run`) fill in what the plan lacks."""
+    given = fields_of(defaults or {}, ("run", *DEFAULT_FIELDS), "`defaults`")
+    fallback_run = values.optional_label(given.pop("run", None), "run")
+    fallback = with_defaults({"pool": values.optional_name(pool, "pool")}, with_defaults(given, {}))
+    from_format = None if from_format is None else values.choice(from_format, "from_format", FORMATS)
+    if tag is not None and from_format != "taskmaster":
+        raise InvalidInput(f"{option('tag')} needs {option('from_format', 'taskmaster')}", "Leave it out.")
+    if from_format and isinstance(source, Mapping):
+        raise InvalidInput(
+            f"{option('from_format')} needs a file", "Pass a path, or a file opened as binary."
+        )
+    name, text = "", ""
+    if not isinstance(source, Mapping):
         name = files.display_name(source)
-        text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding)
-    with naming_file(name):
-        is_json = name.lower().endswith(".json")
-        tree = plan_file.from_value(source) if text is None else plan_file.parse(text, is_json)
-        return Plan(name, *entries_of(caller, tree, run, os.path.dirname(name)))
+        text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
+    plan = Plan({"file": name, "run": values.optional_label(run, "run")})
+    reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
+    if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
+        from_format = "markdown"
+    with _warning_on_error(plan.warnings), plan_values.naming_file(name):
+        if from_format:
+            _read_backlog(plan, reader, text, from_format, values.optional_label(tag, "tag"), fallback)
+        else:
+            with _naming_format(text):
+                tree = source if isinstance(source, Mapping) else _parsed(text, name, plan.warnings)
+                _read_tasks(plan, reader, tree, fallback, fallback_run)
+        plan.keywords.update(run=plan.keywords["run"] or fallback_run, attachments=reader.attachments)
+        if plan.keywords["run"] is None:
+            raise InvalidInput("the backlog needs a run", f"Name one: {option('run', 'NAME')}.")
+    return plan
+
+
+def _is_plan(text: str) -> bool:
+    """Whether a Markdown file holds just a plan, as when a model's answer is saved."""
+    if not re.search(r"""(?i)\bkey["']?\s*:""", text):
+        return False
+    try:
+        tree = plan_file.parse(text, False, [])
+    except InvalidInput:
+        return False
+    return isinstance(tree, dict) and "tasks" in map(plan_values.field_name, tree)
+
+
+def _parsed(text: str, name: str, warnings: list[Notice]) -> Any:
+    dropped: list[str] = []
+    tree = plan_file.parse(text, name.lower().endswith(".json"), dropped)
+    messages = [
+        f"{each}. To keep it, put quotes around the text." for each in dropped[:_MOST_DROPPED_WARNINGS]
+    ]
+    if len(dropped) > len(messages):
+        messages.append(f"YAML dropped text on {len(dropped) - len(messages)} more lines.")
+    warnings += [Notice(code="text_dropped", message=plan_values.in_file(name, each)) for each in messages]
+    return tree
+
+
+def _read_tasks(
+    plan: Plan, reader: TaskReader, tree: object, fallback: dict[str, Any], fallback_run: str | None
+) -> None:
+    fields = fields_of(tree, ("run", "defaults", "tasks"), "the plan")
+    if plan.keywords["run"] is None and fields.get("run") is not None:
+        plan.keywords["run"] = values.label(as_text(fields["run"], "`run`"), "`run`")
+    if plan.keywords["run"] is None and fallback_run is None:
+        raise InvalidInput("the plan has no `run`", f"Add `run: NAME` or pass {option('run')}. {SHAPE}")
+    tasks, line = fields.get("tasks"), line_of(tree, "tasks")
+    if not isinstance(tasks, list | tuple) or not tasks:
+        raise problem(line, "the plan has no list of `tasks`", SHAPE)
+    plan_values.check_task_count(len(tasks), line)
+    given, defaults_line = fields.get("defaults"), line_of(tree, "defaults")
+    own = fields_of({} if given is None else given, DEFAULT_FIELDS, "`defaults`", defaults_line)
+    with plan_values.naming_place(defaults_line, "`defaults`"):
+        defaults = with_defaults(own, fallback)
+    plan.keywords["tasks"] = [reader.task(each, at, defaults, line) for at, each in enumerate(tasks, 1)]
+
+
+def _read_backlog(
+    plan: Plan, reader: TaskReader, text: str, from_format: str, tag: str | None, fallback: dict[str, Any]
+) -> None:
+    from inbox._input.backlogs import formats
+
+    backlog = formats.read(text, from_format, tag)
+    plan.warnings += backlog.warnings
+    if fallback.keys().isdisjoint(("to", "pool")):
+        raise InvalidInput("a backlog names no workers", f"Name their pool: {option('pool', 'NAME')}.")
+    states = Counter(item.state for item in backlog.items)
+    plan_values.check_task_count(states["open"])
+    plan.left_out = {"finished": states["finished"], "skipped": states["skipped"]}
+    to_do = [item for item in backlog.items if item.state == "open"]
+    finished = backlog.also_finished.union(item.key for item in backlog.items if item.state == "finished")
+    plan.keywords.update(
+        tasks=[reader.task(formats.as_task(item), None, fallback, None) for item in to_do],
+        finished=sorted(finished & {other for item in to_do for other in item.depends_on}),
+        is_backlog=True,
+    )
 
 
 @contextmanager
-def naming_file(name: str) -> Iterator[None]:
+def _naming_format(text: str) -> Iterator[None]:
+    """If the file is no plan because it is another tool's backlog, says that in place of the details."""
     try:
         yield
-    except InvalidInput as error:
-        where = f"{name}: " if name not in ("", "-") else ""
+    except InvalidInput:
+        from inbox._input.backlogs.formats import likely_format
+
+        if (likely := likely_format(text)) is None:
+            raise
+        flags = f"{option('from_format', likely)} {option('pool', 'NAME')} {option('run', 'NAME')}"
         raise InvalidInput(
-            where + template(error.message), f"{template(error.hint)} Nothing was written.", error.details
+            f"this is not a plan, but looks like a {likely} backlog", f"Pass {flags}."
         ) from None
+
+
+@contextmanager
+def _warning_on_error(warnings: list[Notice]) -> Iterator[None]:
+    """Adds the warnings to a refusal too, since dropped text may be its cause."""
+    try:
+        yield
+    except InboxError as error:
+        error.warnings[:0] = warnings
+        raise

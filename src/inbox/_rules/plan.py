@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Sequence
+from typing import Any, cast
 
 from inbox._core import dependencies, transitions
 from inbox._core.change import Change
@@ -11,12 +13,14 @@ from inbox._core.context import Context
 from inbox._core.idempotency import fingerprint
 from inbox._core.rows import ThreadRow
 from inbox._errors import NoInbox, nearest, quoted
-from inbox._input import plan_file
-from inbox._input.plan import Plan, naming_file
-from inbox._input.plan_tasks import Entry, in_dependency_order
+from inbox._input import values
+from inbox._input.files import Attachment
+from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order
+from inbox._input.plan_values import listed, naming_file, problem
 from inbox._model import PlanResult
 from inbox._rules.send import open_thread
 from inbox._store.open import open_store
+from inbox._wording import command
 
 
 class _Rehearsed(Exception):
@@ -26,10 +30,29 @@ class _Rehearsed(Exception):
         self.result = result
 
 
-def plan(context: Context, plan: Plan, *, dry_run: bool = False) -> PlanResult:
+def plan(
+    context: Context,
+    read: Any = None,
+    *,
+    run: str = "",
+    tasks: list[dict[str, Any]] | None = None,
+    attachments: Sequence[Attachment] = (),
+    file: str = "",
+    finished: Sequence[str] = (),
+    is_backlog: bool = False,
+    dry_run: bool = False,
+) -> PlanResult:
+    """Open the tasks that `read_plan` made. Each names its `attachments` by position; errors name `file`.
+
+    A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
+    """
+    if read is not None:
+        return cast("PlanResult", read.apply(lambda **keywords: plan(context, **keywords), dry_run))
     context.named()
-    with naming_file(plan.file_name):
-        application = _Application(plan.run, plan.entries)
+    run = values.label(run, "run")
+    with naming_file(file if isinstance(file, str) and file.isprintable() else quoted(file)):
+        entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
+        application = _Application(run, entries, set(values.labels(finished, "finished")), is_backlog)
         try:
             return _rehearse(context, application) if dry_run else context.write(application.apply)
         except NoInbox:
@@ -61,22 +84,25 @@ def _rehearse(context: Context, application: _Application) -> PlanResult:
 
 
 class _Application:
-    def __init__(self, run: str, entries: dict[str, Entry]) -> None:
-        self.run, self.entries = run, entries
-        self.order = in_dependency_order(entries)
+    def __init__(self, run: str, entries: dict[str, Entry], finished: set[str], is_backlog: bool) -> None:
+        self.run, self.entries, self.is_backlog = run, entries, is_backlog
+        # Finished dependencies count in the hash, so that ticking one off does not change its dependents.
         self.hashes = {
             key: fingerprint([*entry.task.options(), sorted(entry.depends_on)], entry.task.content)[:16]
             for key, entry in entries.items()
         }
+        for entry in entries.values():
+            entry.depends_on = [other for other in entry.depends_on if other not in finished]
+        self.order = in_dependency_order(entries)
 
     def require_known(self, known: dict[str, ThreadRow]) -> None:
-        for entry in self.entries.values():
+        for entry in () if self.is_backlog else self.entries.values():
             for other in entry.depends_on:
                 if other not in self.entries and other not in known:
                     guess = "".join(
                         f"Did you mean {near}? " for near in nearest(other, [*self.entries, *known])[:1]
                     )
-                    raise plan_file.problem(
+                    raise problem(
                         entry.line,
                         f"{entry.place} depends on {quoted(other)}, which does not exist",
                         f"{guess}Name a key of this run or a thread's id.",
@@ -100,9 +126,10 @@ class _Application:
         for key, entry in added.items():
             known[key] = thread = open_thread(change, entry.task)[0]
             thread.task_key, thread.plan_hash = key, self.hashes[key]
+        self._warn_of_missing(change, added, known)
         for entry in self.order:
-            if entry.key in added and entry.depends_on:
-                needed = list(dict.fromkeys(known[other] for other in entry.depends_on))
+            needed = list(dict.fromkeys(known[other] for other in entry.depends_on if other in known))
+            if entry.key in added and needed:
                 dependencies.replace(change, known[entry.key], needed)
                 transitions.settle_dependents(change, known[entry.key])
         threads = change.records([known[key] for key in self.entries])
@@ -111,9 +138,22 @@ class _Application:
     def _warn_of_changes(self, change: Change, known: dict[str, ThreadRow]) -> None:
         changed = [key for key in self.entries if key in known and known[key].plan_hash != self.hashes[key]]
         if changed:
-            listed = ", ".join(changed[:20]) + (f" and {len(changed) - 20} more" if len(changed) > 20 else "")
             change.warn(
                 "plan_changed",
-                f"these tasks changed in the plan but were left as first applied: {listed}. "
-                "Use inbox edit or inbox send --thread, or give them new keys.",
+                f"these tasks changed in the plan but were left as first applied: {listed(changed)}. "
+                f"Use {command('edit')} or {command('send', thread='KEY')}, or give them new keys.",
+            )
+
+    def _warn_of_missing(self, change: Change, added: dict[str, Entry], known: dict[str, ThreadRow]) -> None:
+        missing = [
+            f"{key} on {other}"
+            for key, entry in added.items()
+            for other in entry.depends_on
+            if other not in known
+        ]
+        if missing:
+            change.warn(
+                "dependency_missing",
+                f"these dependencies are in neither the file nor the run, so nothing waits for them: "
+                f"{listed(missing)}",
             )

@@ -1,0 +1,130 @@
+"""The `issues.jsonl` of beads: one object on each line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from inbox._errors import InvalidInput
+from inbox._input import plan_file, plan_values
+from inbox._input.backlogs import items
+from inbox._input.backlogs.items import Backlog, Item, State, text_of, word_of
+
+_HINT = "Name .beads/issues.jsonl, or what `bd export` writes: one JSON object on each line."
+_HEADINGS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
+_BLOCKING = ("blocks", "conditional_blocks", "waits_for")
+_GROUPS = ("epic", "molecule", "convoy", "milestone")
+# beads keeps its own bookkeeping as issues too.
+_NOT_WORK = ("message", "event", "gate", "agent", "role", "rig", "slot", "merge_request", *_GROUPS[1:])
+
+
+def read(text: str) -> Backlog:
+    plan_file.check_json_size(text)
+    family = _Family()
+    for line, record in _records(text):
+        with plan_values.naming_place(line, "the issue"):
+            if word_of(record, "_type") in ("", "issue"):
+                family.add(record, line)
+    return family.backlog()
+
+
+def _records(text: str) -> Iterator[tuple[int | None, dict[str, Any]]]:
+    if text.lstrip().startswith("["):  # as `bd list --json` prints them
+        yield from (
+            (None, each) for each in items.records_in(items.load_json(text, _HINT), "the file", _HINT)
+        )
+        return
+    for line, source in enumerate(re.split("\r\n|[\r\n]", text), 1):
+        if source.strip():
+            if not isinstance(record := items.load_json(source, _HINT, line), dict):
+                raise plan_values.problem(line, "this is not a JSON object", _HINT)
+            yield line, record
+
+
+def _state(record: dict[str, Any]) -> State:
+    status = word_of(record, "status")
+    if status in ("closed", "tombstone"):
+        return "finished"
+    is_work = word_of(record, "issue_type") not in _NOT_WORK and record.get("is_template") is not True
+    return "open" if is_work and status not in ("deferred", "pinned") else "skipped"
+
+
+class _Family:
+    """The issues with their parents. A parent orders nothing, but what blocks it blocks its children."""
+
+    def __init__(self) -> None:
+        self._items: dict[str, Item] = {}
+        self._groups: set[str] = set()
+        self._parents: dict[str, list[str]] = {}
+        self._children: dict[str, list[str]] = {}
+        self._waits_for: set[tuple[str, str]] = set()
+        self._steps = 0
+
+    def add(self, record: dict[str, Any], line: int | None) -> None:
+        item = Item(items.id_of(record, "id", _HINT), _state(record), line=line)
+        if self._items.setdefault(item.key, item) is not item:
+            raise InvalidInput(
+                f"its id {item.key} is there twice", "Remove the older one, or export the file again."
+            )
+        if item.state == "open":
+            item.title, item.body = text_of(record, "title"), items.joined(items.sections(record, _HEADINGS))
+            item.priority = items.PRIORITIES.get(word_of(record, "priority"))
+        if word_of(record, "issue_type") in _GROUPS and word_of(record, "status") != "deferred":
+            self._groups.add(item.key)
+        for edge in items.records_in(record.get("dependencies"), "`dependencies`", _HINT):
+            kind = word_of(edge, "type") or word_of(edge, "dependency_type") or "blocks"
+            other = text_of(edge, "depends_on_id") or items.id_of(edge, "id", _HINT)
+            if kind == "parent_child":
+                self._parents.setdefault(item.key, []).append(other)
+                self._children.setdefault(other, []).append(item.key)
+            elif kind in _BLOCKING:
+                item.depends_on.append(other)
+                if kind == "waits_for":
+                    self._waits_for.add((item.key, other))
+
+    def backlog(self) -> Backlog:
+        """An epic with children is no task itself: whoever waits for it waits for its children."""
+        groups = {key for key in self._groups & self._children.keys() if self._items[key].state != "finished"}
+        needs = {
+            key: self._needs(key, groups)
+            for key, item in self._items.items()
+            if item.state == "open" and key not in groups
+        }
+        for key, item in self._items.items():
+            item.depends_on = needs.get(key, [])
+            if key in groups:
+                item.state = "skipped"
+        return Backlog(list(self._items.values()))
+
+    def _needs(self, key: str, groups: set[str]) -> list[str]:
+        ancestors = [
+            each
+            for each in self._reach(key, self._parents)
+            if each in self._items and self._items[each].state != "finished"
+        ]
+        needed: list[str] = []
+        for holder in (key, *ancestors):
+            if holder != key and self._items[holder].state == "skipped" and holder not in groups:
+                needed.append(holder)  # deferring a parent defers its children
+            for blocker in self._items[holder].depends_on:
+                # An epic that waits for its own children does not make them wait for each other.
+                lineage = [blocker, *self._reach(blocker, self._parents)]
+                if (holder != key and holder in lineage) or (blocker in groups and blocker in ancestors):
+                    continue
+                has_parts = blocker in groups or (holder, blocker) in self._waits_for
+                needed += [blocker, *(self._reach(blocker, self._children) if has_parts else ())]
+        return [each for each in dict.fromkeys(needed) if each != key and each not in groups]
+
+    def _reach(self, key: str, edges: dict[str, list[str]]) -> list[str]:
+        """All that the edges lead to from `key`, the nearest first."""
+        found, seen = [key], {key}
+        for each in found:
+            for other in edges.get(each, ()):
+                if other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        self._steps += len(found)
+        if self._steps > plan_values.MAX_VALUES:
+            raise plan_values.too_large(None, "the backlog, with its epics expanded,")
+        return found[1:]

@@ -1,0 +1,78 @@
+"""Task Master's `tasks.json`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from inbox._errors import InvalidInput, quoted
+from inbox._input.backlogs import items
+from inbox._input.backlogs.items import Backlog, Item, State, text_of, word_of
+from inbox._input.plan_values import listed, naming_place
+from inbox._wording import option
+
+_HINT = "Name Task Master's own file, .taskmaster/tasks/tasks.json."
+_HEADINGS = {
+    "details": "Details",
+    "acceptanceCriteria": "Acceptance criteria",
+    "testStrategy": "Test strategy",
+}
+_STATES: dict[str, State] = {
+    **dict.fromkeys(("done", "completed", "cancelled", "canceled"), "finished"),
+    "deferred": "skipped",
+}
+
+
+def read(text: str, tag: str | None) -> Backlog:
+    document = items.load_json(text, _HINT)
+    if not isinstance(document, dict):
+        document = {}
+    # Files from before tags have their tasks at the top.
+    tagged = {"master": document} if isinstance(document.get("tasks"), list) else document
+    tags = {
+        name: each["tasks"] for name, each in tagged.items() if isinstance(each, dict) and "tasks" in each
+    }
+    if not tags:
+        raise InvalidInput("it has no `tasks`", _HINT)
+    chosen = tag or (next(iter(tags)) if len(tags) == 1 else "master")
+    if chosen not in tags:
+        raise InvalidInput(
+            f"it has no tag {quoted(chosen)}", f"Pass {option('tag', 'NAME')} with one of: {listed([*tags])}."
+        )
+    backlog = Backlog()
+    if tag is None and (others := [name for name in tags if name != chosen and tags[name]]):
+        advice = f"Bring each into a run of its own with {option('tag', 'NAME')}."
+        backlog.warn(
+            "backlog_partial", f"only the tag {chosen} was read, and not: {listed(others)}. {advice}"
+        )
+    for number, task in enumerate(items.records_in(tags[chosen], "`tasks`", _HINT), 1):
+        with naming_place(None, f"entry {number} of `tasks`"):
+            backlog.items.append(_item(task))
+    return backlog
+
+
+def _item(task: dict[str, Any]) -> Item:
+    item = Item(items.id_of(task, "id", _HINT), _STATES.get(word_of(task, "status"), "open"))
+    if item.state == "open":
+        item.title = text_of(task, "title")
+        item.body = items.joined([*items.sections(task, _HEADINGS), *_subtasks(task)])
+        item.priority = items.PRIORITIES.get(word_of(task, "priority"))
+        # 4.2 is a subtask, and so part of task 4.
+        needed = (each.partition(".")[0] for each in text_of(task, "dependencies").replace(",", " ").split())
+        item.depends_on = [key for key in needed if key != item.key]
+    return item
+
+
+def _subtasks(task: dict[str, Any]) -> list[str]:
+    paragraphs = []
+    for number, subtask in enumerate(items.records_in(task.get("subtasks"), "`subtasks`", _HINT), 1):
+        status = word_of(subtask, "status")
+        heading = f"## Subtask {text_of(subtask, 'id') or number}: {text_of(subtask, 'title')}"
+        if status in _STATES:
+            paragraphs.append(f"{heading} ({status}: leave it)")
+            continue
+        after = ", ".join(text_of(subtask, "dependencies").split())
+        paragraphs += [
+            heading + (f" (after {after})" if after else ""),
+            *items.sections(subtask, _HEADINGS, 3),
+        ]
+    return paragraphs
