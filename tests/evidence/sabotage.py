@@ -3,7 +3,7 @@
 from inbox._api import door
 from inbox._core import transitions
 from inbox._store.postgres import transaction
-from inbox._store.sqlite import store as sqlite
+from inbox._store.sqlite import connection as sqlite
 
 
 def around_work(patch, wrapper):
@@ -35,7 +35,7 @@ def break_lease_check(patch):
     )
 
 
-def break_ring(patch):
+def break_waking(patch):
     """Writers tell no one."""
 
     def silent(work, tx):

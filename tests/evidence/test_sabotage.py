@@ -30,12 +30,12 @@ def test_the_model_catches_a_broken_lease_check(db, clock, monkeypatch):
 
 
 def test_the_model_catches_a_broken_ring(db, clock, monkeypatch):
-    sabotage.break_ring(monkeypatch)
+    sabotage.break_waking(monkeypatch)
     with pytest.raises(AssertionError, match="was not rung"):
         check_rings(db, clock, waits=40)
 
 
 def test_a_real_waiter_catches_a_broken_ring(db, monkeypatch):
-    sabotage.break_ring(monkeypatch)
+    sabotage.break_waking(monkeypatch)
     with Team(db) as team, pytest.raises(AssertionError, match="left asleep"):
         check_woken(team, monkeypatch, "wait_reply", seconds=1)

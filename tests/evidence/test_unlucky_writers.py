@@ -10,6 +10,7 @@ from evidence import SOAK
 from evidence.audit import check_integrity
 from evidence.children import python
 from inbox import StorageBusy, _store
+from inbox._api.upkeep import doctor
 from support import PATIENCE
 
 SUMMARY = "From the unlucky writer"
@@ -26,10 +27,10 @@ def stopped_writer(db, thread):
         yield writer
 
 
-def test_a_writer_killed_between_commit_and_ring_still_wakes_the_waiter(team):
+def test_a_writer_killed_between_commit_and_notification_still_wakes_the_waiter(team):
     thread = team.blocked()
     waiter = team.waiting(team.a.wait_reply, thread, timeout_seconds=float("inf"))
-    with python("-m", "evidence.writers", "killed_before_the_ring", team.db, thread) as writer:
+    with python("-m", "evidence.writers", "killed_before_notifying", team.db, thread) as writer:
         assert writer.wait(PATIENCE) == -signal.SIGKILL
     assert waiter.result(PATIENCE).message.summary == SUMMARY
     assert team.leader.reply(thread, summary=SUMMARY, idempotency_key="unlucky").replayed
@@ -49,6 +50,15 @@ def test_a_stopped_writer_holds_up_writes_but_not_reads_and_then_commits(team, m
                 patch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.3)
             team["other"].send(to="worker-b", summary="Held up")
         assert "Nothing was written" in busy.value.hint
+        named = f"pid {writer.pid} on" if team.db.startswith("postgres") else f"process {writer.pid} (python"
+        assert named in busy.value.message
+        assert team.db.startswith("postgres") or f"kill -CONT {writer.pid}" in busy.value.hint
+        with monkeypatch.context() as patch:
+            patch.setattr(_store, "BRIEF_LOCK_TIMEOUT_SECONDS", 0.05)
+            assert team.nobody.search("which").messages[0].thread_id == thread
+            patch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.05)
+            [writing] = [each for each in doctor(team.nobody).findings if each.check == "writing"]
+            assert (writing.status, named in writing.message) == ("broken", True)
         assert not waiter.done()
         writer.send_signal(signal.SIGCONT)
         assert writer.wait(PATIENCE) == 0

@@ -15,12 +15,12 @@ def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def killed_before_the_ring(patch, db):
+def killed_before_notifying(patch, db):
     if db.startswith("postgres"):
-        # There the ring is sent along with the commit, so the nearest thing is a notification that gets lost.
-        sabotage.break_ring(patch)
+        # There the notification is sent along with the commit, so the nearest thing is for it to get lost.
+        sabotage.break_waking(patch)
     else:
-        patch.setattr(wake, "ring", die)
+        patch.setattr(wake, "notify", die)
     return die
 
 

@@ -173,10 +173,24 @@ class Cluster(Server):
             if self._spawn(self.binaries / "initdb", *options, self.data).wait():
                 raise RuntimeError(f"initdb failed:\n{self.log()}")
             (self.data / "pg_hba.conf").write_text(
-                "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+                "host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
             )
         settings = [f"--{name}={value}" for name, value in self.settings.items()]
         return self._serve(self.binaries / "postgres", "-D", self.data, *settings)
+
+
+class Standby(Cluster):
+    """A read-only copy of a cluster as it is now."""
+
+    def __init__(self, primary):
+        super().__init__()
+        self._primary = primary
+
+    def start(self):
+        options = ["--checkpoint=fast", "--no-sync", "--write-recovery-conf", f"--dbname={self._primary.url}"]
+        if self._spawn(self.binaries / "pg_basebackup", *options, "-D", self.data).wait():
+            raise RuntimeError(f"pg_basebackup failed:\n{self.log()}")
+        return super().start()
 
 
 def find_pgbouncer():

@@ -6,8 +6,11 @@ import uuid
 import psycopg
 import pytest
 
+from inbox._store import READ
 from inbox._store.open import open_store
-from inbox._store.postgres.listener import waiter_name
+from inbox._store.postgres.channels import waiter_prefix
+from inbox._store.postgres.connection import Connection
+from inbox._store.postgres.transaction import PostgresTransaction
 from support.cluster import Cluster, find_binaries
 
 PASSWORD = "s3cret-word"
@@ -58,5 +61,40 @@ def sql(db, query, values=None):
 
 def listeners(db):
     """How many processes wait on the inbox."""
-    name = waiter_name(open_store(db).address.schema)
-    return sql(db, "SELECT COUNT(*) FROM pg_stat_activity WHERE application_name = %s", (name,))[0][0]
+    name = waiter_prefix(open_store(db).address.schema)
+    return sql(db, "SELECT COUNT(*) FROM pg_stat_activity WHERE starts_with(application_name, %s)", (name,))[
+        0
+    ][0]
+
+
+def round_trips_under_lock(call):
+    """Runs `call`, and returns the last statement of each round trip that it made with the write lock held.
+
+    A write whose queries were all expected makes one: the commit.
+    """
+    trips, locked = [], set()
+    real_open, real_exchange, real_commit = (
+        PostgresTransaction.open,
+        Connection.exchange,
+        PostgresTransaction.commit,
+    )
+
+    def opening(tx, mode, *rest):
+        (locked.discard if mode == READ else locked.add)(tx.connection)
+        return real_open(tx, mode, *rest)
+
+    def exchange(connection, statements, *rest):
+        if connection in locked:
+            trips.append("COMMIT" if ("COMMIT", ()) in statements else statements[-1][0])
+        return real_exchange(connection, statements, *rest)
+
+    def commit(tx):
+        real_commit(tx)
+        locked.discard(tx.connection)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PostgresTransaction, "open", opening)
+        patch.setattr(PostgresTransaction, "commit", commit)
+        patch.setattr(Connection, "exchange", exchange)
+        call()
+    return trips

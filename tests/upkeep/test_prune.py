@@ -8,7 +8,7 @@ import pytest
 
 from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
-from inbox._store.upkeep import upkeep_of
+from inbox._store.open import upkeep_of
 from inbox._upkeep import prune as pruning
 from support import Team, eventually
 from support.upkeep import every_row, exported, faults, imported, run_twice

@@ -24,12 +24,39 @@ def ancestors(folder: str) -> list[str]:
     return chain
 
 
+def is_checkout(folder: str) -> bool:
+    """Whether the folder has a real `.git`. Sandboxes leave empty ones behind."""
+    path = os.path.join(folder, ".git")
+    return exists(os.path.join(path, "HEAD")) or (os.path.isfile(path) and os.path.getsize(path) > 0)
+
+
+def is_git_dir(folder: str) -> bool:
+    """Whether the folder is a bare repository, or the git folder of a checkout."""
+
+    def has(name: str) -> bool:
+        return exists(os.path.join(folder, name))
+
+    return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
+
+
 def checkout_root(folder: str) -> str | None:
-    while not exists(os.path.join(folder, ".git")):
-        folder, below = os.path.dirname(folder), folder
-        if folder == below:
-            return None
-    return folder
+    return next(filter(is_checkout, ancestors(folder)), None)
+
+
+def superproject(common: str) -> str | None:
+    """Returns the checkout, or else the git folder, that has the repository at `common` as a submodule."""
+    for folder in ancestors(common)[1:]:
+        outer, name = os.path.split(folder)
+        if name == "modules" and is_git_dir(outer):
+            return os.path.dirname(outer) if os.path.basename(outer) == ".git" else outer
+    # A repository that was added as a submodule where it lay keeps its own `.git` folder.
+    root, name = os.path.split(common)
+    around = checkout_root(os.path.dirname(root)) if name == ".git" else None
+    if around is None or not os.path.isfile(listing := os.path.join(around, ".gitmodules")):
+        return None
+    settings = (line.partition("=") for line in _text(listing).splitlines())
+    paths = {value.strip().strip('"') for key, _, value in settings if key.strip() == "path"}
+    return around if os.path.relpath(root, around).replace(os.sep, "/") in paths else None
 
 
 def git_dir(root: str) -> str:

@@ -24,20 +24,29 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 2
 LOCK_TIMEOUT_SECONDS = 15.0
+BRIEF_LOCK_TIMEOUT_SECONDS = 1.0
 
 READ = "read"
 WRITE = "write"
 # A write that a power cut may undo without harm: a cursor move or a heartbeat. It never adds an event.
 CHEAP_WRITE = "cheap write"
+# A cheap write that the caller can do without, so it raises `StorageBusy` early: marking mail read, say.
+BRIEF_WRITE = "brief write"
 
-# The topic that every change rings.
+# The topic of every change.
 EVERYTHING = "*"
 # Of one subscription: their codes must fit in a file name.
 MOST_TOPICS = 20
 
 
+def lock_timeout(mode: str) -> float:
+    """Returns how many seconds a transaction waits for the write lock."""
+    seconds = LOCK_TIMEOUT_SECONDS
+    return min(seconds, BRIEF_LOCK_TIMEOUT_SECONDS) if mode == BRIEF_WRITE else seconds
+
+
 def state_query(*more_columns: str) -> str:
-    """The statement with which every transaction opens."""
+    """Returns the statement with which every transaction opens."""
     next_due = "(SELECT MIN(due_at) FROM threads WHERE due_at IS NOT NULL) AS next_due"
     return f"SELECT {', '.join(['inbox_state.*', next_due, *more_columns])} FROM inbox_state"
 
@@ -52,16 +61,17 @@ def missing(name: str) -> NoInbox:
 
 
 def topic_code(topic: str) -> str:
-    """A short name for a topic, safe in a file name. A collision only wakes someone for nothing."""
+    """Returns a short name for a topic, safe in a file name. A collision only causes a needless wake-up."""
     return format(int.from_bytes(topic.encode()) % 4_294_967_291, "x")
 
 
 class Transaction:
     """One snapshot for a read; the inbox's only writer for a write."""
 
+    schema = "main"  # qualifies the names of its tables
     now: int  # microseconds since 1970, by the database's clock, taken once the lock is held
     state: Row  # the row of `state_query`
-    topics: set[str]  # rung after the commit
+    topics: set[str]  # their subscribers are woken after the commit
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         """The rows of a query, which must not write."""
@@ -71,12 +81,19 @@ class Transaction:
         rows = self.all(sql, values)
         return rows[0] if rows else None
 
+    def prefetch(self, *queries: Query) -> None:
+        """A hint: these queries will be made before the next `run`, so they can share one round trip."""
+
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
         """A statement without a result. It may be held back until the next query or the commit."""
         raise NotImplementedError
 
     def find_text(self, words: Sequence[str], limit: int) -> list[int]:
         """Event ids, newest first, of the messages whose `SEARCHED_TEXT` holds every lower-case word."""
+        raise NotImplementedError
+
+    def index_text(self, after: int, through: int) -> int:
+        """Adds these events' texts to the search index. Returns the last event done, if it stops early."""
         raise NotImplementedError
 
 
@@ -87,7 +104,7 @@ SEARCHED_TEXT = (
 
 
 class Subscription:
-    """A sleeper's bell. A ring is only a hint: look again after every sleep."""
+    """A waiter's interest in some topics. A wake-up is only a hint: look again after every sleep."""
 
     def sleep(self, seconds: float) -> None:
         raise NotImplementedError

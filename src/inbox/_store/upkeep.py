@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from inbox._model import Record
-from inbox._store import Store, Transaction
+from inbox._store import Transaction
 
 OK, WARNING, BROKEN = "ok", "warning", "broken"
 REBUILD = "Move everything to a new inbox with inbox export and inbox import."
@@ -80,17 +80,3 @@ class Upkeep:
     def size(self) -> int:
         """The bytes that the inbox takes on disk."""
         raise NotImplementedError
-
-
-def upkeep_of(store: Store) -> Upkeep:
-    from inbox._store.sqlite.store import SqliteStore
-
-    if isinstance(store, SqliteStore):
-        from inbox._store.sqlite.upkeep import SqliteUpkeep
-
-        return SqliteUpkeep(store)
-    from inbox._store.postgres.store import PostgresStore
-    from inbox._store.postgres.upkeep import PostgresUpkeep
-
-    assert isinstance(store, PostgresStore)
-    return PostgresUpkeep(store)

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from inbox import _store
 from inbox._core.context import Context
 from inbox._core.rows import View, timestamp
-from inbox._errors import InboxError, NotFound, StorageBusy
+from inbox._errors import InboxError, NotFound
 from inbox._model import STATUSES, Result
 from inbox._store import CHEAP_WRITE, READ, Transaction
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding, upkeep_of
+from inbox._store.errors import Damaged, LockBusy
+from inbox._store.open import upkeep_of
+from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding
 from inbox._upkeep import invariants, paging
 
 _CLOCK_SLACK = 60 * 1_000_000
@@ -67,9 +69,12 @@ def doctor(context: Context) -> DoctorResult:
 def _attempt(name: str, check: Callable[[], Finding], salvage: str) -> Finding:
     try:
         return check()
+    except Damaged as error:
+        return finding(name, BROKEN, error.message, salvage)
+    except LockBusy as error:
+        return finding(name, BROKEN, error.message, error.remedy)
     except InboxError as error:
-        # Elsewhere such errors send the user here.
-        return finding(name, BROKEN, error.message, salvage if "inbox doctor" in error.hint else error.hint)
+        return finding(name, BROKEN, error.message, error.hint)
     except (TypeError, ValueError, OverflowError) as error:
         return finding(name, BROKEN, f"a stored value is of the wrong type: {error}", salvage)
 
@@ -83,14 +88,7 @@ def _database(view: View) -> Finding:
 
 
 def _writing(context: Context) -> Finding:
-    try:
-        context.store.transact(CHEAP_WRITE, lambda tx: tx.run("UPDATE inbox_state SET id = id WHERE id = 0"))
-    except StorageBusy as busy:
-        remedy = (
-            "Unless an import is running, find the process that holds it: a stopped inbox process (resume or "
-            "end it), or another program with an open transaction."
-        )
-        return finding("writing", BROKEN, busy.message, remedy)
+    context.store.transact(CHEAP_WRITE, lambda tx: tx.run("UPDATE inbox_state SET id = id WHERE id = 0"))
     return finding("writing", OK, "the write lock can be taken")
 
 

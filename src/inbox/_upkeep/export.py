@@ -12,7 +12,8 @@ from inbox._core.rows import View, timestamp
 from inbox._errors import StorageError
 from inbox._model import Result
 from inbox._store import READ, Transaction
-from inbox._store.upkeep import Progress, upkeep_of
+from inbox._store.open import upkeep_of
+from inbox._store.upkeep import Progress
 from inbox._upkeep import paging
 from inbox._upkeep.export_output import Output
 from inbox._upkeep.format import ARTIFACT, FORMAT, PIECE_BYTES, RECORDS, VERSION

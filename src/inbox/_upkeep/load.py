@@ -14,7 +14,8 @@ from inbox._errors import InvalidInput, InvalidState, quoted
 from inbox._input.payloads import gather_payload
 from inbox._model import MAX_ARTIFACTS, Notice, Result
 from inbox._store import EVERYTHING, READ, WRITE, Transaction
-from inbox._store.upkeep import Progress, RowRefused, upkeep_of
+from inbox._store.open import upkeep_of
+from inbox._store.upkeep import Progress, RowRefused
 from inbox._upkeep import derived, invariants, load_source
 from inbox._upkeep.format import ARTIFACT, FORMAT, HEADER, RECORDS, VERSION
 from inbox._upkeep.load_source import EXPORT_AGAIN, Source, cut_off

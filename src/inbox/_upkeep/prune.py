@@ -13,7 +13,8 @@ from inbox._core.rows import View, batches, marks, timestamp
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, Result
 from inbox._store import READ, WRITE, Transaction
-from inbox._store.upkeep import Progress, upkeep_of
+from inbox._store.open import upkeep_of
+from inbox._store.upkeep import Progress
 from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_OPEN
 
 Row = dict[str, Any]

@@ -35,7 +35,7 @@ def own_db(cluster, name):
 
 @pytest.fixture
 def no_safety_poll(monkeypatch):
-    """Only a ring can then end a sleep in time."""
+    """Only a notification can then end a sleep in time."""
     monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)
 
 

@@ -1,11 +1,13 @@
 import socket
 import subprocess
+import threading
 
 import psycopg
 import pytest
 
 from inbox import Inbox, StorageError
 from support import Cli, Team, eventually
+from support.cluster import Standby
 from support.postgres import PASSWORD, with_options
 
 
@@ -66,6 +68,48 @@ def test_an_unreachable_server_is_reported(listens, tmp_path):
             taken.listen()
         db = f"postgresql://u:{PASSWORD}@127.0.0.1:{taken.getsockname()[1]}/d?connect_timeout=2"
         assert "cannot be reached" in refusal(db, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("password", "words", "verdict", "may_pass"),
+    [
+        (True, "Passwort-Authentifizierung für Benutzer »u« fehlgeschlagen", "refused the login", False),
+        (False, "das Datenbanksystem startet", "refused the connection", True),
+    ],
+)
+def test_a_server_that_speaks_german_is_understood(password, words, verdict, may_pass):
+    def packet(kind, content):
+        return kind + (len(content) + 4).to_bytes(4) + content
+
+    def refuse(server):
+        with server.accept()[0] as client:
+            client.recv(4096)
+            if password:
+                client.sendall(packet(b"R", (3).to_bytes(4)))
+                client.recv(4096)
+            client.sendall(packet(b"E", f"SFATAL\0VFATAL\0C28P01\0M{words}\0\0".encode()))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=refuse, args=(server,), daemon=True).start()
+        db = f"postgresql://u:p@127.0.0.1:{server.getsockname()[1]}/d?sslmode=disable&gssencmode=disable"
+        with Inbox(db) as inbox, pytest.raises(StorageError, match=verdict) as error:
+            inbox.status()
+    assert (words[:20] in error.value.message, error.value._transient) == (True, may_pass)
+
+
+def test_with_several_hosts_a_wait_rides_out_the_primarys_restart(cluster, name):
+    with Team(with_options(cluster.url, schema=name)), Standby(cluster) as standby:
+        both = (
+            f"postgresql://postgres@127.0.0.1:{cluster.port},127.0.0.1:{standby.port}/postgres?schema={name}"
+        )
+        with Team(both) as team:
+            claim = team.waiting(team.a.claim)
+            cluster.stop()
+            with pytest.raises(StorageError, match="cannot be reached") as error:
+                team.sent()
+            assert error.value._transient
+            cluster.start()
+            assert team.sent() == claim.result().thread.thread_id
 
 
 def test_tls_options_work(login, cluster, tmp_path):

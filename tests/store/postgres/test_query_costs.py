@@ -5,11 +5,11 @@ import contextlib
 import pytest
 
 from inbox import NoMatchingWork
-from inbox._store.postgres.connection import Connection
+from inbox._store import READ
 from inbox._store.postgres.store import PostgresStore
 from inbox._store.postgres.transaction import PostgresTransaction
-from support import Team
-from support.postgres import sql
+from support import Team, eventually
+from support.postgres import round_trips_under_lock, sql
 
 BACKLOG = 700
 # Rows and pages. Reading through one backlog costs more than BACKLOG.
@@ -90,12 +90,29 @@ def test_hot_statements_do_not_read_the_backlog(postgres_db, analyzed):
     assert not costly, "\n".join(costly)
 
 
-def test_a_task_cycle_takes_few_round_trips(postgres_db, monkeypatch):
-    trips = []
-    receive = Connection._receive
+def test_a_send_holds_the_lock_for_one_round_trip(postgres_db):
     with Team(postgres_db) as team:
-        team.a.done(team.held())
-        monkeypatch.setattr(Connection, "_receive", lambda *given: trips.append(1) or receive(*given))
-        team.sent()
-        team.a.done(team.a.claim().thread.thread_id)
-    assert len(trips) == 2 + 3 + 2
+        team.held()
+        assert round_trips_under_lock(team.sent) == ["COMMIT"]
+        assert len(round_trips_under_lock(lambda: team.sql("SELECT 1 AS one"))) == 0
+
+
+def test_a_search_reads_neither_the_history_nor_every_match(postgres_db):
+    def touched(words, expected):
+        def search(tx):
+            before = tx.all(TOUCHED)[0]["touched"]
+            assert len(tx.find_text(words, 5)) == expected
+            return tx.all(TOUCHED)[0]["touched"] - before
+
+        return team.nobody._context.store.transact(READ, search)
+
+    with Team(postgres_db) as team:
+        old = team.sent(summary="A Ζέβρας crossed", subject="Before")
+        costs = []
+        for run, size in (("small", 200), ("large", 1000)):
+            add_backlogs(team, run, size)
+            behind = "SELECT 1 FROM search_state, inbox_state WHERE indexed_through < last_event_id"
+            eventually(lambda: team.nobody.search("x") and not sql(postgres_db, behind))  # noqa: B023
+            costs.append((touched(["ζέβρας", "crossed"], 1), touched(["absent"], 0), touched(["s"], 5)))
+        assert [large <= 1.5 * small for small, large in zip(*costs, strict=True)] == [True] * 3, costs
+        assert [each.thread_id for each in team.nobody.search("ΖΈΒΡΑΣ").messages] == [old]

@@ -1,11 +1,14 @@
+from contextlib import closing
+
 import pytest
 
 from inbox import NoMatchingWork, StorageError
 from inbox._store.open import open_store
+from inbox._store.postgres import channels
 from inbox._store.postgres.pool import MOST_CONNECTIONS
 from support import PATIENCE, Cli, Team, eventually, until_asleep
 from support.cluster import Bouncer, find_pgbouncer
-from support.postgres import listeners, with_options
+from support.postgres import connect, listeners, with_options
 
 SOON = PATIENCE / 2
 OURS = "FROM pg_stat_activity WHERE application_name LIKE 'inbox%'"
@@ -20,7 +23,6 @@ def test_many_waits_share_one_listener_and_few_connections(own_db, cluster, no_s
         claims = {f"w{n}": team.waiting(team[f"w{n}"].claim) for n in range(15)}
         assert listeners(own_db) == 1
         assert connections(cluster) <= MOST_CONNECTIONS + 1
-        # The first to sleep watches for all, and each must pass that on as it leaves.
         for agent, claim in claims.items():
             assert team.sent(to=agent) == claim.result(SOON).thread.thread_id
         eventually(lambda: listeners(own_db) == 0)
@@ -42,13 +44,30 @@ def test_only_those_concerned_wake(postgres_db):
         mine, other = store.subscribe(["mail:worker-a"]), store.subscribe(["mail:worker-b"])
         team.sent()
         mine.sleep(10 * PATIENCE)
-        assert not other.has_rung
+        assert not other.woken.is_set()
         team.sent(to="worker-b")
         team.sent()
         mine.sleep(10 * PATIENCE)
-        assert other.has_rung
+        assert other.woken.is_set()
         for each in (mine, other, store):
             each.close()
+
+
+@pytest.mark.parametrize("waits", [2, 40], ids=["a lock for each topic", "more topics than locks"])
+def test_a_write_notifies_only_where_someone_listens(postgres_db, waits):
+    with Team(postgres_db) as team, closing(open_store(postgres_db)) as store, connect(postgres_db) as spy:
+        mine = [store.subscribe([f"mail:w{n}"]) for n in range(waits)]
+        keys = {agent: channels.key(store.address.schema, f"mail:{agent}") for agent in ("nobody", "w1")}
+        for agent, key in keys.items():
+            spy.execute(f'LISTEN "inbox:{key}"')
+            team.sent(to=agent)
+        first = next(spy.notifies(timeout=PATIENCE, stop_after=1))
+        assert first.channel == f"inbox:{keys['w1' if waits == 2 else 'nobody']}"
+        assert mine[1].woken.wait(PATIENCE)
+        for each in mine:
+            each.close()
+        held = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND classid = %s"
+        eventually(lambda: not spy.execute(held, (key >> 32,)).fetchall(), "the locks to go")
 
 
 def test_more_topics_than_a_notification_holds_wake_everyone(postgres_db, no_safety_poll):
@@ -59,7 +78,7 @@ def test_more_topics_than_a_notification_holds_wake_everyone(postgres_db, no_saf
         assert claim.result(SOON).thread.key == "k0"
 
 
-def test_closing_ends_the_watching_wait_and_the_others(postgres_db, no_safety_poll):
+def test_closing_ends_each_wait(postgres_db, no_safety_poll):
     with Team(postgres_db) as team:
         claims = {member: team.waiting(member.claim) for member in (team.a, team.b, team["c"])}
         for member in (team.b, team.a, team["c"]):

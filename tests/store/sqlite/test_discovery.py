@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from inbox import Inbox
+from inbox._git.files import head
 from inbox._store.sqlite import mounts
+from inbox._store.sqlite.locate import discover
 from support import Cli, git, new_repository
 
 
@@ -37,6 +41,46 @@ def test_the_nearest_inbox_or_repository_wins_and_nothing_falls_back(cli):
         str(below / ".git" / "inbox" / "inbox.db") in cli("list", cwd=below).error(40, "not_found")["message"]
     )
     assert not (below / ".git" / "inbox").exists()
+
+
+def found_in(folder):
+    return Path(discover(str(folder)))
+
+
+def test_an_empty_dot_git_is_passed_over_unless_it_holds_an_inbox(cli):
+    team = new_repository(cli.folder / "main") / ".git" / "inbox" / "inbox.db"
+    (folder := cli.folder / "main" / "app" / ".git").mkdir(parents=True)
+    (file := cli.folder / "main" / "web" / ".git").parent.mkdir()
+    file.touch()
+    assert found_in(folder.parent) == found_in(file.parent) == team
+    assert head(str(folder.parent)).branch == "main"
+    cli("init", "--db", folder / "inbox" / "inbox.db")
+    assert found_in(folder.parent) == folder / "inbox" / "inbox.db"
+
+
+def test_a_submodule_shares_its_superprojects_inbox_unless_it_has_one(cli):
+    main, library = new_repository(cli.folder / "main"), new_repository(cli.folder / "library")
+    local = ("-c", "protocol.file.allow=always", "submodule", "-q")
+    git(library, *local, "add", new_repository(cli.folder / "inner"), "inner")
+    git(library, "commit", "-qm", "Add a submodule")
+    git(main, *local, "add", library, "modules/library")
+    git(main, "commit", "-qm", "Add a submodule")
+    git(main, "worktree", "add", "-q", linked := cli.folder / "linked")
+    for checkout in (main, linked):
+        git(checkout, *local, "update", "--init", "--recursive")
+    git(main, *local, "add", library, new_repository(main / "in place").name)
+    inside = ["main/modules/library", "main/modules/library/inner", "linked/modules/library", "main/in place"]
+    assert {found_in(cli.folder / each) for each in inside} == {main / ".git" / "inbox" / "inbox.db"}
+    own = main / ".git" / "modules" / "modules" / "library" / "inbox" / "inbox.db"
+    cli("init", "--db", own)
+    assert found_in(main / "modules" / "library") == own
+
+
+def test_a_bare_repositorys_folder_has_its_worktrees_inbox_unless_it_has_another(cli):
+    git(cli.folder, "init", "-q", "--bare", bare := cli.folder / "bare.git")
+    assert found_in(bare) == found_in(bare / "hooks") == bare / "inbox" / "inbox.db"
+    cli("init", "--db", bare / ".inbox" / "inbox.db")
+    assert found_in(bare) == bare / ".inbox" / "inbox.db"
 
 
 def test_a_worktree_whose_repository_is_gone_is_an_error(cli):

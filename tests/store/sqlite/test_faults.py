@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import pickle
 import resource
 import sqlite3
 import subprocess
@@ -86,7 +87,7 @@ def test_a_full_disk_writes_nothing(cli, tmp_path):
 AS_PLAIN_USER = """
 import os, sys, json
 import inbox._cli.main, inbox._commands.leading, inbox._store.sqlite.errors
-import inbox._api.names, inbox._store.sqlite.locate, inbox._store.sqlite.store
+import inbox._store.errors, inbox._api.names, inbox._store.sqlite.locate, inbox._store.sqlite.store
 import inbox._rules.claim, inbox._rules.list, inbox._rules.send
 if os.geteuid() == 0:
     os.setuid(65534)
@@ -136,18 +137,41 @@ def test_a_writer_waits_for_another_programs_lock_and_a_reader_does_not(cli):
 
 
 @pytest.mark.parametrize("holder", ["another program", "another inbox"])
-def test_a_lock_that_stays_taken_is_storage_busy(sqlite_team, monkeypatch, holder):
-    monkeypatch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.3)
+def test_a_lock_that_stays_taken_is_storage_busy_and_names_its_holder(sqlite_team, monkeypatch, holder):
+    monkeypatch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.05)
     with (
         closing(sqlite3.connect(sqlite_team.db, isolation_level=None)) as other,
         open(sqlite_team.db + "-lock") as lock,
     ):
         other.execute("BEGIN IMMEDIATE") if holder == "another program" else fcntl.flock(lock, fcntl.LOCK_EX)
-        with pytest.raises(StorageBusy, match="not free"):
-            sqlite_team.sent()
+        descriptors = set()
+        for _ in range(3):
+            with pytest.raises(StorageBusy, match="not free") as busy:
+                sqlite_team.sent()
+            descriptors.add(len(os.listdir("/dev/fd")))
+        assert len(descriptors) == 1
+        if holder == "another program" or sys.platform == "linux":
+            assert pickle.loads(pickle.dumps(busy.value)).details["holder_pid"] == os.getpid()
     monkeypatch.undo()
     # The abandoned wait must not keep the lock once it is granted.
-    assert [sqlite_team.sent()] == [each.thread_id for each in sqlite_team.nobody.list().threads]
+    sent = sqlite_team.a.send(to="b", summary="s").thread.thread_id
+    assert {sent, sqlite_team.sent()} == {each.thread_id for each in sqlite_team.nobody.list().threads}
+
+
+def test_the_lock_file_is_open_for_writing_as_nfs_demands(sqlite_team, monkeypatch):
+    modes, flock = set(), fcntl.flock
+    monkeypatch.setattr(
+        fcntl,
+        "flock",
+        lambda fd, how: modes.add(fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE) or flock(fd, how),
+    )
+    sqlite_team.sent()
+    assert modes == {os.O_RDWR}
+
+
+def test_on_macos_a_reader_syncs_fully_too(sqlite_team, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert sqlite_team.sql("PRAGMA fullfsync") == [{"fullfsync": 1}]
 
 
 def test_the_database_is_never_opened_as_an_input(cli, tmp_path, sqlite_team):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from inbox import NoMatchingWork
-from inbox._store.sqlite.store import Connection
+from inbox._store.sqlite.connection import Connection
 from support import Team
 
 HOT = {

@@ -4,9 +4,9 @@ from inbox._store.sqlite import wake
 from support import sleepers, until_asleep
 
 
-def test_a_ring_reaches_only_those_it_concerns(tmp_path):
+def test_a_write_wakes_only_those_it_concerns(tmp_path):
     concerned, other = (wake.subscribe(str(tmp_path), [topic]) for topic in ("thread:a", "thread:b"))
-    wake.ring(str(tmp_path), ["thread:a", "mail:x"])
+    wake.notify(str(tmp_path), ["thread:a", "mail:x"])
     assert [bool(each._poll.poll(0)) for each in (concerned, other)] == [True, False]
     concerned.close(), other.close()
     assert os.listdir(tmp_path) == []

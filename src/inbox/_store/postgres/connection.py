@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import selectors
+import socket
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, Format
 from psycopg.pq.abc import PGresult
 
-from inbox._store.postgres.errors import Fault
+from inbox._store.postgres.errors import Fault, LoginFault
 
 Statement = tuple[str, Sequence[Any]]
 Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -31,7 +32,6 @@ CONNECT_SECONDS = 5
 # For a server that keeps the connection open and says nothing. A dead host is noticed sooner, by TCP.
 _SILENCE_SECONDS = 600.0
 _DEFAULTS = {
-    "fallback_application_name": "inbox",
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
@@ -72,17 +72,31 @@ def _encoded(values: Sequence[Any]) -> tuple[list[bytes | None], tuple[int, ...]
     return encoded, tuple(types)
 
 
+def client_name() -> str:
+    """Returns what pg_stat_activity shows for this process, so that a lock's holder can be found."""
+    return f"inbox pid {os.getpid()} on {socket.gethostname()}"
+
+
+def _options(url: str) -> dict[str, Any]:
+    options: dict[str, Any] = {**_DEFAULTS, "fallback_application_name": client_name()[:63]}
+    options.update(conninfo_to_dict(url), client_encoding="UTF8")
+    if "PGCONNECT_TIMEOUT" not in os.environ:
+        options.setdefault("connect_timeout", CONNECT_SECONDS)
+    hosts = [options.get(name) or os.environ.get(f"PG{name.upper()}", "") for name in ("host", "hostaddr")]
+    if "," in "".join(hosts) and "PGTARGETSESSIONATTRS" not in os.environ:
+        # Otherwise libpq settles for a standby while the primary restarts.
+        options.setdefault("target_session_attrs", "read-write")
+    return options
+
+
 class Connection:
     """After a `Fault`, or an interrupted exchange, it is fit only to be closed."""
 
     def __init__(self, url: str) -> None:
-        options: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "UTF8"}
-        if "PGCONNECT_TIMEOUT" not in os.environ:
-            options.setdefault("connect_timeout", CONNECT_SECONDS)
         try:
-            driver = psycopg.connect(autocommit=True, **options)
+            driver = psycopg.connect(autocommit=True, **_options(url))
         except (psycopg.Error, UnicodeError) as error:
-            raise Fault(str(error), connecting=True) from None
+            raise LoginFault(error) from None
         self._driver, self._pq = driver, driver.pgconn
         weakref.finalize(self, _close_unless_inherited, driver, os.getpid())
         self._pq.enter_pipeline_mode()
@@ -93,6 +107,7 @@ class Connection:
         # Whether one server process serves it for good, which a pooler does not promise. None: not known yet.
         self.is_direct: bool | None = None
         self.is_sound = True
+        self.is_listening = False
         self.receipt_slot = int.from_bytes(os.urandom(2)) % 4096
         # The latest event when the server last planned the prepared statements.
         self.planned_at = 0
@@ -108,7 +123,9 @@ class Connection:
         """Run the statements, stopping at the first that fails. Returns the rows of the last."""
         return self.answers(statements, 1, patience)[0]
 
-    def answers(self, statements: Sequence[Statement], wanted: int, patience: float) -> list[list[Any]]:
+    def answers(
+        self, statements: Sequence[Statement], wanted: int, patience: float = _SILENCE_SECONDS
+    ) -> list[list[Any]]:
         """Like `exchange`, with the rows of each of the last `wanted` statements."""
         self.send(statements, patience)
         return [self._rows(result) for result in self._receive(patience)[-wanted:]]
@@ -199,7 +216,7 @@ class Connection:
         return rows
 
     def notifications(self) -> list[str]:
-        """The channels of the rings that have arrived, without waiting for more."""
+        """Returns the channels of the notifications that have arrived, without waiting for more."""
         if self._unanswered:
             self._receive(CONNECT_SECONDS)
         try:

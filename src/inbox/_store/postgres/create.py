@@ -8,11 +8,14 @@ import zlib
 from inbox import _store
 from inbox._errors import StorageError
 from inbox._store import WRITE, schema
+from inbox._store.postgres import search
 from inbox._store.postgres.connection import Connection
 from inbox._store.postgres.transaction import APPLICATION, LOCK, beginning
 from inbox._store.postgres.url import Address
 
 _OLDEST_SERVER = 14
+# The schema version that brought the search index.
+_SEARCH_SINCE = 2
 _DIALECT = {"rowid": "BIGINT", "bytes": "BYTEA", "keyed": ""}
 _OWN_TABLES = (
     "CREATE TABLE inbox_schema (application TEXT PRIMARY KEY, version INTEGER NOT NULL)",
@@ -35,7 +38,7 @@ _CONTENTS = """
 
 
 def create_or_upgrade(connection: Connection, address: Address, may_create: bool) -> bool:
-    """True if this call made the inbox. After an exception the caller closes the connection."""
+    """Returns True if this call made the inbox. After an exception the caller closes the connection."""
     version = _version(connection, address)
     if version == _store.SCHEMA_VERSION:
         return False
@@ -55,13 +58,15 @@ def create_or_upgrade(connection: Connection, address: Address, may_create: bool
         version or 0,
         _DIALECT,
     )
+    if (version or 0) < _SEARCH_SINCE:
+        statements += search.TABLES
     statements += [f"UPDATE inbox_schema SET version = {reached}", "COMMIT"]
     connection.exchange([(sql, ()) for sql in statements])
     return not version
 
 
 def _version(connection: Connection, address: Address) -> int | None:
-    """None without the schema and 0 for an empty one. Refuses what this release must not touch."""
+    """Returns None without the schema, and 0 for an empty one. Refuses what this release must not touch."""
     found = connection.query(_CONTENTS, (address.schema,))
     if not found:
         return None

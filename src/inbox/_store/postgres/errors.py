@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from inbox import _store
-from inbox._errors import InboxError, StorageBusy, StorageError
+from inbox._errors import InboxError, StorageError
+from inbox._store.errors import RUN_DOCTOR, Damaged, LockBusy, LockHolder
+from inbox._wording import command, option
 
 LOCK_NOT_AVAILABLE = "55P03"
 _DEADLOCK = "40P01"
@@ -37,7 +39,7 @@ _LOGIN_FAILURES = (
     (
         r"database .* does not exist|no such database",
         "has no such database",
-        "Check the name, or create the database (createdb NAME) and then run: inbox init",
+        f"Check the name, or create the database (createdb NAME) and then run: {command('init')}",
         False,
     ),
     (
@@ -65,12 +67,29 @@ _LOGIN_FAILURES = (
         True,
     ),
     (
-        r"",
-        "cannot be reached",
-        "Check the host and port, and that the server runs and listens there (pg_isready). "
-        "In a sandbox, allow network access.",
+        r"session is read-only",
+        "cannot be reached, except as a standby",
+        "Try again once the primary is back, or a standby has been promoted.",
         True,
     ),
+)
+# For a server that speaks another language. libpq puts two spaces after the severity of a server's message.
+_FROM_THE_SERVER = re.compile(r"failed: [^\s:]+:  ")
+_REFUSED_LOGIN = ("refused the login", f"{_PASSWORD_HINT} Check the database's name too.", False)
+_TURNED_AWAY = (
+    "refused the connection",
+    "If it is starting or has too many connections, try again shortly. Else check the user and the database.",
+    True,
+)
+_UNREACHABLE = (
+    "cannot be reached",
+    "Check the host and port, and that the server runs and listens there (pg_isready). "
+    "In a sandbox, allow network access.",
+    True,
+)
+_FIND_HOLDER = (
+    "If it keeps happening, look in pg_stat_activity for an import, or for another program with an open "
+    "transaction."
 )
 # By SQLSTATE, or by its class.
 _HINTS = {
@@ -86,9 +105,13 @@ _HINTS = {
 class Fault(Exception):
     """`code` is the SQLSTATE, and empty if the connection is gone or was never made."""
 
-    def __init__(self, message: str, code: str = "", connecting: bool = False, is_silence: bool = False):
+    def __init__(self, message: str, code: str = "", is_silence: bool = False):
         super().__init__(" ".join(message.split()))
-        self.code, self.connecting, self.is_silence = code, connecting, is_silence
+        self.code, self.is_silence = code, is_silence
+
+    @property
+    def is_busy(self) -> bool:
+        return self.code in (LOCK_NOT_AVAILABLE, _DEADLOCK)
 
     @property
     def is_loss(self) -> bool:
@@ -96,13 +119,29 @@ class Fault(Exception):
         return not self.code or self.code.startswith("08")
 
 
+class LoginFault(Fault):
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(str(cause))
+        self._server_answered = bool(_FROM_THE_SERVER.search(str(cause)))
+        self._sent_password = getattr(getattr(cause, "pgconn", None), "used_password", False)
+
+    def explained(self) -> tuple[str, str, bool]:
+        """Returns what happened, a hint, and whether the failure may pass."""
+        without_names = re.sub(r'"[^"]*"|».*?«|«.*?»', '""', str(self))
+        for row in _LOGIN_FAILURES:
+            if re.search(row[0], without_names):
+                return row[1:]
+        if not self._server_answered:
+            return _UNREACHABLE
+        return _REFUSED_LOGIN if self._sent_password else _TURNED_AWAY
+
+
 def translate(fault: Fault, name: str) -> InboxError:
     details = {"db": name}
-    if fault.code in (LOCK_NOT_AVAILABLE, _DEADLOCK):
-        return busy(name)
-    if fault.connecting:
-        without_names = re.sub(r'"[^"]*"', '""', str(fault))
-        what, hint, may_pass = next(row[1:] for row in _LOGIN_FAILURES if re.search(row[0], without_names))
+    if fault.is_busy:
+        return busy(name, _store.LOCK_TIMEOUT_SECONDS, None)
+    if isinstance(fault, LoginFault):
+        what, hint, may_pass = fault.explained()
         error = StorageError(f"the server of {name} {what}: {_cause(fault)}", hint, details)
         error._transient = may_pass
     elif fault.is_loss:
@@ -110,29 +149,26 @@ def translate(fault: Fault, name: str) -> InboxError:
         error = StorageError(f"lost the connection to {name}: {_cause(fault)}", hint, details)
         error._transient = True
     else:
-        hint = _HINTS.get(fault.code) or _HINTS.get(fault.code[:2], "Check it with: inbox doctor")
-        error = StorageError(f"cannot use {name}: {fault}", hint, details)
+        known = _HINTS.get(fault.code) or _HINTS.get(fault.code[:2])
+        error = (StorageError if known else Damaged)(
+            f"cannot use {name}: {fault}", known or RUN_DOCTOR, details
+        )
     return error
 
 
 def _cause(fault: Fault) -> str:
-    """The first failure, without libpq's preamble and advice."""
+    """Returns the first failure, without libpq's preamble and advice."""
     return _ADVICE.split(_PREAMBLE.sub("", str(fault)))[0]
 
 
-def busy(name: str) -> StorageBusy:
-    return StorageBusy(
-        f"the write lock on {name} was not free within {_store.LOCK_TIMEOUT_SECONDS:g} s",
-        "Nothing was written: run the command again. If it keeps happening, look in pg_stat_activity for "
-        "an import, or for another program with an open transaction.",
-        {"db": name},
-    )
+def busy(name: str, seconds: float, holder: LockHolder | None) -> LockBusy:
+    return LockBusy(name, seconds, holder, _FIND_HOLDER)
 
 
 def in_doubt(name: str) -> StorageError:
     return StorageError(
         f"the connection to {name} was lost during the commit, so the write may or may not have been made",
-        "Once the server is back, repeat the command with the same --idempotency-key, which writes at most "
-        "once. If it had no key, look first: inbox list, or inbox show --thread ID",
+        f"Once the server is back, repeat the command with the same {option('idempotency_key')}, which "
+        f"writes at most once. If it had no key, look first: {command('list')}",
         {"db": name, "in_doubt": True},
     )

@@ -1,107 +1,110 @@
-"""Waking across machines: one connection in each process hears the rings for all of its waits.
+"""Waking across machines: one connection in each process receives the notifications for all of its waits.
 
-There is no thread. One sleeper at a time watches the connection and wakes the others, and a lone waiter
-looks through that same connection, so a waiting command costs the server only one.
+A thread watches that connection. A lone waiter borrows it for its queries, so a waiting command costs the
+server only one connection.
 """
 
 from __future__ import annotations
 
 import selectors
-import socket
 import threading
-import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
-from inbox._store import Subscription, topic_code
+from inbox._store import Subscription
+from inbox._store.postgres import channels
 from inbox._store.postgres.connection import CONNECT_SECONDS, Connection, Selector
 from inbox._store.postgres.errors import Fault
 from inbox._store.postgres.pool import Pool
-from inbox._store.postgres.transaction import ALL_LISTENERS, channel_prefix
 
 # Behind a pooler, or while the server is away, sleeps start short and grow.
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.5
-
-
-def waiter_name(schema: str) -> str:
-    """What pg_stat_activity shows for a process that waits."""
-    return f"inbox waiting on {schema}"[:63]
+# How long the thread may linger once its connection has been given up.
+_LINGER_SECONDS = 5.0
 
 
 class Listener:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.guard = threading.RLock()
-        self.bells: list[Bell] = []
+        self._schema = pool.address.schema
+        self._waiters: set[Waiter] = set()
+        # Held by whoever uses or replaces the connection.
+        self._lock = threading.Lock()
         self._connection: Connection | None = None
-        self._in_use = False
-        self._codes: set[str] = set()  # what the connection listens to
-        self._watcher: Bell | None = None
-        # LISTEN would stay behind on one of a pooler's shared connections, where nobody hears it.
+        self._watcher: threading.Thread | None = None
+        self._keys: set[int] = set()  # the channels that the connection listens to
+        # LISTEN would stay behind on one of a pooler's shared connections, where nobody receives anything.
         self._is_pooled = False
 
-    def subscribe(self, topics: Collection[str]) -> Bell:
-        bell = Bell(self, topics)
-        with self.guard:
-            self.bells.append(bell)
-            if self._watcher is not None:
-                self._watcher.knock()  # it has the connection, so it must listen for the newcomer
+    def subscribe(self, topics: Collection[str]) -> Waiter:
+        waiter = Waiter(self, {channels.key(self._schema, each) for each in (*topics, channels.EVERYONE)})
+        self._waiters.add(waiter)
         try:
-            if self.acquire():
-                try:
-                    self._listen(bell)
-                finally:
-                    self.release()
+            self.listens_for(waiter)
         except BaseException:
-            bell.close()
+            waiter.close()
             raise
-        return bell
+        waiter.woken.clear()  # its first look is still to come
+        return waiter
 
-    def acquire(self) -> bool:
-        with self.guard:
-            was_free, self._in_use = not self._in_use, True
-            return was_free
-
-    def release(self) -> None:
-        with self.guard:
-            self._in_use = False
-            if self._connection is not None and not self._connection.is_sound:
-                self._connection.close()
-                self._connection = None
-            self.hand_over()
-
-    def hand_over(self) -> None:
-        """Have another sleeper watch the connection, or give it up once nobody waits."""
-        if self._in_use:
+    def unsubscribe(self, waiter: Waiter) -> None:
+        self._waiters.discard(waiter)
+        if self._waiters:
             return
-        for bell in self.bells:
-            if bell.is_asleep:
-                bell.nudge()
-                return
-        if not self.bells and self._connection is not None:
-            connection, self._connection = self._connection, None
-            connection.send_quietly("UNLISTEN *", "RESET application_name")
-            self.pool.give_back(connection)
+        with self._lock:
+            if not self._waiters and (connection := self._connection):
+                self._forget_connection()
+                connection.send_quietly(*channels.STOP_LISTENING)
+                self.pool.give_back(connection)
 
-    def lend(self) -> Connection | None:
-        """The connection, if only the calling thread waits on it. Follow with `release`."""
-        with self.guard:
-            is_alone = len(self.bells) == 1 and self.bells[0].thread == threading.get_ident()
-            return self._connection if is_alone and self._connection and self.acquire() else None
-
-    def _listen(self, about_to_look: Bell | None = None) -> Connection | None:
-        """The connection, listening for every bell. None while rings cannot be heard."""
+    @contextmanager
+    def lent(self) -> Iterator[Connection | None]:
+        """Yields the connection if the calling thread is the only one that waits on it."""
+        is_alone = len(self._waiters) == 1 and all(
+            each.thread == threading.get_ident() for each in self._waiters.copy()
+        )
+        if not is_alone or not self._lock.acquire(timeout=CONNECT_SECONDS):
+            yield None
+            return
         try:
-            if self._connection is None and not self._is_pooled:
-                self._connect()
-            if self._connection is not None:
-                self._tune(self._connection, about_to_look)
-        except Fault:
-            self._hang_up()
-        return self._connection
+            yield self._connection
+        finally:
+            try:
+                self._wake_notified()
+            finally:
+                self._lock.release()
 
-    def _connect(self) -> None:
+    def listens_for(self, waiter: Waiter) -> bool:
+        """Starts to listen on the waiter's channels. Returns False if the waiter has to poll for now."""
+        if not waiter.keys <= self._keys and not self._is_pooled and self._lock.acquire(timeout=0.05):
+            try:
+                self._listen()
+            except Fault:
+                self._drop_connection()
+            finally:
+                self._lock.release()
+        return waiter.keys <= self._keys
+
+    def _listen(self) -> None:
+        if not (connection := self._connection or self._connect()):
+            return
+        wanted = set[int]().union(*(waiter.keys for waiter in self._waiters.copy()))
+        before, self._keys = self._keys, self._keys & wanted
+        try:
+            connection.exchange(channels.change(self._schema, before, wanted), CONNECT_SECONDS)
+        except BaseException:
+            self._drop_connection()
+            raise
+        self._keys = wanted
+        # Earlier notifications on those channels were missed. So was any that came as one was being dropped.
+        self._wake(wanted - before)
+        for waiter in self._waiters.copy():
+            if not waiter.keys <= wanted:
+                waiter.interrupt()
+        self._wake_notified()
+
+    def _connect(self) -> Connection | None:
         connection = self.pool.take()
         try:
             if connection.is_direct is None:
@@ -109,125 +112,71 @@ class Listener:
                 connection.note_server_process(rows[0]["pid"])
             self._is_pooled = not connection.is_direct
             if connection.is_direct:
-                self._connection, self._codes = connection, set()
+                self._connection, connection.is_listening = connection, True
+                self._watcher = threading.Thread(target=self._watch, args=(connection,), daemon=True)
+                self._watcher.start()
         finally:
             if self._connection is None:
                 self.pool.give_back(connection)
+        return self._connection
 
-    def _tune(self, connection: Connection, about_to_look: Bell | None) -> None:
-        with self.guard:
-            wanted = {ALL_LISTENERS}.union(*(bell.codes for bell in self.bells))
-        if not (new := wanted - self._codes):
+    def _watch(self, connection: Connection) -> None:
+        # The socket may be closed at any moment.
+        with Selector() as selector, suppress(OSError):
+            selector.register(connection.socket, selectors.EVENT_READ)
+            while self._connection is connection and self._watcher is threading.current_thread():
+                if selector.select(_LINGER_SECONDS):
+                    with self._lock:
+                        self._wake_notified()
+
+    def _wake_notified(self) -> None:
+        if self._connection is None:
             return
-        schema = self.pool.address.schema
-        prefix = channel_prefix(schema)
-        statements = [f'LISTEN "{prefix}{code}"' for code in new]
-        statements += [f'UNLISTEN "{prefix}{code}"' for code in self._codes - wanted]
-        if not self._codes:
-            statements.append(f"SET application_name = '{waiter_name(schema)}'")
-        connection.exchange([(sql, ()) for sql in statements], CONNECT_SECONDS)
-        self._codes = wanted
-        # Whatever rang there until now went unheard.
-        self._ring(new, about_to_look)
-
-    def _hang_up(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
-        self.pool.close_idle()
-
-    def watch(self, bell: Bell, deadline: float) -> bool:
-        """Pass on rings until one is for `bell` or the time is up. False if rings cannot be heard."""
-        with self.guard:
-            self._watcher, doorway = bell, bell.doorway()
         try:
-            while connection := self._listen():
-                if channels := connection.notifications():
-                    self._ring({channel.rpartition(":")[2] for channel in channels})
-                if bell.has_rung or (left := deadline - time.monotonic()) <= 0:
-                    return True
-                with Selector() as selector:
-                    selector.register(connection.socket, selectors.EVENT_READ)
-                    selector.register(doorway, selectors.EVENT_READ)
-                    if any(key.fd != connection.socket for key, _ in selector.select(left)):
-                        doorway.recv(4096)
+            if self._connection.is_sound:
+                self._wake(channels.keys_of(self._connection.notifications()))
+                return
         except Fault:
-            self._hang_up()
-        finally:
-            self._watcher = None
-        return False
+            pass
+        self._drop_connection()
 
-    def _ring(self, codes: set[str], but: Bell | None = None) -> None:
-        with self.guard:
-            for bell in self.bells:
-                if bell is not but and (ALL_LISTENERS in codes or not codes.isdisjoint(bell.codes)):
-                    bell.has_rung = True
-                    bell.nudge()
+    def _wake(self, keys: set[int]) -> None:
+        for waiter in self._waiters.copy() if keys else ():
+            if not keys.isdisjoint(waiter.keys):
+                waiter.interrupt()
+
+    def _drop_connection(self) -> None:
+        if connection := self._connection:
+            self._forget_connection()
+            connection.close()
+        self.pool.close_idle()  # they are probably lost too
+
+    def _forget_connection(self) -> None:
+        """Also wakes every waiter, so that one of them connects again."""
+        assert self._connection is not None
+        self._connection.is_listening = False
+        self._connection, self._keys = None, set()
+        for waiter in self._waiters.copy():
+            waiter.interrupt()
 
 
-class Bell(Subscription):
-    def __init__(self, listener: Listener, topics: Collection[str]) -> None:
-        self.codes = set(map(topic_code, topics))
+class Waiter(Subscription):
+    def __init__(self, listener: Listener, keys: set[int]) -> None:
+        self.keys = keys
         self.thread = threading.get_ident()
-        self.has_rung = False
-        self.is_asleep = False
+        self.woken = threading.Event()
         self._listener = listener
-        self._nudged = threading.Event()
-        self._sockets: tuple[socket.socket, ...] = ()
         self._pause = _FIRST_PAUSE_SECONDS
 
     def sleep(self, seconds: float) -> None:
-        listener, deadline = self._listener, time.monotonic() + seconds
-        self.is_asleep = True
-        try:
-            while True:
-                self._nudged.clear()
-                if self.has_rung or (left := deadline - time.monotonic()) <= 0:
-                    return
-                if not listener.acquire():
-                    self._nudged.wait(left)
-                    continue
-                try:
-                    can_hear = listener.watch(self, deadline)
-                finally:
-                    self.is_asleep = False
-                    listener.release()
-                self._nudged.clear()
-                if not can_hear and not self.has_rung:
-                    self._nudged.wait(min(deadline - time.monotonic(), self._pause))
-                    self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
-                return
-        finally:
-            with listener.guard:
-                self.has_rung = self.is_asleep = False
-                listener.hand_over()
-
-    def doorway(self) -> socket.socket:
-        """Becomes readable on `knock`. Made only for a sleeper that watches the connection."""
-        with self._listener.guard:
-            if not self._sockets:
-                self._sockets = socket.socketpair()
-                self._sockets[1].setblocking(False)
-            return self._sockets[0]
-
-    def nudge(self) -> None:
-        self._nudged.set()
-
-    def knock(self) -> None:
-        if self._sockets:
-            with suppress(OSError):
-                self._sockets[1].send(b"\n")
+        if not self._listener.listens_for(self):
+            seconds = min(seconds, self._pause)
+            self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        if self.woken.wait(seconds):
+            self.woken.clear()
 
     def interrupt(self) -> None:
-        with self._listener.guard:
-            self.has_rung = True
-            self.nudge()
-            self.knock()
+        self.woken.set()
 
     def close(self) -> None:
-        with self._listener.guard:
-            if self in self._listener.bells:
-                self._listener.bells.remove(self)
-            for each in self._sockets:
-                each.close()
-            self._listener.hand_over()
+        self._listener.unsubscribe(self)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from inbox import _store
 from inbox._store.postgres.connection import Connection
@@ -22,15 +24,20 @@ class Pool:
         # The stores that are open. Without any, no connection is kept.
         self.users: weakref.WeakSet[object] = weakref.WeakSet()
         self._idle: list[Connection] = []
-        self._turns = threading.Semaphore(MOST_CONNECTIONS)
+        # Writers that queue behind a stuck lock must leave connections for the readers.
+        self._read_turns = threading.Semaphore(MOST_CONNECTIONS // 2)
+        self._write_turns = threading.Semaphore(MOST_CONNECTIONS // 2)
 
-    def __enter__(self) -> None:
-        """Wait for a turn to use a connection."""
-        if not self._turns.acquire(timeout=_store.LOCK_TIMEOUT_SECONDS):
+    @contextmanager
+    def turn(self, mode: str) -> Iterator[None]:
+        """Waits for a turn to use a connection."""
+        turns = self._read_turns if mode == _store.READ else self._write_turns
+        if not turns.acquire(timeout=_store.lock_timeout(mode)):
             raise Fault("all of this process's connections are in use", LOCK_NOT_AVAILABLE)
-
-    def __exit__(self, *exception: object) -> None:
-        self._turns.release()
+        try:
+            yield
+        finally:
+            turns.release()
 
     def take(self) -> Connection:
         try:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from inbox import _store
-from inbox._store import CHEAP_WRITE, READ, Transaction, state_query, topic_code
+from inbox._store import READ, WRITE, Transaction, state_query
+from inbox._store.postgres import channels
 from inbox._store.postgres.connection import CONNECT_SECONDS, Connection, Statement
 
 if TYPE_CHECKING:
@@ -22,10 +23,6 @@ STALL_SECONDS = 10.0
 
 _MOST_HELD_STATEMENTS = 500
 _MOST_HELD_BYTES = 1 << 20
-# A write with more topics than this rings the channel that every listener hears.
-_MOST_TOPICS = 100
-ALL_LISTENERS = "all"
-_RING = "SELECT COUNT(pg_notify(? || code, '')) FROM unnest(string_to_array(?, ' ')) AS code"
 
 # Every query of the rules has its index. These keep the planner on it while statistics lag behind a
 # queue that fills and empties within seconds.
@@ -59,19 +56,14 @@ _LEAVE_RECEIPT = (
 )
 
 
-def channel_prefix(schema: str) -> str:
-    """Each topic has a channel, this and its code, so that a write reaches only those whom it concerns."""
-    return f"inbox:{topic_code(schema)}:"
-
-
 def beginning(schema: str, mode: str) -> list[Statement]:
     path = f'"{schema}", pg_temp'
     if mode == READ:
         return [("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", ()), (_SET, (path,))]
-    limits = [str(max(round(each * 1000), 1)) for each in (_store.LOCK_TIMEOUT_SECONDS, STALL_SECONDS)]
+    limits = [str(max(round(each * 1000), 1)) for each in (_store.lock_timeout(mode), STALL_SECONDS)]
     return [
         ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
-        (_SET_FOR_WRITE, (path, *limits, "off" if mode == CHEAP_WRITE else None)),
+        (_SET_FOR_WRITE, (path, *limits, None if mode == WRITE else "off")),
     ]
 
 
@@ -92,14 +84,14 @@ class PostgresTransaction(Transaction):
         self._held_bytes = 0
 
     def open(self, mode: str, slot: int, expected: Sequence[Statement] = ()) -> bool:
-        """False unless the schema holds an inbox of this release. `expected` queries are sent along."""
+        """Returns whether the schema holds an inbox of this release. `expected` queries are sent along."""
         statements = beginning(self.schema, mode)
         if mode != READ:
             statements.append((LOCK, ()))
         statements += [(_STATE, (slot,)), *expected]
         patience = _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS
         rows, *answers = self.connection.answers(statements, 1 + len(expected), patience)
-        self._foreseen = {(sql, *values): each for (sql, values), each in zip(expected, answers, strict=True)}
+        self._foresee(expected, answers)
         if not rows or rows[0].pop("schema_version") != _store.SCHEMA_VERSION:
             return False
         self.state = state = rows[0]
@@ -112,12 +104,20 @@ class PostgresTransaction(Transaction):
         return True
 
     def all(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        if self._foreseen and not self._has_written and (query := (sql, *values)) in self._foreseen:
+        if self._foreseen and (query := (sql, *values)) in self._foreseen:
             return self._foreseen.pop(query)
         return self.connection.exchange([*self._take_held(), (sql, values)])
 
+    def prefetch(self, *queries: Statement) -> None:
+        if queries:
+            self._foresee(queries, self.connection.answers([*self._take_held(), *queries], len(queries)))
+
+    def _foresee(self, queries: Sequence[Statement], answers: list[list[Row]]) -> None:
+        self._foreseen = {(sql, *values): rows for (sql, values), rows in zip(queries, answers, strict=True)}
+
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
         self._has_written = True
+        self._foreseen.clear()
         self._held.append((sql, values))
         self._held_bytes += sum([len(value) for value in values if isinstance(value, (str, bytes))])
         if len(self._held) >= _MOST_HELD_STATEMENTS or self._held_bytes >= _MOST_HELD_BYTES:
@@ -132,6 +132,11 @@ class PostgresTransaction(Transaction):
 
         return find_text(self, words, limit)
 
+    def index_text(self, after: int, through: int) -> int:
+        from inbox._store.postgres.search import index_text
+
+        return index_text(self, after, through)
+
     def commit(self) -> None:
         if not self._has_written:
             self.roll_back()
@@ -141,8 +146,7 @@ class PostgresTransaction(Transaction):
         statements += [(_LEAVE_RECEIPT, (self.connection.receipt_slot, self.receipt)), ("COMMIT", ())]
         if self.topics:
             # After the commit, since a notifying transaction holds a lock on the whole server as it syncs.
-            codes = map(topic_code, self.topics) if len(self.topics) <= _MOST_TOPICS else [ALL_LISTENERS]
-            statements.append((_RING, (channel_prefix(self.schema), " ".join(codes))))
+            statements.append(channels.notify(self.schema, self.topics, self.connection.is_listening))
         self.connection.exchange(statements, 4 * _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS)
 
     def roll_back(self) -> None:

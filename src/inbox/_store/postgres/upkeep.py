@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 
 from inbox._store import READ, Transaction, schema
+from inbox._store.postgres import search
 from inbox._store.postgres.errors import Fault, translate
 from inbox._store.postgres.store import PostgresStore
 from inbox._store.postgres.transaction import PostgresTransaction
@@ -28,7 +29,7 @@ from inbox._store.upkeep import (
     size_text,
 )
 
-_SCHEMA = "\n".join(schema.MIGRATIONS)
+_SCHEMA = "\n".join([*schema.MIGRATIONS, *search.TABLES])
 _TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
 _INDEXES = re.findall(r"CREATE (?:UNIQUE )?INDEX (\w+)", _SCHEMA)
 _OURS = "c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"

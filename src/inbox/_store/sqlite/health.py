@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 import sqlite3
 import stat
 import sys
@@ -12,10 +11,11 @@ import tempfile
 from collections.abc import Iterator
 
 from inbox._store import schema
-from inbox._store.sqlite import wake
-from inbox._store.sqlite.create import _DIALECT, _OLDEST_SQLITE, _SEARCH_TABLES
-from inbox._store.sqlite.errors import translate
-from inbox._store.sqlite.store import _SIDE_FILES, Connection, SqliteStore
+from inbox._store.sqlite import mounts, wake
+from inbox._store.sqlite.connection import Connection
+from inbox._store.sqlite.create import DIALECT, OLDEST_SQLITE, SEARCH_TABLES
+from inbox._store.sqlite.errors import free_bytes, translate
+from inbox._store.sqlite.store import SIDE_FILES, SqliteStore
 from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Finding, finding, size_text
 
 _LARGE_WAL_BYTES = 64 << 20
@@ -37,10 +37,8 @@ def file_size(path: str) -> int:
 
 def surroundings(store: SqliteStore) -> Iterator[Finding]:
     yield _version()
-    for warning in store.location_warnings():
-        message, _, remedy = warning.message.rpartition(". Keep")
-        yield finding("file_system", WARNING, message, "Keep" + remedy)
-        break
+    if risk := mounts.network_risk(store.path):
+        yield finding("file_system", WARNING, risk, mounts.REMEDY)
     else:
         yield finding("file_system", OK, "not a network file system")
     if os.path.isdir(os.path.dirname(store.path)):
@@ -52,14 +50,14 @@ def surroundings(store: SqliteStore) -> Iterator[Finding]:
 
 def _version() -> Finding:
     name = f"SQLite {sqlite3.sqlite_version}"
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         return finding("version", BROKEN, f"{name} is too old", "Use a Python with SQLite 3.34 or later.")
     return finding("version", OK, name)
 
 
 def _permissions(store: SqliteStore) -> Finding:
     folder = os.path.dirname(store.path)
-    files = [store.path + suffix for suffix in _SIDE_FILES if os.path.isfile(store.path + suffix)]
+    files = [store.path + suffix for suffix in SIDE_FILES if os.path.isfile(store.path + suffix)]
     denied = [
         path
         for path in files
@@ -70,7 +68,7 @@ def _permissions(store: SqliteStore) -> Finding:
         tempfile.NamedTemporaryFile(dir=folder, prefix=".inbox-doctor-").close()
     except OSError as error:
         message = f"cannot create files in {folder}: {error.strerror}"
-        return finding("permissions", BROKEN, message, translate(error, store.path + "-wal", False).hint)
+        return finding("permissions", BROKEN, message, translate(error, store.path + "-wal").hint)
     if denied:
         remedy = f"As their owner, run: chmod u+rw {shlex.join(denied)} (g+rw if users of a group share them)"
         return finding("permissions", BROKEN, f"cannot read and write {', '.join(denied)}", remedy)
@@ -81,7 +79,7 @@ def _permissions(store: SqliteStore) -> Finding:
 
 
 def _room(path: str) -> Finding:
-    free = shutil.disk_usage(os.path.dirname(path)).free
+    free = free_bytes(path)
     message = f"{size_text(free)} free; the database takes {size_text(file_size(path))}"
     if free < _LITTLE_ROOM_BYTES:
         return finding("disk", WARNING, message, "Free some space, for example: inbox prune --older-than 30d")
@@ -118,9 +116,9 @@ def layout(connection: Connection) -> Finding:
     names = "SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%' AND name NOT LIKE 'search_index_%'"
     fresh = sqlite3.connect(":memory:")
     try:
-        for statement in _SEARCH_TABLES:
+        for statement in SEARCH_TABLES:
             fresh.execute(statement)
-        schema.migrate(fresh.execute, 0, _DIALECT)
+        schema.migrate(fresh.execute, 0, DIALECT)
         missing = {name for (name,) in fresh.execute(names)} - {row["name"] for row in connection.all(names)}
     finally:
         fresh.close()

@@ -6,6 +6,7 @@ import os
 
 from inbox._errors import InvalidInput, StorageError
 from inbox._git import files as git_files
+from inbox._wording import option, phrase
 
 # A mangled URL, or libpq's other notation.
 _MEANT_FOR_A_SERVER = (
@@ -23,11 +24,14 @@ _MEANT_FOR_A_SERVER = (
 
 def database_path(target: str | None) -> str:
     if target is not None and (not target.strip() or "\0" in target or target == ":memory:"):
-        raise InvalidInput("--db needs a file's path or a postgresql:// URL", "For example: --db team.db")
+        raise InvalidInput(
+            f"{option('db')} needs a file's path or a postgresql:// URL",
+            f"For example: {option('db', 'team.db')}",
+        )
     if target and ("://" in target or target.lstrip().lower().startswith(_MEANT_FOR_A_SERVER)):
         # The value is not repeated, since it may hold a password.
         raise InvalidInput(
-            "--db is neither a file's path nor a postgresql:// URL",
+            f"{option('db')} is neither a file's path nor a postgresql:// URL",
             "Pass a plain path for SQLite, or postgresql://USER@HOST/DATABASE.",
         )
     try:
@@ -35,15 +39,24 @@ def database_path(target: str | None) -> str:
     except OSError as error:
         raise StorageError(
             f"cannot find the database: {error.filename or 'the working directory'}: {error.strerror}",
-            "Name the database with --db or INBOX_DB. If a worktree was moved, run: git worktree repair",
+            f"To name it, {phrase('choose_inbox')}. If a worktree was moved, run: git worktree repair",
         ) from error
 
 
 def discover(start: str) -> str:
+    """Returns the path of the nearest inbox or repository's inbox. A submodule shares its superproject's."""
     for folder in git_files.ancestors(start):
-        local = os.path.join(folder, ".inbox", "inbox.db")
-        if git_files.exists(local):
-            return local
-        if git_files.exists(os.path.join(folder, ".git")):
-            return os.path.join(git_files.common_dir(git_files.git_dir(folder)), "inbox", "inbox.db")
+        # The second may have been made in a `.git` that is no repository.
+        for holder in (".inbox", os.path.join(".git", "inbox")):
+            if git_files.exists(path := os.path.join(folder, holder, "inbox.db")):
+                return path
+        if git_files.is_checkout(folder):
+            common = git_files.common_dir(git_files.git_dir(folder))
+        elif git_files.is_git_dir(folder):
+            common = git_files.common_dir(folder)
+        else:
+            continue
+        path = os.path.join(common, "inbox", "inbox.db")
+        outer = None if git_files.exists(path) else git_files.superproject(common)
+        return discover(outer) if outer else path
     return os.path.join(start, ".inbox", "inbox.db")

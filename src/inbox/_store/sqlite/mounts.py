@@ -13,17 +13,19 @@ _NETWORK_TYPES = {
     *("9p", "v9fs", "drvfs", "vboxsf", "virtiofs", "ceph", "glusterfs", "lustre", "gpfs"),
     *("sshfs", "s3fs", "gcsfuse", "rclone", "grpcfuse", "osxfs"),
 }
+REMEDY = "Keep the database on a local disk, or use PostgreSQL: --db postgresql://HOST/DATABASE"
+
+
+def network_risk(path: str) -> str | None:
+    kind = "smb" if path.startswith("\\\\") else file_system_type(path, mount_table())
+    if kind.removeprefix("fuse.") not in _NETWORK_TYPES:
+        return None
+    return f"{path} is on a network or shared file system ({kind}), where SQLite can lose or corrupt data"
 
 
 def network_warnings(path: str) -> list[Notice]:
-    kind = "smb" if path.startswith("\\\\") else file_system_type(path, mount_table())
-    if kind.removeprefix("fuse.") not in _NETWORK_TYPES:
-        return []
-    message = (
-        f"{path} is on a network or shared file system ({kind}), where SQLite can lose or corrupt data. "
-        "Keep the database on a local disk, or use PostgreSQL: --db postgresql://HOST/DATABASE"
-    )
-    return [Notice(code="network_filesystem", message=message)]
+    risk = network_risk(path)
+    return [Notice(code="network_filesystem", message=f"{risk}. {REMEDY}")] if risk else []
 
 
 def file_system_type(path: str, mounts: list[tuple[str, str]]) -> str:

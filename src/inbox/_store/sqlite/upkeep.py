@@ -5,13 +5,15 @@ from __future__ import annotations
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from inbox import _store
 from inbox._store import CHEAP_WRITE, READ, Transaction
+from inbox._store.sqlite import fork
 from inbox._store.sqlite import health as sqlite_health
-from inbox._store.sqlite.errors import translate
-from inbox._store.sqlite.store import Connection, SqliteStore, is_busy
+from inbox._store.sqlite.connection import FAILURES, Connection
+from inbox._store.sqlite.store import SqliteStore
 from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
 
 _VACUUM_STEP_PAGES = 512
@@ -65,19 +67,20 @@ class SqliteUpkeep(Upkeep):
         self._empty_log()
 
     def _empty_log(self) -> None:
-        """The file shrinks only at a checkpoint, which must not overlap a write."""
-        try:
-            connection = Connection(self._store.path, "rw")
-            try:
+        """Runs a checkpoint, without which the file does not shrink. No write may overlap it."""
+
+        def checkpoint() -> None:
+            deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
+            with closing(Connection(self._store.path, "rw", deadline)) as connection:
                 # A long reader would hold the checkpoint up, and every writer behind it.
                 connection.run("PRAGMA busy_timeout = 25")
-                deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
                 connection.take_lock(deadline)
                 connection.value("PRAGMA wal_checkpoint(TRUNCATE)", deadline)
-            finally:
-                connection.close()
-        except (sqlite3.Error, OSError) as error:
-            raise translate(error, self._store.name, is_busy(error)) from error
+
+        try:
+            fork.postponed(checkpoint)
+        except FAILURES as error:
+            raise self._store.translated(error) from error
 
     def size(self) -> int:
         return sum(sqlite_health.file_size(self._store.path + suffix) for suffix in ("", "-wal"))

@@ -1,4 +1,4 @@
-"""Waking on one machine: each waiter has a named pipe beside the database, and writers ring it.
+"""Waking on one machine: each waiter has a named pipe beside the database, and writers write to it.
 
 A pipe's name lists the codes of its topics. Pipes work across sandboxes that forbid sockets and hide
 process ids.
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 _SWEPT_PER_SUBSCRIPTION = 4
 
 
-def ring(folder: str, topics: Collection[str]) -> None:
-    """Never fails: the change is already committed, and waiters poll as well."""
+def notify(folder: str, topics: Collection[str]) -> None:
+    """Wakes the topics' waiters. Never fails: the change is already committed, and waiters poll as well."""
     names = _pipes(folder)
     if names:
         codes = {topic_code(topic) for topic in topics}
         for name in names:
             if not codes.isdisjoint(name.split(".")):
-                _knock(os.path.join(folder, name), b"\n")
+                _write_or_remove(os.path.join(folder, name), b"\n")
 
 
 def subscribe(folder: str, topics: Collection[str]) -> Subscription:
@@ -47,7 +47,7 @@ def _pipes(folder: str) -> list[str]:
         return []
 
 
-def _knock(path: str, data: bytes) -> None:
+def _write_or_remove(path: str, data: bytes) -> None:
     """Write to a waiter's pipe, or remove it if the waiter is dead."""
     if sys.platform == "win32":
         return
@@ -78,16 +78,16 @@ class _Pipe(Subscription):
         unique = os.urandom(6).hex()
         self._path = os.path.join(folder, ".".join([*map(topic_code, topics), "w" + unique]))
         # A pipe without a reader counts as dead, so it gets its name only once it has one.
-        unborn = os.path.join(folder, "new-" + unique)
+        draft = os.path.join(folder, "new-" + unique)
         self._fds: list[int] = []
-        os.mkfifo(unborn)
+        os.mkfifo(draft)
         try:
-            # Holding the writing end too keeps the pipe from signalling end-of-file after each ring.
+            # Holding the writing end too keeps the pipe from signalling end-of-file after each write.
             for access in (os.O_RDONLY, os.O_WRONLY):
-                self._fds.append(os.open(unborn, access | os.O_NONBLOCK))
-            os.rename(unborn, self._path)
+                self._fds.append(os.open(draft, access | os.O_NONBLOCK))
+            os.rename(draft, self._path)
         except BaseException:
-            self._path = unborn
+            self._path = draft
             self.close()
             raise
         self._poll = poll()
@@ -95,11 +95,11 @@ class _Pipe(Subscription):
 
     @staticmethod
     def _sweep(folder: str) -> None:
-        """A dead waiter's topics may never ring again, so each newcomer checks a few pipes at random."""
+        """Checks a few pipes at random, since no write may ever come for a dead waiter's topics."""
         names = [name for name in _pipes(folder) if not name.startswith("new-")]
         start = int.from_bytes(os.urandom(2)) % (len(names) or 1)
         for name in (names[start:] + names[:start])[:_SWEPT_PER_SUBSCRIPTION]:
-            _knock(os.path.join(folder, name), b"")
+            _write_or_remove(os.path.join(folder, name), b"")
 
     def sleep(self, seconds: float) -> None:
         if self._poll.poll(seconds * 1000):
