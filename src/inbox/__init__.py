@@ -17,6 +17,7 @@ from inbox._errors import (
     WorkFailed,
 )
 from inbox._model import (
+    AdoptResult,
     Agent,
     Artifact,
     ArtifactResult,
@@ -56,6 +57,7 @@ from inbox._model import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "AdoptResult",
     "Agent",
     "Artifact",
     "ArtifactResult",

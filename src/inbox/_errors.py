@@ -60,11 +60,21 @@ class InvalidInput(InboxError):
     exit_code = 30
 
 
+class NoName(InvalidInput):
+    """The command needs an agent's name, and has none."""
+
+
 class InvalidState(InboxError):
     """The thread's status forbids it."""
 
     code = "invalid_state"
     exit_code = 30
+
+
+class ChangesNeeded(InvalidState):
+    """Asks the caller's side to repeat `done` with what its checkout changed since `details["since"]`."""
+
+    code = "changes_needed"
 
 
 class UnreadMessages(InboxError):

@@ -26,8 +26,8 @@ SYSTEM = "inbox"
 
 _FROM_HELD = ("pending", "in_progress", "blocked", *CLOSED)
 TRANSITIONS = {
-    # pending -> done is the late `done` of a holder whose lease lapsed.
-    "pending": ("pending", "claimed", "done", "cancelled"),
+    # A pending thread is closed by a late `done`, or by a verdict from someone who needs no claim.
+    "pending": ("pending", "claimed", *CLOSED),
     **dict.fromkeys(HELD, _FROM_HELD),
     **dict.fromkeys(CLOSED, ("pending",)),
 }
@@ -245,10 +245,13 @@ class Agent(Record):
     agent: str
     last_seen: str | None
     holding: list[str]
+    pools: list[str] | None = None
+    waiting: bool = False
+    dismissed: bool = False
 
 
 class Attention(Record):
-    """Something that waits for a decision: a `question`, `failed`, `lapsed` or `cannot_start`."""
+    """What waits for a decision: `question`, `review`, `failed`, `lapsed`, `cannot_start` or `unclaimed`."""
 
     reason: str
     thread_id: str
@@ -289,6 +292,7 @@ class MessageResult(ThreadResult):
     message: Message
     unread: int | None = None
     question: Message | None = None
+    also_told: list[str] | None = None
     replayed: bool = False
 
 
@@ -314,6 +318,7 @@ class ShowResult(Result):
     thread: Thread
     messages: list[Message]
     earlier_unread: list[Message]
+    dependencies: list[Dependency] | None = None
 
 
 class ReplyResult(Result):
@@ -337,6 +342,8 @@ class ThreadState(Record):
     thread_id: str
     key: str | None
     status: str
+    step: str = "work"
+    assigned_to: str | None = None
 
 
 class ReadResult(Result):
@@ -357,6 +364,8 @@ class StatusResult(Result):
     unread: int | None = None
     next: str | None = None
     pauses: list[Pause] | None = None
+    quiet_leaders: list[str] | None = None
+    steps: dict[str, int] | None = None
 
 
 class WaitResult(Result):
@@ -374,6 +383,11 @@ class BroadcastResult(Result):
     threads: list[Thread]
     messages: list[Message]
     replayed: bool = False
+
+
+class AdoptResult(Result):
+    threads: list[Thread]
+    former_leaders: list[str]
 
 
 class DismissResult(Result):

@@ -105,7 +105,7 @@ def for_shell(part: Part) -> str:
 
 
 def _flag(keyword: str) -> str:
-    return "--from" if keyword == "from_agent" else "--" + keyword.replace("_", "-")
+    return "--from" if keyword.startswith("from_") else "--" + keyword.replace("_", "-")
 
 
 def _shell_value(value: object) -> str:

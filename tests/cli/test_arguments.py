@@ -29,9 +29,11 @@ def cli(sqlite_cli):
         (["fetch", "--limit"], "fetch", "--limit N"),
         (["fetch", "--status", "blokced"], "fetch", "Did you mean blocked?"),
         (["fetch", "--unread=yes"], "fetch", "--unread"),
-        (["update", "--status", "blocked"], "update", "--thread"),
+        (["update", "--status", "blocked"], "update", "inbox update retries"),
         (["update", "--thread", "t", "--status", "done"], "update", "inbox done --thread t"),
-        (["show", "thr_x"], "show", "--thread thr_x"),
+        (["reply", "thr_x", "two", "words"], "reply", "quotes"),
+        (["retry"], "retry", "Did you mean reopen?"),
+        (["cancel"], "cancel", "--thread"),
         (["watch", "--timeout", "1"], "watch", "--timeout-seconds"),
         (["watch", "--timeout-seconds", "nan"], "watch", "inf"),
         (["claim", "--lease-seconds", "-1"], "claim", "more than 0"),
@@ -105,7 +107,7 @@ def test_an_artifact_comes_back_on_stdout_in_json_and_in_a_file(cli, tmp_path):
 def test_the_command_table_matches_the_library():
     commands = [command for command in all_commands() if hasattr(inbox.Inbox, command.method)]
     methods = {name for name in vars(inbox.Inbox) if not name.startswith("_")}
-    assert methods - {command.method for command in commands} == {"follow"}
+    assert methods - {command.method for command in commands} == {"follow", "cancel_run", "reopen_run"}
     for command in commands:
         parameters = dict(inspect.signature(getattr(inbox.Inbox, command.method)).parameters)
         del parameters["self"]
@@ -113,7 +115,11 @@ def test_the_command_table_matches_the_library():
         options = {option.keyword: option for option in command.options if not option.cli_only}
         assert options.keys() == parameters.keys() | content, command.name
         for name, parameter in parameters.items():
-            assert options[name].required == (parameter.default is parameter.empty), (command.name, name)
+            is_either_or = name == "thread" and hasattr(inbox.Inbox, f"{command.name}_run")
+            assert is_either_or or options[name].required == (parameter.default is parameter.empty), (
+                command.name,
+                name,
+            )
             if parameter.default not in (None, False, parameter.empty):
                 assert options[name].default == parameter.default, (command.name, name)
 

@@ -35,13 +35,18 @@ class Inbox(Handle):
     claim = method(lambda: rules.claim.claim)
     renew = method(lambda: rules.hold.renew)
     update = method(lambda: rules.hold.update)
-    done = method(lambda: rules.hold.done, with_checkout=True)
+    done = method(lambda: rules.done.done, with_checkout=True)
     fail = method(lambda: rules.hold.fail, with_checkout=True)
     release = method(lambda: rules.hold.release)
     ask = method(lambda: rules.ask.ask)
     wait_reply = method(lambda: rules.wait_reply.wait_reply)
     cancel = method(lambda: rules.steer.cancel)
-    edit = method(lambda: rules.steer.edit)
+    edit = method(lambda: rules.edit.edit)
+    adopt = method(lambda: rules.adopt.adopt)
+    approve = method(lambda: rules.review.approve)
+    reject = method(lambda: rules.review.reject)
+    cancel_run = method(lambda: rules.steer.cancel_run)
+    reopen_run = method(lambda: rules.steer.reopen_run)
     reassign = method(lambda: rules.steer.reassign)
     reopen = method(lambda: rules.steer.reopen)
     dismiss = method(lambda: rules.steer.dismiss)
@@ -86,6 +91,7 @@ class Inbox(Handle):
         thread: str | None = None,
         run: str | None = None,
         status: Many = None,
+        all: bool = False,
         limit: int = DEFAULT_EVENT_LIMIT,
         timeout_seconds: float = float("inf"),
     ) -> Iterator[model.WatchResult]:
@@ -93,5 +99,5 @@ class Inbox(Handle):
         from inbox._api.follow import follow
 
         self._require_open()
-        filters = {"thread": thread, "run": run, "status": status, "limit": limit}
+        filters = {"thread": thread, "run": run, "status": status, "all": all, "limit": limit}
         return follow(self._backend, after_event, timeout_seconds, filters)

@@ -5,11 +5,21 @@ from __future__ import annotations
 import os
 import sys
 
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import runner_job
 from inbox._errors import InboxError, InvalidInput, without_passwords
-from inbox._model import OUTPUT_BUDGET_BYTES
+from inbox._input import values
+from inbox._model import (
+    OUTPUT_BUDGET_BYTES,
+    AdoptResult,
+    BroadcastResult,
+    ClaimResult,
+    DismissResult,
+    PlanResult,
+    ThreadResult,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +34,9 @@ if TYPE_CHECKING:
 
 class Undelivered(Exception):
     """The answer could not be written."""
+
+    # What the command did all the same, so that nobody repeats it.
+    outcome: str | None = None
 
     def __init__(self, cause: Exception | None) -> None:
         self.cause = cause
@@ -73,6 +86,8 @@ class Call:
         self._line = line
         self._inbox: Inbox | None = None
         self._sessions: list[Session] = []
+        self._login_name: str | None = None
+        self._typed: Any = None
 
     @property
     def given_agent(self) -> str | None:
@@ -82,8 +97,10 @@ class Call:
 
     @property
     def agent(self) -> str | None:
-        if self.given_agent is not None:
+        if self.given_agent is not None or is_server(self.db):  # a server's token has the name
             return self.given_agent
+        if self._login_name:
+            return self._login_name
         from inbox._api.names import saved_name
 
         return saved_name()
@@ -93,6 +110,25 @@ class Call:
         if self._inbox is None:
             self._inbox = Inbox(self.db, None if "from_agent" in self.arguments else self.agent)
         return self._inbox
+
+    def act_as_person(self) -> bool:
+        """At a terminal, go on under the login name. False elsewhere."""
+        if self._login_name or not (sys.stdin and sys.stdin.isatty() and sys.stdout and sys.stdout.isatty()):
+            return False
+        self.close()
+        self._login_name, self._inbox, self._sessions = login_name(), None, []
+        return True
+
+    def _stdin(self, flag: str) -> Any:
+        if sys.stdin is None:
+            raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
+        if not sys.stdin.isatty():
+            return sys.stdin.buffer
+        from io import BytesIO
+
+        # Kept, since the command may run again under the login name.
+        self._typed = sys.stdin.buffer.read() if self._typed is None else self._typed
+        return BytesIO(self._typed)
 
     def session(self, on_progress: Callable[[int, int], None] | None = None) -> Session:
         """An inbox whose messages count as read only once an answer has been printed."""
@@ -120,7 +156,7 @@ class Call:
             if option.type in ("file", "files") or keyword == "body_file":
                 paths = value if option.type == "files" else [value]
                 readers += [option.name] * paths.count("-")
-                files = [_stdin(option.name) if path == "-" else path for path in paths]
+                files = [self._stdin(option.name) if path == "-" else path for path in paths]
                 value = files if option.type == "files" else files[0]
             keywords[keyword] = value
         if len(readers) > 1:
@@ -133,9 +169,13 @@ class Call:
         """Print the result of one of `Inbox`'s methods."""
         try:
             self.report(result.to_dict(), None, result.warnings)
-        except (Undelivered, KeyboardInterrupt):
+        except (Undelivered, KeyboardInterrupt) as failure:
             for session in self._sessions:
                 session.lost(result)
+            if isinstance(failure, Undelivered) and _is_write(result):
+                from inbox._text.answers import answer_text
+
+                failure.outcome = answer_text(self.name or "", result.to_dict()).partition("\n")[0]
             raise
 
     def report(self, data: Data, text: str | None, warnings: Sequence[Notice] = ()) -> None:
@@ -196,10 +236,22 @@ class Call:
             self._inbox.close()
 
 
-def _stdin(flag: str) -> Any:
-    if sys.stdin is None:
-        raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
-    return sys.stdin.buffer
+def _is_write(result: Result) -> bool:
+    """Whether the answer reports a change that stands. A claim that never arrived is handed back."""
+    writes = (ThreadResult, PlanResult, BroadcastResult, DismissResult, AdoptResult)
+    return (
+        isinstance(result, writes) and not isinstance(result, ClaimResult) and not vars(result).get("dry_run")
+    )
+
+
+def login_name() -> str:
+    """The name of the person at this machine, as an agent's name."""
+    import getpass
+
+    try:
+        return values.name("-".join(getpass.getuser().split()), "agent")
+    except (KeyError, OSError, InvalidInput):
+        raise InvalidInput("your login name cannot serve as an agent's name", "Pass --agent NAME.") from None
 
 
 def _print_aside(text: str) -> None:

@@ -7,17 +7,18 @@ import textwrap
 from collections.abc import Sequence
 
 from inbox._cli.call import Call, is_terminal
+from inbox._cli.positional import bare_options
 from inbox._commands import GLOBAL_OPTIONS, ROLES, Command, Option, all_commands
 
 _WIDTH = 100
 _OVERVIEW_END = """\
 Example:
-  inbox --agent leader send --to worker-a --summary "Add retries"
+  inbox --agent leader send --to worker-a "Add retries"
   inbox --agent worker-a claim
 
 Exit codes:
   0 ok, 10 nothing yet (not a failure), 11 work failed, 20 not your lease, 30 bad input or state,
-  40 not found, 50 storage
+  40 not found, 50 storage, 60 not allowed
 
 More: inbox COMMAND --help. For a model: inbox guide. To watch it work: inbox demo."""
 
@@ -53,7 +54,13 @@ def command_help(command: Command) -> str:
 
 
 def usage(command: Command) -> str:
-    flags = [spelling(each) for each in command.options if each.required and not each.is_positional]
+    bare = bare_options(command)
+    flags = [
+        spelling(each)
+        for each in command.options
+        if each.required and not each.is_positional and each not in bare
+    ]
+    words = [each.keyword.upper() if each.required else f"[{each.keyword.upper()}]" for each in bare]
     optional = (
         ["[OPTIONS]"] if any(not each.required and not each.is_positional for each in command.options) else []
     )
@@ -62,7 +69,7 @@ def usage(command: Command) -> str:
         for each in command.options
         if each.is_positional
     ]
-    return " ".join(["inbox", command.name, *flags, *optional, *positional])
+    return " ".join(["inbox", command.name, *words, *flags, *optional, *positional])
 
 
 def spelling(option: Option) -> str:

@@ -8,7 +8,8 @@ import sys
 
 from inbox._cli.call import Call, Undelivered
 from inbox._cli.parse import Line
-from inbox._errors import InboxError, InvalidInput, internal_error
+from inbox._commands import Command
+from inbox._errors import InboxError, InvalidInput, NoName, internal_error
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -37,15 +38,16 @@ def main(words: list[str]) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Undelivered as failure:
-        if isinstance(failure.cause, BrokenPipeError):
-            return _BROKEN_PIPE
+        is_broken_pipe = isinstance(failure.cause, BrokenPipeError)
+        complaint = f"inbox: cannot write the answer: {failure.cause or 'the stream is closed'}"
+        if failure.outcome:
+            complaint += f"\nThe command took effect, so do not repeat it: {failure.outcome}"
         try:
-            print(
-                f"inbox: cannot write the answer: {failure.cause or 'the stream is closed'}", file=sys.stderr
-            )
+            if failure.outcome or not is_broken_pipe:
+                print(complaint, file=sys.stderr)
         except (OSError, ValueError):
             pass
-        return InboxError.exit_code
+        return _BROKEN_PIPE if is_broken_pipe else InboxError.exit_code
 
 
 def _answer(line: Line, call: Call) -> int:
@@ -86,6 +88,15 @@ def _dispatch(line: Line, call: Call) -> int:
             "no command was given", "See them all with: inbox --help. Or watch it work: inbox demo"
         )
     line.complete()
+    try:
+        return _run(command, call)
+    except NoName:
+        if not call.act_as_person():
+            raise
+    return _run(command, call)
+
+
+def _run(command: Command, call: Call) -> int:
     if command.handler is None:
         keywords = call.keywords()
         call.answer(getattr(call.session(), command.method)(**keywords))

@@ -18,7 +18,9 @@ _GLOBAL = {option.name: option for option in GLOBAL_OPTIONS}
 _MEANT = {
     "ls": "list",
     "get": "show",
-    "answer": "reply",
+    "retry": "reopen",
+    "stop": "cancel",
+    "merge": "land",
     "complete": "done",
     "finish": "done",
     "close": "done",
@@ -26,7 +28,7 @@ _MEANT = {
     "new": "send",
     "next": "claim",
     "take": "claim",
-    "log": "watch",
+    "log": "logs",
     "check": "read",
     "--message": "--summary",
     "-m": "--summary",
@@ -37,6 +39,10 @@ _MEANT = {
     "--payload": "--payload-json",
     "--reason": "--summary",
 }
+
+
+# A guess may be followed blindly, so it never names what deletes.
+_NEVER_SUGGESTED = ("prune", "--remove", "--revoke")
 
 
 class Line:
@@ -51,6 +57,7 @@ class Line:
         self.problem: InvalidInput | None = None
         self._flags = _GLOBAL
         self._positionals: list[Option] = []
+        self._bare_words: list[str] = []
         remaining = iter(words)
         for word in remaining:
             try:
@@ -94,13 +101,8 @@ class Line:
             self._store(option, _converted(option, word))
             if option.type not in _REPEATABLE:
                 del self._positionals[0]
-        elif word.startswith("thr_") and "--thread" in self._flags:
-            raise InvalidInput(f"{quoted(word)} needs its flag", f"Pass --thread {word}")
         else:
-            raise InvalidInput(
-                f"{self.name} did not expect {quoted(word)}",
-                f"Put quotes around text with spaces, and a flag before it. See: inbox {self.name} --help",
-            )
+            self._bare_words.append(word)
 
     def _take_command(self, word: str) -> None:
         self.name, self.command = word, _commands.find(word)
@@ -131,6 +133,12 @@ class Line:
     def complete(self) -> None:
         """Fill in what the environment gives, and check that nothing required is missing."""
         assert self.command is not None
+        if self._bare_words:
+            from inbox._cli.positional import assign
+
+            for option, word in assign(self.command, self._bare_words, self.arguments):
+                self._store(option, word)
+            self._bare_words = []
         for option in self.command.options:
             is_unset = option.env and option.keyword not in self.arguments
             if is_unset and (value := from_environment(option, self.arguments.get("thread", ""))):
@@ -152,6 +160,7 @@ def _converted(option: Option, text: str) -> Any:
 
 def _guess(word: str, known: list[str]) -> str:
     word = word.lower().replace("_", "-")
+    known = [name for name in known if name not in _NEVER_SUGGESTED]
     starting = [name for name in known if len(word) > 3 and name.startswith(word)]
     meant = [name for name in known if name == _MEANT.get(word)]
     # Dashes are left out of the comparison, or every flag would look like every other.

@@ -18,8 +18,9 @@ from rich.text import Text
 from inbox._cli.call import Undelivered
 from inbox._text import answers, records
 from inbox._text.graph import tree_rows
-from inbox._text.safe import block, line
-from inbox._text.status import REASONS, age
+from inbox._text.mail import folded, mail_heading
+from inbox._text.safe import block, line, name
+from inbox._text.status import REASONS, age, agent_facts, item_words, next_words, notices, steps_words
 
 Data = dict[str, Any]
 
@@ -38,6 +39,8 @@ _COLOURS = {
     "control": "magenta",
     "result": "green",
     "lapsed": "magenta",
+    "review": "yellow",
+    "unclaimed": "magenta",
     "cannot_start": "red",
 }
 _MOST_ROWS = 12
@@ -65,14 +68,18 @@ def _print(renderable: RenderableType, stderr: bool = False) -> None:
 def print_answer(command: str, data: Data) -> None:
     if command in ("list", "fetch") and data["threads"]:
         _print(Group(_threads(data["threads"]), *(Text(each, "dim") for each in answers.more_threads(data))))
-    elif command == "show":
+    elif command == "show" and "dependencies" not in data:
         thread = data["thread"]
         head = [_thread_title(thread), Text(records.thread_facts(thread), "dim")]
         _print(Group(*head, *map(_message, [*data["earlier_unread"], *data["messages"]])))
     elif command == "read":
         states = {state["thread_id"]: state for state in data["states"]}
-        messages = (_message(each, states[each["thread_id"]]) for each in data["messages"])
-        _print(Group(*messages, Text("\n" + answers.read_footer(data), "dim")))
+        messages = (
+            Text("\n" + each, "dim") if isinstance(each, str) else _message(each, states[each["thread_id"]])
+            for each in folded(data)
+        )
+        heading = [Text(words, "bold")] if (words := mail_heading(data)) else []
+        _print(Group(*heading, *messages, Text("\n" + answers.read_footer(data), "dim")))
     elif command == "status":
         _print(_status(data))
     else:
@@ -143,9 +150,9 @@ def _standing(thread: Data) -> Text:
 
 
 def _thread_title(thread: Data) -> Text:
-    name = Text(records.thread_name(thread), "bold")
+    title = Text(records.thread_name(thread), "bold")
     return Text(" ").join(
-        [name, _standing(thread), Text(records.owner(thread), "dim"), Text(line(thread["subject"]))]
+        [title, _standing(thread), Text(records.owner(thread), "dim"), Text(line(thread["subject"]))]
     )
 
 
@@ -167,10 +174,8 @@ def _threads(threads: list[Data]) -> Table:
 
 
 def _message(message: Data, thread: Data | None = None) -> Group:
-    where = (
-        Text.assemble((records.thread_name(thread), "bold"), f" (now {thread['status']}) ") if thread else ""
-    )
-    people = line(f" {message['from_agent']} -> {message['to_agent'] or 'the pool'}")
+    where = Text.assemble((records.thread_name(thread), "bold"), f" {records.news(thread)}") if thread else ""
+    people = f" {name(message['from_agent'])} -> {name(message['to_agent'] or 'the pool')}"
     when = f"  {age(message['created_at'])} ago  {message['message_id']}"
     head = Text.assemble(
         "\n", where, (message["kind"], f"bold {_COLOURS[message['kind']]}"), people, (when, "dim")
@@ -185,7 +190,7 @@ def _message(message: Data, thread: Data | None = None) -> Group:
 
 
 def _section(title: str, table: Table, total: int, more: bool = False) -> list[RenderableType]:
-    rest = [Text("and more", "dim")] if more or total > table.row_count else []
+    rest = [Text("and more (inbox status --all)", "dim")] if more or total > table.row_count else []
     return [Text(title, "bold"), table, *rest, Text()] if total else []
 
 
@@ -194,29 +199,32 @@ def _status(data: Data) -> Group:
     if "next" in data:
         parts += [
             Text.assemble(
-                ("Next  ", "bold"), (data["next"], "cyan"), (f"   {data['unread']} unread\n", "dim")
+                ("Next  ", "bold"), (next_words(data), "cyan"), (f"   {data['unread']} unread\n", "dim")
             )
         ]
         parts += _section("You hold", _threads(data["holding"][:_MOST_ROWS]), len(data["holding"]))
+    parts += [Text(each + "\n", "yellow") for each in notices(data)]
     attention = _table("", "", "", "", "")
     for item in data["attention"][:_MOST_ROWS]:
         attention.add_row(
             Text(REASONS[item["reason"]], _COLOURS[item["reason"]]),
             Text(item["thread_id"]),
-            Text(line(item["agent"] or "", 24)),
+            Text(name(item["agent"] or "", 24)),
             Text(age(item["since"]), "dim"),
-            _subject(item, item["summary"] if item["message_id"] else item["subject"]),
+            _subject(item, item_words(item)),
         )
     parts += _section("Needs attention", attention, len(data["attention"]), data["more"])
     agents = _table("", "", "")
     for agent in sorted(data["agents"], key=lambda agent: (not agent["holding"], agent["agent"]))[
         :_MOST_ROWS
     ]:
-        seen = f"seen {age(agent['last_seen'])} ago" if agent["last_seen"] else "never seen"
-        agents.add_row(Text(line(agent["agent"], 40)), Text(seen, "dim"), Text(" ".join(agent["holding"])))
+        seen = "; ".join(agent_facts(agent))
+        agents.add_row(Text(name(agent["agent"], 40)), Text(seen, "dim"), Text(" ".join(agent["holding"])))
     parts += _section("Agents", agents, len(data["agents"]))
     counts = [
         Text(f"{count} {status}", _COLOURS[status]) for status, count in data["counts"].items() if count
     ]
     nothing = Text('none yet; start one with: inbox send --to NAME --summary "..."')
-    return Group(*parts, Text.assemble(("Threads  ", "bold"), Text("  ").join(counts or [nothing])))
+    return Group(
+        *parts, Text.assemble(("Threads  ", "bold"), Text("  ").join(counts or [nothing]), steps_words(data))
+    )

@@ -49,7 +49,12 @@ def watch(call: Call) -> None:
 
 
 def status(call: Call) -> None:
-    if not call.arguments.get("watch"):
+    if call.arguments.get("all") and not call.arguments.get("watch"):
+        from inbox._text.status import status_text
+
+        data = call.inbox.status(**{"limit": _ALL, **call.keywords()}).to_dict()
+        call.report(data, status_text(data, whole=True))
+    elif not call.arguments.get("watch"):
         call.answer(call.inbox.status(**call.keywords()))
     elif not call.json and is_terminal(sys.stdout):
         from inbox._cli.terminal import live_status
@@ -85,8 +90,10 @@ def _changes(call: Call, at_least_every: float) -> Iterator[None]:
 
 
 def wait(call: Call) -> None:
-    if call.json or not is_terminal(sys.stderr):
+    if call.json:
         result = call.inbox.wait(**call.keywords())
+    elif not is_terminal(sys.stderr):
+        result = call.session().wait(**call.keywords())  # a session's results are only their summaries
     else:
         from inbox._cli.terminal import progress_bar
 

@@ -90,7 +90,11 @@ class Command:
 
 GLOBAL_OPTIONS = (
     Option(
-        "--db", "TARGET", "A SQLite file or a postgresql:// URL", default="the repository's", env="INBOX_DB"
+        "--db",
+        "TARGET",
+        "A SQLite file, a postgresql:// URL or a server's https:// URL",
+        default="the repository's",
+        env="INBOX_DB",
     ),
     Option("--agent", "NAME", "Who you are", default="the worktree's name", env="INBOX_AGENT"),
     Option("--json", "", "Answer with one line of JSON"),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from inbox._commands import LEADING, Command, Option
+from inbox._commands import CODING, LEADING, Command, Option
 from inbox._commands.options import (
     CONTENT,
     ENCODING,
+    LEASE_TOKEN,
     LIMIT,
     OPTIONAL_TIMEOUT,
     REASON,
@@ -13,6 +14,7 @@ from inbox._commands.options import (
     TIMEOUT,
 )
 from inbox._model import (
+    CLOSED,
     DEFAULT_MAX_ATTEMPTS,
     DEFAULT_MAX_ROUNDS,
     DEFAULT_TIMEOUT_SECONDS,
@@ -21,6 +23,13 @@ from inbox._model import (
 )
 
 _FROM = Option("--from", "NAME", "The sender; wins over --agent", keyword="from_agent")
+_THREAD_OR_RUN = Option("--thread", "ID", THREAD.help)
+_VERDICT = (
+    Option("--thread", "ID", "The thread that waits for review", required=True, env="INBOX_THREAD"),
+    Option("--commit", "ID", "Only if this is still the commit under review"),
+    LEASE_TOKEN,
+    *CONTENT,
+)
 _SENDABLE = tuple(kind for kind in KINDS if kind != "result")
 
 COMMANDS = [
@@ -54,8 +63,8 @@ COMMANDS = [
             *CONTENT,
         ],
         [
-            'inbox send --to worker-a --summary "Add retries to the HTTP client"',
-            'inbox send --thread thr_k3x9q2ab7d --summary "Also cover the upload path"',
+            'inbox send --to worker-a "Add retries to the HTTP client"',
+            'inbox send retries "Also cover the upload path"',
         ],
         "A worker cannot finish past an instruction without seeing it. To answer a question, use reply.",
     ),
@@ -71,7 +80,7 @@ COMMANDS = [
             _FROM,
             *CONTENT,
         ],
-        ['inbox reply --thread thr_k3x9q2ab7d --summary "Yes, retry read time-outs too"'],
+        ['inbox reply retries "Yes, retry read time-outs too"'],
         "An answer to no question counts as an instruction.",
     ),
     Command(
@@ -124,26 +133,35 @@ COMMANDS = [
         LEADING,
         "Instruct everyone who holds a thread",
         [Option("--run", "NAME", "Only within this run"), *CONTENT],
-        ['inbox broadcast --summary "main moved: rebase before you finish"'],
+        ['inbox broadcast "main moved: rebase before you finish"'],
     ),
     Command(
         "edit",
         LEADING,
-        "Change an open thread's subject, priority or dependencies",
+        "Change an open thread's text, priority, attempts or dependencies",
         [
             THREAD,
             Option("--subject", "TEXT", "The new title"),
+            Option("--summary", "TEXT", "A pending task's new summary"),
+            Option("--body", "TEXT", "A pending task's new body; - is stdin"),
+            Option("--max-attempts", "N", "Claims before it fails for good", "int"),
             Option("--priority", "LEVEL", "The new priority", choices=PRIORITIES),
             Option("--depends-on", "ID", "The whole new list; '' clears it", "list"),
         ],
-        ["inbox edit --thread thr_k3x9q2ab7d --priority urgent"],
+        ["inbox edit retries --priority urgent"],
     ),
     Command(
         "cancel",
         LEADING,
         "Close a thread that is no longer wanted",
-        [THREAD, REASON, *CONTENT],
-        ['inbox cancel --thread thr_k3x9q2ab7d --reason "Fixed upstream"'],
+        [
+            _THREAD_OR_RUN,
+            Option("--run", "NAME", "Or: all open threads of this run", cli_only=True),
+            REASON,
+            *CONTENT,
+        ],
+        ['inbox cancel retries "Fixed upstream"', "inbox cancel --run release"],
+        handler="steer:cancel",
     ),
     Command(
         "reassign",
@@ -156,7 +174,7 @@ COMMANDS = [
             REASON,
             *CONTENT,
         ],
-        ["inbox reassign --thread thr_k3x9q2ab7d --to worker-b"],
+        ["inbox reassign retries --to worker-b"],
         "Ends any lease, without spending an attempt, and tells both sides.",
     ),
     Command(
@@ -164,12 +182,50 @@ COMMANDS = [
         LEADING,
         "Send a closed thread out again",
         [
-            THREAD,
-            Option("--to", "AGENT", "Who is to do it", default="its last holder"),
+            _THREAD_OR_RUN,
+            Option("--run", "NAME", "Or: the threads of this run", cli_only=True),
+            Option(
+                "--status",
+                "STATUS",
+                "With --run, which",
+                "list",
+                default="failed",
+                choices=CLOSED,
+                cli_only=True,
+            ),
+            Option("--to", "AGENT", "Who is to do it", default="its last holder, or the pool of a runner"),
             Option("--pool", "NAME", "Or: the pool that is to do it"),
             *CONTENT,
         ],
-        ['inbox reopen --thread thr_k3x9q2ab7d --summary "The upload test still fails"'],
+        ['inbox reopen retries "The upload test still fails"', "inbox reopen --run release --status failed"],
+        handler="steer:reopen",
+    ),
+    Command(
+        "approve",
+        CODING,
+        "Pass the work that was handed in for review",
+        _VERDICT,
+        ["inbox approve retries"],
+        "The named reviewer and the thread's creator need no claim. Its author can never give the verdict.",
+    ),
+    Command(
+        "reject",
+        CODING,
+        "Send the work back with remarks",
+        _VERDICT,
+        ['inbox reject retries "The last error is swallowed"'],
+        "The same thread returns to its worker, and is reviewed again. After its last round it is failed.",
+    ),
+    Command(
+        "adopt",
+        LEADING,
+        "Take over as the leader of open threads",
+        [
+            Option("--run", "NAME", "Those of this run"),
+            Option("--from", "NAME", "Those of this leader", keyword="from_leader"),
+        ],
+        ["inbox adopt --run release", "inbox adopt --from night-lead"],
+        "Their unread mail and open questions become yours, and the former leader is told.",
     ),
     Command(
         "dismiss",

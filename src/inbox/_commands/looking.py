@@ -28,6 +28,8 @@ COMMANDS = [
             Option(
                 "--limit", "N", "How many of each sort need attention at most", "int", default=DEFAULT_LIMIT
             ),
+            Option("--run", "NAME", "Only this run's threads"),
+            Option("--all", "", "Leave nothing out", cli_only=True),
             Option("--watch", "", "Redraw on every change until stopped", cli_only=True),
         ],
         ["inbox status", "inbox status --watch"],
@@ -38,7 +40,7 @@ COMMANDS = [
         LOOKING,
         "List all threads, the most recently changed first",
         [
-            Option("--status", "STATUS", "Only with these statuses", "list", choices=STATUSES),
+            Option("--status", "STATUS", "Only with these statuses", "list", choices=(*STATUSES, "open")),
             Option("--assigned-to", "AGENT", "Only this agent's"),
             Option("--created-by", "AGENT", "Only those this agent sent"),
             Option("--pool", "NAME", "Only those of these pools", "list"),
@@ -61,8 +63,9 @@ COMMANDS = [
             Option("--message", "ID", "Only this message"),
             Option("--unread", "", "Only those that you have not read"),
             Option("--mark-read", "", "Mark what is shown as read"),
+            Option("--dependencies", "", "Also the results of the threads that it depends on"),
         ],
-        ["inbox show --thread thr_k3x9q2ab7d --last 3"],
+        ["inbox show retries --last 3"],
     ),
     Command(
         "watch",
@@ -73,12 +76,13 @@ COMMANDS = [
             Option("--thread", "ID", "Only this thread's events"),
             Option("--run", "NAME", "Only this run's"),
             Option("--status", "STATUS", "Only events that leave these statuses", "list", choices=STATUSES),
+            Option("--all", "", "Everyone's threads, not only yours"),
             Option("--limit", "N", "How many events at most", "int", default=DEFAULT_EVENT_LIMIT),
             TIMEOUT,
             Option("--follow", "", "Print one event a line until stopped", cli_only=True),
         ],
         ["inbox watch --run release --status blocked,failed", "inbox watch --follow"],
-        "Given an agent, only the threads that it created or is assigned count.",
+        "Given an agent, only the threads that it created or is assigned count, unless you pass --all.",
         handler="views:watch",
     ),
     Command(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from inbox._commands import Option
 from inbox._model import DEFAULT_LIMIT, DEFAULT_TIMEOUT_SECONDS
 
-THREAD = Option("--thread", "ID", "The thread", required=True)
+THREAD = Option("--thread", "ID", "The thread: its key, or its id or the start of that", required=True)
 HELD_THREAD = Option("--thread", "ID", "The thread you hold", required=True, env="INBOX_THREAD")
 LEASE_TOKEN = Option(
     "--lease-token", "TOKEN", "Act only for the claim that gave this token", env="INBOX_LEASE_TOKEN"

@@ -52,7 +52,7 @@ COMMANDS = [
             LEASE_TOKEN,
             *CONTENT,
         ],
-        ['inbox update --thread thr_k3x9q2ab7d --status in_progress --summary "Tests written"'],
+        ['inbox update retries --status in_progress --summary "Tests written"'],
         "While you are blocked and unanswered, your lease is paused.",
     ),
     Command(
@@ -60,17 +60,24 @@ COMMANDS = [
         WORKING,
         "Ask a question and sleep until it is answered",
         [HELD_THREAD, TIMEOUT, LEASE_TOKEN, *CONTENT],
-        ['inbox ask --thread thr_k3x9q2ab7d --summary "Should retries cover read time-outs?"'],
-        "On exit 10, run the same command again: it waits on without asking twice. "
+        ['inbox ask retries "Should retries cover read time-outs?"'],
+        "On exit 10, run it again, with or without the question: it waits on without asking twice. "
         "An instruction or a cancellation also ends the wait.",
     ),
     Command(
         "done",
         WORKING,
         "Finish your thread with its result",
-        [HELD_THREAD, Option("--force", "", "Finish even past an unread instruction"), LEASE_TOKEN, *CONTENT],
-        ['inbox done --thread thr_k3x9q2ab7d --summary "Retries added" --artifact report.md'],
-        "If an instruction is unread, this shows it and exits 30. Act on it, then run done again.",
+        [
+            HELD_THREAD,
+            Option("--force", "", "Finish even past an unread instruction"),
+            Option("--no-changes", "", "There is nothing to land, and that is right"),
+            LEASE_TOKEN,
+            *CONTENT,
+        ],
+        ['inbox done retries "Retries added" --artifact report.md'],
+        "If an instruction is unread, this shows it and exits 30. Act on it, then run done again. "
+        "A thread with a review or a branch to land on is handed on, with the commit checked out here.",
     ),
     Command(
         "fail",
@@ -82,14 +89,14 @@ COMMANDS = [
             LEASE_TOKEN,
             *CONTENT,
         ],
-        ['inbox fail --thread thr_k3x9q2ab7d --retry --summary "The registry timed out"'],
+        ['inbox fail retries --retry --summary "The registry timed out"'],
     ),
     Command(
         "release",
         WORKING,
         "Hand your thread back without spending an attempt",
         [HELD_THREAD, LEASE_TOKEN, *CONTENT],
-        ['inbox release --thread thr_k3x9q2ab7d --summary "Needs a GPU"'],
+        ['inbox release retries "Needs a GPU"'],
     ),
     Command(
         "renew",
@@ -100,7 +107,7 @@ COMMANDS = [
             Option("--lease-seconds", "S", "A new length for the lease", "number", default="unchanged"),
             LEASE_TOKEN,
         ],
-        ["inbox renew --thread thr_k3x9q2ab7d --lease-seconds 3600"],
+        ["inbox renew retries --lease-seconds 3600"],
         "Every write to the thread, and waiting on it, renews the lease too.",
     ),
     Command(
@@ -136,7 +143,7 @@ COMMANDS = [
             Option("--after-event", "N", "Take the first match after this event", "int"),
             TIMEOUT,
         ],
-        ["inbox wait-reply --thread thr_k3x9q2ab7d"],
+        ["inbox wait-reply retries"],
         "Without --after-*, an unread reply that came after your latest question ends it at once. "
         "Exits 10 on a time-out or a closed thread.",
     ),

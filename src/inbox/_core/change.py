@@ -9,8 +9,17 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from inbox._core.rows import PENDING_STAGES, ThreadRow, View, artifact_record, as_json, marks, message_record
-from inbox._model import OPEN, SYSTEM, Message, Notice
+from inbox._core.rows import (
+    ThreadRow,
+    View,
+    artifact_record,
+    as_json,
+    landing_pool,
+    marks,
+    message_record,
+    status_of,
+)
+from inbox._model import CLOSED, OPEN, SYSTEM, Message, Notice
 from inbox._store import EVERYTHING
 from inbox._wording import worded
 
@@ -23,13 +32,18 @@ if TYPE_CHECKING:
     from inbox._model import Artifact
     from inbox._store import Row, Transaction
 
+# Woken when a thread lets go of its paths.
+PATHS_TOPIC = "paths"
 # Without the letters that are mistaken for digits.
 _ID_ALPHABET = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
 
 _UPDATE_RECIPIENT = """
-    INSERT INTO recipients (kind, name, last_seen, open_threads, unread) VALUES (?, ?, ?, ?, ?)
+    INSERT INTO recipients (kind, name, last_seen, pools, waiting_until, open_threads, unread)
+    VALUES (?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (kind, name) DO UPDATE SET
         last_seen = COALESCE(excluded.last_seen, recipients.last_seen),
+        pools = COALESCE(excluded.pools, recipients.pools),
+        waiting_until = COALESCE(excluded.waiting_until, recipients.waiting_until),
         open_threads = recipients.open_threads + excluded.open_threads,
         unread = recipients.unread + excluded.unread,
         dismissed = recipients.dismissed * ?"""
@@ -59,6 +73,8 @@ class _Tally:
     got_work = False
     open_threads = 0
     unread = 0
+    pools: str | None = None
+    waiting_until: int | None = None
 
 
 class Change(View):
@@ -89,8 +105,10 @@ class Change(View):
     def tally(self, kind: str, name: str) -> _Tally:
         return self._tallies.get((kind, name)) or self._tallies.setdefault((kind, name), _Tally())
 
-    def see_agent(self) -> None:
-        self.tally("agent", self.agent).seen = True
+    def see_agent(self) -> _Tally:
+        tally = self.tally("agent", self.agent)
+        tally.seen = True
+        return tally
 
     def save(self, thread: ThreadRow) -> None:
         """Needed only before a query that should see the thread as changed; the commit saves them all."""
@@ -216,7 +234,16 @@ class Change(View):
                 last_seen = self.now if tally.seen else None
                 self.tx.run(
                     _UPDATE_RECIPIENT,
-                    (kind, name, last_seen, tally.open_threads, tally.unread, int(not tally.got_work)),
+                    (
+                        kind,
+                        name,
+                        last_seen,
+                        tally.pools,
+                        tally.waiting_until,
+                        tally.open_threads,
+                        tally.unread,
+                        int(not tally.got_work),
+                    ),
                 )
         if self.last_event_id != self.tx.state["last_event_id"]:
             counts = "".join(f", {status} = {status} + ?" for status in self._status_counts)
@@ -237,6 +264,9 @@ class Change(View):
     def _write(self, thread: ThreadRow) -> None:
         thread.stage = thread.current_stage()
         row, before = thread.__dict__, thread.saved
+        # A thread that waits on a dependency holds nothing, so paths cannot deadlock.
+        if thread.status in CLOSED or (thread.unfinished and thread.status == "pending"):
+            thread.holds_paths = thread.holds_turn = 0
         if row == before:
             return
         if before is None:
@@ -249,14 +279,18 @@ class Change(View):
             self.tx.run(
                 f"UPDATE threads SET {assignments} = ? WHERE seq = ?", (*changed.values(), thread.seq)
             )
-            if not changed.keys().isdisjoint(("stage", "assigned_to", "pool")):
+            if not changed.keys().isdisjoint(("stage", "assigned_to", "pool", "created_by")):
                 self._count(row, 1)
                 self._count(before, -1)
+            if "holds_paths" in changed or "holds_turn" in changed:
+                self._holders = None
+                if 0 in (changed.get("holds_paths"), changed.get("holds_turn")):
+                    self.tx.topics.add(PATHS_TOPIC)
         thread.saved = dict(row)
 
     def _count(self, row: Row, step: int) -> None:
         stage, assignee = row["stage"], row["assigned_to"]
-        status = "pending" if stage in PENDING_STAGES else stage
+        status = status_of(stage)
         self._status_counts[status] = self._status_counts.get(status, 0) + step
         if status in OPEN:
             for party in {row["created_by"], assignee or row["created_by"]}:
@@ -266,3 +300,7 @@ class Change(View):
             self.tx.topics.add(
                 queue_topic("agent", assignee) if assignee else queue_topic("pool", row["pool"])
             )
+        if row["work_queue"] and step == 1 and stage in (*CLOSED, "stuck"):
+            queues = [row["work_queue"], row["review_queue"]]
+            queues += [f"pool:{landing_pool(row['land_branch'])}"] if row["land_branch"] else []
+            self.tx.topics.update(queue_topic(*queue.split(":", 1)) for queue in queues if queue)

@@ -6,7 +6,7 @@ import _thread
 
 from inbox._core.change import Change
 from inbox._core.rows import View
-from inbox._errors import InvalidInput, NoInbox
+from inbox._errors import NoInbox, NoName
 from inbox._input import values
 from inbox._model import SYSTEM, Notice
 from inbox._store import CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
@@ -33,6 +33,10 @@ def _is_id(name: object) -> bool:
 
 
 class Context:
+    # Of a wait that goes on after a lost connection: the latest event when it began, and the seconds spent.
+    resumed: tuple[int, float] | None = None
+    # Seconds between a wait's unprompted looks, for a server that notices missed wake-ups by itself.
+    safety_poll: float | None = None
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
 
@@ -49,7 +53,7 @@ class Context:
 
     def named(self) -> str:
         if self.agent is None:
-            raise InvalidInput("this needs to know who you are", phrase("give_name"))
+            raise NoName("this needs to know who you are", phrase("give_name"))
         return self.agent
 
     def with_thread_ids(self, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -70,7 +74,10 @@ class Context:
         from inbox._core.lookup import thread_id
 
         label = values.label(name, keyword)
-        return self.read(lambda view: thread_id(view, label))
+        try:
+            return self.read(lambda view: thread_id(view, label))
+        except NoInbox:
+            return name  # the rule says so, once it has checked the rest of its input
 
     def read(self, work: Callable[[View], T]) -> T:
         """Runs `work` on a snapshot. Only a due expiry, or mail that `work` marks read, leads to a write."""
@@ -159,6 +166,9 @@ class Context:
         with self._guard:
             self._sleepers[subscription] = self
         return subscription
+
+    def falls_asleep(self, first_event: int, seconds_left: float) -> None:
+        """Called once a wait has subscribed. A server overrides it, to tell its client."""
 
     def unsubscribe(self, subscription: Subscription) -> None:
         with self._guard:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core.rows import batches, heads_query, marks
+from inbox._core.rows import MESSAGE_HEAD, batches, marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,50 +15,100 @@ if TYPE_CHECKING:
 
 # The agent's cursor on a thread; `{}` stands for the thread's id.
 CURSOR = "COALESCE((SELECT last_read_event_id FROM thread_reads r WHERE r.thread_id = {} AND r.agent = ?), 0)"
-# COALESCE also steers the query onto the thread's own index, whatever else the agent has unread.
-_UNREAD = (
-    f"thread_id = ? AND event_id > {CURSOR.format('?')} "
-    "AND from_agent <> ? AND COALESCE(to_agent, ?) = ? ORDER BY event_id"
-)
-_MOVE = """
-    INSERT INTO thread_reads (thread_id, agent, last_read_message_id, last_read_event_id) VALUES (?, ?, ?, ?)
+_UNREAD = f"thread_id = ? AND event_id > {CURSOR.format('?')} AND from_agent <> ? AND read_ahead = 0"
+# Whatever would pass over unread mail leaves the cursor where it is.
+_MOVE = f"""
+    INSERT INTO thread_reads (thread_id, agent, last_read_message_id, last_read_event_id)
+    SELECT ?, ?, ?, ? WHERE (SELECT 1 FROM messages WHERE thread_id = ? AND to_agent = ?
+        AND event_id > {CURSOR.format("?")} AND event_id < ? AND unread + 0 = 1 LIMIT 1) IS NULL
     ON CONFLICT (thread_id, agent) DO UPDATE SET
         last_read_message_id = excluded.last_read_message_id, last_read_event_id = excluded.last_read_event_id
     WHERE excluded.last_read_event_id > thread_reads.last_read_event_id"""
+# With up to this many unread messages, one query both counts them and finds the instructions.
+_FEW = 20
+_MOST_WARNED_OF = 5
 
 
-def unread_heads(view: View, thread: ThreadRow) -> list[Row]:
-    """The agent's unread messages on a thread. What was sent to the pool is for anyone who may work on it."""
-    only_leads = view.agent == thread.created_by and view.agent != thread.assigned_to
-    return view.all(*unread_query(view.agent, thread.thread_id, only_leads))
+def _unread_query(
+    agent: str | None, thread_id: str, with_pool: bool, columns: str, where: str, order: str = ""
+) -> Query:
+    """The agent's own mail and the pool's are two ranges of an index, which holds nobody else's."""
+    select, given = f"SELECT {columns} FROM messages WHERE {_UNREAD} AND {where}", [thread_id, thread_id]
+    given += [agent or ""] * 2
+    if not with_pool:
+        return f"{select} AND to_agent = ? {order}", [*given, agent]
+    both = f"{select} AND to_agent = ? UNION ALL {select} AND to_agent IS NULL {order}"
+    return both, [*given, agent, *given]
 
 
-def unread_query(agent: str | None, thread_id: str, only_leads: bool = False) -> Query:
-    return heads_query(_UNREAD, (thread_id, thread_id, agent, agent, "" if only_leads else agent, agent))
+def _may_work_on(view: View, thread: ThreadRow) -> bool:
+    return view.agent != thread.created_by or view.agent == thread.assigned_to
 
 
-def mark_shown(view: View, shown: Sequence[Row], unread: Sequence[Row]) -> list[Message]:
-    """Count one thread's `shown` rows as read. Returns the `unread` ones passed over, to be shown as well."""
+def unread_heads(
+    view: View, thread: ThreadRow, where: str = "1 = 1", limit: int | None = None, latest: bool = False
+) -> list[Row]:
+    """The agent's unread messages on a thread, oldest first: the first `limit`, or the `latest` ones.
+
+    What was sent to the pool is for anyone who may work on the thread.
+    """
+    order = f"ORDER BY event_id{' DESC' * latest}" + ("" if limit is None else f" LIMIT {limit:d}")
+    with_pool = _may_work_on(view, thread)
+    rows = view.all(*_unread_query(view.agent, thread.thread_id, with_pool, MESSAGE_HEAD, where, order))
+    return rows[::-1] if latest else rows
+
+
+def count_unread(view: View, thread: ThreadRow, where: str = "1 = 1") -> int:
+    query = _unread_query(view.agent, thread.thread_id, _may_work_on(view, thread), "COUNT(*) AS n", where)
+    return sum(row["n"] for row in view.all(*query))
+
+
+def tally_query(agent: str | None, thread_id: str) -> Query:
+    """The query with which `unread_tally` begins."""
+    return _unread_query(agent, thread_id, True, MESSAGE_HEAD, "1 = 1", f"ORDER BY event_id LIMIT {_FEW + 1}")
+
+
+def unread_tally(view: View, thread: ThreadRow) -> tuple[int, list[Row]]:
+    """How many messages its worker has not read, and the latest few instructions among them."""
+    rows = view.all(*tally_query(view.agent, thread.thread_id))
+    if len(rows) <= _FEW:
+        return len(rows), [row for row in rows if row["instruction"]][-_MOST_WARNED_OF:]
+    return count_unread(view, thread), unread_heads(view, thread, "instruction = 1", _MOST_WARNED_OF, True)
+
+
+def mark_shown(view: View, thread: ThreadRow, shown: Sequence[Row]) -> list[Message]:
+    """Count a thread's `shown` rows as read. Returns the unread messages before them, to be shown as well."""
     event_ids = {row["event_id"] for row in shown}
-    last = max(event_ids, default=0)
-    passed = [row for row in unread if row["event_id"] < last and row["event_id"] not in event_ids]
+    earlier = unread_heads(view, thread, f"event_id < {max(event_ids):d}") if shown else []
+    passed = [row for row in earlier if row["event_id"] not in event_ids]
     view.mark_read([*passed, *shown])
     return view.messages_at([row["event_id"] for row in passed])
 
 
-def advance(change: Change, shown: Sequence[Row]) -> None:
-    agent = change.agent
-    mail = [row["event_id"] for row in shown if row["unread"] and row["to_agent"] == agent]
-    for batch in batches(mail):
+def advance(change: Change, shown: Sequence[Row], agent: str | None = None) -> None:
+    """Mark the rows read. A question may be read ahead of older mail, which then stays unread."""
+    if agent is None:
+        agent = change.agent
+        change.see_agent()
+    mail = [row for row in shown if row["unread"] and row["to_agent"] == agent]
+    for batch in batches([row["event_id"] for row in mail]):
         # Counted again here, since another process of this name may have read some meanwhile.
-        still_unread = f"event_id IN ({marks(batch)}) AND unread = 1"
+        still_unread = f"event_id IN ({marks(batch)}) AND unread = 1 AND COALESCE(to_agent, '') = ?"
         change.run(
             f"UPDATE recipients SET unread = unread - (SELECT COUNT(*) FROM messages WHERE {still_unread}) "
             "WHERE kind = 'agent' AND name = ?",
-            (*batch, agent),
+            (*batch, agent, agent),
         )
-        change.run(f"UPDATE messages SET unread = 0 WHERE {still_unread}", batch)
-    latest = {row["thread_id"]: row for row in sorted(shown, key=lambda row: row["event_id"])}
-    for thread_id, row in latest.items():
-        change.run(_MOVE, (thread_id, agent, row["message_id"], row["event_id"]))
-    change.see_agent()
+        change.run(f"UPDATE messages SET unread = 0 WHERE {still_unread}", (*batch, agent))
+    in_order = sorted(shown, key=lambda row: row["event_id"])
+    latest = {row["thread_id"]: row for row in in_order if row["kind"] != "question"}
+    questions = [row for row in in_order if row["kind"] == "question"]
+    later = [row for row in questions if row["event_id"] > latest.get(row["thread_id"], row)["event_id"] - 1]
+    for row in (*latest.values(), *later):
+        place = (row["thread_id"], agent)
+        change.run(_MOVE, (*place, row["message_id"], row["event_id"], *place, *place, row["event_id"]))
+    for row in (row for row in later if row["to_agent"] == agent):
+        change.run(
+            f"UPDATE messages SET read_ahead = 1 WHERE event_id = ? AND event_id > {CURSOR.format('?')}",
+            (row["event_id"], row["thread_id"], agent),
+        )

@@ -1,13 +1,14 @@
-"""Keeps each thread's counts of unfinished and hopeless dependencies true, and tells those concerned."""
+"""Keeps each thread's counts of its dependencies true, and tells those whom a change concerns."""
 
 from __future__ import annotations
 
 from collections import deque
 
+from inbox._core import cursors
 from inbox._errors import InvalidInput
 from inbox._input.content import note
-from inbox._model import SYSTEM
-from inbox._wording import option
+from inbox._model import SYSTEM, Dependency
+from inbox._wording import command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.rows import ThreadRow, View
 
-_HOPELESS = ("failed", "cancelled", "stuck")
+_NEVER_DONE = ("failed", "cancelled", "stuck")
+# One change sends a leader this many notices of threads that cannot start, and one more for the rest.
+_MOST_NOTICES = 10
 _LINKS_DOWNSTREAM = """
     WITH RECURSIVE links (thread_id, depends_on) AS (
         SELECT thread_id, depends_on FROM dependencies WHERE depends_on = ?
@@ -36,7 +39,7 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
         )
     thread.dependencies = len(needed)
     thread.unfinished = sum(other.counted != "done" for other in needed)
-    thread.hopeless = sum(other.counted in _HOPELESS for other in needed)
+    thread.hopeless = sum(other.counted in _NEVER_DONE for other in needed)
     change.save(thread)
 
 
@@ -52,6 +55,22 @@ def refuse_cycle(view: View, thread: ThreadRow, needed: Sequence[ThreadRow]) -> 
 
 def needed_by(view: View, thread: ThreadRow) -> list[ThreadRow]:
     return _linked(view, "depends_on", "thread_id", thread, "d.position") if thread.dependencies else []
+
+
+def results_for(view: View, thread: ThreadRow, most: int | None, budget: int | None) -> list[Dependency]:
+    """The first `most` dependencies of a thread, each with its result."""
+    needed = needed_by(view, thread)[:most]
+    closing = [other.result_event_id for other in needed if other.result_event_id]
+    results = {message.thread_id: message for message in view.messages_within(closing, budget)}
+    return [
+        Dependency(
+            thread_id=other.thread_id,
+            subject=other.subject,
+            key=other.task_key,
+            result=results.get(other.thread_id),
+        )
+        for other in needed
+    ]
 
 
 def dependents_of(view: View, thread: ThreadRow) -> list[ThreadRow]:
@@ -78,47 +97,98 @@ def downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
 
 def spread(change: Change, origin: ThreadRow) -> None:
     """Carry a change in a thread's standing to everything that depends on it."""
+    # Each with the failed or cancelled thread at the root of its trouble, if that is known.
     todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque([(origin, None)])
     links = None
+    stuck: dict[str, list[ThreadRow]] = {}
+    freed = []
     while todo:
         thread, cause = todo.popleft()
         before, now = thread.counted, thread.standing()
         thread.counted = now
-        if now != before:
-            _announce(change, thread, before, cause)
+        if now == "stuck" != before:
+            cause = cause or root_cause(change, thread)
+            _announce_stuck(change, thread, cause, stuck.setdefault(thread.created_by, []))
+        elif now == "ready" and before in ("waiting", "stuck"):
+            _announce_ready(change, thread)
+        if before == "stuck" != now:
+            freed.append(thread)
         unfinished = (now != "done") - (before != "done")
-        hopeless = (now in _HOPELESS) - (before in _HOPELESS)
-        if not thread.has_dependents or not (unfinished or hopeless):
+        lost = (now in _NEVER_DONE) - (before in _NEVER_DONE)
+        if not thread.has_dependents or not (unfinished or lost):
             continue
-        # Being done reaches one level; being hopeless reaches all of them.
-        if hopeless and links is None:
+        # Being done reaches one level; a failure reaches all of them.
+        if lost and links is None:
             links = downstream(change, thread)
         dependents = dependents_of(change, thread) if links is None else links.get(thread.thread_id, [])
         for dependent in dependents:
             dependent.unfinished += unfinished
-            dependent.hopeless += hopeless
+            dependent.hopeless += lost
             change.save(dependent)
-            todo.append((dependent, thread))
+            todo.append((dependent, thread if now in ("failed", "cancelled") else cause))
+    for leader, threads in stuck.items():
+        if (untold := len(threads) - _MOST_NOTICES) > 0:
+            listing = "inbox list --status pending"
+            summary = f"Cannot start: {untold} more thread(s), this one among them. See: {listing}"
+            change.post(threads[-1], "cannot_start", "control", leader, note(summary), SYSTEM)
+    _withdraw_notices(change, [thread for thread in freed if thread.status == "pending"])
 
 
-def _announce(change: Change, thread: ThreadRow, before: str, cause: ThreadRow | None) -> None:
-    if thread.counted == "stuck":
-        why = _blame(cause) if cause else why_stuck(change, thread)
-        summary = f"Cannot start: {why}. Reopen that, change what this depends on, or cancel this."
-        change.post(thread, "cannot_start", "control", thread.created_by, note(summary), SYSTEM)
-    elif thread.counted == "ready" and before in ("waiting", "stuck"):
-        summary = "Ready to claim: it waits on nothing any more."
-        if thread.assigned_to:
-            change.post(thread, "ready", "control", thread.assigned_to, note(summary), SYSTEM)
+def _announce_stuck(change: Change, thread: ThreadRow, cause: ThreadRow, so_far: list[ThreadRow]) -> None:
+    content = note(
+        f"Cannot start: {_blame(cause)}. Reopen that, change what this depends on, or cancel this."
+    )
+    so_far.append(thread)
+    if len(so_far) <= _MOST_NOTICES:
+        change.post(thread, "cannot_start", "control", thread.created_by, content, SYSTEM)
+    else:
+        change.log(thread, "cannot_start", content.summary, SYSTEM)
+
+
+def _announce_ready(change: Change, thread: ThreadRow) -> None:
+    summary = "Ready to claim: it waits on nothing any more."
+    if thread.assigned_to:
+        change.post(thread, "ready", "control", thread.assigned_to, note(summary), SYSTEM)
+    else:
+        change.log(thread, "ready", summary, SYSTEM)
+
+
+def _withdraw_notices(change: Change, threads: list[ThreadRow]) -> None:
+    """An unread "Cannot start" that is no longer true counts as read, unless older mail lies before it."""
+    leaders = {thread.thread_id: thread.created_by for thread in threads}
+    for row in change.all_in(
+        "SELECT m.event_id, m.message_id, m.thread_id, m.kind, m.to_agent, m.unread, e.type FROM messages m "
+        "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id IN ({}) AND m.unread + 0 = 1 "
+        "ORDER BY m.event_id",
+        list(leaders),
+    ):
+        if leaders.get(row["thread_id"]) != row["to_agent"]:
+            continue
+        if row["type"] == "cannot_start":
+            cursors.advance(change, [row], row["to_agent"])
         else:
-            change.log(thread, "ready", summary, SYSTEM)
+            del leaders[row["thread_id"]]
+
+
+def root_cause(view: View, thread: ThreadRow) -> ThreadRow:
+    """The failed or cancelled thread because of which this one can never start."""
+    while thread.standing() == "stuck":
+        lost = [other for other in needed_by(view, thread) if other.counted in _NEVER_DONE]
+        thread = min(lost, key=lambda other: other.counted == "stuck")
+    return thread
 
 
 def why_stuck(view: View, thread: ThreadRow) -> str:
-    return _blame(next(other for other in needed_by(view, thread) if other.counted in _HOPELESS))
+    return _blame(root_cause(view, thread))
+
+
+def stuck_hint(view: View, thread: ThreadRow) -> str:
+    reopen = command("reopen", thread=root_cause(view, thread).thread_id)
+    edit = command("edit", thread=thread.thread_id, depends_on="IDS")
+    return f"Reopen that thread: {reopen}. Or change the list: {edit}"
 
 
 def _blame(cause: ThreadRow) -> str:
-    state = {"failed": "failed", "cancelled": "was cancelled", "stuck": "can never start"}[cause.counted]
     key = f" [{cause.task_key}]" if cause.task_key else ""
+    state = "failed" if cause.status == "failed" else "was cancelled"
     return f"it depends on {cause.thread_id}{key}, which {state}"

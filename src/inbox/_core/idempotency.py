@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core.transitions import count_unread
 from inbox._errors import InvalidInput, quoted
-from inbox._model import MessageResult
+from inbox._model import BroadcastResult, MessageResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,3 +83,19 @@ def replay(
     if held:
         result.unread = count_unread(change, held)
     return result
+
+
+def replay_many(change: Change, content: Content, request: list[object]) -> BroadcastResult | None:
+    """Like `replay`, for a command that wrote the same message to many threads."""
+    if content.idempotency_key is None:
+        return None
+    use = earlier_use(change, "", content.idempotency_key, fingerprint(request, content))
+    if use is None:
+        return None
+    rows = change.message_rows(
+        "event_id BETWEEN ? AND ? AND summary = ? ORDER BY event_id",
+        (use["event_id"], use["last_event_id"], content.summary),
+    )
+    rows = list({row["thread_id"]: row for row in reversed(rows)}.values())[::-1]
+    threads = change.threads_by_id([row["thread_id"] for row in rows])
+    return BroadcastResult(threads=change.records(threads), messages=change.messages(rows), replayed=True)

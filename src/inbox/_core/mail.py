@@ -11,19 +11,40 @@ if TYPE_CHECKING:
     from inbox._model import Message
     from inbox._store import Row
 
+# Whether the question in `messages` has an answer.
+HAS_ANSWER = (
+    "(SELECT 1 FROM messages a WHERE a.in_reply_to = messages.message_id AND a.kind = 'answer' LIMIT 1) "
+    "IS NOT NULL"
+)
 # Not a thread that another of the runner's commands holds, even if it was sent under their name.
 _OWN_OR_DELEGATED = """(thread_id = ? OR EXISTS (SELECT 1 FROM threads t
     WHERE t.thread_id = messages.thread_id AND t.created_by = messages.to_agent
         AND (t.lease_token IS NULL OR t.assigned_to <> messages.to_agent)))"""
-_ANSWER = "thread_id = ? AND event_id > ? AND kind = 'answer' AND in_reply_to = ? LIMIT 1"
 
 
-def mail_heads(context: Context, view: View, where: str, *given: int) -> list[Row]:
-    if context.caller.own_thread is None:
-        return view.heads(f"to_agent = ? AND {where}", (view.agent, *given))
-    return view.heads(
-        f"to_agent = ? AND {_OWN_OR_DELEGATED} AND {where}", (view.agent, context.caller.own_thread, *given)
-    )
+def mail_heads(context: Context, view: View, where: str, *given: int, to: str = "to_agent") -> list[Row]:
+    own_thread = context.caller.own_thread
+    if own_thread is None:
+        return view.heads(f"{to} = ? AND {where}", (view.agent, *given))
+    return view.heads(f"{to} = ? AND {_OWN_OR_DELEGATED} AND {where}", (view.agent, own_thread, *given))
+
+
+def next_heads(context: Context, view: View, limit: int) -> list[Row]:
+    """Unread mail in the order of delivery: open questions first, then the oldest.
+
+    Any leading part of the list may be marked read.
+    """
+    rows = mail_heads(context, view, "unread = 1 ORDER BY event_id LIMIT ?", limit)
+    if len(rows) == limit:
+        # COALESCE steers the query onto the index of open questions, however much else is unread.
+        where, to = "awaited = 1 AND unread = 1 ORDER BY event_id + 0 LIMIT ?", "COALESCE(to_agent, '')"
+        rows += mail_heads(context, view, where, limit, to=to)
+    return questions_first(rows)[:limit]
+
+
+def questions_first(rows: list[Row]) -> list[Row]:
+    distinct = {row["event_id"]: row for row in rows}.values()
+    return sorted(distinct, key=lambda row: (not row["awaited"], row["event_id"]))
 
 
 def own_counts(view: View) -> Row:
@@ -36,7 +57,7 @@ def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult
     for row, message in zip(rows, messages, strict=False):
         # Someone else may have answered, and a second answer would count as an instruction.
         is_closed = row["kind"] == "question" and not row["awaited"]
-        if is_closed and view.heads(_ANSWER, (row["thread_id"], row["event_id"], row["message_id"])):
+        if is_closed and view.heads(f"event_id = ? AND {HAS_ANSWER}", (row["event_id"],)):
             message.answered = True
     threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
     return ReadResult(
@@ -44,6 +65,13 @@ def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult
         more=len(rows) > len(messages),
         open_threads=own_counts(view)["open_threads"],
         states=[
-            ThreadState(thread_id=each.thread_id, key=each.task_key, status=each.status) for each in threads
+            ThreadState(
+                thread_id=each.thread_id,
+                key=each.task_key,
+                status=each.status,
+                step=each.step,
+                assigned_to=each.assigned_to,
+            )
+            for each in threads
         ],
     )

@@ -26,11 +26,15 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
 
+    from inbox._core.paths import Holders
     from inbox._store import Query, Row, Transaction
 
 PENDING_STAGES = ("ready", "waiting", "stuck")
+OPEN_STAGES = (*PENDING_STAGES, *HELD)
+# No name holds a space, so no ordinary claim can ask for such a pool.
+_LANDING_POOL = "land "
 _MOST_VALUES = 500  # in one IN list
-_MESSAGE_HEAD = (
+MESSAGE_HEAD = (
     "event_id, message_id, thread_id, kind, from_agent, to_agent, in_reply_to, instruction, unread, "
     "awaited, artifacts, git_branch, git_commit, changes, created_at, summary"
 )
@@ -58,11 +62,30 @@ def threads_query(thread_ids: Sequence[str]) -> Query:
 
 
 def heads_query(where: str, values: Sequence[Any]) -> Query:
-    return f"SELECT {_MESSAGE_HEAD} FROM messages WHERE {where}", values
+    return f"SELECT {MESSAGE_HEAD} FROM messages WHERE {where}", values
 
 
 def stages(statuses: Iterable[str]) -> list[str]:
     return [stage for status in statuses for stage in (PENDING_STAGES if status == "pending" else [status])]
+
+
+def status_of(stage: str) -> str:
+    return "pending" if stage in PENDING_STAGES else stage
+
+
+def landing_pool(branch: str) -> str:
+    """The pool in which threads wait to land on a branch."""
+    return _LANDING_POOL + branch
+
+
+def queue_name(agent: str | None, pool: str | None) -> str:
+    return f"agent:{agent}" if agent else f"pool:{pool}"
+
+
+def queue_parts(queue: str) -> tuple[str | None, str | None]:
+    """The agent or the pool of a `queue_name`."""
+    kind, _, name = queue.partition(":")
+    return (name, None) if kind == "agent" else (None, name)
 
 
 class ThreadRow:
@@ -120,12 +143,13 @@ class ThreadRow:
     holds_turn: int
     by_runner: int
     runner_finishes: int
+    holder_session: str | None
     usage: str | None
 
     def __init__(self, row: Row, stored: bool = True) -> None:
         self.__dict__ = row
         self.saved = dict(row) if stored else None
-        self.status = "pending" if self.stage in PENDING_STAGES else self.stage
+        self.status = status_of(self.stage)
         # The standing that its dependents' counters reflect.
         self.counted = self.standing()
 
@@ -138,6 +162,10 @@ class ThreadRow:
     def current_stage(self) -> str:
         standing = self.standing()
         return "waiting" if standing == "ready" and self.due_at is not None else standing
+
+    def return_to_author(self) -> None:
+        """A thread that closes after its hand-in shows who did the work, not who had it last."""
+        self.assigned_to, self.pool = self.author, queue_parts(self.work_queue or "agent:")[1]
 
     @property
     def holder(self) -> str | None:
@@ -156,6 +184,7 @@ class View:
         self.last_event_id: int = tx.state["last_event_id"]
         self.shown: list[Row] = []
         self._threads: dict[str, ThreadRow] = {}
+        self._holders: Holders | None = None
 
     def mark_read(self, rows: Iterable[Row]) -> None:
         """Count these messages as read, once the answer that shows them has been delivered."""
@@ -196,6 +225,24 @@ class View:
         except KeyError as missing:
             raise _no_thread(missing.args[0]) from None
 
+    def path_holders(self) -> Holders:
+        if self._holders is None:
+            from inbox._core.paths import Holders
+
+            self._holders = Holders(
+                self.all(
+                    "SELECT thread_id, paths, holds_paths, turn_files, holds_turn FROM threads "
+                    "WHERE holds_paths + holds_turn > 0 ORDER BY seq"
+                )
+            )
+        return self._holders
+
+    def in_way_of(self, thread: ThreadRow) -> str | None:
+        """The id of a started thread whose paths keep this one from being claimed."""
+        if thread.status != "pending" or not (thread.paths or thread.turn_files):
+            return None
+        return self.path_holders().in_way_of(thread.__dict__)
+
     def recipient(self, kind: str, name: str) -> Row | None:
         return self.one("SELECT * FROM recipients WHERE kind = ? AND name = ?", (kind, name))
 
@@ -205,7 +252,29 @@ class View:
 
     def message_rows(self, where: str, values: Sequence[Any], cut_after: int | None = None) -> list[Row]:
         body = "body" if cut_after is None else f"substr(body, 1, {cut_after + 1}) AS body"
-        return self.all(f"SELECT {_MESSAGE_HEAD}, payload, {body} FROM messages WHERE {where}", values)
+        return self.all(f"SELECT {MESSAGE_HEAD}, payload, {body} FROM messages WHERE {where}", values)
+
+    def rows_within(self, where: str, values: Sequence[Any], budget: int) -> list[Row]:
+        """Message rows without what could never fit the budget: the rest of a body, and a large payload."""
+        return self.all(
+            f"SELECT {MESSAGE_HEAD}, CASE WHEN length(payload) <= {max(budget, 2):d} THEN payload END "
+            f"AS payload, substr(body, 1, {budget + 1:d}) AS body FROM messages WHERE {where}",
+            values,
+        )
+
+    def rows_at(self, event_ids: Sequence[int], budget: int) -> list[Row]:
+        return [
+            row
+            for batch in batches(event_ids)
+            for row in self.rows_within(f"event_id IN ({marks(batch)})", batch, budget)
+        ]
+
+    def messages_within(self, event_ids: Sequence[int], budget: int | None) -> list[Message]:
+        """Like `messages_at`, for an answer that will be fitted to `budget`, if there is one."""
+        if budget is None:
+            return self.messages_at(event_ids)
+        found = {row["event_id"]: row for row in self.rows_at(event_ids, budget)}
+        return self.messages([found[event_id] for event_id in event_ids])
 
     def message_head(self, thread: ThreadRow, message_id: str) -> Row:
         for row in self.heads("message_id = ?", (message_id,)):
@@ -238,7 +307,7 @@ class View:
         return [message_record(row, artifacts.get(row["event_id"], [])) for row in rows]
 
     def record(self, thread: ThreadRow) -> Thread:
-        return self.records([thread])[0] if thread.dependencies else _thread_record(thread, [])
+        return self.records([thread])[0] if thread.dependencies else _thread_record(self, thread, [])
 
     def records(self, threads: Sequence[ThreadRow]) -> list[Thread]:
         depends_on: dict[str, list[str]] = {}
@@ -247,7 +316,7 @@ class View:
             "SELECT * FROM dependencies WHERE thread_id IN ({}) ORDER BY position", dependents
         ):
             depends_on.setdefault(row["thread_id"], []).append(row["depends_on"])
-        return [_thread_record(thread, depends_on.get(thread.thread_id, [])) for thread in threads]
+        return [_thread_record(self, thread, depends_on.get(thread.thread_id, [])) for thread in threads]
 
 
 def _no_thread(thread_id: str) -> NotFound:
@@ -258,7 +327,7 @@ def _no_thread(thread_id: str) -> NotFound:
     )
 
 
-def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
+def _thread_record(view: View, thread: ThreadRow, depends_on: list[str]) -> Thread:
     holder = thread.holder
     record = Thread(
         thread_id=thread.thread_id,
@@ -267,7 +336,7 @@ def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
         priority=PRIORITIES[thread.priority],
         created_by=thread.created_by,
         assigned_to=thread.assigned_to,
-        pool=thread.pool,
+        pool=None if (thread.pool or "").startswith(_LANDING_POOL) else thread.pool,
         run_id=thread.run_id,
         key=thread.task_key,
         depends_on=depends_on,
@@ -285,6 +354,17 @@ def _thread_record(thread: ThreadRow, depends_on: list[str]) -> Thread:
         record.not_ready = (
             "cannot_start" if thread.hopeless else "dependencies" if thread.unfinished else "backoff"
         )
+    elif view.in_way_of(thread):
+        record.ready, record.not_ready = False, "paths"
+    if thread.paths:
+        record.paths = thread.paths.split("\n")
+    if thread.work_queue:
+        record.reviewer, record.review_pool = (
+            queue_parts(thread.review_queue) if thread.review_queue else (None, None)
+        )
+        record.land, record.round, record.max_rounds = thread.land_branch, thread.round, thread.max_rounds
+        record.author, record.commit = thread.author, thread.pinned_commit
+        record.approved_by = thread.approved_by
     if thread.usage:
         record.usage = Usage(**from_json(thread.usage))
     return record
@@ -315,11 +395,13 @@ def message_record(row: Row, artifacts: list[Artifact]) -> Message:
         in_reply_to=row["in_reply_to"],
         summary=row["summary"],
         body=row["body"],
-        payload_json={} if row["payload"] == "{}" else from_json(row["payload"]),
+        payload_json={} if row["payload"] in ("{}", None) else from_json(row["payload"]),
         artifacts=artifacts,
         git=Git(branch=branch, commit=commit) if branch or commit else None,
         created_at=timestamp(row["created_at"]),
     )
+    if row["payload"] is None:
+        message.truncated = True
     if row["changes"]:
         message.changes = Changes(**from_json(row["changes"]))
     return message

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from inbox._errors import InvalidState, LeaseConflict, nearest
+from inbox._core import cursors
+from inbox._core.change import new_id
+from inbox._errors import InvalidState, LeaseConflict, NotFound, nearest, quoted
+from inbox._input.content import note
 from inbox._input.values import clipped
 from inbox._model import CLOSED, TRANSITIONS, MessageResult, Notice
 from inbox._wording import command, option, worded
@@ -32,6 +35,19 @@ def move(change: Change, thread: ThreadRow, status: str) -> None:
     thread.status = status
 
 
+def lease(change: Change, thread: ThreadRow, length: int, summary: str) -> None:
+    """Give a pending thread to the caller for `length` microseconds."""
+    move(change, thread, "claimed")
+    thread.assigned_to, thread.lapsed_agent, thread.question_event_id = change.agent, None, None
+    thread.lease_token, thread.lease_length = new_id("lease", 20), length
+    change.restart_lease(thread)
+    if thread.claim_event_id is not None:
+        change.run(
+            "DELETE FROM idempotency_keys WHERE agent = ? AND scope = ?", (change.agent, thread.thread_id)
+        )
+    thread.claim_event_id = change.log(thread, "claimed", summary)
+
+
 def _end_lease(thread: ThreadRow) -> None:
     thread.due_at = thread.lease_token = thread.lapsed_agent = None
     thread.paused = 0
@@ -45,12 +61,21 @@ def requeue(change: Change, thread: ThreadRow) -> None:
         thread.assigned_to = None
 
 
+def hand_back(change: Change, thread: ThreadRow) -> None:
+    """Requeue the thread, and give back the attempt that this interrupts. Landing spends none."""
+    if thread.holder and thread.step != "land":
+        thread.attempts -= 1
+    requeue(change, thread)
+
+
 def close(
     change: Change, thread: ThreadRow, status: str, content: Content, sender: str | None = None
 ) -> Message:
     """A cancellation is an instruction to the assignee; any other end is a result for the creator."""
     move(change, thread, status)
     _end_lease(thread)
+    if thread.step == "land":
+        thread.return_to_author()
     kind, to = ("control", thread.assigned_to) if status == "cancelled" else ("result", thread.created_by)
     message = change.post(thread, status, kind, to, content, sender)
     thread.result_event_id = thread.last_event_id
@@ -64,11 +89,25 @@ def renew(change: Change, thread: ThreadRow) -> None:
 
 def address(change: Change, thread: ThreadRow, to: str | None, pool: str | None) -> None:
     """Give a pending thread to an agent or a pool, which ends a dismissal there."""
+    announce_work(change, to, pool)
+    thread.assigned_to, thread.pool = to, pool
+
+
+def announce_work(change: Change, to: str | None, pool: str | None) -> None:
     kind, name = ("agent", to) if to else ("pool", pool or "")
     if not change.tally(kind, name).got_work:
         warn_if_unknown(change, kind, name)
     change.tally(kind, name).got_work = True
-    thread.assigned_to, thread.pool = to, pool
+
+
+def notify(
+    change: Change, thread: ThreadRow, told: str | None, agents: list[str | None], summary: str
+) -> list[str]:
+    """Send a note to each of `agents` who is neither the caller nor already `told`. Returns who got one."""
+    others = [agent for agent in dict.fromkeys(agents) if agent and agent not in (told, change.agent)]
+    for agent in others:
+        change.post(thread, "notice", "control", agent, note(summary))
+    return others
 
 
 def known_query(kind: str, name: str) -> Query:
@@ -100,6 +139,23 @@ def refuse_closed(view: View, thread: ThreadRow) -> None:
     raise InvalidState(
         message, f"Stop work on it. If more is needed: {command('reopen', thread=thread.thread_id)}", details
     )
+
+
+def refuse_while_landing(thread: ThreadRow) -> None:
+    """Past the point of no return, the commit may already be on the branch."""
+    if thread.landing_tip:
+        name, lander = thread.thread_id, command("land", branch=thread.land_branch)
+        raise InvalidState(
+            f"{name} passed the check and is being put on {thread.land_branch}",
+            f"Try again in a moment. If its lander has stopped, start one to settle it: {lander}",
+            {"thread_id": name, "status": thread.status, "step": thread.step, "reason": "landing"},
+        )
+
+
+def require_run(view: View, run: str) -> None:
+    if not view.one("SELECT 1 AS known FROM threads WHERE run_id = ? LIMIT 1", (run,)):
+        hint = f"See the threads and their runs: {command('list')}"
+        raise NotFound(f"there is no run {quoted(run)}", hint, {"run_id": run})
 
 
 def holds(view: View, thread: ThreadRow, token: str | None = None) -> bool:
@@ -164,11 +220,9 @@ def written(change: Change, thread: ThreadRow, message: Message, by_holder: bool
 
 def count_unread(change: Change, thread: ThreadRow) -> int:
     """The holder's unread messages on the thread. Instructions among them become warnings."""
-    from inbox._core.cursors import unread_heads
-
-    unread = unread_heads(change, thread)
-    change.warnings += instruction_warnings(unread)
-    return len(unread)
+    unread, instructions = cursors.unread_tally(change, thread)
+    change.warnings += instruction_warnings(instructions)
+    return unread
 
 
 def instruction_warnings(unread: list[Row]) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""The one wait loop: look, subscribe, look, sleep until a ring or a deadline, look once more at the end."""
+"""The one wait loop: look, subscribe, look, sleep until a wake-up or a deadline, and look a last time."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from inbox._core.rows import View
     from inbox._store import T
 
-# A writer can die between its commit and its ring.
+# A writer can die between its commit and waking the waiters.
 SAFETY_POLL_SECONDS = 1.0
 
 
@@ -37,13 +37,13 @@ class Wait:
         # The latest event at the first look, and at the latest one.
         self.start = -1
         self.seen = 0
-        self._deadline = time.monotonic() + seconds
+        self._deadline = time.monotonic() + seconds - (context.resumed[1] if context.resumed else 0)
         self._next_look = 0.0
 
     def observe(self, view: View) -> None:
         self.seen = view.tx.state["last_event_id"]
         if self.start < 0:
-            self.start = self.seen
+            self.start = self.context.resumed[0] if self.context.resumed else self.seen
         if (next_due := view.tx.state["next_due"]) is not None:
             self.look_within((next_due - view.now) / 1e6)
 
@@ -53,6 +53,9 @@ class Wait:
             return look(view)
 
         return self.context.read(observed)
+
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
 
     def look_within(self, seconds: float) -> None:
         self._next_look = min(self._next_look, time.monotonic() + seconds)
@@ -90,12 +93,13 @@ class Wait:
         result = look()
         if result is not None or self.seconds == 0:
             return result
-        bell = self.context.subscribe(topics)
+        subscription = self.context.subscribe(topics)
         try:
+            self.context.falls_asleep(self.start, self._deadline - time.monotonic())
             while not self.context.stopped:
                 now = time.monotonic()
                 is_last = now >= self._deadline
-                self._next_look = min(self._deadline, now + SAFETY_POLL_SECONDS)
+                self._next_look = min(self._deadline, now + (self.context.safety_poll or SAFETY_POLL_SECONDS))
                 try:
                     result = look()
                 except InboxError as error:
@@ -103,7 +107,7 @@ class Wait:
                         raise
                 if result is not None or is_last:
                     return result
-                bell.sleep(max(self._next_look - time.monotonic(), 0.001))
+                subscription.sleep(max(self._next_look - time.monotonic(), 0.001))
         finally:
-            self.context.unsubscribe(bell)
+            self.context.unsubscribe(subscription)
         raise self.empty("closed", "the wait ended because the inbox was closed", "Open it and wait again.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inbox._errors import ChangesNeeded
 from inbox._git.files import head
 from inbox._model import Checkout
 
@@ -16,4 +17,12 @@ if TYPE_CHECKING:
 
 
 def call_with_checkout(caller: Caller, call: Callable[[Checkout], R]) -> R:
-    return call(Checkout(git=head(caller.folder), changes=None))
+    """Running git costs more than a write, so the changes are worked out only if the rule asks for them."""
+    git = head(caller.folder)
+    try:
+        return call(Checkout(git=git, changes=None))
+    except ChangesNeeded as needed:
+        from inbox._git.changes import changes_since
+
+        changes = changes_since(caller.folder or ".", needed.details["since"])
+    return call(Checkout(git=git, changes=changes))

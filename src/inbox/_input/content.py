@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import MAX_BODY_BYTES, MAX_PAYLOAD_BYTES, MAX_SUMMARY_BYTES, Checkout
+from inbox._model import MAX_BODY_BYTES, MAX_PAYLOAD_BYTES, MAX_SUMMARY_BYTES, Checkout, Git
 from inbox._wording import TEXT, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
     from collections.abc import Mapping, Sequence
-    from typing import Any, BinaryIO, TypedDict
+    from typing import Any, BinaryIO, Protocol, TypedDict
 
     from inbox._input.caller import Caller
-    from inbox._input.files import Attachment
-    from inbox._model import Changes, Git
+    from inbox._model import Artifact, Changes
 
     File = str | os.PathLike[str] | BinaryIO
+
+    class Attachable(Protocol):
+        kind: str
+        path: str
+        size: int | None
+        sha256: str | None
+
+        def content(self) -> bytes: ...
 
     class ContentArguments(TypedDict, total=False):
         summary: str | None
@@ -43,7 +50,7 @@ _DERIVED_SUMMARY_BYTES = 500
 class Content:
     body = ""
     payload = "{}"  # as JSON text
-    attachments: Sequence[Attachment] = ()
+    attachments: Sequence[Attachable] = ()
     idempotency_key: str | None = None
     git: Git | None = None
     changes: Changes | None = None
@@ -51,6 +58,17 @@ class Content:
 
     def __init__(self, summary: str) -> None:
         self.summary = summary
+
+
+class StoredAttachment:
+    """An artifact that the inbox already holds, to be attached to another message."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        self.kind, self.path = artifact.kind, artifact.path
+        self.size, self.sha256 = artifact.size, artifact.sha256
+
+    def content(self) -> bytes:
+        raise LookupError(f"the bytes of {self.path} are no longer stored")
 
 
 def note(summary: str) -> Content:
@@ -106,4 +124,10 @@ def gather(given: Mapping[str, Any], fallback: str | None = None) -> Content:
 
 
 def checkout_of(given: Mapping[str, Any]) -> Checkout:
-    return given.get("checkout") or Checkout(git=None, changes=None)
+    """The caller's checkout. Its commit ends up in git's arguments, so anything but an id is dropped."""
+    checkout: Checkout = given.get("checkout") or Checkout(git=None, changes=None)
+    if checkout.git and checkout.git.commit and not values.is_commit(checkout.git.commit):
+        return Checkout(git=Git(branch=checkout.git.branch, commit=None), changes=None)
+    if checkout.changes and checkout.changes.since and not values.is_commit(checkout.changes.since):
+        raise InvalidInput("the checkout's changes do not start from a commit", "Send a full commit id.")
+    return checkout

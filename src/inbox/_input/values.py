@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._errors import InvalidInput, nearest, quoted
-from inbox._model import MAX_PATHS, MAX_SUMMARY_BYTES, PRIORITIES, STATUSES, SYSTEM
+from inbox._model import MAX_PATHS, MAX_SUMMARY_BYTES, OPEN, PRIORITIES, STATUSES, SYSTEM
 from inbox._wording import option, phrase
 
 TYPE_CHECKING = False
@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 
     Many = str | Iterable[str] | None
 
-_SPELLINGS = {"in-progress": "in_progress", "in progress": "in_progress", "canceled": "cancelled"}
+_SPELLINGS = {
+    "in-progress": "in_progress",
+    "in progress": "in_progress",
+    "canceled": "cancelled",
+    "medium": "normal",
+}
 _DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_LEASE_SECONDS = 366 * 86400
@@ -132,7 +137,9 @@ def choices(value: Many, flag: str, allowed: Sequence[str], default: Sequence[st
 
 
 def statuses(value: Many, default: Sequence[str] = STATUSES) -> list[str]:
-    return choices(value, "status", STATUSES, default)
+    """`open` stands for every status that is not closed."""
+    given = choices(value, "status", (*STATUSES, "open"), default)
+    return list(dict.fromkeys(status for each in given for status in (OPEN if each == "open" else [each])))
 
 
 def names(value: Many, flag: str) -> list[str]:
@@ -225,6 +232,10 @@ def branch(value: object, flag: str) -> str:
             f"{named(flag)} {quoted(value)} is not a branch's name", "Name a branch, like main."
         )
     return ref
+
+
+def is_commit(value: object) -> bool:
+    return isinstance(value, str) and len(value) in (40, 64) and not value.strip("0123456789abcdef")
 
 
 def path_patterns(value: Many) -> list[str]:

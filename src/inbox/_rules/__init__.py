@@ -2,14 +2,18 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from inbox._rules import adopt as adopt
     from inbox._rules import artifact as artifact
     from inbox._rules import ask as ask
     from inbox._rules import claim as claim
+    from inbox._rules import done as done
+    from inbox._rules import edit as edit
     from inbox._rules import hold as hold
     from inbox._rules import init as init
     from inbox._rules import list as list
     from inbox._rules import plan as plan
     from inbox._rules import read as read
+    from inbox._rules import review as review
     from inbox._rules import search as search
     from inbox._rules import send as send
     from inbox._rules import status as status

@@ -7,12 +7,13 @@ import json
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
 from inbox._core.wait import Wait
+from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._model import DEFAULT_TIMEOUT_SECONDS
 from inbox._rules import hold
 from inbox._rules.wait_reply import LeaseKeeper, woken
-from inbox._wording import command, phrase
+from inbox._wording import TEXT, command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,16 +38,20 @@ def ask(
     lease_token: str | None = None,
     **content: Unpack[ContentArguments],
 ) -> ReplyResult:
-    """Block on a question and sleep until it is answered. Repeating it waits on without asking twice."""
+    """Block on a question and sleep until it is answered.
+
+    Repeating it, or calling it with no content, waits on without asking twice.
+    """
     thread_id, token = hold.checked(context, thread, lease_token)
-    question = _Question(context, thread_id, token, values.timeout(timeout_seconds), gather(content))
+    said = gather(content) if any(value is not None for value in content.values()) else None
+    question = _Question(context, thread_id, token, values.timeout(timeout_seconds), said)
     context.write(question.put)
     return question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
 
 
 class _Question:
     def __init__(
-        self, context: Context, thread_id: str, token: str | None, seconds: float, content: Content
+        self, context: Context, thread_id: str, token: str | None, seconds: float, content: Content | None
     ) -> None:
         self.context, self.thread_id, self.token, self.content = context, thread_id, token, content
         self.wait = Wait(context, seconds)
@@ -58,37 +63,26 @@ class _Question:
     def put(self, change: Change) -> None:
         self.wait.observe(change)
         thread = change.thread(self.thread_id)
-        replayed = replay(change, self.content, ["update", "blocked"], thread)
+        content = self.content
+        replayed = replay(change, content, ["update", "blocked"], thread) if content else None
         transitions.require_lease(change, thread, self.token)
         self.token = thread.lease_token
-        earlier = replayed.event_id if replayed else self._repeated(change, thread)
-        if earlier:
-            self.event_id = earlier
-            self.message_id = change.heads("event_id = ?", (earlier,))[0]["message_id"]
-            change.own_event_id = earlier
-            self._ask_again(change, thread)
+        if content is None:
+            self._ask_again(change, thread, thread.question_event_id or _nothing_asked())
+        elif earlier := replayed.event_id if replayed else _repeated(change, thread, content):
+            self._ask_again(change, thread, earlier)
         else:
-            self.message_id = hold.put_question(change, thread, self.content).message_id
+            self.message_id = hold.put_question(change, thread, content).message_id
             self.event_id = thread.last_event_id
 
-    def _repeated(self, change: Change, thread: ThreadRow) -> int | None:
-        """The claim's latest question or, once a runner has rewound them, the next, if this is the same."""
-        since = thread.question_event_id or thread.claim_event_id
-        for row in change.message_rows(_SINCE, (thread.thread_id, since, self.content.summary)):
-            # Only those that blocked the thread: `send --kind question` does not.
-            blocked = change.one(
-                "SELECT 1 AS did FROM events WHERE event_id = ? AND type = 'blocked'", (row["event_id"],)
-            )
-            if blocked and _is_same(change.whole(row), self.content):
-                thread.question_event_id = int(row["event_id"])
-                return thread.question_event_id
-        return None
-
-    def _ask_again(self, change: Change, thread: ThreadRow) -> None:
+    def _ask_again(self, change: Change, thread: ThreadRow, event_id: int) -> None:
+        question = change.heads("event_id = ?", (event_id,))[0]
+        self.event_id = change.own_event_id = event_id
+        self.message_id = question["message_id"]
         if thread.status != "blocked" and self._reply(change) is None:
             hold.block(change, thread)
-            change.run("UPDATE messages SET awaited = 1 WHERE event_id = ?", (self.event_id,))
-            change.log(thread, "blocked", self.content.summary)
+            change.run("UPDATE messages SET awaited = 1 WHERE event_id = ?", (event_id,))
+            change.log(thread, "blocked", question["summary"])
         elif thread.status != "blocked":
             transitions.renew(change, thread)
 
@@ -145,13 +139,35 @@ class _Question:
 
     def timed_out(self) -> NoMatchingWork:
         unread = self.context.read(lambda view: cursors.unread_heads(view, view.thread(self.thread_id)))
-        hint = f"Not a failure: the question stands and the thread is still yours. {phrase('repeat')}."
+        again = command("ask", thread=self.thread_id)
+        hint = f"Not a failure: the question stands and the thread is still yours. To wait on: {again}"
         if any(row["kind"] == "answer" for row in unread):
             hint = f"An answer to an earlier question is unread: see it with {command('read')}. {hint}"
         message = f"no answer on {self.thread_id} within {self.wait.seconds:g} s"
         nothing = self.wait.empty("timeout", message, hint, question_id=self.message_id, unread=len(unread))
         nothing.warnings += transitions.instruction_warnings(unread)
         return nothing
+
+
+def _nothing_asked() -> int:
+    raise InvalidInput(
+        "the message has no summary, and you have asked nothing on this claim",
+        f"Say it in one line: {option('summary', TEXT)}",
+    )
+
+
+def _repeated(change: Change, thread: ThreadRow, content: Content) -> int | None:
+    """The claim's latest question or, once a runner has rewound them, the next, if this is the same."""
+    since = thread.question_event_id or thread.claim_event_id
+    for row in change.message_rows(_SINCE, (thread.thread_id, since, content.summary)):
+        # Only those that blocked the thread: `send --kind question` does not.
+        blocked = change.one(
+            "SELECT 1 AS did FROM events WHERE event_id = ? AND type = 'blocked'", (row["event_id"],)
+        )
+        if blocked and _is_same(change.whole(row), content):
+            thread.question_event_id = int(row["event_id"])
+            return thread.question_event_id
+    return None
 
 
 def _is_same(asked: Message, content: Content) -> bool:

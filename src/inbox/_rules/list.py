@@ -72,9 +72,13 @@ def fetch(
         shared: list[Branch] = [
             ("pool = ? AND stage = ?", (name, "ready")) for name in pools if "ready" in wanted
         ]
-        threads = (
-            _with_mail(view, wanted, shared, limit + 1) if unread else latest(view, own + shared, limit + 1)
-        )
+        most = limit + 1
+        while True:
+            found = _with_mail(view, wanted, shared, most) if unread else latest(view, own + shared, most)
+            threads = [each for each in found if not view.in_way_of(each)]
+            if len(threads) > limit or len(found) < most:
+                break
+            most *= 4  # too many were passed over for their paths
         return ThreadsResult(threads=view.records(threads[:limit]), more=len(threads) > limit)
 
     result = context.read(look)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import cursors
-from inbox._core.mail import delivery, mail_heads, own_counts
+from inbox._core.mail import delivery, mail_heads, next_heads, own_counts, questions_first
 from inbox._core.wait import Wait, optional_wait
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _UNREAD = "unread = 1"
 _READ = "unread = 0 AND from_agent <> to_agent"
+_ASKED_OF_OTHERS = "awaited = 1 AND COALESCE(to_agent, from_agent) NOT IN (?, from_agent) LIMIT 1"
 # More messages than this cannot fit a budget, so they are not even loaded.
 _MOST_BUDGETED = 100
 
@@ -32,8 +33,9 @@ def show(
     message: str | None = None,
     unread: bool = False,
     mark_read: bool = False,
+    dependencies: bool = False,
 ) -> ShowResult:
-    """A thread and its messages, oldest first."""
+    """A thread and its messages, oldest first. With `dependencies`, their results too."""
     thread_id, message_id = values.label(thread, "thread"), values.optional_label(message, "message")
     values.at_most_one({"message": message_id, "last": last})
     values.at_most_one({"message": message_id, "unread": unread or None})
@@ -43,20 +45,24 @@ def show(
 
     def look(view: View) -> ShowResult:
         thread = view.thread(thread_id)
-        mail = cursors.unread_heads(view, thread) if unread or mark_read else []
         if message_id:
             rows = [view.message_head(thread, message_id)]
         elif unread:
-            rows = mail[-(last or 0) :]
+            rows = cursors.unread_heads(view, thread, limit=last, latest=True)
         else:
             rows = view.heads("thread_id = ? ORDER BY event_id DESC LIMIT ?", (thread_id, last or 2**62))[
                 ::-1
             ]
-        return ShowResult(
+        result = ShowResult(
             thread=view.record(thread),
             messages=view.messages_at([row["event_id"] for row in rows]),
-            earlier_unread=cursors.mark_shown(view, rows, mail) if mark_read else [],
+            earlier_unread=cursors.mark_shown(view, thread, rows) if mark_read else [],
         )
+        if dependencies:
+            from inbox._core.dependencies import results_for
+
+            result.dependencies = results_for(view, thread, None, None)
+        return result
 
     return context.read(look)
 
@@ -70,7 +76,7 @@ def read(
     wait: bool = False,
     timeout_seconds: float | None = None,
 ) -> ReadResult:
-    """The agent's unread messages from all threads, oldest first, marked read."""
+    """The agent's unread messages from all threads, marked read. Open questions never wait their turn."""
     seconds = optional_wait(wait, timeout_seconds)
     if last is not None and seconds is not None:
         raise InvalidInput(
@@ -118,11 +124,13 @@ class _Mail:
         return bool(wakes or self._read_meanwhile(view))
 
     def take(self, view: View, peek: bool = False) -> ReadResult | None:
-        rows = self._mail(view, f"{_UNREAD} ORDER BY event_id LIMIT ?", self.limit + 1)
-        rows = sorted(rows + self._read_meanwhile(view), key=lambda row: row["event_id"])
+        rows = questions_first(next_heads(self.context, view, self.limit + 1) + self._read_meanwhile(view))
         result = self._result(view, rows)
-        if result and not peek:
-            view.mark_read(rows[: len(result.messages)])
+        if result:
+            shown = rows[: len(result.messages)]
+            place = {row["message_id"]: row["event_id"] for row in shown}
+            result.messages.sort(key=lambda message: place[message.message_id])
+            view.mark_read([] if peek else shown)
         return result
 
     def again(self, view: View) -> ReadResult | None:
@@ -141,7 +149,7 @@ class _Mail:
     def _result(self, view: View, rows: list[Row]) -> ReadResult | None:
         if not rows:
             return None
-        messages = view.messages_at([row["event_id"] for row in rows[: self.limit]], self.budget)
+        messages = view.messages_within([row["event_id"] for row in rows[: self.limit]], self.budget)
         if self.budget is not None:
             from inbox._core.budget import leading
 
@@ -152,11 +160,16 @@ class _Mail:
         open_threads = self.own["open_threads"]
         progress = 0 if self.context.caller.own_thread else self.own["unread"]
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
-        hint = (
-            f"Carry on with your work, or wait for news: {command('read', wait=True)}"
-            if open_threads
-            else "Nothing of yours is open, so none is due."
-        )
+        if open_threads:
+            hint = f"Carry on with your work, or wait for news: {command('read', wait=True)}"
+        elif asked := self.context.read(lambda view: view.heads(_ASKED_OF_OTHERS, (self.agent,))):
+            leader = asked[0]["to_agent"]
+            hint = (
+                f"Nothing of yours is open, but a question waits for {leader}: see {command('status')}. "
+                f"To lead in its place: {command('adopt', from_leader=leader)}"
+            )
+        else:
+            hint = "Nothing of yours is open, so none is due."
         return self.wait.empty(
             "timeout" if self.waits else "empty",
             f"{message} for {self.agent}; {open_threads} open thread(s)",

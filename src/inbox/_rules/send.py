@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from inbox._core import transitions
 from inbox._core.change import new_id
-from inbox._core.idempotency import replay
-from inbox._core.rows import ThreadRow, marks, threads_query
-from inbox._errors import InvalidInput, NotFound, quoted
+from inbox._core.idempotency import replay, replay_many
+from inbox._core.mail import HAS_ANSWER
+from inbox._core.rows import ThreadRow, marks, queue_name, threads_query
+from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._input.task import Task
@@ -31,7 +32,7 @@ _UNSET = dict.fromkeys(
         *("active_at", "lapsed_agent", "claim_event_id", "question_event_id", "result_event_id"),
         *("work_queue", "review_queue", "land_branch", "author", "handin_event_id", "pinned_commit"),
         *("approved_by", "base_commit", "landing_base", "landing_tip", "landed_commit"),
-        *("paths", "turn_files", "usage"),
+        *("paths", "turn_files", "usage", "holder_session"),
     )
 )
 _ZERO = dict.fromkeys(
@@ -49,10 +50,13 @@ _ZERO = dict.fromkeys(
     ),
     0,
 )
-_LAST_UNANSWERED = """thread_id = ? AND event_id < ? AND kind = 'question' AND (
-    SELECT 1 FROM messages a WHERE a.thread_id = messages.thread_id AND a.event_id > messages.event_id
-        AND a.kind = 'answer' AND a.in_reply_to = messages.message_id LIMIT 1
-) IS NULL ORDER BY event_id DESC LIMIT 1"""
+_LAST_UNANSWERED = (
+    f"thread_id = ? AND event_id < ? AND kind = 'question' AND NOT {HAS_ANSWER} "
+    "ORDER BY event_id DESC LIMIT 1"
+)
+
+
+require_run = transitions.require_run
 
 
 def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
@@ -74,6 +78,12 @@ def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
     }
     thread = ThreadRow(row, stored=False)
     transitions.address(change, thread, task.to, task.pool)
+    thread.paths = "\n".join(task.paths) or None
+    if task.reviewer or task.review_pool:
+        transitions.announce_work(change, task.reviewer, task.review_pool)
+        thread.review_queue = queue_name(task.reviewer, task.review_pool)
+    if task.land or thread.review_queue:
+        thread.work_queue, thread.land_branch = queue_name(task.to, task.pool), task.land
     return thread, change.post(thread, "sent", "task", task.to, task.content)
 
 
@@ -191,7 +201,12 @@ def reply(
                     "to be sure, send it as an instruction: "
                     + command("send", thread=thread_id, summary=TEXT),
                 )
-            recipient = to or _other_party(change, thread, parent)
+            interrupted = None
+            if thread.step != "work" and _changes_the_work(change, thread, kind, to, parent):
+                interrupted = _return_to_work(change, thread)
+                recipient = thread.assigned_to
+            else:
+                recipient = to or _other_party(change, thread, parent)
             if kind == "answer" and recipient == sender:
                 change.warn(
                     "self_addressed",
@@ -200,6 +215,9 @@ def reply(
                 )
             event_type = "replied" if kind == "answer" else "message"
             message = change.post(thread, event_type, kind, recipient, said, in_reply_to=parent)
+            transitions.notify(
+                change, thread, recipient, [interrupted], "It went back to work: stop its review."
+            )
             by_holder = transitions.holds(change, thread)
             if by_holder:
                 transitions.renew(change, thread)
@@ -232,16 +250,26 @@ def _latest_unanswered(view: View, thread: ThreadRow) -> Row | None:
 def _other_party(view: View, thread: ThreadRow, parent: Row | None) -> str | None:
     if parent is not None and parent["kind"] == "question":
         return str(parent["from_agent"])
-    return thread.created_by if view.agent == thread.assigned_to else thread.assigned_to
+    if view.agent == thread.assigned_to or (thread.step != "work" and view.agent != thread.created_by):
+        return thread.created_by
+    return thread.author if thread.step == "land" else thread.assigned_to
 
 
-def require_run(view: View, run: str) -> None:
-    if not view.one("SELECT 1 AS known FROM threads WHERE run_id = ? LIMIT 1", (run,)):
-        raise NotFound(
-            f"there is no run {quoted(run)}",
-            f"See the threads and their runs: {command('list')}",
-            {"run_id": run},
-        )
+def _changes_the_work(view: View, thread: ThreadRow, kind: str, to: str | None, parent: Row | None) -> bool:
+    """Whether a message on a thread that was handed in is an instruction for its worker."""
+    is_instruction = kind == "control" or (kind == "answer" and not (parent and parent["kind"] == "question"))
+    is_remark = view.agent != thread.created_by and view.agent in (thread.assigned_to, thread.author)
+    return is_instruction and to in (None, thread.author) and not is_remark
+
+
+def _return_to_work(change: Change, thread: ThreadRow) -> str | None:
+    """It costs no round. Returns the reviewer whose claim this ends."""
+    from inbox._core.steps import enter
+
+    transitions.refuse_while_landing(thread)
+    reviewer = thread.holder if thread.step == "review" else None
+    enter(change, thread, "work")
+    return reviewer
 
 
 def broadcast(
@@ -253,21 +281,13 @@ def broadcast(
 
     def tell(change: Change) -> BroadcastResult:
         if run is not None:
-            require_run(change, run)
-        if said.idempotency_key is not None:
-            from inbox._core.idempotency import earlier_use, fingerprint
-
-            if use := earlier_use(change, "", said.idempotency_key, fingerprint(["broadcast", run], said)):
-                rows = change.message_rows(
-                    "event_id BETWEEN ? AND ? ORDER BY event_id", (use["event_id"], use["last_event_id"])
-                )
-                threads = change.threads_by_id([row["thread_id"] for row in rows])
-                return BroadcastResult(
-                    threads=change.records(threads), messages=change.messages(rows), replayed=True
-                )
+            transitions.require_run(change, run)
+        if replayed := replay_many(change, said, ["broadcast", run]):
+            return replayed
         in_run = ("", ()) if run is None else (" AND run_id = ?", (run,))
         threads = change.threads(
-            f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}){in_run[0]}", (*HELD, *in_run[1])
+            f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}) AND step = 'work'{in_run[0]}",
+            (*HELD, *in_run[1]),
         )
         threads.sort(key=lambda thread: thread.seq)
         messages = [change.post(thread, "broadcast", "control", thread.holder, said) for thread in threads]

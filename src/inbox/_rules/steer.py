@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from inbox._core import dependencies, transitions
 from inbox._core.change import queue_topic
-from inbox._core.idempotency import replay
+from inbox._core.idempotency import replay, replay_many
+from inbox._core.rows import OPEN_STAGES, marks, queue_name, queue_parts
 from inbox._errors import InvalidInput, InvalidState
 from inbox._input import values
 from inbox._input.content import gather, note
-from inbox._model import CLOSED, PRIORITIES, DismissResult, ThreadResult
+from inbox._model import CLOSED, BroadcastResult, DismissResult
 from inbox._wording import TEXT, command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Unpack
 
     from inbox._core.change import Change
@@ -41,18 +42,35 @@ def _steer(
     return context.write(write)
 
 
+def _steer_run(
+    context: Context,
+    run: str,
+    stages: Sequence[str],
+    content: Content,
+    request: list[object],
+    act: Callable[[Change, ThreadRow], Message],
+) -> BroadcastResult:
+    """Acts on all of the run's threads in these stages or, if one refuses, on none."""
+    run = values.label(run, "run")
+
+    def write(change: Change) -> BroadcastResult:
+        transitions.require_run(change, run)
+        if replayed := replay_many(change, content, [run, *stages, *request]):
+            return replayed
+        query = f"SELECT * FROM threads WHERE run_id = ? AND stage IN ({marks(stages)})"
+        threads = sorted(change.threads(query, (run, *stages)), key=lambda thread: thread.seq)
+        messages = [act(change, thread) for thread in threads]
+        # Only now, or each thread would be reported as stuck just before its own turn.
+        for thread in threads:
+            transitions.settle_dependents(change, thread)
+        return BroadcastResult(threads=change.records(threads), messages=messages)
+
+    return context.write(write)
+
+
 def _with_reason(given: ContentArguments, reason: str | None) -> ContentArguments:
     values.at_most_one({"reason": reason, "summary": given.get("summary")})
     return given if reason is None else {**given, "summary": values.text(reason, "reason")}
-
-
-def _notify(
-    change: Change, thread: ThreadRow, told: str | None, agents: list[str | None], summary: str
-) -> None:
-    """A note for each of `agents` who is neither the caller nor already `told`."""
-    for agent in dict.fromkeys(agents):
-        if agent not in (None, told, change.agent):
-            change.post(thread, "notice", "control", agent, note(summary))
 
 
 def _why(content: Content, default: str) -> str:
@@ -69,14 +87,26 @@ def cancel(
     """Close the thread and tell its assignee why."""
     said = gather(_with_reason(content, reason), "Cancelled")
 
-    def act(change: Change, thread: ThreadRow) -> Message:
-        transitions.refuse_closed(change, thread)
-        message = transitions.close(change, thread, "cancelled", said)
-        summary = "Cancelled" + _why(said, "Cancelled")
-        _notify(change, thread, message.to_agent, [thread.created_by], summary)
-        return message
+    return _steer(context, thread, said, ["cancel"], lambda change, thread: _cancel(change, thread, said))
 
-    return _steer(context, thread, said, ["cancel"], act)
+
+def _cancel(change: Change, thread: ThreadRow, content: Content) -> Message:
+    transitions.refuse_closed(change, thread)
+    transitions.refuse_while_landing(thread)
+    message = transitions.close(change, thread, "cancelled", content)
+    summary = "Cancelled" + _why(content, "Cancelled")
+    transitions.notify(change, thread, message.to_agent, [thread.created_by], summary)
+    return message
+
+
+def cancel_run(
+    context: Context, run: str, *, reason: str | None = None, **content: Unpack[ContentArguments]
+) -> BroadcastResult:
+    """Cancel every open thread of a run."""
+    said = gather(_with_reason(content, reason), "Cancelled")
+    return _steer_run(
+        context, run, OPEN_STAGES, said, ["cancel"], lambda change, each: _cancel(change, each, said)
+    )
 
 
 def reassign(
@@ -96,14 +126,14 @@ def reassign(
     def act(change: Change, thread: ThreadRow) -> Message:
         transitions.refuse_closed(change, thread)
         former = thread.assigned_to or thread.lapsed_agent
-        if thread.holder:
-            thread.attempts -= 1  # the interrupted attempt was not the thread's fault
-        transitions.requeue(change, thread)
-        transitions.address(change, thread, to, pool_name)
+        transitions.hand_back(change, thread)
+        _address_step(change, thread, to, pool_name)
         message = change.post(thread, "reassigned", "control", to, said)
         why = _why(said, default)
-        _notify(change, thread, to, [former], f"{former} no longer has this and should stop. {default}{why}")
-        _notify(
+        transitions.notify(
+            change, thread, to, [former], f"{former} no longer has this and should stop. {default}{why}"
+        )
+        transitions.notify(
             change, thread, to, [None if former == thread.created_by else thread.created_by], default + why
         )
         return message
@@ -122,70 +152,89 @@ def reopen(
     """Make a closed thread pending again, with a new task and fresh attempts."""
     to, pool_name = values.destination(to, pool, required=False)
     said = gather(content, "Reopened")
-    why = _why(said, "Reopened")
+    told: list[str] = []
 
     def act(change: Change, thread: ThreadRow) -> Message:
-        if thread.status not in CLOSED:
-            raise InvalidState(
-                f"{thread.thread_id} is {thread.status}, not closed",
-                f"To tell its worker more: {command('send', thread=thread.thread_id, summary=TEXT)}",
-                {"thread_id": thread.thread_id, "status": thread.status},
-            )
-        last = (thread.assigned_to, None) if thread.assigned_to else (None, thread.pool)
-        transitions.requeue(change, thread)
-        transitions.address(change, thread, *((to, pool_name) if to or pool_name else last))
-        thread.attempts = 0
-        message = change.post(thread, "reopened", "task", thread.assigned_to, said)
-        _notify(change, thread, message.to_agent, [thread.created_by], f"Reopened for {_place(thread)}{why}")
-        for dependent in dependencies.dependents_of(change, thread):
-            summary = f"{thread.thread_id}, which this depends on, was reopened{why}"
-            _notify(change, dependent, None, [dependent.holder], summary)
-        return message
+        told.clear()
+        return _reopen(change, thread, said, to, pool_name, told)
 
-    return _steer(context, thread, said, ["reopen", to, pool_name], act)
+    result = _steer(context, thread, said, ["reopen", to, pool_name], act)
+    if told:
+        result.also_told = list(dict.fromkeys(told))
+    return result
 
 
-def edit(
+def reopen_run(
     context: Context,
-    thread: str,
+    run: str,
     *,
-    subject: str | None = None,
-    priority: str | None = None,
-    depends_on: Many = None,
-) -> ThreadResult:
-    """Change an open thread. `depends_on` replaces the list; `[]` clears it."""
-    thread_id = values.label(thread, "thread")
-    if subject is None and priority is None and depends_on is None:
-        raise InvalidInput(
-            "there is nothing to change",
-            f"Pass {option('subject')}, {option('priority')} or {option('depends_on')}.",
+    status: Many = "failed",
+    to: str | None = None,
+    pool: Many = None,
+    **content: Unpack[ContentArguments],
+) -> BroadcastResult:
+    """Reopen the threads of a run that have one of these statuses."""
+    to, pool_name = values.destination(to, pool, required=False)
+    statuses, said = values.choices(status, "status", CLOSED, ["failed"]), gather(content, "Reopened")
+
+    def act(change: Change, thread: ThreadRow) -> Message:
+        return _reopen(change, thread, said, to, pool_name, [])
+
+    return _steer_run(context, run, statuses, said, ["reopen", to, pool_name], act)
+
+
+def _reopen(
+    change: Change, thread: ThreadRow, content: Content, to: str | None, pool: str | None, told: list[str]
+) -> Message:
+    if thread.status not in CLOSED:
+        raise InvalidState(
+            f"{thread.thread_id} is {thread.status}, not closed",
+            f"To tell its worker more: {command('send', thread=thread.thread_id, summary=TEXT)}",
+            {"thread_id": thread.thread_id, "status": thread.status},
         )
-    if subject is not None and not values.text(subject, "subject").strip():
-        raise InvalidInput(f"{option('subject')} is empty", "Give the new subject.")
-    rank = None if priority is None else values.priority(priority)
-    needed_ids = values.labels(depends_on, "depends_on")
+    destination = (to, pool) if to or pool else _last_destination(thread)
+    transitions.requeue(change, thread)
+    if thread.landed_commit:
+        # That work is on the branch now, so the next starts from the tip.
+        thread.pinned_commit = thread.landed_commit = thread.base_commit = None
+    thread.step, thread.round, thread.attempts = "work", 1, 0
+    thread.approved_by = thread.turn_files = None
+    _address_step(change, thread, *destination)
+    message = change.post(thread, "reopened", "task", thread.assigned_to, content)
+    why = _why(content, "Reopened")
+    summary = f"Reopened for {_place(thread)}{why}"
+    told += transitions.notify(change, thread, message.to_agent, [thread.created_by], summary)
+    for dependent in dependencies.dependents_of(change, thread):
+        summary = f"{thread.thread_id}, which this depends on, was reopened{why}"
+        told += transitions.notify(change, dependent, None, [dependent.holder], summary)
+    return message
 
-    def act(change: Change) -> ThreadResult:
-        thread, *needed = change.threads_by_id([thread_id, *needed_ids])
-        transitions.refuse_closed(change, thread)
-        changes = []
-        if depends_on is not None:
-            dependencies.refuse_cycle(change, thread, needed)
-            dependencies.replace(change, thread, needed)
-            changes.append(f"depends on {', '.join(needed_ids) or 'nothing'}")
-        if rank is not None:
-            thread.priority = rank
-            changes.append(f"priority {PRIORITIES[rank]}")
-        if subject is not None:
-            thread.subject = subject
-            changes.append(f"subject {subject}")
-        if transitions.holds(change, thread):
-            transitions.renew(change, thread)
-        event_id = change.log(thread, "edited", note("Edited: " + "; ".join(changes)).summary)
-        transitions.settle_dependents(change, thread)
-        return ThreadResult(thread=change.record(thread), event_id=event_id)
 
-    return context.write(act)
+def _last_destination(thread: ThreadRow) -> tuple[str | None, str | None]:
+    """The last holder, who knows the work. A runner does not, and its name may never return."""
+    if thread.work_queue:
+        return queue_parts(thread.work_queue)
+    if thread.assigned_to and not (thread.by_runner and thread.pool):
+        return thread.assigned_to, None
+    return None, thread.pool
+
+
+def _address_step(change: Change, thread: ThreadRow, to: str | None, pool: str | None) -> None:
+    """Say who takes the thread's current step, in this round and in later ones."""
+    queue = queue_name(to, pool)
+    if thread.step == "land":
+        from inbox._core.steps import require_step
+
+        require_step(thread, "work")
+    elif thread.step == "review":
+        if to and (to == thread.author or queue == thread.work_queue):
+            raise values.own_review(to)
+        thread.review_queue = queue
+    elif thread.work_queue:
+        if to and queue == thread.review_queue:
+            raise values.own_review(to)
+        thread.work_queue = queue
+    transitions.address(change, thread, to, pool)
 
 
 def dismiss(context: Context, *, to: Many = None, pool: Many = None) -> DismissResult:

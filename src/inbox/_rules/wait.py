@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from inbox._core.dependencies import downstream, why_stuck
+from inbox._core.dependencies import downstream, stuck_hint, why_stuck
 from inbox._core.rows import marks
+from inbox._core.transitions import require_run
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._input import values
 from inbox._model import DEFAULT_TIMEOUT_SECONDS, HELD, FinishedThread, WaitResult, plain
-from inbox._rules.send import require_run
 from inbox._wording import TEXT, command, option, phrase
 
 TYPE_CHECKING = False
@@ -72,10 +72,15 @@ def wait(
         if first(view, _UNFINISHED) is None:
             in_run = view.threads("SELECT * FROM threads WHERE run_id = ? ORDER BY seq", (run,))
             return WaitResult(
-                threads=with_results(view, list(dict.fromkeys(view.threads_by_id(thread_ids) + in_run)))
+                threads=with_results(
+                    view,
+                    list(dict.fromkeys(view.threads_by_id(thread_ids) + in_run)),
+                    context.caller.budget is not None,
+                )
             )
         if view.agent:
             _stop_for_questions(view, wait, set(thread_ids), run)
+            _stop_for_reviews(view, wait, thread_ids, run)
         looked_at = wait.seen
         return None
 
@@ -90,8 +95,14 @@ def wait(
     return wait.until(topics, lambda: wait.read(look), timed_out)
 
 
-def with_results(view: View, threads: Sequence[ThreadRow]) -> list[FinishedThread]:
-    closing = view.messages_at([thread.result_event_id for thread in threads if thread.result_event_id])
+def with_results(
+    view: View, threads: Sequence[ThreadRow], summaries_only: bool = False
+) -> list[FinishedThread]:
+    event_ids = [thread.result_event_id for thread in threads if thread.result_event_id]
+    closing = view.messages_within(event_ids, 0 if summaries_only else None)
+    for message in closing if summaries_only else ():
+        if message.body:
+            message.body, message.truncated = "", True
     results = {message.thread_id: message for message in closing}
     return [
         FinishedThread(**vars(record), result=results.get(record.thread_id))
@@ -107,7 +118,7 @@ def _failure(view: View, thread: ThreadRow) -> WorkFailed:
         hint = f"See why: {command('show', thread=name)}. Try it again: {command('reopen', thread=name)}"
     else:
         reason, message = "cannot_start", f"{shown} can never start: {why_stuck(view, thread)}"
-        hint = f"Reopen that thread, or change the list: {command('edit', thread=name, depends_on='IDS')}"
+        hint = stuck_hint(view, thread)
     details = {"reason": reason, "thread_id": name, "status": thread.status, "thread": finished.to_dict()}
     return WorkFailed(message, hint, details)
 
@@ -140,3 +151,16 @@ def _stop_for_questions(view: View, wait: Wait, thread_ids: set[str], run: str |
             thread_id=asked.thread_id,
             messages=plain(questions),
         )
+
+
+def _stop_for_reviews(view: View, wait: Wait, thread_ids: list[str], run: str | None) -> None:
+    for thread in view.threads(
+        "SELECT * FROM threads WHERE step <> 'work' AND step = 'review' AND stage = 'ready' "
+        "AND COALESCE(assigned_to, '') = ?",
+        (view.agent,),
+    ):
+        name = thread.thread_id
+        if name in thread_ids or (run is not None and thread.run_id == run):
+            verdicts = f"{command('approve', thread=name)} or {command('reject', thread=name, summary=TEXT)}"
+            hint = f"Look with {command('diff', thread=name)}, run {verdicts}, then wait again."
+            raise wait.empty("review", f"{name} waits for your review", hint, thread_id=name)

@@ -30,19 +30,25 @@ _FRESH_AFTER = """(SELECT COALESCE(MAX(event_id), 0) FROM (
 def woken(view: View, thread: ThreadRow, row: Row) -> ReplyResult:
     """The answer of a wait that this message ended."""
     is_mail = view.agent is not None and row["to_agent"] == view.agent
-    unread = cursors.unread_heads(view, thread) if view.agent else []
-    left = [each for each in unread if not is_mail or each["event_id"] > row["event_id"]]
+    after = f"event_id > {row['event_id']:d}" if is_mail else "1 = 1"
+    unread = cursors.unread_heads(view, thread, limit=2) if view.agent else []
+    # Usually the reply is all that is unread.
+    is_alone = not unread or (is_mail and [each["event_id"] for each in unread] == [row["event_id"]])
+    left = 0 if is_alone else cursors.count_unread(view, thread, after)
+    if is_mail and is_alone:
+        view.mark_read([row])
     result = ReplyResult(
         woke=True,
         message=view.whole(row),
         thread=view.record(thread),
         next_event_id=row["event_id"],
-        earlier_unread=cursors.mark_shown(view, [row], unread) if is_mail else [],
-        unread=len(left),
+        earlier_unread=cursors.mark_shown(view, thread, [row]) if is_mail and not is_alone else [],
+        unread=left,
     )
     # The answer must not hide a change of plan that followed it.
-    if transitions.holds(view, thread):
-        result.warnings.extend(transitions.instruction_warnings(left))
+    if left and transitions.holds(view, thread):
+        later = cursors.unread_heads(view, thread, f"{after} AND instruction = 1", 5, latest=True)
+        result.warnings.extend(transitions.instruction_warnings(later))
     return result
 
 
@@ -77,10 +83,9 @@ class LeaseKeeper:
                 return
             change.see_agent()
             until = min(change.now + (thread.lease_length or 0), _last_moment(thread))
-            if thread.status == "blocked" and thread.last_event_id == seen.last_event_id:
-                unread = cursors.unread_heads(change, thread)
-                if not any(row["kind"] in ("answer", "control") for row in unread):
-                    thread.paused, until = 1, _last_moment(thread)
+            is_quiet = thread.status == "blocked" and thread.last_event_id == seen.last_event_id
+            if is_quiet and not cursors.unread_heads(change, thread, "kind IN ('answer', 'control')", 1):
+                thread.paused, until = 1, _last_moment(thread)
             thread.due_at = max(thread.due_at or 0, until)
 
         self._wait.context.write(extend, durable=False)

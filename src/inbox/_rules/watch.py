@@ -31,16 +31,18 @@ def watch(
     thread: str | None = None,
     run: str | None = None,
     status: Many = None,
+    all: bool = False,
     limit: int = DEFAULT_EVENT_LIMIT,
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
 ) -> WatchResult:
-    """Sleep until there are matching events. With an agent, only those of its threads match."""
+    """Sleep until there are matching events. With an agent, only those of its threads, unless `all`."""
     after, limit = values.event_cursor(after_event), values.count(limit, "limit")
     thread_id, run = values.optional_label(thread, "thread"), values.optional_label(run, "run")
     wait = Wait(context, values.timeout(timeout_seconds))
     keeper = LeaseKeeper(wait)
     topic, conditions, given = EVERYTHING, ["e.event_id > ?"], list[str]()
-    if context.agent:
+    only_own = context.agent is not None and not all
+    if context.agent and only_own:
         topic, conditions, given = (
             f"party:{context.agent}",
             [*conditions, _CONCERNS_AGENT],
@@ -83,6 +85,8 @@ def watch(
 
     def timed_out() -> NoMatchingWork:
         hint = f"Not a failure. To carry on, run it again with {option('after_event', str(wait.seen))}"
+        if only_own:
+            hint = f"Only the threads of {context.agent} count; {option('all')} shows everyone's. {hint}"
         return wait.empty("timeout", f"no matching event within {wait.seconds:g} s", hint)
 
     return wait.until([topic], look, timed_out)

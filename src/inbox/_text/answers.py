@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from inbox._text import records
 from inbox._text.records import message_text, owner, thread_line, thread_name
-from inbox._text.safe import line
+from inbox._text.safe import line, name
+from inbox._wording import shell_word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,13 +17,13 @@ _MOST_PLAN_LINES = 50
 
 
 def answer_text(command: str, data: Data) -> str:
-    return _RENDERERS.get(command, _written)(data)
+    return _RENDERERS.get(command, _written if "thread" in data else _many)(data)
 
 
 def error_text(error: Data) -> str:
     details = error["details"]
     title = "nothing yet" if error["code"] == "no_matching_work" else f"error ({error['code']})"
-    if details.get("reason") in ("dismissed", "thread_closed", "question"):
+    if details.get("reason") in ("dismissed", "thread_closed", "question", "review"):
         title = details["reason"].replace("_", " ")
     shown = [*details.get("earlier_unread", ()), *details.get("messages", ())]
     if "last_answer" in details:
@@ -38,12 +39,18 @@ def warning_text(warning: Data) -> str:
 
 def _written(data: Data) -> str:
     thread = data["thread"]
-    parts = [f"{thread_name(thread)} {records.standing(thread)} {owner(thread)}"]
+    is_answered = data.get("question") and thread["status"] == "blocked"
+    parts = [
+        f"{thread_name(thread)} {'answered' if is_answered else records.standing(thread)} {owner(thread)}"
+    ]
     if message := data.get("message"):
         parts.append(
-            f"{message['kind']} {message['message_id']} to {line(message['to_agent'] or 'the pool')}"
+            f"{message['kind']} {message['message_id']} to {name(message['to_agent'] or 'the pool')}"
         )
         parts += [each["artifact_id"] for each in message["artifacts"]]
+        parts += [records.changes_words(message["changes"])] if "changes" in message else []
+    if data.get("also_told"):
+        parts.append(f"also told {', '.join(map(name, data['also_told']))}")
     if question := data.get("question"):
         parts.append(f"answers {question['message_id']} ({line(question['summary'], 60)})")
     elif "question" in data:
@@ -75,20 +82,62 @@ def _threads(data: Data) -> str:
 
 def _claim(data: Data) -> str:
     thread = data["thread"]
-    name = thread["thread_id"]
-    lines = [thread_line(thread), f"{records.thread_facts(thread)}, token {data['lease']['lease_token']}"]
-    lines += map(message_text, data["messages"])
-    for each in data["dependencies"]:
+    flag = f"--thread {thread['thread_id']}"
+    latest, earlier = _latest_first(data)
+    lines = [thread_line(thread), records.thread_facts(thread)]
+    if latest:
+        lines += ["the latest word, which comes before all below:", message_text(latest), "earlier:"]
+    lines += [*map(message_text, earlier), *_dependencies(data["dependencies"])]
+    if data["more"]:
+        rest = " --dependencies" if len(data["dependencies"]) < len(thread["depends_on"]) else ""
+        lines.append(f"more: some of the brief was left out; see inbox show {flag}{rest}")
+    if thread["step"] == "review":
+        lines.append(f"review the work of {name(thread['author'])}: inbox diff {flag}")
+        lines.append(f'then: inbox approve {flag}, or: inbox reject {flag} --summary "what to change"')
+        return "\n".join(lines)
+    if thread.get("land"):
+        branch = line(thread["land"])
+        lines.append(
+            f"work on a branch of your own that has the tip of {branch}, and commit: only commits land"
+        )
+    return "\n".join([*lines, f'when finished: inbox done {flag} --summary "..."'])
+
+
+def _latest_first(data: Data) -> tuple[Data | None, list[Data]]:
+    """Of work that came back, the message that says why, and the other messages."""
+    thread, messages = data["thread"], data["messages"]
+    finished = [at for at, each in enumerate(messages) if each["kind"] == "result" or each["git"]]
+    if thread["step"] == "work":
+        for at in reversed(range(1, len(messages))):
+            message = messages[at]
+            is_reopening = message["kind"] == "task" and not message["in_reply_to"]
+            is_return = message["kind"] == "control" and bool(finished) and at >= finished[-1]
+            is_for_worker = message["to_agent"] in (None, thread["assigned_to"], thread.get("author"))
+            if is_reopening or (is_return and is_for_worker):
+                # A notice to someone else only repeats it.
+                rest = [each for each in messages if each is not message and not _repeats(each, message)]
+                return message, rest
+    return None, messages
+
+
+def _repeats(notice: Data, message: Data) -> bool:
+    is_for_another = notice["kind"] == "control" and notice["to_agent"] != message["to_agent"]
+    return bool(is_for_another and notice["created_at"] == message["created_at"])
+
+
+def _dependencies(dependencies: list[Data]) -> list[str]:
+    lines = []
+    for each in dependencies:
         lines.append(f"builds on {thread_name(each)}: {line(each['subject'], records.SUBJECT_BYTES)}")
         lines += [message_text(each["result"])] if each["result"] else []
-    if data["more"]:
-        lines.append(f"more: some of the brief was left out; see inbox show --thread {name}")
-    return "\n".join([*lines, f'when finished: inbox done --thread {name} --summary "..."'])
+    return lines
 
 
 def _show(data: Data) -> str:
+    thread = data["thread"]
     messages = map(message_text, [*data["earlier_unread"], *data["messages"]])
-    return "\n".join([thread_line(data["thread"], None), records.thread_facts(data["thread"]), *messages])
+    results = _dependencies(data.get("dependencies", []))
+    return "\n".join([thread_line(thread, None), records.thread_facts(thread), *messages, *results])
 
 
 def _woken(data: Data) -> str:
@@ -117,7 +166,9 @@ def read_footer(data: Data) -> str:
 
 
 def _read(data: Data) -> str:
-    return f"{records.mail_text(data)}\n{read_footer(data)}"
+    from inbox._text.mail import mail_text
+
+    return f"{mail_text(data)}\n{read_footer(data)}"
 
 
 def _status(data: Data) -> str:
@@ -129,6 +180,7 @@ def _status(data: Data) -> str:
 def _wait(data: Data) -> str:
     lines = [
         f"{thread_name(each)} done {owner(each)}: {line(each['result']['summary'], 200)}"
+        + (f" (landed as {each['landed_commit'][:12]})" if each["landed_commit"] else "")
         for each in data["threads"]
     ]
     return "\n".join([*lines, f"all {len(lines)} done"])
@@ -139,16 +191,27 @@ def _plan(data: Data) -> str:
     new = [thread for thread in data["threads"] if thread["key"] in added]
     if data["dry_run"]:
         new = [{**thread, "thread_id": "(new)"} for thread in new]
+    run = line(shell_word(data["run_id"]))
     kept = len(data["threads"]) - len(new)
     head = f"run {line(data['run_id'])}: {'would add' if data['dry_run'] else 'added'} {len(new)} thread(s)"
     lines = [f"{thread_name(each)} {records.standing(each)} {owner(each)}" for each in new[:_MOST_PLAN_LINES]]
     if len(new) > len(lines):
-        lines.append(f"and {len(new) - len(lines)} more (see inbox list --run)")
+        lines.append(f"and {len(new) - len(lines)} more (see inbox list --run {run} --graph)")
     return "\n".join([head + (f", {kept} already there" if kept else ""), *lines])
 
 
 def _broadcast(data: Data) -> str:
     return f"sent to {len(data['messages'])} held thread(s)" + ("; replayed" if data.get("replayed") else "")
+
+
+def _many(data: Data) -> str:
+    lines = [f"{thread_name(each)} {records.standing(each)} {owner(each)}" for each in data["threads"]]
+    return "\n".join(lines) or "no thread of that run was in a state for it"
+
+
+def _adopt(data: Data) -> str:
+    former = ", ".join(map(name, data["former_leaders"])) or "nobody"
+    return f"adopted {len(data['threads'])} thread(s) from {former}; next: inbox read"
 
 
 def _dismiss(data: Data) -> str:
@@ -165,7 +228,7 @@ def _dismiss(data: Data) -> str:
 
 def _search(data: Data) -> str:
     lines = [
-        f"{each['thread_id']} {each['kind']} {each['message_id']} from {line(each['from_agent'])}: "
+        f"{each['thread_id']} {each['kind']} {each['message_id']} from {name(each['from_agent'])}: "
         + line(each["snippet"])
         for each in data["messages"]
     ]
@@ -189,5 +252,6 @@ _RENDERERS: dict[str, Callable[[Data], str]] = {
     "plan": _plan,
     "broadcast": _broadcast,
     "dismiss": _dismiss,
+    "adopt": _adopt,
     "search": _search,
 }

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from inbox._text.safe import block, line
+import time
+
+from inbox._model import CLOSED
+from inbox._text.safe import block, line, name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,16 +29,55 @@ def thread_name(thread: Data) -> str:
     )
 
 
+_NOT_READY = {
+    "dependencies": "waits on others",
+    "cannot_start": "cannot start",
+    "backoff": "retries soon",
+    "paths": "its paths are taken",
+}
+
+
 def standing(thread: Data) -> str:
-    return (
-        "pending (not ready)"
-        if thread["status"] == "pending" and not thread["ready"]
-        else str(thread["status"])
-    )
+    status = str(thread["status"])
+    if status == "pending" and not thread["ready"]:
+        return f"pending (not ready: {_NOT_READY[thread['not_ready']]})"
+    if thread["step"] == "work" or status in CLOSED:
+        return status
+    return f"{status} ({'for review' if thread['step'] == 'review' else 'to land'})"
 
 
 def owner(thread: Data) -> str:
-    return line(f"@{thread['assigned_to']}" if thread["assigned_to"] else f"pool:{thread['pool']}")
+    if thread["assigned_to"]:
+        return f"@{name(thread['assigned_to'])}"
+    return f"pool:{name(thread['pool'])}" if thread["pool"] else f"branch:{line(thread['land'])}"
+
+
+def clock_time(timestamp: str) -> str:
+    """The time in UTC, with the date unless that is today's."""
+    is_today = timestamp.startswith(time.strftime("%Y-%m-%d", time.gmtime()))
+    return timestamp[11:19] + "Z" if is_today else to_the_second(timestamp)
+
+
+def changes_words(changes: Data) -> str:
+    """Such as "3 files, +40 -2"."""
+    if changes["since"] is None:
+        words = "changes unknown"
+    elif changes["files"]:
+        words = f"{counted(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
+    else:
+        words = "no changes"
+    if strays := changes.get("outside_paths"):
+        words += f"; outside its paths: {', '.join(strays)}"
+    if changes["uncommitted_in"]:
+        words += f"; uncommitted work in {changes['uncommitted_in']}"
+    return line(words)
+
+
+def usage_words(usage: Data) -> str:
+    words = [f"{usage['seconds']:.0f} s"]
+    if usage["input_tokens"] is not None:
+        words.append(f"{usage['input_tokens'] + (usage['output_tokens'] or 0):,} tokens")
+    return ", ".join(words + ([f"${usage['cost_usd']:.2f}"] if usage["cost_usd"] is not None else []))
 
 
 def thread_line(thread: Data, subject_bytes: int | None = SUBJECT_BYTES) -> str:
@@ -53,18 +95,36 @@ def lease_words(lease: Data) -> str:
 
 
 def thread_facts(thread: Data) -> str:
-    facts = [f"from {line(thread['created_by'])}"]
+    facts = [f"from {name(thread['created_by'])}"]
     if thread["run_id"]:
         facts.append(f"run {line(thread['run_id'])}")
     if thread["attempts"]:
         facts.append(f"attempt {thread['attempts']} of {thread['max_attempts']}")
     if thread["lease"]:
         facts.append(lease_words(thread["lease"]))
+    if "round" in thread:
+        facts += _step_facts(thread)
+    if thread.get("paths"):
+        facts.append(line(f"paths {' '.join(thread['paths'])}", 400))
+    if thread.get("usage"):
+        facts.append(f"used {usage_words(thread['usage'])}")
     if needed := thread["depends_on"]:
         facts.append(
-            f"depends on {' '.join(needed[:10])}" + (f" and {len(needed) - 10} more" if needed[10:] else "")
+            f"depends on {' '.join(needed[:10])}"
+            + (f" and {len(needed) - 10} more (show --dependencies)" if needed[10:] else "")
         )
     return ", ".join(facts)
+
+
+def _step_facts(thread: Data) -> list[str]:
+    facts = [f"round {thread['round']} of {thread['max_rounds']}"]
+    if reviewer := thread["reviewer"] or thread["review_pool"]:
+        facts.append(f"review by {'' if thread['reviewer'] else 'the pool '}{name(reviewer)}")
+    if thread["landed_commit"]:
+        facts.append(f"landed on {line(thread['land'])} as {thread['landed_commit'][:12]}")
+    elif thread["land"]:
+        facts.append(f"lands on {line(thread['land'])}")
+    return facts
 
 
 def message_extras(message: Data) -> list[str]:
@@ -79,6 +139,8 @@ def message_extras(message: Data) -> list[str]:
         extras.append(f"artifact {each['artifact_id']} ({line(each['kind'])}, {size}): {line(each['path'])}")
     if git := message["git"]:
         extras.append(line(f"git: {git['branch'] or '(detached)'} {(git['commit'] or '')[:12]}".rstrip()))
+    if changes := message.get("changes"):
+        extras.append(f"changed: {changes_words(changes)}")
     if message.get("answered"):
         extras.append(f"already answered; to see how: inbox show --thread {message['thread_id']}")
     if message.get("truncated"):
@@ -92,29 +154,36 @@ def own_body(message: Data) -> str:
     return "" if message["body"].strip() in ("", message["summary"]) else str(message["body"])
 
 
+def news(thread: Data) -> str:
+    """How the thread stands, unless its worker simply still has it."""
+    status = thread.get("status")
+    if status in CLOSED:
+        return f"(now {status}) "
+    if thread.get("step", "work") != "work":
+        return "(now in review) " if thread["step"] == "review" else "(now waiting to land) "
+    return "(now pending) " if status == "pending" else ""
+
+
 def message_text(message: Data, thread: Data | None = None) -> str:
     """Given its `thread` (its id at least), the message says where it belongs.
 
     Only the body is indented, so it cannot pose as any other line.
     """
-    now = f"(now {thread['status']}) " if thread and "status" in thread else ""
-    where = f"{thread_name(thread)} {now}" if thread else ""
-    to = "" if thread else f" to {message['to_agent'] or 'the pool'}"
-    head = f"{where}{message['kind']} {message['message_id']} from {line(message['from_agent'] + to)}"
+    where = f"{thread_name(thread)} {news(thread)}" if thread else ""
+    to = "" if thread else f" to {name(message['to_agent'] or 'the pool')}"
+    sender = f"from {name(message['from_agent'])}{to} at {clock_time(message['created_at'])}"
+    head = f"{where}{message['kind']} {message['message_id']} {sender}"
     body = own_body(message)
     parts = [f"{head}: {line(message['summary'])}", *([block(body)] if body else [])]
-    return "\n".join([*parts, *(f"+ {extra}" for extra in message_extras(message))])
-
-
-def mail_text(data: Data) -> str:
-    """The messages of a `read`."""
-    states = {state["thread_id"]: state for state in data["states"]}
-    return "\n".join(message_text(message, states[message["thread_id"]]) for message in data["messages"])
+    extras = message_extras(message)
+    if thread and message["kind"] == "task" and thread.get("status") == "pending":
+        extras.append(f"to work on it, claim it first: inbox claim --thread {message['thread_id']}")
+    return "\n".join([*parts, *(f"+ {extra}" for extra in extras)])
 
 
 def event_line(event: Data) -> str:
     where = f" {event['thread_id']} ({event['status']})" if event["thread_id"] else ""
-    who, summary = line(event["agent"]), line(event["summary"], 200)
+    who, summary = name(event["agent"]), line(event["summary"], 200)
     return (
         f"{event['event_id']} {to_the_second(event['created_at'])}{where} {event['type']} by {who}: {summary}"
     )

@@ -60,7 +60,8 @@ DERIVED = (
     Derived(
         "messages",
         "unread",
-        "CASE WHEN to_agent <> from_agent AND event_id > COALESCE((SELECT last_read_event_id "
+        "CASE WHEN to_agent <> from_agent AND read_ahead = 0 "
+        "AND event_id > COALESCE((SELECT last_read_event_id "
         "FROM thread_reads r WHERE r.thread_id = messages.thread_id AND r.agent = messages.to_agent), 0) "
         "THEN 1 ELSE 0 END",
     ),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterator
 
-from inbox._core.rows import View
-from inbox._model import SYSTEM, TRANSITIONS
+from inbox._core.rows import View, landing_pool
+from inbox._model import STEPS, SYSTEM, TRANSITIONS
 from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_HELD, IS_OPEN, IS_PENDING, among
 
 _EXAMPLES = 3
@@ -34,7 +34,8 @@ _IS_KNOWN = "EXISTS (SELECT 1 FROM recipients r WHERE r.kind = 'agent' AND r.nam
 _RULES = {
     "a held thread's lease is not that of its latest claim": f"""{_THREADS}
         LEFT JOIN events e ON e.event_id = t.claim_event_id
-        WHERE t.stage {IS_HELD} AND (e.event_id IS NULL OR e.agent <> t.assigned_to OR t.attempts < 1
+        WHERE t.stage {IS_HELD} AND (e.event_id IS NULL OR e.agent <> t.assigned_to
+            OR t.attempts < 1 AND t.step <> 'land'
             OR COALESCE(t.lease_length, 0) < 1 OR t.active_at IS NULL OR t.lease_token IS NULL
             OR t.due_at IS NULL)""",
     "a thread does not point at its latest claim": f"""{_THREADS}
@@ -50,6 +51,29 @@ _RULES = {
         WHERE t.stage {IS_PENDING} AND t.attempts >= t.max_attempts""",
     "a thread has neither an assignee nor a pool": f"""{_THREADS}
         WHERE t.assigned_to IS NULL AND t.pool IS NULL""",
+    "a thread is at a step that it does not have": f"""{_THREADS}
+        WHERE t.step NOT {among(STEPS)} OR t.step <> 'work' AND (t.work_queue IS NULL OR t.author IS NULL)
+            OR t.work_queue IS NULL AND (t.review_queue IS NOT NULL OR t.land_branch IS NOT NULL)
+            OR t.round < 1 OR t.round > t.max_rounds""",
+    "a thread that was handed in lacks that message": f"""{_THREADS}
+        LEFT JOIN events e ON e.event_id = t.handin_event_id
+        WHERE (t.step <> 'work' OR t.handin_event_id IS NOT NULL)
+            AND (e.event_id IS NULL OR e.thread_id <> t.thread_id OR e.type <> 'handed_in')""",
+    "a thread is being reviewed by its author": f"""{_THREADS}
+        WHERE t.step = 'review' AND t.stage {IS_HELD} AND t.assigned_to = t.author""",
+    "a thread is landing without a commit, a queue or the approval that it needs": f"""{_THREADS}
+        WHERE t.step = 'land' AND t.stage {IS_OPEN} AND (t.pinned_commit IS NULL
+                OR COALESCE(t.pool, '') <> '{landing_pool("")}' || COALESCE(t.land_branch, '')
+                OR t.review_queue IS NOT NULL AND t.approved_by IS NULL)
+            OR t.landing_tip IS NOT NULL AND (t.step <> 'land' OR t.stage {IS_CLOSED})""",
+    "a thread is done before its commit landed, or landed and is not done": f"""{_THREADS}
+        WHERE t.stage = 'done' AND t.land_branch IS NOT NULL AND t.pinned_commit IS NOT NULL
+                AND t.landed_commit IS NULL
+            OR t.stage <> 'done' AND t.landed_commit IS NOT NULL""",
+    "a thread holds paths that it should have let go": f"""{_THREADS}
+        WHERE t.holds_paths + t.holds_turn > 0 AND (t.stage {IS_CLOSED}
+            OR t.stage {IS_PENDING} AND t.unfinished > 0
+            OR t.holds_paths = 1 AND t.paths IS NULL OR t.holds_turn = 1 AND t.turn_files IS NULL)""",
     "a thread does not begin with its task": f"""{_THREADS} LEFT JOIN messages m ON m.event_id = t.seq
         WHERE m.event_id IS NULL OR m.thread_id <> t.thread_id OR m.kind <> 'task' OR t.seq <> (
             SELECT e.event_id FROM events e WHERE e.thread_id = t.thread_id ORDER BY e.event_id LIMIT 1)""",

@@ -29,6 +29,8 @@ ALTER TABLE threads ADD COLUMN holds_turn INTEGER NOT NULL DEFAULT 0;
 -- Whether a runner made the latest claim, and whether that runner alone may finish it.
 ALTER TABLE threads ADD COLUMN by_runner INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE threads ADD COLUMN runner_finishes INTEGER NOT NULL DEFAULT 0;
+-- The coding agent's session that holds the claim, as its hook found out.
+ALTER TABLE threads ADD COLUMN holder_session TEXT;
 -- The sum of its attempts' usage, as JSON.
 ALTER TABLE threads ADD COLUMN usage TEXT;
 -- Schema 1 knew a runner only by the name that it made up.
@@ -41,8 +43,13 @@ CREATE INDEX threads_in_steps ON threads (step, stage) WHERE step <> 'work';
 CREATE INDEX threads_holding_paths ON threads (seq) WHERE holds_paths + holds_turn > 0;
 CREATE INDEX threads_by_bare_key ON threads (task_key, seq) WHERE task_key IS NOT NULL;
 
+CREATE INDEX events_lapses ON events (event_id)
+    WHERE agent = 'inbox' AND (type = 'expired' OR type = 'failed');
+
 -- What a result changed in its checkout, as JSON.
 ALTER TABLE messages ADD COLUMN changes TEXT;
+-- A question that was read while older mail in its thread, and so the cursor, stayed behind.
+ALTER TABLE messages ADD COLUMN read_ahead INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX messages_in_thread_for ON messages (thread_id, to_agent, event_id);
 CREATE INDEX messages_asking ON messages (thread_id, event_id) WHERE kind = 'question';
 CREATE INDEX messages_replying ON messages (in_reply_to) WHERE in_reply_to IS NOT NULL;

@@ -1,0 +1,125 @@
+"""A thread's way through work, review and landing. Each step is claimed under an ordinary lease."""
+
+from __future__ import annotations
+
+from inbox._core import transitions
+from inbox._core.rows import landing_pool, queue_parts
+from inbox._errors import InvalidState
+from inbox._input.content import Content, StoredAttachment, note
+from inbox._model import SYSTEM
+from inbox._wording import command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from inbox._core.change import Change
+    from inbox._core.rows import ThreadRow, View
+    from inbox._model import Message
+
+_MOST_TURN_FILES = 1000
+
+
+def enter(change: Change, thread: ThreadRow, step: str) -> None:
+    """End any lease, and put the thread in the queue of `step` with fresh attempts."""
+    transitions.requeue(change, thread)
+    thread.step, thread.attempts = step, 0
+    thread.landing_base = thread.landing_tip = None
+    if step == "land":
+        thread.assigned_to, thread.pool = None, landing_pool(thread.land_branch or "")
+    else:
+        queue = thread.work_queue if step == "work" else thread.review_queue
+        thread.assigned_to, thread.pool = queue_parts(queue) if queue else (thread.created_by, None)
+    if step == "work":
+        thread.approved_by = None
+
+
+def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | None) -> Message:
+    """The worker's `done`. Without a commit there is nothing to land."""
+    thread.author, thread.pinned_commit, thread.approved_by = change.agent, commit, None
+    enter(change, thread, "review" if thread.review_queue else "land" if commit else "work")
+    # Not a result, which always means that the thread is closed.
+    message = change.post(thread, "handed_in", "progress", thread.created_by, content)
+    thread.handin_event_id = thread.last_event_id
+    if thread.step == "review":
+        _call_reviewer(change, thread, f"{change.agent} handed in work for your review: {content.summary}")
+    elif thread.step == "work":
+        return finish(change, thread)
+    return message
+
+
+def approve(change: Change, thread: ThreadRow, content: Content) -> Message:
+    lands = bool(thread.land_branch and thread.pinned_commit)
+    enter(change, thread, "land" if lands else "review")
+    thread.approved_by = change.agent
+    message = change.post(thread, "approved", "progress", thread.created_by, content)
+    if not lands:
+        finish(change, thread)
+    return message
+
+
+def creator_agrees(thread: ThreadRow) -> bool:
+    return thread.created_by in (thread.approved_by, thread.author)
+
+
+def ask_creator(change: Change, thread: ThreadRow, why: str) -> None:
+    """Send a thread that was about to land to its creator for review."""
+    enter(change, thread, "review")
+    thread.assigned_to, thread.pool = thread.created_by, None
+    _call_reviewer(change, thread, why)
+
+
+def _call_reviewer(change: Change, thread: ThreadRow, summary: str) -> None:
+    if thread.assigned_to:
+        change.post(thread, "review_wanted", "control", thread.assigned_to, note(summary), SYSTEM)
+
+
+def send_back(
+    change: Change, thread: ThreadRow, event_type: str, content: Content, files: Sequence[str] = ()
+) -> Message:
+    """End a round. Threads that come back over any of the same `files` then take turns."""
+    enter(change, thread, "work")
+    if files:
+        earlier = thread.turn_files.split("\n") if thread.turn_files else []
+        thread.turn_files = "\n".join(list(dict.fromkeys([*files, *earlier]))[:_MOST_TURN_FILES])
+    thread.holds_turn = 0
+    if thread.round < thread.max_rounds:
+        thread.round += 1
+        return change.post(thread, event_type, "control", thread.assigned_to, content)
+    change.log(thread, event_type, content.summary)
+    thread.assigned_to = thread.author
+    last = note(f"Sent back in round {thread.round} of {thread.max_rounds}: {content.summary}")
+    last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
+    return transitions.close(change, thread, "failed", last, SYSTEM)
+
+
+def finish(change: Change, thread: ThreadRow, landed_commit: str | None = None) -> Message:
+    """Close the thread after its last step. The result is what the author handed in."""
+    content = content_at(change, thread.handin_event_id or 0)
+    thread.landed_commit, thread.landing_base, thread.landing_tip = landed_commit, None, None
+    thread.return_to_author()
+    return transitions.close(change, thread, "done", content, thread.author)
+
+
+def content_at(view: View, event_id: int) -> Content:
+    """A stored message's content, to be posted again."""
+    row = view.message_rows("event_id = ?", (event_id,))[0]
+    message = view.whole(row)
+    content = Content(message.summary)
+    content.body, content.payload = message.body, row["payload"]
+    content.git, content.changes = message.git, message.changes
+    content.attachments = [StoredAttachment(each) for each in message.artifacts]
+    return content
+
+
+def require_step(thread: ThreadRow, step: str) -> None:
+    if thread.step == step:
+        return
+    name = thread.thread_id
+    hints = {
+        "work": f"It has not been handed in yet. See how it stands: {command('show', thread=name)}",
+        "review": f"Its reviewer runs {command('approve', thread=name)} or {command('reject', thread=name)}.",
+        "land": f"A lander takes it from here: {command('land', branch=thread.land_branch)}",
+    }
+    details = {"thread_id": name, "status": thread.status, "step": thread.step}
+    raise InvalidState(f"{name} is at the {thread.step} step, not at {step}", hints[thread.step], details)
