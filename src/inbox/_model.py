@@ -377,6 +377,9 @@ class PlanResult(Result):
     threads: list[Thread]
     added: list[str]
     dry_run: bool
+    # Of a backlog: how many items were left out as finished, and as deferred or no tasks.
+    finished: int | None = None
+    skipped: int | None = None
 
 
 class BroadcastResult(Result):

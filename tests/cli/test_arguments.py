@@ -111,6 +111,7 @@ def test_the_command_table_matches_the_library():
     for command in commands:
         parameters = dict(inspect.signature(getattr(inbox.Inbox, command.method)).parameters)
         del parameters["self"]
+        parameters.pop("defaults", None)  # a mapping has no flag
         content = {each.keyword for each in CONTENT} if parameters.pop("content", None) else set()
         options = {option.keyword: option for option in command.options if not option.cli_only}
         assert options.keys() == parameters.keys() | content, command.name

@@ -67,11 +67,22 @@ class Inbox(Handle):
         run: str | None = None,
         dry_run: bool = False,
         encoding: str | None = None,
+        from_format: str | None = None,
+        tag: str | None = None,
+        pool: str | None = None,
+        defaults: Mapping[str, Any] | None = None,
     ) -> model.PlanResult:
-        """Open many threads at once, from a YAML or JSON file or from a mapping of the same shape."""
+        """Open many threads at once, from a YAML or JSON file or from a mapping of the same shape.
+
+        `from_format` reads another tool's backlog. `pool` and `defaults` fill in what the plan lacks.
+        """
         from inbox._input.plan import read_plan
 
-        return self._plan(read_plan(self._backend.caller, file, run, encoding), dry_run=dry_run)
+        caller = self._backend.caller
+        read = read_plan(
+            caller, file, run, encoding, from_format=from_format, tag=tag, pool=pool, defaults=defaults
+        )
+        return read.apply(self._plan, dry_run)
 
     def artifact(
         self, artifact_id: str, *, output: str | os.PathLike[str] | None = None

@@ -11,6 +11,7 @@ from inbox._cli.positional import bare_options
 from inbox._commands import GLOBAL_OPTIONS, ROLES, Command, Option, all_commands
 
 _WIDTH = 100
+_MOST_NEEDED = ("run", "status", "answer", "send", "claim", "done", "read", "reply")
 _OVERVIEW_END = """\
 Example:
   inbox --agent leader send --to worker-a "Add retries"
@@ -35,9 +36,11 @@ def print_help(call: Call, command: Command | None) -> None:
 
 def overview() -> str:
     parts = ["Usage: inbox [--db TARGET] [--agent NAME] [--json] COMMAND ...", "Hand work between agents."]
-    for role in ROLES:
-        if rows := [(command.name, command.summary) for command in all_commands() if command.role == role]:
-            parts.append(_section(role, rows, 14))
+    commands = {command.name: command for command in all_commands()}
+    first = [commands.pop(name) for name in _MOST_NEEDED if name in commands]
+    groups = {role: [each for each in commands.values() if each.role == role] for role in ROLES}
+    for title, group in {"Start here": first, **groups}.items():
+        parts.append(_section(title, [(command.name, command.summary) for command in group], 14))
     version = ("--version", "Print the version")
     return "\n\n".join([*parts, _section("Options", [*_rows(GLOBAL_OPTIONS), version]), _OVERVIEW_END])
 

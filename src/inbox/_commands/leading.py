@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from inbox._commands import CODING, LEADING, Command, Option
 from inbox._commands.options import (
+    BACKLOG,
     CONTENT,
     ENCODING,
     LEASE_TOKEN,
@@ -113,15 +114,17 @@ COMMANDS = [
     Command(
         "plan",
         LEADING,
-        "Open many threads at once from YAML or JSON",
+        "Open many threads at once from a plan or a backlog",
         [
             Option("file", "FILE", "The plan; - is stdin", "file", required=True),
             Option("--run", "NAME", "The run's name", default="the plan's `run`"),
+            *BACKLOG,
             Option("--dry-run", "", "Check it and show what it would add"),
             ENCODING,
         ],
         [
             "inbox plan release.yaml",
+            "inbox plan tasks.md --pool coders --run v2 --dry-run",
             "echo '{run: v2, tasks: [{key: a, pool: devs, summary: Build}, "
             "{key: b, pool: devs, summary: Test, depends_on: [a]}]}' | inbox plan -",
         ],

@@ -36,3 +36,15 @@ OPTIONAL_TIMEOUT = Option("--timeout-seconds", "S", "Wait this long; inf never e
 LIMIT = Option("--limit", "N", "How many at most", "int", default=DEFAULT_LIMIT)
 MY_POOLS = Option("--pool", "NAME", "Also the unclaimed threads of these pools", "list", env="INBOX_POOL")
 REASON = Option("--reason", "TEXT", "Why, in one line")
+BACKLOG = (
+    Option(
+        "--from",
+        "FORMAT",
+        "Read another tool's backlog",
+        choices=("markdown", "beads", "github", "taskmaster"),
+        default="markdown for a .md file",
+        keyword="from_format",
+    ),
+    Option("--tag", "NAME", "Which of Task Master's tags", default="master"),
+    Option("--pool", "NAME", "The pool for tasks that name no recipient"),
+)

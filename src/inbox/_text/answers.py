@@ -189,15 +189,23 @@ def _wait(data: Data) -> str:
 def _plan(data: Data) -> str:
     added = set(data["added"])
     new = [thread for thread in data["threads"] if thread["key"] in added]
+    verb = "would add" if data["dry_run"] else "added"
+    head = [f"run {line(data['run_id'])}: {verb} {len(new)} thread(s)"]
+    for count, words in (
+        (len(data["threads"]) - len(new), "{} already there"),
+        (data.get("finished"), "left out {} finished"),
+        (data.get("skipped"), "skipped {} (deferred, or not tasks)"),
+    ):
+        head += [words.format(count)] if count else []
     if data["dry_run"]:
-        new = [{**thread, "thread_id": "(new)"} for thread in new]
-    run = line(shell_word(data["run_id"]))
-    kept = len(data["threads"]) - len(new)
-    head = f"run {line(data['run_id'])}: {'would add' if data['dry_run'] else 'added'} {len(new)} thread(s)"
+        from inbox._text.graph import plan_lines
+
+        return "\n".join([", ".join(head), *plan_lines(data["threads"], added)])
     lines = [f"{thread_name(each)} {records.standing(each)} {owner(each)}" for each in new[:_MOST_PLAN_LINES]]
     if len(new) > len(lines):
+        run = line(shell_word(data["run_id"]))
         lines.append(f"and {len(new) - len(lines)} more (see inbox list --run {run} --graph)")
-    return "\n".join([head + (f", {kept} already there" if kept else ""), *lines])
+    return "\n".join([", ".join(head), *lines])
 
 
 def _broadcast(data: Data) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from inbox._text.records import thread_line, thread_name
+from inbox._text.records import SUBJECT_BYTES, owner, thread_line, thread_name
 from inbox._text.safe import line
 
 if TYPE_CHECKING:
@@ -55,6 +55,15 @@ def tree_text(threads: list[Data]) -> str:
         "\n".join(branch + thread_line(thread) + note for branch, thread, note in tree_rows(threads))
         or "no threads"
     )
+
+
+def plan_lines(threads: list[Data], added: set[str]) -> Iterator[str]:
+    """A dry run's tree, by key, since its ids are not kept."""
+    for branch, thread, note in tree_rows(threads):
+        priority = "" if thread["priority"] == "normal" else f" {thread['priority']}"
+        subject = line(thread["subject"], SUBJECT_BYTES)
+        note += "" if thread["key"] in added else " (already there)"
+        yield f"{branch}{line(thread['key'])} {owner(thread)}{priority}: {subject}{note}"
 
 
 def mermaid_text(threads: list[Data]) -> str:
