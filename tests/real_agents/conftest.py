@@ -33,3 +33,8 @@ def rig(request: pytest.FixtureRequest, project: Project) -> Rig:
 @pytest.fixture(params=[GeminiCli, OpenCode], ids=["gemini", "opencode"])
 def other_rig(request: pytest.FixtureRequest, project: Project) -> Rig:
     return request.param(project)
+
+
+@pytest.fixture(params=[ClaudeCode, Codex, GeminiCli, OpenCode], ids=lambda rig: rig.name)
+def any_rig(request: pytest.FixtureRequest, project: Project) -> Rig:
+    return request.param(project)

@@ -2,12 +2,23 @@
 
 import json
 import re
+import time
 from typing import Any
 from uuid import uuid4
 
-from .scripts import Mcp, Player, Say, Seen, Shell, Step
+from .scripts import Mcp, Player, Say, Seen, Shell, Step, UsageLimit
 
 Json = dict[str, Any]
+
+# What every reply uses. Input includes the cached tokens, and output the reasoning.
+INPUT, CACHED, OUTPUT, REASONING = 100, 40, 10, 3
+
+
+class TooManyRequestsError(Exception):
+    """Answers the request with HTTP 429."""
+
+    def __init__(self, body: Json, headers: dict[str, object] | None = None) -> None:
+        self.body, self.headers = body, headers or {}
 
 
 def _text(content: Any) -> str:
@@ -63,6 +74,9 @@ class Responses:
             case Say(text):
                 content = [{"type": "output_text", "text": text}]
                 return {"type": "message", "role": "assistant", "content": content}
+            case UsageLimit(resets_at):
+                error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets_at}
+                raise TooManyRequestsError({"error": error})
         raise TypeError(f"not a step: {step!r}")
 
     @staticmethod
@@ -73,7 +87,13 @@ class Responses:
     @staticmethod
     def _stream(item: Json) -> list[Json]:
         response = {"id": f"resp_{uuid4().hex}"}
-        usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+        usage = {
+            "input_tokens": INPUT,
+            "input_tokens_details": {"cached_tokens": CACHED},
+            "output_tokens": OUTPUT,
+            "output_tokens_details": {"reasoning_tokens": REASONING},
+            "total_tokens": INPUT + OUTPUT,
+        }
         return [
             {"type": "response.created", "response": response},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
@@ -158,9 +178,18 @@ class Messages:
                 block, delta = self._tool_use(self.mcp_tool.format(server, tool), arguments)
             case Say(text):
                 block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+            case UsageLimit(resets_at):
+                error = {"type": "rate_limit_error", "message": "This request would exceed your rate limit."}
+                headers = {
+                    "retry-after": resets_at - int(time.time()),
+                    "anthropic-ratelimit-unified-status": "rejected",
+                    "anthropic-ratelimit-unified-reset": resets_at,
+                    "anthropic-ratelimit-unified-representative-claim": "five_hour",
+                }
+                raise TooManyRequestsError({"type": "error", "error": error}, headers)
             case _:
                 raise TypeError(f"not a step: {step!r}")
-        usage = {"input_tokens": 1, "output_tokens": 1}
+        usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
         message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
         stop_reason = "end_turn" if isinstance(step, Say) else "tool_use"
         return [
@@ -203,7 +232,22 @@ class GenerateContent:
                 part = {"functionCall": {"name": f"mcp_{server}_{tool}", "args": arguments}}
             case Say(text):
                 part = {"text": text}
-        return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+            case UsageLimit():
+                violation = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}
+                details = [
+                    {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}
+                ]
+                error = {"code": 429, "message": "You exceeded your quota.", "status": "RESOURCE_EXHAUSTED"}
+                raise TooManyRequestsError({"error": error | {"details": details}})
+        usage = {
+            "promptTokenCount": INPUT,
+            "cachedContentTokenCount": CACHED,
+            "candidatesTokenCount": OUTPUT - REASONING,
+            "thoughtsTokenCount": REASONING,
+            "totalTokenCount": INPUT + OUTPUT,
+        }
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
 Dialect = Responses | Messages | GenerateContent

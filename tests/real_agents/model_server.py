@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from .dialects import Dialect
+from .dialects import Dialect, TooManyRequestsError
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -40,6 +40,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         try:
             events = self.server.dialect.respond(json.loads(request))
+        except TooManyRequestsError as refusal:
+            headers = {"Content-Type": "application/json", **refusal.headers}
+            self._answer(HTTPStatus.TOO_MANY_REQUESTS, headers, json.dumps(refusal.body))
+            return
         except BaseException as error:  # pytest.fail() raises no ordinary Exception
             self.server.failure = self.server.failure or error
             self.server.on_failure()
@@ -47,12 +51,15 @@ class _Handler(BaseHTTPRequestHandler):
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
             for event in events
-        ).encode()
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(stream)))
+        )
+        self._answer(HTTPStatus.OK, {"Content-Type": "text/event-stream"}, stream)
+
+    def _answer(self, status: HTTPStatus, headers: dict[str, object], text: str) -> None:
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(text.encode())}.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(stream)
+        self.wfile.write(text.encode())
 
     def log_message(self, format: str, *args: object) -> None:
         """Keep the access log out of test reports."""

@@ -7,6 +7,9 @@ from .dialects import GenerateContent, OpenCodeMessages
 from .project import Project
 from .rigs import DUMMY_KEY, Rig
 
+# Dollars for a million tokens, from which OpenCode works out the cost.
+MODEL = {"cost": {"input": 10, "output": 100, "cache_read": 1}}
+
 
 class GeminiCli(Rig):
     name = "gemini"
@@ -21,6 +24,7 @@ class GeminiCli(Rig):
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "tools": {"useRipgrep": False},
+            "model": {"name": GenerateContent.model},
         }
         (project.home / ".gemini").mkdir()
         (project.home / ".gemini/settings.json").write_text(json.dumps(settings))
@@ -43,7 +47,7 @@ class OpenCode(Rig):
         self.program = str(install.install(install.OPENCODE, "opencode"))
 
     def _launch(self, url: str, prompt: str) -> tuple[list[str], dict[str, str]]:
-        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}, "models": {"scripted": {}}}
+        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}, "models": {"scripted": MODEL}}
         config = {
             "provider": {"anthropic": provider},
             "enabled_providers": ["anthropic"],

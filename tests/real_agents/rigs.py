@@ -48,7 +48,7 @@ class Run:
 
 
 @contextlib.contextmanager
-def _process_group(command: list[str], **options: Any) -> Iterator[subprocess.Popen[str]]:
+def process_group(command: list[str], **options: Any) -> Iterator[subprocess.Popen[str]]:
     """Start a process in a group of its own, so that its hooks and servers end with it."""
     with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
         try:
@@ -64,6 +64,7 @@ def _kill_group(process: subprocess.Popen[str]) -> None:
 
 class Rig(ABC):
     name: str
+    program: str
     dialect: type[Dialect]
 
     def __init__(self, project: Project) -> None:
@@ -96,7 +97,7 @@ class Rig(ABC):
             tempfile.TemporaryFile("w+", errors="replace") as stderr,
         ):
             command, extra = self._launch(server.url, prompt)
-            with _process_group(
+            with process_group(
                 command,
                 cwd=cwd or self.project.worktree,
                 env=self.project.env | extra | (env or {}),
@@ -120,6 +121,20 @@ class Rig(ABC):
             raise
         return run
 
+    @contextlib.contextmanager
+    def model(self, script: Script, may_stop_early: bool = False) -> Iterator[dict[str, str]]:
+        """Serve the script, and yield the environment in which the harness is on PATH and talks to it."""
+        player = Player(script)
+        with ModelServer(self.dialect(player), on_failure=lambda: None) as server:
+            path = os.pathsep.join([str(Path(self.program).parent), self.project.env["PATH"]])
+            try:
+                yield self.project.env | self._launch(server.url, "")[1] | {"PATH": path}
+            finally:
+                if server.failure:
+                    raise server.failure
+        if not may_stop_early:
+            player.assert_finished()
+
     def _terminal_command(self, prompt: str) -> list[str]:
         raise NotImplementedError
 
@@ -140,7 +155,7 @@ class Rig(ABC):
             env = self.project.env | self._launch(server.url, "")[1] | {"TERM": "xterm"}
             command = self._terminal_command("Do your work.")
             streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-            with _process_group(command, cwd=self.project.worktree, env=env, **streams):
+            with process_group(command, cwd=self.project.worktree, env=env, **streams):
                 os.close(theirs)
                 try:
                     yield
@@ -219,7 +234,7 @@ class Codex(Rig):
         edit voids the approval as it would for a user.
         """
         cwd = cwd or self.project.worktree
-        with _process_group(
+        with process_group(
             [self.program, "app-server"],
             cwd=cwd,
             env=self.project.env,
@@ -267,6 +282,7 @@ class ClaudeCode(Rig):
         command += ["--include-hook-events", f"--allowedTools={self.allowed_tools}", "--", prompt]
         return command, {
             "ANTHROPIC_BASE_URL": url,
+            "HTTPS_PROXY": url,  # refuses, so that nothing leaves the machine
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",

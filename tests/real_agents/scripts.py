@@ -28,7 +28,14 @@ class Say:
     text: str = "done"
 
 
-Step = Shell | Mcp | Say
+@dataclass(frozen=True)
+class UsageLimit:
+    """Refuse the request as the provider does once a plan's allowance is used up."""
+
+    resets_at: int
+
+
+Step = Shell | Mcp | Say | UsageLimit
 
 
 @dataclass(frozen=True)

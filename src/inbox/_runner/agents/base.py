@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import operator
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 from inbox._model import Usage
 from inbox._text.safe import block, line
 
 Event = dict[str, Any]
 
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _STEP_BYTES = 400
 _OUTPUT_LINES = 6
 # A longer line is no event that is worth holding in memory.
@@ -45,22 +48,15 @@ class Limit:
     resets_at: float | None = None
 
 
-@dataclass(frozen=True)
-class Spent:
-    """Input includes the cached tokens, and output the reasoning."""
+class Tokens(NamedTuple):
+    """`input` includes the cached tokens, and `output` the reasoning."""
 
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    cost_usd: float = 0
+    input: int = 0
+    cached: int = 0
+    output: int = 0
 
-    def __add__(self, other: Spent) -> Spent:
-        return Spent(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-    def since(self, earlier: Spent) -> Spent:
-        """Returns what these totals add to earlier ones. Totals that fell have started again from zero."""
-        added = [a - b for a, b in zip(astuple(self), astuple(earlier), strict=True)]
-        return self if min(added) < 0 else Spent(*added)
+    def plus(self, other: Tokens) -> Tokens:
+        return Tokens(*map(operator.add, self, other))
 
 
 class Agent(ABC):
@@ -72,6 +68,8 @@ class Agent(ABC):
 
     name: ClassVar[str]
     reports_cost: ClassVar[bool] = False
+    # False if its sandbox keeps it from writing to git, so that the runner has to commit for it.
+    can_commit: ClassVar[bool] = True
     # Longer than the agent's own longest silent command.
     idle_seconds: ClassVar[float] = 900
 
@@ -80,9 +78,11 @@ class Agent(ABC):
         earlier = json.loads(session) if session else {}
         self._resumed: str | None = earlier.get("id")
         # The session's totals, for the agents that go on counting after a resume.
-        self._totals_before = self._totals = Spent(*earlier.get("totals", ()))
+        self._session_tokens = Tokens(*earlier.get("tokens", ()))
+        self._session_cost_usd: float = earlier.get("cost_usd", 0)
         self._session_id: str | None = None
-        self._spent: Spent | None = None
+        self._tokens: Tokens | None = None
+        self._cost_usd: float | None = None
         self._stdout, self._stderr = bytearray(), bytearray()
         self.text = ""
         # Set as soon as it is known. An agent that then goes on running only waits, and can be ended.
@@ -99,31 +99,38 @@ class Agent(ABC):
         """Returns the variables to set on top of the inherited ones."""
         return {}
 
+    @classmethod  # noqa: B027
+    def tidy(cls, worktree: str) -> None:
+        """Removes what a killed start has left in a worktree, and what must not be committed."""
+
     @abstractmethod
     def _read(self, event: Event) -> Iterator[str]:
         """Takes note of one event, and yields its lines for the log."""
 
     def _read_stderr(self, text: str) -> Iterator[str]:
-        yield line(text, _STEP_BYTES)
+        yield _plain(text)
 
     def _exited(self, code: int) -> None:  # noqa: B027
         """Takes note of what the exit code alone says."""
+
+    def _fail(self, message: str) -> str:
+        """Takes note of a failure, and returns its line for the log."""
+        self.failure = message
+        return problem(message)
 
     @property
     def session(self) -> str | None:
         """A short text with which a later start resumes this session, or None if there is no session."""
         session_id = None if self.unknown_session else self._session_id or self._resumed
-        return session_id and json.dumps({"id": session_id, "totals": astuple(self._totals)})
+        totals = {"tokens": self._session_tokens, "cost_usd": self._session_cost_usd}
+        return session_id and json.dumps({"id": session_id, **totals})
 
     def usage(self, seconds: float) -> Usage:
         """Returns what this start alone has used so far."""
-        spent = self._spent
+        sent, cached, received = self._tokens or (None, None, None)
+        cost = self._cost_usd and round(self._cost_usd, 8)
         return Usage(
-            input_tokens=spent.input_tokens if spent else None,
-            cached_tokens=spent.cached_tokens if spent else None,
-            output_tokens=spent.output_tokens if spent else None,
-            cost_usd=round(spent.cost_usd, 8) if spent and self.reports_cost else None,
-            seconds=seconds,
+            input_tokens=sent, cached_tokens=cached, output_tokens=received, cost_usd=cost, seconds=seconds
         )
 
     def feed(self, data: bytes) -> list[str]:
@@ -144,16 +151,24 @@ class Agent(ABC):
 
     def _read_line(self, text: str) -> list[str]:
         try:
-            return [each for entry in self._read(json.loads(text)) for each in entry.split("\n") if each]
+            return _split(self._read(json.loads(text)))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             # Plain text, or an event whose shape has changed: the log is the place to see it.
-            return [line(text, _STEP_BYTES)]
+            return [_plain(text)]
 
-    def _add(self, spent: Spent) -> None:
-        self._spent = (self._spent or Spent()) + spent
+    def _add(self, tokens: Tokens, cost_usd: float | None = None) -> None:
+        """Counts one reply of the model."""
+        self._tokens = tokens.plus(self._tokens or Tokens())
+        self._session_tokens = tokens.plus(self._session_tokens)
+        if cost_usd is not None:
+            self._cost_usd = (self._cost_usd or 0) + cost_usd
 
-    def _set_totals(self, totals: Spent) -> None:
-        self._totals, self._spent = totals, totals.since(self._totals_before)
+    def _set_totals(self, tokens: Tokens, cost_usd: float | None = None) -> None:
+        """Counts what the totals of the whole session, earlier starts included, add to the count so far."""
+        more = (max(total - counted, 0) for total, counted in zip(tokens, self._session_tokens, strict=True))
+        self._add(Tokens(*more), cost_usd and max(cost_usd - self._session_cost_usd, 0))
+        if tokens.input:  # a start that could not begin reports zeros
+            self._session_tokens, self._session_cost_usd = tokens, cost_usd or 0
 
 
 def _whole_lines(pending: bytearray, data: bytes) -> list[str]:
@@ -167,6 +182,14 @@ def _whole_lines(pending: bytearray, data: bytes) -> list[str]:
     return [each.rstrip("\r") for each in lines if each.strip()]
 
 
+def _split(entries: Iterable[str]) -> list[str]:
+    return [each for entry in entries for each in entry.split("\n") if each]
+
+
+def _plain(text: str) -> str:
+    return line(_COLOURS.sub("", text[: 10 * _STEP_BYTES]).expandtabs(4), _STEP_BYTES)
+
+
 def said(text: str) -> str:
     """Formats the agent's own words for the log."""
     return block(text, indent="")
@@ -175,19 +198,19 @@ def said(text: str) -> str:
 def called(tool: str, arguments: Mapping[str, Any]) -> str:
     """Formats a tool call for the log: a shell command after `$`, any other tool by its name."""
     if "command" in arguments:
-        return line(f"$ {arguments['command']}", _STEP_BYTES)
+        return _plain(f"$ {arguments['command']}")
     names = ("file_path", "filePath", "path", "pattern", "url", "query", "description")
     subject = next((arguments[name] for name in names if name in arguments), None)
-    return line(f"> {tool} {subject or json.dumps(arguments, ensure_ascii=False)}", _STEP_BYTES)
+    return _plain(f"> {tool} {subject or json.dumps(arguments, ensure_ascii=False)}")
 
 
 def returned(output: str) -> str:
     """Formats the end of a tool's output for the log."""
-    lines = output.strip().splitlines()
+    lines = [each for each in output.splitlines() if each.strip()]
     left_out = [f"... {len(lines) - _OUTPUT_LINES} more lines"] if len(lines) > _OUTPUT_LINES else []
-    return "\n".join(f"  {line(each, _STEP_BYTES)}" for each in left_out + lines[-_OUTPUT_LINES:])
+    return "\n".join(f"  {_plain(each)}" for each in left_out + lines[-_OUTPUT_LINES:])
 
 
 def problem(message: str) -> str:
     """Formats an error for the log."""
-    return line(f"! {message}", _STEP_BYTES)
+    return _plain(f"! {message}")

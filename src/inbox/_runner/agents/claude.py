@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import json
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from inbox._runner.agents.base import Agent, Event, Launch, Limit, Spent, called, problem, returned, said
+from inbox._runner.agents.base import Agent, Event, Launch, Limit, Tokens, called, problem, returned, said
+
+# The sandbox has no network, so these run outside it if the inbox needs one. None starts another program.
+_INBOX_COMMANDS = (
+    *("ask", "update", "wait-reply", "show", "read", "status", "search", "artifact", "diff"),
+    *("send", "wait", "done", "fail", "release", "approve", "reject"),
+)
+_LIMITS = ("rate_limit", "billing_error")
 
 
 class Claude(Agent):
@@ -16,53 +26,83 @@ class Claude(Agent):
     def __init__(self, session: str | None = None) -> None:
         super().__init__(session)
         self._resets_at: float | None = None
-        self._counted_message: str | None = None
+        self._api_error: str | None = None
+        self._counted: set[str] = set()
 
     def command(self, launch: Launch) -> list[str]:
-        sandbox = {"enabled": True, "filesystem": {"allowWrite": list(launch.writable)}}
+        sandbox: dict[str, Any] = {
+            "enabled": True,
+            "allowUnsandboxedCommands": False,
+            "filesystem": {"allowWrite": list(launch.writable)},
+            "network": {"allowLocalBinding": True},
+        }
+        if launch.network:
+            sandbox["excludedCommands"] = [f"inbox {each} *" for each in _INBOX_COMMANDS]
         words = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
         words += launch.unless_given("--permission-mode", "acceptEdits")
         words += launch.unless_given("--allowedTools", "Bash,mcp__inbox", aliases=["--allowed-tools"])
-        if not launch.network:
-            words += launch.unless_given("--settings", json.dumps({"sandbox": sandbox}))
+        words += launch.unless_given("--settings", json.dumps({"sandbox": sandbox}))
         if launch.budget_usd is not None:
-            words += launch.unless_given("--max-budget-usd", f"{launch.budget_usd:.6f}")
+            words += launch.unless_given("--max-budget-usd", f"{max(launch.budget_usd, 1e-6):.6f}")
         if self._resumed:
             words += ["--resume", self._resumed]
         return [*words, *launch.extra]
+
+    @classmethod
+    def tidy(cls, worktree: str) -> None:
+        # The sandbox puts empty read-only files at names such as .bashrc. git never makes such a file.
+        for path in (*Path(worktree).glob(".*"), *Path(worktree).glob(".claude/*")):
+            with suppress(OSError):
+                found = path.lstat()
+                if (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0):
+                    path.unlink()
 
     def _read(self, event: Event) -> Iterator[str]:
         match event:
             case {"type": "system", "subtype": "init"}:
                 self._session_id = event["session_id"]
+            case {"type": "system", "subtype": "api_retry"}:
+                yield problem(f"trying the API again after: {event['error']}")
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as info}:
                 self._resets_at = info.get("resetsAt")
+            case {"type": "assistant", "error": str(error)}:
+                self._api_error = error  # the result repeats its text
             case {"type": "assistant", "message": message}:
-                for part in message["content"]:
-                    if part["type"] == "text":
-                        yield said(part["text"])
-                    elif part["type"] == "tool_use":
-                        yield called(part["name"], part["input"])
+                yield from self._read_reply(message)
             case {"type": "user", "message": {"content": list(parts)}}:
                 yield from (returned(_text(each.get("content"))) for each in parts)
             case {"type": "result"}:
                 yield from self._read_result(event)
 
+    def _read_reply(self, message: Event) -> Iterator[str]:
+        self._api_error = None
+        # Each part of a reply is an event of its own, with the usage of the whole reply.
+        if (usage := message.get("usage")) and message["id"] not in self._counted:
+            self._counted.add(message["id"])
+            cached = usage.get("cache_read_input_tokens") or 0
+            fresh = usage["input_tokens"] + (usage.get("cache_creation_input_tokens") or 0)
+            self._add(Tokens(fresh + cached, cached, usage["output_tokens"]))
+        for part in message["content"]:
+            if part["type"] == "text":
+                yield said(part["text"])
+            elif part["type"] == "tool_use":
+                yield called(part["name"], part["input"])
+
     def _read_result(self, event: Event) -> Iterator[str]:
-        totals = Spent(cost_usd=event["total_cost_usd"])
-        for each in event["modelUsage"].values():
+        if event["is_error"]:  # its subtype can still be "success"
+            message = event.get("result") or "; ".join(event.get("errors", [])) or event["subtype"]
+            self.over_budget = event["subtype"] == "error_max_budget_usd"
+            if event.get("api_error_status") == 429 or self._api_error in _LIMITS:
+                self.limit = Limit(message, self._resets_at)
+            yield self._fail(message)
+        else:
+            self.text, self.failure = event["result"], None
+        totals = Tokens()
+        for each in event.get("modelUsage", {}).values():
             cached = each["cacheReadInputTokens"]
             fresh = each["inputTokens"] + each["cacheCreationInputTokens"]
-            totals += Spent(fresh + cached, cached, each["outputTokens"])
-        self._set_totals(totals)
-        if not event["is_error"]:
-            self.text = event["result"]
-            return
-        self.failure = event.get("result") or "; ".join(event.get("errors", [])) or event["subtype"]
-        self.over_budget = event["subtype"] == "error_max_budget_usd"
-        if event.get("api_error_status") == 429:
-            self.limit = Limit(self.failure, self._resets_at)
-        yield problem(self.failure)
+            totals = totals.plus(Tokens(fresh + cached, cached, each["outputTokens"]))
+        self._set_totals(totals, event.get("total_cost_usd"))
 
 
 def _text(content: Any) -> str:
