@@ -1,0 +1,98 @@
+"""`inbox.toml`: what it gives each command, and what it refuses."""
+
+import pytest
+
+from inbox import InvalidInput
+from inbox._input.config import read_config
+from support import new_repository
+
+WHOLE = """
+check = "pytest -q"
+branch = "main"
+copy = [".env"]
+prepare = "make café"
+notify = ["tools/tell"]
+
+[pools.Coders]
+agent = "claude"
+command = ["--model", "a/b"]
+concurrency = 4
+
+[pools.reviewers]
+command = ["./review.sh", "--strict"]
+"""
+
+
+@pytest.fixture
+def config(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "inbox.toml").write_bytes(text.encode(encoding))
+        return read_config(tmp_path)
+
+    return read
+
+
+def test_without_a_file_the_flags_stand_alone(tmp_path):
+    given, said = {"pool": ["coders"], "command": ["true"], "worktree": True}, []
+    assert read_config(tmp_path).for_work(given, said.append) == given and not said
+
+
+def test_it_fills_gaps_and_says_which_commands_it_gave(config, tmp_path):
+    whole, said = config(WHOLE), []
+    assert whole.for_work({"pool": ["coders"], "worktree": True}, said.append) == {
+        "pool": ["coders"],
+        "worktree": True,
+        "copy": [".env"],
+        "prepare": "make café",
+        "with_agent": "claude",
+        "command": ["--model", "a/b"],
+        "concurrency": 4,
+    }
+    assert said == [
+        "inbox.toml gives the set-up command: make café",
+        "inbox.toml gives the pool coders its agent: claude --model a/b",
+    ]
+    given, said = {"pool": ["coders"], "command": ["mine"]}, []
+    assert whole.for_work(given, said.append) == {**given, "concurrency": 4} and not said
+    assert whole.for_land({"prepare": "mine"}, said.append) == {**whole.settings, "prepare": "mine"}
+    assert said == ["inbox.toml gives the check: pytest -q"]
+    assert "check" not in whole.for_land({"no_check": True}, said.append)
+    assert config('check = "make"').for_work({}, said.append) == {"check": "make"}
+
+
+def test_it_lies_at_the_top_of_the_checkout(config, tmp_path):
+    config(WHOLE)
+    (new_repository(tmp_path) / "deep").mkdir()
+    found = read_config(tmp_path / "deep")
+    assert found.pools["reviewers"]["command"] == [str(tmp_path / "review.sh"), "--strict"]
+    assert found.notify == [str(tmp_path / "tools/tell")]
+    assert not read_config(new_repository(tmp_path / "deep")).settings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_as_windows_saves_it(config, encoding):
+    assert config(WHOLE.replace("\n", "\r\n"), encoding) == config(WHOLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('chek = "x"', "unknown key 'chek' Did you mean `check`?"),
+        ('land = "main"', "Did you mean `branch`?"),
+        ('agent = "claude"', "Put `agent` under [pools.NAME]"),
+        ('[pools.a]\ncheck = "x"', "unknown key 'pools.a.check' Put `check` above"),
+        ("[pools.a]\nconcurrency = 0", "`pools.a.concurrency` cannot be 0"),
+        ('[pools.a]\ncommand = "a b"', "List its words"),
+        ("[pools.a]\n[pools.A]", "listed twice"),
+        ('[pools]\na = "claude"', "`pools.a` is not a table"),
+        ('check = ["a"]', "Write a shell command"),
+        ('branch = "-x"', "not a branch's name"),
+        ("\ncheck = pytest", "line 2"),
+        ('notify = ["ntfy://secret"]', "notify = true"),
+    ],
+)
+def test_a_mistake_is_named(config, text, words):
+    with pytest.raises(InvalidInput) as refused:
+        config(text)
+    said = f"{refused.value.message} {refused.value.hint}"
+    assert words in said and "inbox.toml" in said and "secret" not in said
