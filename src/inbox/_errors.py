@@ -126,6 +126,16 @@ class InternalError(InboxError):
     """A bug in inbox."""
 
 
+class Undelivered(Exception):
+    """The answer could not be written."""
+
+    # What the command did all the same, so that nobody repeats it.
+    outcome: str | None = None
+
+    def __init__(self, cause: Exception | None) -> None:
+        self.cause = cause
+
+
 def internal_error(cause: BaseException) -> InternalError:
     return InternalError(
         f"unexpected {type(cause).__name__}: {cause}",

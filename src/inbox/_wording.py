@@ -121,3 +121,12 @@ def shell_word(name: str) -> str:
     from shlex import quote
 
     return quote(name)
+
+
+def size_text(size: float) -> str:
+    """A number of bytes, such as "4 KiB" or "1.5 GiB"."""
+    for unit in ("bytes", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size:.1f}".removesuffix(".0") + f" {unit}"
+        size /= 1024
+    return f"{size:.1f}".removesuffix(".0") + " GiB"

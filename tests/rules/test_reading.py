@@ -177,15 +177,15 @@ def test_a_brief_keeps_an_old_change_of_plan_ahead_of_progress(sqlite_team):
 def test_read_counts_open_threads_as_of_the_mail_that_it_returns(team, monkeypatch):
     first, second = team.held(), team.held()
     team.a.done(first)
-    write = team.leader._context.write
+    mark_read = team.leader._context.mark_read
 
     def overtaken(*arguments, **options):
         team.a.done(second)
-        return write(*arguments, **options)
+        return mark_read(*arguments, **options)
 
-    monkeypatch.setattr(team.leader._context, "write", overtaken)
+    monkeypatch.setattr(team.leader._context, "mark_read", overtaken)
     mail = team.leader.read()
-    assert (len(mail.messages), mail.open_threads) == (2, 0)
+    assert (len(mail.messages), mail.open_threads) == (1, 1)
 
 
 def test_read_says_which_questions_have_an_answer(team):

@@ -10,6 +10,7 @@ from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import runner_job
 from inbox._errors import InboxError, InvalidInput, without_passwords
+from inbox._errors import Undelivered as Undelivered
 from inbox._input import values
 from inbox._model import (
     OUTPUT_BUDGET_BYTES,
@@ -30,16 +31,6 @@ if TYPE_CHECKING:
     from inbox._model import Notice, Result
 
     Data = dict[str, Any]
-
-
-class Undelivered(Exception):
-    """The answer could not be written."""
-
-    # What the command did all the same, so that nobody repeats it.
-    outcome: str | None = None
-
-    def __init__(self, cause: Exception | None) -> None:
-        self.cause = cause
 
 
 def is_terminal(stream: TextIO | None) -> bool:

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from inbox._cli.call import Undelivered
+from inbox._errors import Undelivered
 from inbox._text import answers, records
 from inbox._text.graph import tree_rows
 from inbox._text.mail import folded, mail_heading

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import cursors
+from inbox._core.rows import messages_query
 from inbox._model import ClaimedLease, ClaimResult
 
 TYPE_CHECKING = False
@@ -10,19 +11,23 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.rows import ThreadRow, View
     from inbox._model import Dependency, Message
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
 # More messages of one sort, or more dependencies, than this cannot fit a budget, so they are not loaded.
 MOST_BUDGETED = 100
 
 
-def load_rows(view: View, thread: ThreadRow, budget: int | None) -> list[Row]:
-    """The messages that the brief may show, oldest first."""
-    of_thread = "thread_id = ? ORDER BY event_id"
-    if budget is None:
-        return view.message_rows(of_thread, (thread.thread_id,))
-    rows = view.rows_within(f"{of_thread} DESC LIMIT {MOST_BUDGETED}", (thread.thread_id,), budget)
-    if len(rows) == MOST_BUDGETED:
+def rows_query(thread: Query, budget: int | None) -> Query:
+    """The latest messages of the thread whose id the SQL expression `thread` gives."""
+    limit = "" if budget is None else f" LIMIT {MOST_BUDGETED}"
+    return messages_query(f"thread_id = ({thread[0]}) ORDER BY event_id DESC{limit}", thread[1], budget)
+
+
+def load_rows(view: View, thread: ThreadRow, budget: int | None, latest_rows: list[Row]) -> list[Row]:
+    """The messages that the brief may show, oldest first. `latest_rows` may be those of a `rows_query`."""
+    is_loaded = latest_rows and latest_rows[0]["thread_id"] == thread.thread_id
+    rows = latest_rows if is_loaded else view.all(*rows_query(("?", [thread.thread_id]), budget))
+    if budget is not None and len(rows) == MOST_BUDGETED:
         latest = "thread_id = ? AND {} ORDER BY event_id DESC LIMIT {}"
         wanted = [
             *cursors.unread_heads(view, thread, limit=MOST_BUDGETED),

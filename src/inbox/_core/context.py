@@ -6,10 +6,10 @@ import _thread
 
 from inbox._core.change import Change
 from inbox._core.rows import View
-from inbox._errors import NoInbox, NoName
+from inbox._errors import NoInbox, NoName, StorageBusy
 from inbox._input import values
 from inbox._model import SYSTEM, Notice
-from inbox._store import CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
+from inbox._store import BRIEF_WRITE, CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
 from inbox._wording import phrase
 
 TYPE_CHECKING = False
@@ -88,14 +88,15 @@ class Context:
 
         result, shown = self._settled(READ, run)
         if shown and self.undelivered is None:
-            self.write(lambda change: change.mark_read(shown), durable=False)
+            self.mark_read(shown)
         elif self.undelivered is not None:
             self.undelivered += shown
         return result
 
     def write(self, work: Callable[[Change], T], durable: bool = True, sender: str | None = None) -> T:
-        agent = sender or self.named()
+        return self._write(work, WRITE if durable else CHEAP_WRITE, sender or self.named())
 
+    def _write(self, work: Callable[[Change], T], mode: str, agent: str) -> T:
         def run(tx: Transaction) -> tuple[T, Change]:
             change = Change(tx, agent)
             result = work(change)
@@ -106,7 +107,7 @@ class Context:
             change.finish()
             return result, change
 
-        result, change = self._settled(WRITE if durable else CHEAP_WRITE, run)
+        result, change = self._settled(mode, run)
         if self.undelivered is not None:
             self.undelivered += change.shown
         if change.warnings:
@@ -128,10 +129,29 @@ class Context:
     def acknowledge(self) -> None:
         """Mark read what a front end has now delivered."""
         if self.undelivered:
-            from inbox._core.cursors import advance
-
             shown, self.undelivered = self.undelivered, []
-            self.write(lambda change: advance(change, shown), durable=False)
+            self.mark_read(shown)
+
+    def mark_read(self, shown: list[Row], unless_taken: bool = False) -> bool:
+        """Mark messages read. If the write lock is stuck they stay unread, and will be shown again.
+
+        With `unless_taken`, returns False and marks nothing if another of that name has read one meanwhile.
+        """
+        from inbox._core import cursors
+
+        queries = cursors.taken_queries(shown) if unless_taken else []
+
+        def mark(change: Change) -> bool:
+            if any(change.all(*query) for query in queries):
+                return False
+            cursors.advance(change, shown)
+            return True
+
+        self.store.expect(*queries)
+        try:
+            return self._write(mark, BRIEF_WRITE, self.named())
+        except StorageBusy:
+            return True
 
     def _settled(self, mode: str, work: Callable[[Transaction], T]) -> T:
         """Expiries commit on their own, so they stand even if the command is then refused."""
@@ -147,6 +167,14 @@ class Context:
             except _Overdue:
                 from inbox._core.expiry import apply_due
 
+            try:
+                if mode in (READ, BRIEF_WRITE):
+                    self.store.transact(BRIEF_WRITE, lambda tx: None)  # is the lock to be had?
+            except StorageBusy:
+                # A lease that shows a little too long is better than mail that cannot be read.
+                if mode == READ:
+                    return self.store.transact(READ, work)
+                raise
             self.store.transact(WRITE, lambda tx: apply_due(Change(tx, SYSTEM)))
 
     @property

@@ -85,6 +85,14 @@ def mark_shown(view: View, thread: ThreadRow, shown: Sequence[Row]) -> list[Mess
     return view.messages_at([row["event_id"] for row in passed])
 
 
+def taken_queries(shown: Sequence[Row]) -> list[Query]:
+    """Queries that find any of the unread rows that has been read since."""
+    return [
+        (f"SELECT 1 AS taken FROM messages WHERE event_id IN ({marks(batch)}) AND unread = 0", batch)
+        for batch in batches([row["event_id"] for row in shown if row["unread"]])
+    ]
+
+
 def advance(change: Change, shown: Sequence[Row], agent: str | None = None) -> None:
     """Mark the rows read. A question may be read ahead of older mail, which then stays unread."""
     if agent is None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.rows import ThreadRow
     from inbox._input.content import Content
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
 _REMEMBER = """
     INSERT INTO idempotency_keys
@@ -35,14 +35,18 @@ def fingerprint(request: list[object], content: Content | None = None) -> str:
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
+def key_queries(agent: str | None, scope: str, key: str | None) -> list[Query]:
+    """The look-up of a key, if there is one, for `Store.expect`."""
+    lookup = "SELECT * FROM idempotency_keys WHERE agent = ? AND scope = ? AND idempotency_key = ?"
+    return [] if key is None else [(lookup, (agent, scope, key))]
+
+
 def earlier_use(
     change: Change, scope: str, key: str, digest: str, still_counts: Callable[[Row], bool] | None = None
 ) -> Row | None:
     """The key's record. If there is none, the events of this change become it."""
     identity = (change.agent, scope, key)
-    row = change.one(
-        "SELECT * FROM idempotency_keys WHERE agent = ? AND scope = ? AND idempotency_key = ?", identity
-    )
+    row = change.one(*key_queries(*identity)[0])
     if row is not None and (still_counts is None or still_counts(row)):
         if row["fingerprint"] != digest:
             raise InvalidInput(

@@ -65,6 +65,15 @@ def heads_query(where: str, values: Sequence[Any]) -> Query:
     return f"SELECT {MESSAGE_HEAD} FROM messages WHERE {where}", values
 
 
+def messages_query(where: str, values: Sequence[Any], budget: int | None = None) -> Query:
+    """Leaves out what could never fit a `budget`: the rest of a body, and a large payload."""
+    content = "payload, body"
+    if budget is not None:
+        payload = f"CASE WHEN length(payload) <= {max(budget, 2):d} THEN payload END"
+        content = f"{payload} AS payload, substr(body, 1, {budget + 1:d}) AS body"
+    return f"SELECT {MESSAGE_HEAD}, {content} FROM messages WHERE {where}", values
+
+
 def stages(statuses: Iterable[str]) -> list[str]:
     return [stage for status in statuses for stage in (PENDING_STAGES if status == "pending" else [status])]
 
@@ -254,19 +263,11 @@ class View:
         body = "body" if cut_after is None else f"substr(body, 1, {cut_after + 1}) AS body"
         return self.all(f"SELECT {MESSAGE_HEAD}, payload, {body} FROM messages WHERE {where}", values)
 
-    def rows_within(self, where: str, values: Sequence[Any], budget: int) -> list[Row]:
-        """Message rows without what could never fit the budget: the rest of a body, and a large payload."""
-        return self.all(
-            f"SELECT {MESSAGE_HEAD}, CASE WHEN length(payload) <= {max(budget, 2):d} THEN payload END "
-            f"AS payload, substr(body, 1, {budget + 1:d}) AS body FROM messages WHERE {where}",
-            values,
-        )
-
     def rows_at(self, event_ids: Sequence[int], budget: int) -> list[Row]:
         return [
             row
             for batch in batches(event_ids)
-            for row in self.rows_within(f"event_id IN ({marks(batch)})", batch, budget)
+            for row in self.all(*messages_query(f"event_id IN ({marks(batch)})", batch, budget))
         ]
 
     def messages_within(self, event_ids: Sequence[int], budget: int | None) -> list[Message]:

@@ -9,14 +9,12 @@ from inbox._wording import TEXT, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import os
     from collections.abc import Mapping, Sequence
-    from typing import Any, BinaryIO, Protocol, TypedDict
+    from typing import Any, Protocol, TypedDict
 
     from inbox._input.caller import Caller
+    from inbox._input.values import File as File
     from inbox._model import Artifact, Changes
-
-    File = str | os.PathLike[str] | BinaryIO
 
     class Attachable(Protocol):
         kind: str

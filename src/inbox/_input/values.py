@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._model import MAX_PATHS, MAX_SUMMARY_BYTES, OPEN, PRIORITIES, STATUSES, SYSTEM
-from inbox._wording import option, phrase
+from inbox._wording import option, phrase, size_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import os
     from collections.abc import Iterable, Sequence
+    from typing import BinaryIO
 
+    File = str | os.PathLike[str] | BinaryIO
     Many = str | Iterable[str] | None
 
 _SPELLINGS = {
@@ -23,10 +26,7 @@ _LARGEST_COUNT = 2**31 - 1
 _LONGEST_LEASE_SECONDS = 366 * 86400
 
 
-def size_in_words(size: int) -> str:
-    return (
-        f"{size >> 20} MiB" if size >= 1 << 20 else f"{size >> 10} KiB" if size >= 1024 else f"{size} bytes"
-    )
+size_in_words = size_text
 
 
 def named(flag: str) -> str:
@@ -51,7 +51,7 @@ def text(
         ) from None
     if size > most_bytes:
         hint = f"Put the detail in {option(rest_goes_in)}." if rest_goes_in else "Shorten it."
-        raise InvalidInput(f"{named(flag)} has {size} bytes; the limit is {size_in_words(most_bytes)}", hint)
+        raise InvalidInput(f"{named(flag)} has {size} bytes; the limit is {size_text(most_bytes)}", hint)
     return value
 
 

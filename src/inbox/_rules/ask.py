@@ -6,6 +6,7 @@ import json
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
+from inbox._core.rows import messages_query
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -25,9 +26,12 @@ if TYPE_CHECKING:
     from inbox._errors import NoMatchingWork
     from inbox._input.content import Content, ContentArguments
     from inbox._model import Message, ReplyResult
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
-_SINCE = "thread_id = ? AND event_id >= ? AND kind = 'question' AND summary = ? ORDER BY event_id"
+_SINCE = (
+    "thread_id = ? AND kind = 'question' AND summary = ? AND event_id >= "
+    "(SELECT COALESCE(question_event_id, claim_event_id) FROM threads WHERE thread_id = ?) ORDER BY event_id"
+)
 
 
 def ask(
@@ -45,6 +49,7 @@ def ask(
     thread_id, token = hold.checked(context, thread, lease_token)
     said = gather(content) if any(value is not None for value in content.values()) else None
     question = _Question(context, thread_id, token, values.timeout(timeout_seconds), said)
+    hold.expect_holder(context, thread_id, said.idempotency_key if said else None, *question.expected())
     context.write(question.put)
     return question.wait.until([f"thread:{thread_id}"], question.look, question.timed_out)
 
@@ -59,6 +64,9 @@ class _Question:
         self.event_id = 0
         self.message_id = ""
         self.answered = False
+
+    def expected(self) -> list[Query]:
+        return [_asked_before_query(self.thread_id, self.content)] if self.content else []
 
     def put(self, change: Change) -> None:
         self.wait.observe(change)
@@ -156,10 +164,13 @@ def _nothing_asked() -> int:
     )
 
 
+def _asked_before_query(thread_id: str, content: Content) -> Query:
+    return messages_query(_SINCE, (thread_id, content.summary, thread_id))
+
+
 def _repeated(change: Change, thread: ThreadRow, content: Content) -> int | None:
     """The claim's latest question or, once a runner has rewound them, the next, if this is the same."""
-    since = thread.question_event_id or thread.claim_event_id
-    for row in change.message_rows(_SINCE, (thread.thread_id, since, content.summary)):
+    for row in change.all(*_asked_before_query(thread.thread_id, content)):
         # Only those that blocked the thread: `send --kind question` does not.
         blocked = change.one(
             "SELECT 1 AS did FROM events WHERE event_id = ? AND type = 'blocked'", (row["event_id"],)

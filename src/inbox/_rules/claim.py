@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from inbox._core import brief, queues, transitions
+from inbox._core.idempotency import earlier_use, fingerprint, key_queries
 from inbox._core.queues import CHECK_IN_SECONDS, Queues
 from inbox._core.rows import queue_name, threads_query, timestamp
 from inbox._core.wait import Wait, optional_wait
@@ -70,7 +71,8 @@ class _Claim:
             if self.wait.read(self._candidate) is None:
                 return None
         self.check_in_at = time.monotonic() + CHECK_IN_SECONDS * 0.9
-        self.context.store.expect(self._query())
+        key = key_queries(self.agent, "claim", self.key)
+        self.context.store.expect(self._query(), *key, *self._brief_queries())
         return self.context.write(self._take)
 
     def _take(self, change: Change) -> ClaimResult | None:
@@ -84,6 +86,8 @@ class _Claim:
             if self.wait.seconds:
                 self.queues.check_in(change, self.wait.seconds_left())
             return None
+        expected = [row for query in self._brief_queries() for row in change.all(*query)]
+        rows = brief.load_rows(change, thread, self.budget, expected)
         if not self.thread_id:
             self.queues.check_in(change)
         thread.attempts += 1
@@ -99,14 +103,17 @@ class _Claim:
                 f"{self.agent} also created this thread, and one's own messages wake no one; "
                 "give the leader and the worker different names",
             )
-        return self._brief(change, thread)
+        return brief.brief(change, thread, rows, self.budget)
 
-    def _brief(self, change: Change, thread: ThreadRow) -> ClaimResult:
-        return brief.brief(change, thread, brief.load_rows(change, thread, self.budget), self.budget)
+    def _brief_queries(self) -> list[Query]:
+        """Across a network, the messages of the likely thread come along with the transaction's opening."""
+        if not self.context.store.name.startswith("postgres"):
+            return []
+        sql, given = self._query()
+        likely = f"SELECT thread_id FROM ({sql}) AS heads ORDER BY priority DESC, seq LIMIT 1"
+        return [brief.rows_query((likely, given), self.budget)]
 
     def _replay(self, change: Change, key: str) -> ClaimResult | None:
-        from inbox._core.idempotency import earlier_use, fingerprint
-
         def still_held(use: Row) -> bool:
             thread = change.thread(use["thread_id"])
             return thread.holder is not None and thread.claim_event_id == use["event_id"]
@@ -115,7 +122,8 @@ class _Claim:
         use = earlier_use(change, "claim", key, digest, still_held)
         if use is None:
             return None
-        result = self._brief(change, change.thread(use["thread_id"]))
+        thread = change.thread(use["thread_id"])
+        result = brief.brief(change, thread, brief.load_rows(change, thread, self.budget, []), self.budget)
         result.replayed = True
         return result
 

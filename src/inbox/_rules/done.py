@@ -6,7 +6,6 @@ from itertools import takewhile
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
-from inbox._core.rows import threads_query
 from inbox._errors import ChangesNeeded, InvalidState, UnreadMessages
 from inbox._input import values
 from inbox._input.content import checkout_of, gather
@@ -78,7 +77,7 @@ def done(
         result.unread = unread
         return result
 
-    context.store.expect(threads_query([thread_id]), cursors.tally_query(context.agent, thread_id))
+    hold.expect_holder(context, thread_id, said.idempotency_key)
     outcome = context.write(finish)
     if isinstance(outcome, UnreadMessages):
         raise outcome

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import cursors, transitions
-from inbox._core.idempotency import replay
+from inbox._core.idempotency import key_queries, replay
 from inbox._core.rows import threads_query
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from inbox._core.rows import ThreadRow
     from inbox._input.content import Content, ContentArguments
     from inbox._model import Message, MessageResult
+    from inbox._store import Query
 
 _CLOSING_COMMANDS = {"done": "done", "failed": "fail", "cancelled": "cancel", "pending": "release"}
 _FIRST_BACKOFF_SECONDS = 2
@@ -30,6 +31,13 @@ _LONGEST_BACKOFF_SECONDS = 300
 def checked(context: Context, thread_id: str, token: str | None) -> tuple[str, str | None]:
     context.named()
     return values.label(thread_id, "thread"), values.optional_label(token, "lease_token")
+
+
+def expect_holder(context: Context, thread_id: str, key: str | None, *more: Query) -> None:
+    """Name the queries with which a holder's write begins."""
+    agent = context.agent
+    thread, unread = threads_query([thread_id]), cursors.tally_query(agent, thread_id)
+    context.store.expect(thread, unread, *key_queries(agent, thread_id, key), *more)
 
 
 def _as_holder(
@@ -50,7 +58,7 @@ def _as_holder(
         result.unread = unread
         return result
 
-    context.store.expect(threads_query([thread_id]), cursors.tally_query(context.agent, thread_id))
+    expect_holder(context, thread_id, content.idempotency_key)
     return context.write(write)
 
 
@@ -70,7 +78,7 @@ def renew(
         unread = transitions.count_unread(change, thread)
         return RenewResult(thread=change.record(thread), event_id=thread.last_event_id, unread=unread)
 
-    context.store.expect(threads_query([thread_id]), cursors.tally_query(context.agent, thread_id))
+    expect_holder(context, thread_id, None)
     return context.write(extend, durable=False)
 
 

@@ -89,10 +89,16 @@ def read(
         return mail.wait.until([], lambda: mail.wait.read(mail.again), mail.empty)
 
     def look() -> ReadResult | None:
-        if peek or context.undelivered is not None:
-            return mail.wait.read(lambda view: mail.take(view, peek) if mail.has_come(view) else None)
-        # Taken under the lock, so that callers who share a name do not both get what was already there.
-        return context.write(mail.take, durable=False) if mail.wait.read(mail.has_come) else None
+        while result := mail.wait.read(lambda view: mail.take(view) if mail.has_come(view) else None):
+            if peek:
+                break
+            if context.undelivered is not None:
+                context.undelivered += mail.shown
+                break
+            # Callers who share a name must not both get what was already there.
+            if context.mark_read(mail.shown, unless_taken=True):
+                break
+        return result
 
     return mail.wait.until([f"mail:{mail.agent}"], look, mail.empty)
 
@@ -104,6 +110,7 @@ class _Mail:
         self.waits = seconds is not None
         self.wait = Wait(context, seconds or 0)
         self.own: Row = {}
+        self.shown: list[Row] = []
         self.context = context
 
     def _mail(self, view: View, where: str, *given: int) -> list[Row]:
@@ -123,14 +130,13 @@ class _Mail:
         wakes = self.own["unread"] and self._mail(view, f"{_UNREAD} AND kind <> 'progress' LIMIT 1")
         return bool(wakes or self._read_meanwhile(view))
 
-    def take(self, view: View, peek: bool = False) -> ReadResult | None:
+    def take(self, view: View) -> ReadResult | None:
         rows = questions_first(next_heads(self.context, view, self.limit + 1) + self._read_meanwhile(view))
         result = self._result(view, rows)
         if result:
-            shown = rows[: len(result.messages)]
-            place = {row["message_id"]: row["event_id"] for row in shown}
+            self.shown = rows[: len(result.messages)]
+            place = {row["message_id"]: row["event_id"] for row in self.shown}
             result.messages.sort(key=lambda message: place[message.message_id])
-            view.mark_read([] if peek else shown)
         return result
 
     def again(self, view: View) -> ReadResult | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from inbox._core import transitions
 from inbox._core.change import new_id
-from inbox._core.idempotency import replay, replay_many
+from inbox._core.idempotency import key_queries, replay, replay_many
 from inbox._core.mail import HAS_ANSWER
-from inbox._core.rows import ThreadRow, marks, queue_name, threads_query
+from inbox._core.rows import ThreadRow, marks, messages_query, queue_name, threads_query
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import gather
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from inbox._input.content import ContentArguments
     from inbox._input.values import Many
     from inbox._model import Message, MessageResult
-    from inbox._store import Row
+    from inbox._store import Query, Row
 
 _UNSET = dict.fromkeys(
     (
@@ -105,7 +105,10 @@ def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) 
                 change.warn("cannot_start", f"it cannot start: {dependencies.why_stuck(change, thread)}")
         return transitions.written(change, thread, message)
 
-    context.store.expect(transitions.known_query("agent" if task.to else "pool", task.to or task.pool or ""))
+    context.store.expect(
+        transitions.known_query("agent" if task.to else "pool", task.to or task.pool or ""),
+        *key_queries(sender, "", task.content.idempotency_key),
+    )
     # A new database could not hold what it depends on.
     return context.write(send, sender=sender) if depends_on else context.write_creating(send, sender)
 
@@ -229,15 +232,24 @@ def reply(
             result.question = change.whole(parent) if parent and is_question else None
         return result
 
-    context.store.expect(threads_query([thread_id]))
+    context.store.expect(
+        threads_query([thread_id]),
+        *key_queries(sender, "", said.idempotency_key),
+        *([_unanswered_query(thread_id)] if kind == "answer" and not in_reply_to else []),
+    )
     return context.write(add, sender=sender)
 
 
+def _unanswered_query(thread_id: str, before: int = 2**62) -> Query:
+    return messages_query(_LAST_UNANSWERED, (thread_id, before))
+
+
 def _latest_unanswered(view: View, thread: ThreadRow) -> Row | None:
-    before = thread.last_event_id + 1
-    while rows := view.message_rows(_LAST_UNANSWERED, (thread.thread_id, before)):
+    query = _unanswered_query(thread.thread_id)
+    while rows := view.all(*query):
         question = rows[0]
         author, before = question["from_agent"], question["event_id"]
+        query = _unanswered_query(thread.thread_id, before)
         if author == view.agent and question["to_agent"] != author:
             continue
         # What a former holder asked must not draw the answer away from the one who has the work now.
