@@ -14,8 +14,8 @@ from inbox._board.wording import duration
 
 def figures(team, thread):
     return [
-        (each.agent, each.outcome, each.seconds(waiting=False), each.seconds(waiting=True))
-        for each in Observer(team.nobody).attempts(thread)
+        (each.agent, each.outcome, each.seconds("working"), each.seconds("waiting"))
+        for each in Observer(team.nobody).board_relations(thread).attempts
     ]
 
 
@@ -32,8 +32,8 @@ def test_a_wait_lasts_from_the_question_to_its_answer(team, clock):
     team.a.done(thread, force=True)
     clock.advance(500)
     assert figures(team, thread) == [("worker-a", "done", 40, 60)]
-    timeline = Timeline(Observer(team.nobody).run("r", 10, 10).timeline)
-    assert [timeline.place(span.start, span.end) for span in timeline.rows[0][1].spans] == [
+    timeline = Timeline(Observer(team.nobody).board_run("r", 10, 10).timeline)
+    assert [timeline.place(span.start, span.end) for span in timeline.attempts[0].spans] == [
         ("0.00%", "10.00%"),
         ("10.00%", "60.00%"),
         ("70.00%", "30.00%"),
@@ -47,7 +47,7 @@ def test_each_attempt_has_its_own_agent_and_end(team, clock):
     team.a.release(thread)
     team.b.claim(thread, lease_seconds=7)
     clock.advance(7)
-    assert figures(team, thread) == [("worker-a", "released", 5, 0), ("worker-b", "expired", 7, 0)]
+    assert figures(team, thread) == [("worker-a", "released", 5, 0), ("worker-b", "expired", 0, 0)]
     clock.advance(2)
     team.b.done(thread)
     assert figures(team, thread)[1] == ("worker-b", "done", 9, 0)
@@ -61,9 +61,9 @@ def test_of_a_large_run_the_busy_part_is_drawn(team):
     for _ in range(8):
         team.a.done(team.a.claim().thread.thread_id, force=True)
     team.a.claim()
-    detail = Observer(team.nobody).run("chain", most_drawn=5, limit=3)
+    detail = Observer(team.nobody).board_run("chain", most_drawn=3, limit=3)
     assert [thread.key for thread in detail.graph] == ["t7", "t8", "t9"]
-    assert [thread.key for thread, _ in detail.timeline] == ["t6", "t7", "t8"] and detail.has_earlier
+    assert [thread.key for thread in detail.worked_on] == ["t8", "t7", "t6"] and detail.has_earlier
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -170,11 +170,11 @@ def test_an_answer_names_its_question_and_is_sent_once(board, team):
     first, second = (
         team.a.update(thread, status="blocked", summary=text).message for text in ("One?", "Two?")
     )
-    for _ in range(2):
+    for notice in ("Answer sent to worker-a.", "This had already arrived, so it was not sent again."):
         response = board.act(
             "reply", thread=thread, question=first.message_id, nonce="n", option="A", text="x\r\ny"
         )
-        assert response.json()["notice"] == "Answer sent to worker-a."
+        assert response.json()["notice"] == notice
     (answer,) = (each for each in team.nobody.show(thread).messages if each.kind == "answer")
     assert (answer.in_reply_to, answer.summary, answer.body) == (first.message_id, "A", "A\n\nx\ny")
     assert re.findall(r'id="ask-(\w+)"', board.html("/")) == [second.message_id]
@@ -216,7 +216,7 @@ def test_a_refused_form_comes_back_with_its_text(sqlite_board, sqlite_team):
             action
         )
     refused = sqlite_board.act("instruct", thread=thread, text="More").json()
-    assert "Too late" in refused["message"] and "inbox reopen" in refused["hint"]
+    assert "Too late" in refused["message"] and "“Reopen” on the thread's page" in refused["hint"]
     assert (
         "limit is 4 MiB"
         in sqlite_board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
@@ -230,4 +230,4 @@ def test_a_runs_graph_tells_what_cannot_start_from_what_waits(sqlite_board, sqli
         if cancelled:
             sqlite_team.leader.cancel(first)
     text = sqlite_board.text("/run", id="r")
-    assert "After True Cannot start" in text and "After False Not ready" in text
+    assert "After True Cannot start" in text and "After False Waits for other work" in text

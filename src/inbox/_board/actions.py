@@ -1,4 +1,4 @@
-"""What the forms do. Each is one call of `Inbox`."""
+"""What the forms do. Each makes one change to the inbox."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from inbox._api.inbox import Inbox
+from inbox._api.observer import Observer
+from inbox._board.advice import sentence
 from inbox._board.rendering import from_script, inbox_of, refusal
-from inbox._board.wording import sentence
 from inbox._errors import InboxError, InvalidInput
 from inbox._model import MAX_BODY_BYTES, MessageResult
+from inbox._text.safe import line
 
 # Room for the longest body when every byte of it is percent-encoded.
 _LONGEST_FIELD = 4 * MAX_BODY_BYTES
@@ -46,13 +47,14 @@ class Typed(dict[str, str]):
         return {**words, "idempotency_key": self.key()}
 
     def key(self) -> str | None:
-        """The same form with the same text is sent once, however often it is submitted."""
+        """The same form with the same text is sent once, even if it has come to offer another action."""
         if not self["nonce"]:
             return None
-        return "board-" + hashlib.sha256(json.dumps(self, sort_keys=True).encode()).hexdigest()[:32]
+        said = {name: value for name, value in self.items() if value and name not in ("question", "commit")}
+        return "board-" + hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _send(inbox: Inbox, typed: Typed) -> MessageResult:
+def _send(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.send(
         **typed.destination(),
         subject=typed.optional("subject"),
@@ -64,27 +66,32 @@ def _send(inbox: Inbox, typed: Typed) -> MessageResult:
     )
 
 
-def _reply(inbox: Inbox, typed: Typed) -> MessageResult:
+def _reply(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.reply(typed["thread"], in_reply_to=typed["question"], **typed.content(required=True))
 
 
-def _instruct(inbox: Inbox, typed: Typed) -> MessageResult:
+def _instruct(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.send(thread=typed["thread"], **typed.content(required=True))
 
 
-def _cancel(inbox: Inbox, typed: Typed) -> MessageResult:
+def _cancel(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.cancel(typed["thread"], **typed.content())
 
 
-def _reassign(inbox: Inbox, typed: Typed) -> MessageResult:
+def _reassign(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.reassign(typed["thread"], **typed.destination(), **typed.content())
 
 
-def _reopen(inbox: Inbox, typed: Typed) -> MessageResult:
+def _reopen(inbox: Observer, typed: Typed) -> MessageResult:
+    if typed["kind"] == "pool" and not typed.optional("name"):
+        pool = inbox.board_conversation(typed["thread"], 1, 1).work_pool
+        if pool is None:
+            raise InvalidInput("this thread was in no pool before", "Type a pool's name, or choose Agent.")
+        return inbox.reopen(typed["thread"], pool=pool, **typed.content())
     return inbox.reopen(typed["thread"], **typed.destination(), **typed.content())
 
 
-_ACTIONS: dict[str, tuple[Callable[[Inbox, Typed], MessageResult], str]] = {
+_ACTIONS: dict[str, tuple[Callable[[Observer, Typed], MessageResult], str]] = {
     "send": (_send, "Task sent to {}."),
     "reply": (_reply, "Answer sent to {}."),
     "instruct": (_instruct, "Instruction sent to {}."),
@@ -98,15 +105,23 @@ async def act(request: Request) -> Response:
     action = request.path_params["action"]
     if action not in _ACTIONS:
         raise HTTPException(404)
-    perform, report = _ACTIONS[action]
     async with request.form(max_files=0, max_part_size=_LONGEST_FIELD) as form:
         # Browsers send every line break as CR LF.
         typed = Typed({name: str(value).replace("\r\n", "\n") for name, value in form.items()})
     try:
-        result = await run_in_threadpool(perform, inbox_of(request), typed)
+        return await run_in_threadpool(_perform, request, action, typed)
     except InboxError as error:
         return refusal(request, error, action, typed)
-    notice = report.format(result.message.to_agent or f"the pool {result.thread.pool}")
+
+
+def _perform(request: Request, action: str, typed: Typed) -> Response:
+    inbox, key = inbox_of(request), typed.key()
+    if key and (earlier := inbox.board_already_sent(key)):
+        notice = "This had already arrived, so it was not sent again."
+        return accepted(request, notice, f"/threads/{earlier.thread_id}")
+    perform, report = _ACTIONS[action]
+    result = perform(inbox, typed)
+    notice = line(report.format(result.message.to_agent or f"the pool {result.thread.pool}"))
     warnings = [sentence(warning.message) for warning in result.warnings]
     return accepted(request, notice, f"/threads/{result.thread.thread_id}", warnings)
 

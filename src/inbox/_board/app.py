@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
+import mimetypes
 import os
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
 
-from inbox._api.observer import Observer
 from inbox._board import actions, downloads, needs, pages
-from inbox._board.guard import Guard
 from inbox._board.live import Pulse
-from inbox._board.rendering import refusal
+from inbox._board.rendering import Visitor, inbox_of, refusal
 from inbox._errors import InboxError, InvalidInput, NotFound, internal_error
 
+# Windows takes these from its registry, where they may be wrong, and browsers would refuse the files.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
-def make_app(inbox: Observer, pulse: Pulse, token: str) -> ASGIApp:
+
+def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlette:
+    """Build the board. It lets everyone in, so put a guard in front of it."""
+    for ending, media_type in _TYPES.items():
+        mimetypes.add_type(media_type, ending)
+
     async def events(request: Request) -> Response:
-        return StreamingResponse(pulse.stream(), media_type="text/event-stream")
+        inbox = inbox_of(request)
+        stream = pulse.stream(lambda: run_in_threadpool(inbox.board_position))
+        return StreamingResponse(stream, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
     app = Starlette(
         routes=[
@@ -45,8 +54,8 @@ def make_app(inbox: Observer, pulse: Pulse, token: str) -> ASGIApp:
         ],
         exception_handlers=dict.fromkeys((InboxError, HTTPException, Exception), _explain),
     )
-    app.state.inbox = inbox
-    return Guard(app, token)
+    app.state.visitor_of = visitor_of
+    return app
 
 
 def _explain(request: Request, fault: Exception) -> Response:

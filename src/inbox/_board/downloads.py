@@ -18,7 +18,10 @@ _INERT = {"content-security-policy": "default-src 'none'; frame-ancestors 'none'
 
 def artifact(request: Request) -> Response:
     result = inbox_of(request).artifact(request.path_params["artifact"])
-    name = line(re.split(r"[/\\]", result.artifact.path)[-1]).strip(". -") or result.artifact.artifact_id
+    name = (
+        line(re.split(r"[/\\]", result.artifact.path)[-1]).lstrip(" -").rstrip(". ")
+        or result.artifact.artifact_id
+    )
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return Response(
         result.content,
@@ -28,11 +31,12 @@ def artifact(request: Request) -> Response:
 
 
 def message_part(request: Request) -> Response:
-    """All of a body or payload that is too long for the thread's page."""
+    """Return all of a body or a payload as plain text."""
     where = request.path_params
     if where["part"] not in ("body", "payload"):
         raise HTTPException(404)
     message = inbox_of(request).show(where["thread"], message=where["message"]).messages[0]
     return PlainTextResponse(
-        message.body if where["part"] == "body" else payload_text(message), headers=_INERT
+        (message.body or message.summary) if where["part"] == "body" else payload_text(message),
+        headers=_INERT,
     )

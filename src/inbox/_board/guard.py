@@ -25,13 +25,10 @@ _HEADERS = {
 }
 
 
-class Guard:
-    """Stands before every route, static files included."""
+def with_safe_headers(app: ASGIApp) -> ASGIApp:
+    """Wrap `app` so that every answer tells the browser to load nothing but the board's own files."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
@@ -39,7 +36,19 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        await (self._intercept(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        await app(scope, receive, send_with_headers)
+
+    return wrapped
+
+
+class LoopbackGuard:
+    """Lets in only this machine's browser with the token. It stands before every route, static files too."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._intercept(Request(scope)) or self._app)(scope, receive, send)
 
     def _intercept(self, request: Request) -> Response | None:
         host = _LOOPBACK.fullmatch(request.headers.get("host", ""))

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 
 from inbox._api.inbox import Inbox
 from inbox._api.observer import Observer
-from inbox._errors import InboxError, NoMatchingWork
+from inbox._errors import Forbidden, InboxError, NoMatchingWork, Unauthorized
 
-_KEEP_ALIVE_SECONDS = 15
+_KEEP_ALIVE_SECONDS = 3
 # A wait rides out a lost connection in silence, so it is cut short now and then to find out.
 _WATCH_SECONDS = 3
 _RETRY_SECONDS = 1
@@ -24,7 +26,7 @@ class Pulse:
     def __init__(self, inbox: Inbox) -> None:
         self._observer = Observer(inbox, anonymous=True)
         # None while the database is away.
-        self._position: int | None = self._observer.latest_event_id()
+        self._position: int | None = self._observer.board_position()
         self._stopped = threading.Event()
         self._changed = asyncio.Event()
 
@@ -36,15 +38,23 @@ class Pulse:
         self._observer.close()
         self._changed.set()
 
-    async def stream(self) -> AsyncIterator[str]:
+    async def stream(self, check_access: Callable[[], Awaitable[object]]) -> AsyncIterator[str]:
+        """Yield server-sent events. `check_access` is called every few seconds, and its refusal ends them."""
         yield "retry: 1000\n\n"
+        checked = time.monotonic()
         while not self._stopped.is_set():
             changed, position = self._changed, self._position
             yield "data: away\n\n" if position is None else f"id: {position}\ndata: {position}\n\n"
-            try:
+            with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), _KEEP_ALIVE_SECONDS)
-            except TimeoutError:
-                pass
+            if self._position is not None and time.monotonic() - checked >= _KEEP_ALIVE_SECONDS:
+                checked = time.monotonic()
+                try:
+                    await check_access()
+                except (Unauthorized, Forbidden):
+                    return
+                except InboxError:
+                    pass  # the follower reports an outage
 
     def _publish(self, position: int | None) -> None:
         if position != self._position:
@@ -65,7 +75,7 @@ class Pulse:
         try:
             if position is not None:
                 self._observer.watch(after_event=position, limit=1, timeout_seconds=_WATCH_SECONDS)
-            return self._observer.latest_event_id()
+            return self._observer.board_position()
         except NoMatchingWork as quiet:
             return int(quiet.details["next_event_id"])
         except InboxError:

@@ -1,4 +1,4 @@
-"""Agents' text as HTML that can neither run nor load anything."""
+"""Agents' text as HTML that can neither run nor load anything, and that keeps paths and commands whole."""
 
 from __future__ import annotations
 
@@ -12,6 +12,15 @@ from markupsafe import Markup
 
 from inbox._text.safe import block, line
 
+# It ends before any punctuation that closes the sentence around it.
+_ADDRESS = re.compile(r"""(https?://(?:[^\s<>"'`()\\]|\([^\s<>"'`()\\]*\))+(?<![.,;:!?\]*]))""")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
+_FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
+# Lines of a diff, a traceback or a test report, whose signs and indents Markdown would take for its own.
+_PRINTED = re.compile(r"^(?:\+|@@ -|diff --git |Traceback \(|={3,} .* ={3,}$)", re.MULTILINE)
+# A table's short rows are filled up, so a small text could make a huge page.
+_MOST_CELLS = 20_000
+
 
 def is_outside_link(url: str) -> bool:
     """Anything else stays the text it was: a script, a file, or a path that would mean the board."""
@@ -23,13 +32,22 @@ class _Markdown(MarkdownIt):
         return is_outside_link(url)
 
 
-_BODY = _Markdown("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-# A summary is plain text, where __init__.py must not turn bold.
+# Off: the rules that make text vanish, such as "[WARNING]: address" or the backslash in "dir\*.txt".
+_BODY = (
+    _Markdown("commonmark", {"html": False, "breaks": True})
+    .enable(["table", "strikethrough"])
+    .disable(["reference", "escape", "entity"])
+)
 _SUMMARY = MarkdownIt("zero").enable("backticks")
 
 
 @lru_cache(maxsize=512)
 def body(text: str) -> Markup:
+    """Render Markdown. Text that is plainly a program's output is shown as it was printed."""
+    prose = _FENCED.sub("", text)
+    rows = text.splitlines() or [""]
+    if _PRINTED.search(prose) or len(rows) * max(row.count("|") for row in rows) > _MOST_CELLS:
+        return printed(text)
     tokens = _BODY.parse(block(text, indent=""))
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
@@ -38,19 +56,27 @@ def body(text: str) -> Markup:
         if alignment := token.attrs.pop("style", None):
             token.attrSet("class", str(alignment).replace("text-align:", "align-"))
         if token.children:
-            token.children = list(_without_images(token.children))
-            for child in token.children:
-                if child.type == "link_open":
-                    child.attrs.update(rel="noopener noreferrer", target="_blank", title=child.attrs["href"])
+            token.children = list(_with_links(_without_false_emphasis(token.children)))
     return Markup(_BODY.renderer.render(tokens, _BODY.options, {}))
 
 
+def printed(text: str) -> Markup:
+    """Show a program's output with every sign and space, less its colour codes."""
+    pieces = _ADDRESS.split(block(_COLOURS.sub("", text), indent=""))
+    anchor = Markup('<a href="{0}" rel="noopener noreferrer" target="_blank">{0}</a>')
+    linked = Markup().join(anchor.format(each) if at % 2 else each for at, each in enumerate(pieces))
+    return Markup('<pre class="printed">\n%s</pre>') % linked
+
+
 def summary(text: str) -> Markup:
-    return Markup(_SUMMARY.renderInline("\n".join(map(line, text.splitlines()))))
+    """Render plain text in which only code spans and addresses stand out."""
+    (inline,) = _SUMMARY.parseInline("\n".join(map(line, text.splitlines())))
+    inline.children = list(_with_links(inline.children or []))
+    return Markup(_SUMMARY.renderer.render([inline], _SUMMARY.options, {}))
 
 
 def highlighted(text: str, search: str) -> Markup:
-    """Plain text with the words of `search` marked."""
+    """Return plain text with the words of `search` marked."""
     words = "|".join(map(re.escape, search.split()))
     pieces = re.split(f"({words})", line(text), flags=re.IGNORECASE) if words else [line(text)]
     return Markup().join(
@@ -58,17 +84,53 @@ def highlighted(text: str, search: str) -> Markup:
     )
 
 
-def _without_images(tokens: list[Token]) -> Iterator[Token]:
-    """An image becomes a link to it."""
+def _without_false_emphasis(tokens: list[Token]) -> list[Token]:
+    """Keep emphasis only for stars around whole words, so that __main__.py and build/*.o dist/*.o survive."""
+    tokens = [token for token in tokens if token.type != "text" or token.content]
+    opened: list[int] = []
+    for at, token in enumerate(tokens):
+        if token.type in ("em_open", "strong_open"):
+            opened.append(at)
+        elif token.type in ("em_close", "strong_close"):
+            start = opened.pop()
+            before = tokens[start - 1].content[-1:] if start and tokens[start - 1].type == "text" else ""
+            after = "".join(each.content[:2] for each in tokens[at + 1 : at + 2] if each.type == "text")
+            in_word = re.match(r"[!-~](?<![(\[\"'])", before) or re.match(r"\.?[A-Za-z0-9_/]", after)
+            if "_" in token.markup or in_word:
+                for each in (tokens[start], token):
+                    each.type, each.content = "text", each.markup
+    joined: list[Token] = []
+    for token in tokens:
+        if joined and token.type == joined[-1].type == "text":
+            joined[-1].content += token.content
+        else:
+            joined.append(token)
+    return joined
+
+
+def _with_links(tokens: list[Token]) -> Iterator[Token]:
+    """Make links of bare addresses and of images, and have every link open apart from the board."""
     in_link = False
     for token in tokens:
-        in_link = token.type == "link_open" or (in_link and token.type != "link_close")
-        if token.type != "image":
-            yield token
-            continue
-        label = Token("text", "", 0, content=f"[image: {token.content or token.attrs['src']}]")
-        if in_link:
-            yield label
+        if token.type == "image":
+            label = f"[image: {token.content or token.attrs['src']}]"
+            yield from [_text(label)] if in_link else _link(str(token.attrs["src"]), label)
+        elif token.type == "text" and not in_link:
+            for at, piece in enumerate(_ADDRESS.split(token.content)):
+                yield from _link(piece, piece) if at % 2 else [_text(piece)]
         else:
-            yield Token("link_open", "a", 1, attrs={"href": token.attrs["src"]})
-            yield from (label, Token("link_close", "a", -1))
+            in_link = token.type == "link_open" or (in_link and token.type != "link_close")
+            yield _link_start(str(token.attrs["href"])) if token.type == "link_open" else token
+
+
+def _text(content: str) -> Token:
+    return Token("text", "", 0, content=content)
+
+
+def _link_start(url: str) -> Token:
+    attributes = {"href": url, "rel": "noopener noreferrer", "target": "_blank", "title": url}
+    return Token("link_open", "a", 1, attrs={**attributes})
+
+
+def _link(url: str, label: str) -> list[Token]:
+    return [_link_start(url), _text(label), Token("link_close", "a", -1)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from inbox._api.observer import Filter, Observer
+from inbox._api.observer import Observer
+from inbox._board.drafts import outdated_drafts
 from inbox._board.graph import draw
 from inbox._board.needs import Needs
 from inbox._board.rendering import inbox_of, render
@@ -20,16 +21,20 @@ _PAGE = 50
 _PER_STATUS = 8
 _CONTEXT_MESSAGES = 4
 _RECENT_EVENTS = 7
-_HELD_SHOWN = 4
 _MOST_DRAWN = 60
 
 
 def home(request: Request) -> Response:
     limit = _number(request, "limit", DEFAULT_LIMIT)
     inbox, needs = inbox_of(request), Needs(request, limit)
-    asked = {
-        item.message_id: inbox.conversation(item.thread_id, _CONTEXT_MESSAGES, LONGEST_TEXT)
-        for item in needs.of("question")
+    asked = {item.message_id or "": item.thread_id for item in needs.of("question")}
+    # A question that the page already shows stays, even when newer ones would crowd it out.
+    on_page = [each[4:] for each in request.query_params.getlist("card") if each.startswith("ask-")]
+    drafted = [each.rpartition("-")[2] for each in request.query_params.getlist("draft")]
+    asked |= inbox.board_still_open(on_page + drafted)
+    conversations = {
+        thread_id: inbox.board_conversation(thread_id, _CONTEXT_MESSAGES, LONGEST_TEXT)
+        for thread_id in set(asked.values())
     }
     return render(
         request,
@@ -37,35 +42,32 @@ def home(request: Request) -> Response:
         needs=needs,
         limit=limit,
         questions=[
-            (conversation, question)
-            for message_id, conversation in asked.items()
-            for question in conversation.open_questions
+            (conversations[thread_id], question)
+            for message_id, thread_id in asked.items()
+            for question in conversations[thread_id].open_questions
             if question.message_id == message_id
         ],
-        runs=inbox.runs(3),
-        events=inbox.recent_events(_RECENT_EVENTS),
+        drafts=outdated_drafts(request),
+        runs=inbox.board_runs(3),
+        activity=inbox.board_activity(_RECENT_EVENTS),
     )
 
 
 def threads(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request)
     chosen = {name: request.query_params.get(name, "").strip() for name in ("q", "run", "agent", "pool")}
-    wanted = Filter(
-        run=chosen["run"] or None,
-        agent=chosen["agent"] or None,
-        pool=chosen["pool"] or None,
-        text=chosen["q"],
-    )
+    wanted = {"text" if name == "q" else name: value or None for name, value in chosen.items()}
     status, page = request.query_params.get("status", ""), _number(request, "page", 1)
     if status:
-        listing = inbox.listing(wanted, [status], _PAGE, (page - 1) * _PAGE)
+        listing = inbox.board_listing([status], _PAGE, (page - 1) * _PAGE, **wanted)
     else:
-        listing = inbox.listing(wanted, STATUS_ORDER, _PER_STATUS)
+        listing = inbox.board_listing(list(STATUS_ORDER), _PER_STATUS, 0, **wanted)
     return render(
         request,
         "threads",
         needs=needs,
         listing=listing,
+        matches={each.thread_id: each for each in listing.matches},
         chosen=chosen,
         status=status,
         page=page,
@@ -76,57 +78,51 @@ def threads(request: Request) -> Response:
 
 def thread(request: Request) -> Response:
     inbox, needs, last = inbox_of(request), Needs(request), _number(request, "last", _PAGE)
-    conversation = inbox.conversation(request.path_params["thread"], last, LONGEST_TEXT)
+    found = request.query_params.get("message") or None
+    conversation = inbox.board_conversation(request.path_params["thread"], last, LONGEST_TEXT, found)
+    thread_id = conversation.thread.thread_id
     return render(
         request,
         "thread",
         needs=needs,
         conversation=conversation,
         last=last,
-        relations=inbox.relations(conversation.thread),
-        attempts=inbox.attempts(conversation.thread.thread_id),
+        relations=inbox.board_relations(thread_id),
+        drafts=outdated_drafts(request, thread_id),
         names=_names(inbox, "agent", "pool"),
     )
 
 
 def runs(request: Request) -> Response:
     needs, page = Needs(request), _number(request, "page", 1)
-    found = inbox_of(request).runs(_PAGE + 1, (page - 1) * _PAGE)
+    found = inbox_of(request).board_runs(_PAGE + 1, (page - 1) * _PAGE)
     return render(request, "runs", needs=needs, runs=found[:_PAGE], page=page, has_more=len(found) > _PAGE)
 
 
 def run(request: Request) -> Response:
     needs, page = Needs(request), _number(request, "page", 1)
-    detail = inbox_of(request).run(request.query_params.get("id", ""), _MOST_DRAWN, _PAGE, (page - 1) * _PAGE)
+    detail = inbox_of(request).board_run(
+        request.query_params.get("id", ""), _MOST_DRAWN, _PAGE, (page - 1) * _PAGE
+    )
     return render(
         request,
         "run",
         needs=needs,
         run=detail.run,
-        drawn=sum(each.run_id == detail.run.run_id for each in detail.graph),
+        detail=detail,
+        drawn=Counter(each.status for each in detail.graph if each.run_id == detail.run.run_id),
         graph=draw(detail.graph),
-        cannot_start=detail.cannot_start,
+        threads={each.thread_id: each for each in detail.worked_on},
         timeline=Timeline(detail.timeline) if detail.timeline else None,
         page=page,
-        has_more=detail.has_earlier,
     )
 
 
 def agents(request: Request) -> Response:
     needs, page = Needs(request), _number(request, "page", 1)
-    everyone = sorted(
-        needs.status.agents, key=lambda agent: (not agent.holding, _in_counting_order(agent.agent))
-    )
-    shown = everyone[(page - 1) * _PAGE : page * _PAGE]
-    held = inbox_of(request).threads([each for agent in shown for each in agent.holding[:_HELD_SHOWN]])
-    by_id = {each.thread_id: each for each in held}
+    found = inbox_of(request).board_agents(_PAGE + 1, (page - 1) * _PAGE)
     return render(
-        request,
-        "agents",
-        needs=needs,
-        agents=[(agent, [by_id[each] for each in agent.holding[:_HELD_SHOWN]]) for agent in shown],
-        page=page,
-        has_more=len(everyone) > page * _PAGE,
+        request, "agents", needs=needs, agents=found[:_PAGE], page=page, has_more=len(found) > _PAGE
     )
 
 
@@ -135,13 +131,8 @@ def new_task(request: Request) -> Response:
     return render(request, "new", needs=Needs(request), names=names)
 
 
-def _in_counting_order(name: str) -> str:
-    """Sorts worker-2 before worker-10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), name)
-
-
-def _names(inbox: Observer, *kinds: str) -> dict[str, list[str]]:
-    return {kind: inbox.names(kind) for kind in kinds}
+def _names(inbox: Observer, *kinds: str) -> dict[str, object]:
+    return {kind: inbox.board_names(kind) for kind in kinds}
 
 
 def _number(request: Request, name: str, default: int) -> int:

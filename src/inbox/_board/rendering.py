@@ -1,22 +1,43 @@
-"""Templates, and what all of them may use."""
+"""Who is looking, the templates, and what all of them may use."""
 
 from __future__ import annotations
 
 import secrets
+import zlib
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
+from inbox._api.inbox import Inbox
 from inbox._api.observer import Observer
-from inbox._board import markdown, wording
+from inbox._board import advice, markdown, wording
 from inbox._errors import InboxError
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
 from inbox._text.safe import line
 
-_HTTP_STATUS = {"invalid_input": 400, "not_found": 404, "storage_busy": 503, "storage_error": 503}
+_HTTP_STATUS = {
+    "invalid_input": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "internal_error": 500,
+    "storage_busy": 503,
+    "storage_error": 503,
+}
+
+
+@dataclass
+class Visitor:
+    """Whose request this is. Without `may_act` the pages have no forms. `sign_out` is a path to post to."""
+
+    inbox: Inbox
+    may_act: bool = True
+    sign_out: str | None = None
 
 
 def link(path: str, **query: object) -> str:
@@ -24,9 +45,15 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
+def _visible(value: object) -> object:
+    """Escape what is invisible in any text that a template prints. `|e` keeps a form's value as it is."""
+    return line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
 _templates = Environment(
     loader=PackageLoader("inbox._board"),
     autoescape=True,
+    finalize=_visible,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -34,8 +61,10 @@ _templates = Environment(
 )
 _templates.filters.update(
     wording.FILTERS,
-    line=line,
+    advice=advice.for_board,
+    sentence=advice.sentence,
     markdown=markdown.body,
+    printed=markdown.printed,
     code_spans=markdown.summary,
     highlighted=markdown.highlighted,
 )
@@ -48,17 +77,40 @@ _templates.globals.update(
     SYSTEM=SYSTEM,
     STATUSES=wording.STATUS_ORDER,
     LONGEST_TEXT=wording.LONGEST_TEXT,
+    MOST_OPTIONS=wording.MOST_OPTIONS,
 )
 
 
+def visitor_of(request: Request) -> Visitor:
+    if not hasattr(request.state, "board_visitor"):
+        request.state.board_visitor = request.app.state.visitor_of(request)
+    visitor: Visitor = request.state.board_visitor
+    return visitor
+
+
 def inbox_of(request: Request) -> Observer:
-    inbox: Observer = request.app.state.inbox
-    return inbox
+    return Observer(visitor_of(request).inbox)
+
+
+def inbox_tag(request: Request) -> str:
+    """Return a short name for the inbox and the visitor, under which a browser keeps what it remembers."""
+    inbox = visitor_of(request).inbox
+    return format(zlib.crc32(f"{inbox.db} {inbox.agent}".encode(errors="replace")), "x")
 
 
 def render(request: Request, template: str, status_code: int = 200, **values: Any) -> Response:
-    inbox = inbox_of(request)
-    html = _templates.get_template(f"{template}.html").render(me=inbox.agent, db=inbox.db, **values)
+    visitor = visitor_of(request)
+    frame = {"me": visitor.inbox.agent, "db": visitor.inbox.db, "tag": inbox_tag(request)}
+    return _page(template, status_code, may_act=visitor.may_act, sign_out=visitor.sign_out, **frame, **values)
+
+
+def sign_in_page(action: str, problem: str = "", status_code: int = 401) -> Response:
+    """Return a form that posts the field `token` to `action`."""
+    return _page("sign_in", status_code, action=action, problem=problem)
+
+
+def _page(template: str, status_code: int, /, **values: Any) -> Response:
+    html = _templates.get_template(f"{template}.html").render(**values)
     return HTMLResponse(html.encode(errors="replace"), status_code)
 
 
@@ -67,8 +119,9 @@ def from_script(request: Request) -> bool:
 
 
 def refusal(request: Request, error: InboxError, action: str = "", typed: object = None) -> Response:
-    """Needs no database. Given an `action`, the page offers its form again with what was `typed`."""
-    status_code = _HTTP_STATUS.get(error.code, 500 if error.code == "internal_error" else 409)
+    """Explain an error without the database. Given an `action`, offer its form with what was `typed`."""
+    status_code = _HTTP_STATUS.get(error.code, 409)
     if from_script(request):
-        return JSONResponse({"message": wording.sentence(error.message), "hint": error.hint}, status_code)
+        words = {"message": advice.sentence(error.message), "hint": advice.for_board(error.hint)}
+        return JSONResponse(words, status_code)
     return render(request, "error", status_code, needs=None, error=error, action=action, typed=typed)

@@ -11,9 +11,10 @@ from collections.abc import Callable
 import uvicorn
 
 from inbox._api.inbox import Inbox
-from inbox._api.observer import Observer
 from inbox._board.app import make_app
+from inbox._board.guard import LoopbackGuard, with_safe_headers
 from inbox._board.live import Pulse
+from inbox._board.rendering import Visitor
 from inbox._commands.board import USUAL_PORT
 from inbox._errors import InvalidInput
 
@@ -21,15 +22,16 @@ _HOST = "127.0.0.1"
 
 
 def serve(inbox: Inbox, port: int | None, announce: Callable[[str], None]) -> None:
-    """Runs until a signal stops it. `announce` gets the address once that can be opened."""
+    """Serve the board until a signal stops it. `announce` gets the address once that can be opened."""
     with _listen(port) as listener:
         # Connections inherit this. asyncio sets it only on sockets of its own making.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         pulse = Pulse(inbox)
         token = secrets.token_urlsafe(24)
         url = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
+        app = make_app(lambda _: Visitor(inbox), pulse)
         config = uvicorn.Config(
-            make_app(Observer(inbox), pulse, token),
+            with_safe_headers(LoopbackGuard(app, token)),
             lifespan="off",
             ws="none",
             proxy_headers=False,

@@ -9,16 +9,17 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from inbox._model import Message
+from inbox._api.observer import Entry
+from inbox._model import Message, Thread
 from inbox._text.records import counted, own_body
-from inbox._text.safe import block, line
+from inbox._text.safe import line
 from inbox._text.status import age
 
 # What moves comes first.
 STATUS_ORDER = ("blocked", "in_progress", "claimed", "pending", "failed", "done", "cancelled")
 # Characters of a body or payload on a page; the whole is a link away.
 LONGEST_TEXT = 20_000
-_MOST_OPTIONS = 20
+MOST_OPTIONS = 200
 _HUES = 8
 _EVENTS = {
     "sent": "sent",
@@ -34,6 +35,22 @@ _EVENTS = {
     "ready": "Ready:",
     "cannot_start": "Cannot start:",
     "dismissed": "",
+}
+_NOT_READY = {
+    "dependencies": "Waits for other work",
+    "cannot_start": "Cannot start",
+    "backoff": "Waits to retry",
+    "paths": "Waits for its files",
+}
+# By a message's event, where its kind says too little.
+_ENTRY_LABELS = {
+    "retry": "Failed attempt",
+    "failed": "Failed",
+    "released": "Handed back",
+    "cancelled": "Cancelled",
+    "reassigned": "Reassigned",
+    "reopened": "Reopened",
+    "notice": "Notice",
 }
 # By the event that ended an attempt: its words, and the status whose sign it gets.
 _OUTCOMES = {
@@ -56,12 +73,13 @@ def time_left(timestamp: str) -> str:
     return duration(seconds if seconds < 60 else round(seconds / 60) * 60)
 
 
-def local_time(timestamp: str, layout: str = "%a %d %b %Y, %H:%M:%S %Z") -> str:
-    return datetime.fromisoformat(timestamp).astimezone().strftime(layout)
+def utc_time(timestamp: str, layout: str = "%a %d %b %Y, %H:%M:%S") -> str:
+    """The page's script puts the reader's own zone in its place."""
+    return datetime.fromisoformat(timestamp).strftime(f"{layout} UTC")
 
 
 def initials(name: str) -> str:
-    """Of the first and last word, since a team's names often differ only at the end."""
+    """Return those of the first and last word, since a team's names often differ only at the end."""
     words: list[str] = re.findall(r"[^\W_]+", name)
     first, *others = words or [name]
     last = others[-1] if others else ""
@@ -69,7 +87,7 @@ def initials(name: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In its two largest units."""
+    """Word a length of time in its two largest units."""
     if 0 < seconds < 1:
         return "<1s"
     whole = round(seconds)
@@ -78,20 +96,36 @@ def duration(seconds: float) -> str:
     return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount) or "0s"
 
 
-def sentence(text: str) -> str:
-    """An error's message, which may begin with an id, or with a flag that means nothing in a form."""
-    text = re.sub(r"^--[a-z-]+ (?=['\"])", "", text)
-    start = text[:1].upper() if text.split(" ")[0].isalpha() else text[:1]
-    return line(start + text[1:].removesuffix(".") + ".")
+def standing(thread: Thread) -> str:
+    """Return the status or, for a thread that nobody can claim yet, the reason."""
+    if thread.not_ready:
+        return _NOT_READY.get(thread.not_ready, "Not ready")
+    return status_words(thread.status)
+
+
+def sign(thread: Thread) -> str:
+    """Return the name of the icon and the colour that go with `standing`."""
+    if thread.not_ready:
+        return "cannot_start" if thread.not_ready == "cannot_start" else "waiting"
+    return thread.status
+
+
+def status_words(status: str) -> str:
+    return status.replace("_", " ").capitalize()
+
+
+def entry_label(entry: Entry) -> str:
+    kind = entry.message.kind
+    return _ENTRY_LABELS.get(entry.event) or ("Instruction" if kind == "control" else kind.capitalize())
 
 
 def options(question: Message) -> list[tuple[str, str]]:
-    """The answers that a question offers, each with its description if it has one."""
+    """List the answers that a question offers, each with its description if it has one."""
     payload = question.payload_json
     given = payload.get("options") if isinstance(payload, dict) else None
     if not isinstance(given, list):
         return []
-    return [offer for offer in map(_option, given[:_MOST_OPTIONS]) if offer[0].strip()]
+    return [offer for offer in map(_option, given[:MOST_OPTIONS]) if offer[0].strip()]
 
 
 def _option(given: Any) -> tuple[str, str]:
@@ -103,11 +137,15 @@ def _option(given: Any) -> tuple[str, str]:
 def payload_text(message: Message) -> str:
     if message.payload_json == {}:
         return ""
-    return block(json.dumps(message.payload_json, ensure_ascii=False, indent=2), indent="")
+    text = json.dumps(message.payload_json, ensure_ascii=False, indent=2)
+    # JSON's own escapes for whatever is invisible, so that the text stays valid.
+    return re.sub(
+        r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text
+    )
 
 
 def summary_and_body(message: Message) -> tuple[str, str]:
-    """Without saying anything twice: a summary is often just the body's first line."""
+    """Return both without saying anything twice: a summary is often just the body's first line."""
     body = own_body({"body": message.body, "summary": message.summary})
     first_line = body.lstrip().partition("\n")[0].rstrip()
     is_clipped = message.summary.endswith("…") and first_line.startswith(message.summary[:-1])
@@ -120,17 +158,19 @@ FILTERS: dict[str, Callable[..., object]] = {
     "ago": ago,
     "counted": counted,
     "duration": duration,
+    "entry_label": entry_label,
     "event_words": lambda event_type: _EVENTS.get(event_type, event_type),
     "hue": lambda name: zlib.crc32(name.encode()) % _HUES,
     "initials": initials,
-    "local_time": local_time,
+    "utc_time": utc_time,
     "number": "{:,}".format,
     "options": options,
     "outcome_status": lambda outcome: _OUTCOMES.get(outcome, ("", "cancelled"))[1],
     "outcome_words": lambda outcome: _OUTCOMES.get(outcome, (outcome, ""))[0],
     "payload_text": payload_text,
-    "sentence": sentence,
-    "status_words": lambda status: status.replace("_", " ").capitalize(),
+    "sign": sign,
+    "standing": standing,
+    "status_words": status_words,
     "summary_and_body": summary_and_body,
     "time_left": time_left,
 }

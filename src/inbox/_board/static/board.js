@@ -1,10 +1,16 @@
 // The pages work without this. It keeps them up to date, sends forms in place and adds keys.
+import { watchDrafts } from "./drafts.js";
 import { watchForms } from "./forms.js";
 import { watchKeys } from "./keys.js";
 import { follow } from "./live.js";
 import { offerNotifications } from "./notify.js";
+import { watchPointer } from "./steady.js";
+import { localiseTimes } from "./times.js";
 
 document.documentElement.classList.add("scripted");
+localiseTimes(document);
+watchPointer();
+watchDrafts();
 watchForms();
 watchKeys();
 offerNotifications();

@@ -2,7 +2,7 @@
 
 const SHORTCUTS = {
   "/": search,
-  n: () => location.assign("/new"),
+  n: () => document.getElementById("compose")?.click(),
   j: () => step(1),
   k: () => step(-1),
 };
@@ -15,12 +15,17 @@ export function watchKeys() {
       event.preventDefault();
       target.form.requestSubmit(target.form.querySelector("[data-default]"));
     } else if (target.matches("input, textarea, select")) {
-      if (key === "Escape") target.blur();
+      if (key === "Escape") leave(target);
     } else if (key in SHORTCUTS && !event.ctrlKey && !event.metaKey && !event.altKey) {
       event.preventDefault();
       SHORTCUTS[key]();
     }
   });
+}
+
+// To the item that the field belongs to, so that j and k go on from there.
+function leave(field) {
+  (field.closest("[data-card]")?.querySelector("[data-step]") ?? field.form).focus({ preventScroll: true });
 }
 
 function search() {

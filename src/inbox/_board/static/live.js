@@ -1,6 +1,9 @@
 // Follows the event log, and fetches the page again whenever the log has moved on.
-import { morph } from "./morph.js";
+import { draftIds, restoreDrafts } from "./drafts.js";
+import { morphPage } from "./morph.js";
 import { notifyOfNews } from "./notify.js";
+import { steadily } from "./steady.js";
+import { localiseTimes } from "./times.js";
 
 const RETRY_MS = 1500;
 // Ages, leases and the timeline change with the clock alone.
@@ -8,7 +11,7 @@ const REDRAW_MS = 15000;
 const OUTAGES = {
   away: "The database cannot be reached. This page will catch up when it is back.",
   offline: "The board is not answering. Reconnecting…",
-  restarted: "The board was restarted. Open the new address that it printed, and this page will carry on.",
+  restarted: "The board was restarted, or you were signed out. Open its address again, and this page will carry on.",
 };
 
 const page = document.getElementById("page");
@@ -38,7 +41,9 @@ export function follow() {
   if (navigator.locks) navigator.locks.request("board", listen);
   else listen();
   setInterval(() => document.hidden || refresh(), REDRAW_MS);
-  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  for (const type of ["visibilitychange", "stale"]) document.addEventListener(type, () => document.hidden || refresh());
+  // The form that a draft belongs to may have left the page.
+  if (draftIds().length > 0) refresh();
 }
 
 function connect(tell) {
@@ -59,7 +64,7 @@ function learn(news) {
   const state = news in OUTAGES ? "Offline" : "Live";
   if (connection.textContent !== state) connection.textContent = connection.dataset.state = state;
   if (outage.textContent !== (OUTAGES[news] ?? "")) outage.textContent = OUTAGES[news] ?? "";
-  outage.hidden = state === "Live";
+  if (outage.hidden !== (state === "Live")) steadily(() => (outage.hidden = state === "Live"));
   if (state === "Live" && news !== page.dataset.position) refresh();
 }
 
@@ -79,14 +84,27 @@ export async function refresh() {
   isRunning = false;
 }
 
+// The page's address, with the cards and drafts that the server must not leave out.
+function addressToFetch() {
+  const address = new URL(location.href);
+  for (const card of document.querySelectorAll("[data-card]:not(.settled)")) address.searchParams.append("card", card.id);
+  for (const id of draftIds()) address.searchParams.append("draft", id);
+  return address.href;
+}
+
 async function redraw() {
-  const address = location.href;
+  const address = addressToFetch();
   const response = await fetch(address);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (response.status >= 500 || !fresh.getElementById("page")) return false;
-  if (address !== location.href) return true;
+  if (address !== addressToFetch()) return (isWanted = true);
+  if (document.querySelector("[aria-busy]")) return true; // a form is on its way, and asks for an update after
   document.title = fresh.title;
-  morph(page, fresh.getElementById("page"));
+  localiseTimes(fresh);
+  steadily(() => {
+    morphPage(page, fresh.getElementById("page"));
+    restoreDrafts();
+  });
   notifyOfNews();
   return true;
 }

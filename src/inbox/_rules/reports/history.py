@@ -1,117 +1,159 @@
-"""What has happened on a thread: its conversation, and each attempt at it as the event log tells it."""
+"""One thread: its conversation, its attempts and the threads around it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-from inbox._core.rows import View, timestamp
+from inbox._core import dependencies
+from inbox._core.context import Context
+from inbox._core.rows import ThreadRow, View
 from inbox._input import values
-from inbox._model import HELD, Message, Thread
-
-if TYPE_CHECKING:
-    from inbox._store import Row
+from inbox._model import Message, Record, Thread
+from inbox._rules.reports.attempts import Attempt, attempts
 
 _MOST_RELATED = 50
+_REPORTS = ("done", "failed", "retry", "handed_in")
 
 
-@dataclass
-class Span:
-    """A stretch of an attempt, in microseconds since 1970."""
+class Entry(Record):
+    """A message with the type of its `event`. `skipped` counts the messages left out just before it.
 
-    waiting: bool  # for an answer
-    start: int
-    end: int
+    `is_output` says that a runner made its body of what a command printed.
+    """
 
-
-@dataclass
-class Attempt:
-    agent: str
-    started_at: str
-    spans: list[Span] = field(default_factory=list)
-    # The type of the event that ended it, or None while it lasts.
-    outcome: str | None = None
-
-    def seconds(self, waiting: bool) -> float:
-        return sum(span.end - span.start for span in self.spans if span.waiting == waiting) / 1e6
+    message: Message
+    event: str
+    skipped: int
+    is_output: bool
 
 
-@dataclass
-class Conversation:
+class Conversation(Record):
+    """`entries` has the opening task and the latest messages. `work_pool` is where the work came from."""
+
     thread: Thread
-    messages: list[Message]  # the opening task, then the latest ones
-    left_out: int
+    entries: list[Entry]
     open_questions: list[Message]
-    cannot_start: bool
+    work_pool: str | None
 
 
-@dataclass
-class Relations:
-    dependencies: list[Thread]
-    dependents: list[Thread]
-    dependent_count: int
+class Related(Record):
+    """The first few of `count` threads."""
+
+    threads: list[Thread]
+    count: int
 
 
-def conversation(view: View, thread_id: str, last: int, cut_after: int) -> Conversation:
-    """Bodies come with at most one character more than `cut_after`."""
-    thread = view.thread(values.label(thread_id, "the thread's id"))
-    rows = view.all(
-        "SELECT event_id, awaited FROM messages WHERE thread_id = ? ORDER BY event_id", (thread.thread_id,)
+class Relations(Record):
+    """`stranded` could never start if this thread were cancelled. `causes` keep it from ever starting."""
+
+    dependencies: Related
+    dependents: Related
+    stranded: Related
+    causes: Related
+    attempts: list[Attempt]
+
+
+def conversation(
+    context: Context, thread: str, last: int, cut_after: int, message: str | None = None
+) -> Conversation:
+    """Return the first and the `last` messages, and `message` with its answers wherever that stands.
+
+    Bodies come with at most one character more than `cut_after`.
+    """
+    thread_id, wanted = values.label(thread, "the thread's id"), values.optional_label(message, "the message")
+    last, cut_after = values.count(last, "last"), values.count(cut_after, "cut_after")
+
+    def look(view: View) -> Conversation:
+        row = view.thread(thread_id)
+        record = view.record(row)
+        heads = view.all(
+            "SELECT m.event_id, m.message_id, m.in_reply_to, m.awaited, e.type FROM messages m "
+            "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
+            (thread_id,),
+        )
+        shown = [
+            at
+            for at, head in enumerate(heads)
+            if at == 0
+            or at >= len(heads) - last
+            or (wanted and wanted in (head["message_id"], head["in_reply_to"]))
+        ]
+        messages = view.messages_at([heads[at]["event_id"] for at in shown], cut_after)
+        entries = [
+            Entry(
+                message=each,
+                event=heads[at]["type"],
+                skipped=at - before - 1,
+                is_output=heads[at]["type"] in _REPORTS
+                and _ran_a_plain_command(row, record, each.from_agent),
+            )
+            for each, at, before in zip(messages, shown, [-1, *shown], strict=False)
+        ]
+        return Conversation(
+            thread=record,
+            entries=entries,
+            open_questions=view.messages_at(
+                [head["event_id"] for head in heads if head["awaited"]], cut_after
+            ),
+            work_pool=_work_pool(row),
+        )
+
+    return context.read(look)
+
+
+def _ran_a_plain_command(row: ThreadRow, thread: Thread, sender: str) -> bool:
+    """A coding agent, which reports tokens, writes Markdown. Any other command of a runner just prints."""
+    is_runner = bool(row.by_runner) or sender.startswith("runner-")
+    return is_runner and not (thread.usage and thread.usage.output_tokens)
+
+
+def _work_pool(thread: ThreadRow) -> str | None:
+    if thread.work_queue is None:
+        return thread.pool
+    kind, _, name = thread.work_queue.partition(":")
+    return name if kind == "pool" else None
+
+
+def relations(context: Context, thread: str) -> Relations:
+    """Return the threads on either side of this one, and the attempts at it."""
+    thread_id = values.label(thread, "the thread's id")
+
+    def look(view: View) -> Relations:
+        row = view.thread(thread_id)
+        downstream = dependencies.downstream(view, row)
+        return Relations(
+            dependencies=_related(view, dependencies.needed_by(view, row)),
+            dependents=_related(view, downstream.get(thread_id, [])),
+            stranded=_related(view, _stranded(thread_id, downstream)),
+            causes=_related(view, _causes(view, row)),
+            attempts=attempts(view, [thread_id])[thread_id],
+        )
+
+    return context.read(look)
+
+
+def _related(view: View, threads: list[ThreadRow]) -> Related:
+    return Related(threads=view.records(threads[:_MOST_RELATED]), count=len(threads))
+
+
+def _stranded(thread_id: str, downstream: dict[str, list[ThreadRow]]) -> list[ThreadRow]:
+    """Only pending threads pass it on: one that has started no longer waits for its dependencies."""
+    found: dict[str, ThreadRow] = {}
+    todo = [thread_id]
+    while todo:
+        for dependent in downstream.get(todo.pop(), []):
+            if dependent.stage == "waiting" and dependent.thread_id not in found:
+                found[dependent.thread_id] = dependent
+                todo.append(dependent.thread_id)
+    return sorted(found.values(), key=lambda each: each.seq)
+
+
+def _causes(view: View, thread: ThreadRow) -> list[ThreadRow]:
+    if thread.stage != "stuck":
+        return []
+    return view.threads(
+        "WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ? "
+        "UNION SELECT d.depends_on FROM needed n JOIN threads t ON t.thread_id = n.thread_id "
+        "JOIN dependencies d ON d.thread_id = n.thread_id WHERE t.stage = 'stuck') "
+        "SELECT t.* FROM needed n JOIN threads t ON t.thread_id = n.thread_id "
+        "WHERE t.stage = 'failed' OR t.stage = 'cancelled' ORDER BY t.seq",
+        (thread.thread_id,),
     )
-    shown = [row["event_id"] for row in rows[:1] + rows[1:][-last:]]
-    asked = [row["event_id"] for row in rows if row["awaited"]]
-    return Conversation(
-        view.record(thread),
-        view.messages_at(shown, cut_after),
-        len(rows) - len(shown),
-        view.messages_at(asked, cut_after),
-        thread.stage == "stuck",
-    )
-
-
-def relations(view: View, thread: Thread) -> Relations:
-    """The first few on either side."""
-    rows = view.all("SELECT thread_id FROM dependencies WHERE depends_on = ?", (thread.thread_id,))
-    dependents = view.threads_by_id([row["thread_id"] for row in rows[:_MOST_RELATED]])
-    return Relations(
-        view.records(view.threads_by_id(thread.depends_on[:_MOST_RELATED])),
-        view.records(sorted(dependents, key=lambda each: each.seq)),
-        len(rows),
-    )
-
-
-def attempts(view: View, thread_ids: Sequence[str]) -> dict[str, list[Attempt]]:
-    found: dict[str, list[Attempt]] = {thread_id: [] for thread_id in thread_ids}
-    for event in view.all_in(
-        "SELECT e.thread_id, e.type, e.agent, e.status, e.created_at, m.kind, m.to_agent FROM events e "
-        "LEFT JOIN messages m ON m.event_id = e.event_id WHERE e.thread_id IN ({}) ORDER BY e.event_id",
-        thread_ids,
-    ):
-        _apply(found[event["thread_id"]], event, view.now)
-    return found
-
-
-def _apply(so_far: list[Attempt], event: Row, now: int) -> None:
-    at = event["created_at"]
-    if event["type"] == "claimed":
-        so_far.append(Attempt(event["agent"], timestamp(at), [Span(False, at, max(at, now))]))
-        return
-    if not so_far:
-        return
-    attempt = so_far[-1]
-    span = attempt.spans[-1]
-    if attempt.outcome is not None:
-        if (attempt.outcome, event["type"]) == ("expired", "done"):  # handed in late
-            attempt.outcome, span.end = "done", at
-    elif event["status"] not in HELD:
-        attempt.outcome, span.end = event["type"], at
-    elif (waiting := _waits_after(event, attempt.agent, span.waiting)) != span.waiting:
-        span.end = at
-        attempt.spans.append(Span(waiting, at, max(at, now)))
-
-
-def _waits_after(event: Row, holder: str, waited: bool) -> bool:
-    # The wait is over once the answer is there, however late the holder picks it up.
-    answered = event["kind"] == "answer" and event["to_agent"] == holder
-    return event["type"] == "blocked" or (waited and event["status"] == "blocked" and not answered)
