@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from inbox import _model as model
-    from inbox._input.content import File
-    from inbox._input.values import Many
+    from inbox._input.values import File, Many
 
 
 class Inbox(Handle):

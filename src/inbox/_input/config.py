@@ -11,6 +11,7 @@ from typing import Any
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._git.files import checkout_root
 from inbox._input import values
+from inbox._wording import size_text
 
 FILE_NAME = "inbox.toml"
 _MOST_BYTES = 1 << 20
@@ -88,7 +89,7 @@ def _parsed(path: str) -> Options:
         with open(path, "rb") as file:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
-            raise InvalidInput(f"it is over {values.size_in_words(_MOST_BYTES)}", "Shorten it.")
+            raise InvalidInput(f"it is over {size_text(_MOST_BYTES)}", "Shorten it.")
         return tomllib.loads(data.decode(detect_encoding(data)))
     except OSError as error:
         raise InvalidInput(f"it cannot be read ({error.strerror})", "Mend it, or remove it.") from None

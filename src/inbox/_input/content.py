@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any, Protocol, TypedDict
 
     from inbox._input.caller import Caller
-    from inbox._input.values import File as File
+    from inbox._input.values import File
     from inbox._model import Artifact, Changes
 
     class Attachable(Protocol):

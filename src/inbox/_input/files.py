@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from inbox._errors import InvalidInput, StorageError, quoted
 from inbox._input import values
 from inbox._model import MAX_ARTIFACT_BYTES, MAX_ARTIFACTS, Notice
-from inbox._wording import command, option, worded
+from inbox._wording import command, option, size_text, worded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import IO, Any
 
     from inbox._input.caller import Caller
-    from inbox._input.content import File
+    from inbox._input.values import File
 
 _PIECE = 1 << 20
 _SPLIT_IT = "Compress it, split it or give its URL."
@@ -149,9 +149,7 @@ def _read_bytes(caller: Caller, file: File, flag: str, most: Callable[[bytes], i
 
 
 def _too_large(flag: str, name: str, limit: int, hint: str) -> InvalidInput:
-    return InvalidInput(
-        f"{values.named(flag)} {quoted(name)} is over the limit of {values.size_in_words(limit)}", hint
-    )
+    return InvalidInput(f"{values.named(flag)} {quoted(name)} is over the limit of {size_text(limit)}", hint)
 
 
 def _marked_codec(data: bytes) -> str | None:

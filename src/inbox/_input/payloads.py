@@ -7,7 +7,7 @@ import json
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._model import MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH
-from inbox._wording import option
+from inbox._wording import option, size_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _check_shape(value: Any) -> None:
             return
         seen += sum(map(len, containers))
         if seen > MAX_PAYLOAD_BYTES:
-            raise InvalidInput(f"the payload is over {values.size_in_words(MAX_PAYLOAD_BYTES)}", _ATTACH_IT)
+            raise InvalidInput(f"the payload is over {size_text(MAX_PAYLOAD_BYTES)}", _ATTACH_IT)
         level = []
         for item in containers:
             if isinstance(item, dict) and not all(isinstance(key, str) for key in item):

@@ -19,7 +19,7 @@ from inbox._model import Notice, PlanResult
 from inbox._wording import option
 
 if TYPE_CHECKING:
-    from inbox._input.content import File
+    from inbox._input.values import File
 
 FORMATS = ("markdown", "beads", "github", "taskmaster")
 _MOST_FILE_BYTES = 64 << 20

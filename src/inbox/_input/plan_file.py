@@ -10,7 +10,10 @@ from typing import Any
 from inbox._errors import InvalidInput, quoted
 from inbox._input.plan_values import MAX_VALUES, Bare, Fields, problem, too_deep, too_large
 
-_JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# Outside of text, each value follows a comma or an opening bracket.
+_TOO_MANY_VALUES = re.compile(
+    rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MAX_VALUES + 1}}}+', re.DOTALL
+)
 
 
 def parse(text: str, is_json: bool, dropped: list[str]) -> Any:
@@ -47,13 +50,9 @@ def load_json(text: str) -> Any:
 
 
 def check_json_size(text: str) -> None:
-    """Refuses too many values before they take any memory. Commas within text do not count."""
-    if _most_values(text) > MAX_VALUES and _most_values(_JSON_TEXT.sub("", text)) > MAX_VALUES:
+    """Refuses too many values before they take any memory."""
+    if _TOO_MANY_VALUES.match(text):
         raise too_large(None)
-
-
-def _most_values(text: str) -> int:
-    return sum(map(text.count, ",[{"))
 
 
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

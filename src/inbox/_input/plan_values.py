@@ -15,7 +15,7 @@ from typing import Any
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._model import MAX_PAYLOAD_DEPTH, MAX_PLAN_TASKS
-from inbox._wording import for_shell, reword, template
+from inbox._wording import for_shell, reword, size_text, template
 
 MAX_DEPTH = MAX_PAYLOAD_DEPTH + 8
 MAX_LINKS = 100_000
@@ -104,8 +104,8 @@ def too_deep(line: int | None) -> InvalidInput:
 
 
 def too_large(line: int | None, what: str = "the plan") -> InvalidInput:
-    limit = f"{MAX_VALUES:,} values and {values.size_in_words(MAX_CHARACTERS)} of text"
-    return problem(line, f"{what} is too large; the limit is {limit}", SPLIT_IT)
+    limit = f"{MAX_LINKS:,} dependencies, {MAX_VALUES:,} values and {size_text(MAX_CHARACTERS)} of text"
+    return problem(line, f"{what} is too large; the limits are {limit}", SPLIT_IT)
 
 
 def check_task_count(count: int, line: int | None = None) -> None:

@@ -11,7 +11,8 @@ import yaml
 
 from inbox._errors import quoted
 from inbox._input import plan_values
-from inbox._input.plan_values import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, Bare, Fields, problem
+from inbox._input.plan_values import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, SPLIT_IT, Bare, Fields, problem
+from inbox._model import MAX_PLAN_TASKS
 
 _TAGS = ("str", "int", "float", "bool", "null", "seq", "map")
 _PROSE = ("summary", "subject", "body")
@@ -74,6 +75,9 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
         value = self._alias(line) if isinstance(event, yaml.AliasEvent) else self._compose(event, line)
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise plan_values.too_large(line, "the plan, with its aliases expanded,")
+        # Only the list of tasks lies this near the top.
+        if index == 2 * MAX_PLAN_TASKS and len(self._open) <= 2:
+            raise problem(line, f"the plan has far more than the limit of {MAX_PLAN_TASKS} tasks", SPLIT_IT)
         if isinstance(parent, yaml.MappingNode) and index is None:
             self._note_field(value, line)
         elif (

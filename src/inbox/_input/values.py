@@ -26,9 +26,6 @@ _LARGEST_COUNT = 2**31 - 1
 _LONGEST_LEASE_SECONDS = 366 * 86400
 
 
-size_in_words = size_text
-
-
 def named(flag: str) -> str:
     """How an error names a value: `flag` is an option's keyword, or a few words such as "the body"."""
     return option(flag) if flag.isidentifier() else flag

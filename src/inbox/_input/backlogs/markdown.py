@@ -14,6 +14,7 @@ from inbox._errors import InvalidInput
 from inbox._input import plan_values, values
 from inbox._input.backlogs import items
 from inbox._input.backlogs.items import Backlog, Item
+from inbox._wording import size_text
 
 _MOST_LINES, _MOST_CHARACTERS = 50_000, 8 << 20
 _LONGEST_KEY = 32
@@ -30,7 +31,7 @@ _LOOKS_LIKE_ITEM = re.compile(r"[^\w\[]{0,12}(?:\d+[.)]\s*)?(?:\[\s?\]|☐)\s*[^
 def read(text: str) -> Backlog:
     lines = re.split("\r\n|[\r\n]", text, maxsplit=_MOST_LINES)
     if len(lines) > _MOST_LINES or len(text) > _MOST_CHARACTERS:
-        limit = f"{_MOST_LINES:,} lines and {values.size_in_words(_MOST_CHARACTERS)}"
+        limit = f"{_MOST_LINES:,} lines and {size_text(_MOST_CHARACTERS)}"
         raise InvalidInput(f"the checklist is too long; the limit is {limit}", plan_values.SPLIT_IT)
     checklist = _Checklist(lines)
     checklist.parse()
