@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, View, marks, timestamp
+from inbox._core.transitions import require_run
 from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.list import latest
 from inbox._rules.reports.attempts import Attempt, attempts
 from inbox._rules.reports.threads import run_ids, status_counts
-from inbox._core.transitions import require_run
 
 if TYPE_CHECKING:
     from inbox._store import Row

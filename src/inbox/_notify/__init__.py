@@ -1,0 +1,1 @@
+"""`inbox notify`: tells a person, wherever they are, when work needs them."""

@@ -1,0 +1,110 @@
+"""`inbox notify` as a process, against a loopback server and a command."""
+
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support import eventually
+
+SECRET = "s3cret-token"
+
+
+class Service(ThreadingHTTPServer):
+    """Keeps the notices that it accepts. It answers with `status`, once `open` is set."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/{SECRET}"
+        self.notices, self.attempts, self.status, self.open = [], 0, 200, threading.Event()
+        self.open.set()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        notice, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        self.server.attempts += 1
+        self.server.open.wait()
+        if status == 200:
+            self.server.notices.append(notice)
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def service(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Service() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.open.set()
+        server.shutdown()
+
+
+def test_it_tells_a_service_and_carries_on_where_it_left_off(team, cli, service):
+    team.blocked(subject="Pick a store")
+    running = cli.start("notify", env={"INBOX_NOTIFY_URLS": service.url})
+    while b"told URL 1" not in (said := running.stderr.readline()):
+        assert said and SECRET.encode() not in said
+    assert "(Pick a store) has a question" in service.notices[0]["title"]
+    assert service.notices[0]["message"] == "Which?\nNext: inbox answer"
+    running.terminate()
+    assert running.answer().json["data"] == {"sent": 1}
+    team.a.fail(team.held(), summary="Broke")
+    assert cli("notify", "--once", service.url).data == {"sent": 1}
+    assert [notice["message"] for notice in service.notices[1:]] == ["Broke\nNext: inbox status"]
+    assert SECRET not in str(team.sql("SELECT * FROM notifiers"))
+
+
+def test_a_failed_delivery_is_tried_again_and_a_hung_one_holds_up_no_writer(sqlite_team, sqlite_cli, service):
+    service.status = 500
+    service.open.clear()
+    sqlite_team.blocked()
+    running = sqlite_cli.start("notify", service.url)
+    eventually(lambda: service.attempts)
+    for _ in range(14):
+        sqlite_team.blocked()
+    service.status = 200
+    service.open.set()
+    (notice,) = eventually(lambda: service.notices)
+    assert notice["title"] == "inbox: 15 questions"
+    assert notice["message"].endswith("\nand 5 more\nNext: inbox answer")
+    running.terminate()
+    said = running.answer().stderr
+    assert "trying again" in said and SECRET not in said
+
+
+def test_a_command_gets_json_and_not_the_urls(sqlite_team, sqlite_cli, tmp_path):
+    keep = "import os, sys; assert 'INBOX_NOTIFY_URLS' not in os.environ; "
+    keep += "open('got', 'xb').write(sys.stdin.buffer.read())"
+    words, env = ["notify", "--once", "--", sys.executable, "-c", keep], {"INBOX_NOTIFY_URLS": SECRET}
+    thread = sqlite_team.held(run="v2")
+    sqlite_team.a.update(thread, status="blocked", summary="$(Größe)?")
+    (got := tmp_path / "got").touch()  # makes the command fail
+    assert "exited with 1" in sqlite_cli(*words, env=env).error(50, "delivery_failed")["message"]
+    got.unlink()
+    assert sqlite_cli(*words, env=env).data == {"sent": 1}
+    (item,) = json.loads(got.read_bytes())["items"]
+    expected = {"kind": "question", "summary": "$(Größe)?", "thread_id": thread, "run_id": "v2", "key": None}
+    assert item.items() >= expected.items()
+    assert sqlite_cli(*words, env=env).data == {"sent": 0}
+
+
+@pytest.mark.parametrize("words", [[], [f"nothing://{SECRET}"], [SECRET], ["--onse", f"json://{SECRET}"]])
+def test_a_bad_destination_is_refused_and_not_shown(sqlite_team, sqlite_cli, words):
+    answer = sqlite_cli("notify", *words)
+    answer.error(30, "invalid_input")
+    assert SECRET not in answer.stdout + answer.stderr
+
+
+def test_a_test_notice_says_whether_it_arrived(sqlite_team, sqlite_cli, service):
+    assert sqlite_cli("notify", "--test", service.url).data == {"sent": 1}
+    service.status = 403
+    refused = sqlite_cli("notify", "--test", service.url)
+    assert "URL 1 (JSON)" in refused.error(50, "delivery_failed")["message"]
+    assert SECRET not in refused.stdout + refused.stderr
