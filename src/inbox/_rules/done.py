@@ -128,16 +128,21 @@ def _conclude(
     return hand_in(change, thread, content, None if no_changes else commit)
 
 
+def compared_with(land_branch: str | None, base: str | None) -> list[str]:
+    """The revisions beyond which a thread's own changes begin."""
+    branches = [land_branch] if land_branch else () if base else _USUAL_BRANCHES
+    refs = [f"refs/{place}/{branch}" for branch in branches for place in ("heads", "remotes/origin")]
+    return [*refs, *([base] if base else [])]
+
+
 def _changes(thread: ThreadRow, checkout: Checkout) -> Changes:
     """What the checkout changed. Only the caller's side can run git, so it may have to be asked."""
     base = thread.base_commit if thread.by_runner else None
     if checkout.changes is None:
-        branches = [thread.land_branch] if thread.land_branch else () if base else _USUAL_BRANCHES
-        refs = [f"refs/{place}/{branch}" for branch in branches for place in ("heads", "remotes/origin")]
         raise ChangesNeeded(
             f"the result of {thread.thread_id} must say what its checkout changed",
             "Send it again with the checkout's changes since the commits in details.since.",
-            {"thread_id": thread.thread_id, "since": [*refs, *([base] if base else [])]},
+            {"thread_id": thread.thread_id, "since": compared_with(thread.land_branch, base)},
         )
     from inbox._core.paths import outside
 
