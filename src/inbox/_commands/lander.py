@@ -2,6 +2,62 @@
 
 from __future__ import annotations
 
-from inbox._commands import Command
+from inbox._commands import CODING, Command, Option
+from inbox._commands.options import THREAD
+from inbox._commands.runner import RUNNER_LEASE_SECONDS
 
-COMMANDS: list[Command] = []
+CHECK_TIMEOUT_SECONDS = 3600
+
+# `inbox run` takes these too.
+NO_CHECK = Option("--no-check", "", "Land changes without testing them")
+CHECK_TIMEOUT = Option(
+    "--check-timeout-seconds",
+    "S",
+    "A check that runs longer has failed",
+    "number",
+    default=CHECK_TIMEOUT_SECONDS,
+)
+
+COMMANDS = [
+    Command(
+        "land",
+        CODING,
+        "Merge the work that was handed in, once it passes the check",
+        [
+            Option("--branch", "NAME", "The branch to serve", default="the one in inbox.toml"),
+            Option("--check", "COMMAND", "A shell command that must pass on the merged code"),
+            NO_CHECK,
+            CHECK_TIMEOUT,
+            Option("--push", "REMOTE", "Land on the branch there, and fetch the threads' commits from it"),
+            Option("--until-idle", "", "Exit once nothing is left that it can land now"),
+            Option("--copy", "GLOB", "Copy these untracked files, such as .env, for the check", "texts"),
+            Option("--prepare", "COMMAND", "A shell command that runs before each check"),
+            Option("--worktrees-in", "DIR", "Where the check's worktree goes", default=".inbox/worktrees"),
+            Option(
+                "--lease-seconds",
+                "S",
+                "How soon another takes over if the lander dies",
+                "number",
+                default=RUNNER_LEASE_SECONDS,
+            ),
+        ],
+        [
+            'inbox land --branch main --check "pytest -q"',
+            'inbox land --branch main --check "make test" --push origin --until-idle',
+        ],
+        "It serves the threads that were sent with --land for this branch. Each lands as one merge commit, "
+        "or goes back to work with the conflicting files or the check's output. The check runs the "
+        "agents' code in a clean worktree, without inbox's variables.",
+        handler="land:land",
+    ),
+    Command(
+        "diff",
+        CODING,
+        "Show a thread's own changes",
+        [THREAD, Option("--stat", "", "Only the files, and how many lines each changes")],
+        ["inbox diff keygen", "inbox diff --thread keygen --stat"],
+        "It shows the commit that was handed in, or before that the thread's branch. For a thread that "
+        "lands, that is all which merging it would add.",
+        handler="diff:diff",
+    ),
+]

@@ -34,8 +34,10 @@ class Remote:
         return tip
 
     def newest_tip(self, branch: str) -> str | None:
-        """Return the branch's tip there, unless the local branch is simply ahead of it."""
-        there, here = self.tip(branch), self._repository.tip(branch)
+        return self.newer(self.tip(branch), self._repository.tip(branch))
+
+    def newer(self, there: str | None, here: str | None) -> str | None:
+        """Return a branch's tip there, unless the local one is simply ahead of it."""
         return here if not there or (here and is_ancestor(self._root, there, here)) else there
 
     def fetch(self, commits: dict[str, str]) -> None:

@@ -1,0 +1,1 @@
+"""`inbox land`: merges what threads hand in, checks it, and moves the branch."""

@@ -1,0 +1,65 @@
+"""Runs the set-up command and the check on one commit, in a worktree that starts clean each time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from inbox._git.command import without_repository
+from inbox._lander.settings import Settings
+from inbox._workspace.process import Finished, run
+from inbox._workspace.watchdog import Watchdog
+from inbox._workspace.worktree import as_worktree_failure
+from inbox._workspace.worktrees import Worktrees
+
+PASSED = Finished(0, "Exit 0", "")
+
+
+class Check:
+    def __init__(self, worktrees: Worktrees, settings: Settings, say: Callable[[str], None]) -> None:
+        self._worktrees, self._settings, self._say = worktrees, settings, say
+        self._watchdog = Watchdog()
+        self._stack = ExitStack()
+        self._stack.callback(self._watchdog.close)
+        self._path: Path | None = None
+        self._warned: set[str] = set()
+        self.runs = 0
+
+    def run(self, commit: str, stop: Callable[[], object]) -> Finished:
+        """A set-up command that fails counts as a failed check, since the change may have broken it."""
+        settings = self._settings
+        if settings.check is None:
+            return PASSED
+        self._path = self._path or self._stack.enter_context(self._worktrees.scratch("land"))
+        with as_worktree_failure(self._path):
+            tree = self._worktrees.check_out(self._path, commit)
+        for warning in set(tree.warnings) - self._warned:
+            self._warned.add(warning)
+            self._say(warning)
+        # The check runs the agents' code, which must not act as the lander.
+        env = {
+            name: value
+            for name, value in without_repository(os.environ).items()
+            if not name.startswith("INBOX_")
+        }
+
+        def outcome_of(command: str) -> Finished:
+            return run(
+                command,
+                watchdog=self._watchdog,
+                folder=tree.folder,
+                env={**env, "PWD": tree.folder},
+                timeout_seconds=settings.check_timeout_seconds,
+                stop=stop,
+            )
+
+        self.runs += 1
+        if settings.prepare and not (prepared := outcome_of(settings.prepare)).ok:
+            return replace(prepared, cause=f"{prepared.cause} from the set-up command")
+        return outcome_of(settings.check)
+
+    def close(self) -> None:
+        self._stack.close()

@@ -1,0 +1,190 @@
+"""What lands, what goes back, and how often the check runs."""
+
+import pytest
+
+from support import eventually, git
+from support.landing import CHECK, commit
+
+DONE, WAITS, BACK = ("done", "land", 1), ("pending", "land", 1), ("pending", "work", 2)
+
+
+def test_a_batch_lands_after_one_check_and_the_rest_goes_back_with_its_reason(any_shop):
+    shop, team = any_shop, any_shop.team
+    first, second = shop.hand_in("a"), shop.hand_in({"log": "two\n"})
+    clash, elsewhere = shop.hand_in({"log": "three\n"}), shop.hand_in("c", land="release")
+    dependent = team.sent(depends_on=first)
+    assert shop.land() == {"landed": 2, "sent_back": 1, "waiting": 0, "checks": 1}
+    assert shop.landed() == [first, second]
+    assert [shop.standing(each) for each in (first, clash, elsewhere)] == [DONE, BACK, WAITS]
+    merge = team.thread(second)
+    assert (merge.landed_commit, git(shop.root, "rev-parse", "main^2")) == (shop.tip(), merge.commit)
+    assert team.thread(dependent).ready and shop.last_message(first).summary == "Changed"
+    assert shop.last_message(clash).summary == "Conflicts with main in log"
+    assert (shop.root / "a").exists() and git(shop.root, "status", "--porcelain") == ""
+    assert len(git(shop.root, "worktree", "list").splitlines()) == 2
+
+
+@pytest.mark.parametrize("position", [0, 7, 15])
+def test_one_bad_change_in_sixteen_is_found_within_eight_checks(shop, position):
+    threads = [shop.hand_in("bad" if each == position else f"good-{each}") for each in range(16)]
+    assert shop.land()["checks"] <= 8
+    bad = threads.pop(position)
+    assert shop.landed() == threads and shop.standing(bad) == BACK
+    assert shop.last_message(bad).body.endswith("\n\nbad\n")
+
+
+def test_of_two_that_fail_only_together_the_first_lands(shop):
+    left, other, right = shop.hand_in("left"), shop.hand_in("other"), shop.hand_in("right")
+    shop.land()
+    assert shop.landed() == [left, other] and shop.standing(right) == BACK
+    assert "left meets right" in shop.last_message(right).summary
+
+
+def test_a_conflict_with_a_change_that_is_turned_down_costs_nothing(shop):
+    bad, good = shop.hand_in({"bad": "", "log": "two\n"}), shop.hand_in({"log": "three\n"})
+    shop.land()
+    assert (shop.standing(bad), shop.standing(good)) == (BACK, DONE)
+
+
+def test_the_last_round_fails_the_thread(shop):
+    thread = shop.hand_in("bad", max_rounds=1)
+    shop.land()
+    assert shop.team.thread(thread).status == "failed" and shop.tip() == shop.start
+
+
+@pytest.mark.parametrize("failing_runs", ["1", "1|2", "1|2|3", "1|3"])
+def test_a_flaky_check_blames_nobody_unless_the_same_tree_fails_twice(shop, failing_runs):
+    threads = [shop.hand_in(f"good-{each}") for each in range(4)]
+    runs = shop.folder / "runs"
+    shop.land(f"echo >> {runs}; case $(($(wc -l < {runs}))) in {failing_runs}) exit 1;; esac")
+    assert shop.landed() == threads
+
+
+def test_a_red_branch_blames_nobody_and_a_change_that_mends_it_lands(any_shop):
+    shop = any_shop
+    commit(shop.root, {"bad": ""})
+    threads = [shop.hand_in("a"), shop.hand_in("bad-too"), shop.hand_in("b")]
+    for _ in range(2):
+        assert shop.land()["waiting"] == 3
+    assert [shop.standing(each) for each in threads] == [WAITS] * 3
+    assert shop.pauses() == ["red"] and len(shop.notices()) == 1
+    cure = shop.hand_in({"bad": None})
+    shop.land()
+    assert shop.landed() == [cure, threads[0], threads[2]]
+    assert shop.standing(threads[1]) == BACK and shop.pauses() == []
+
+
+def test_a_waiting_lander_sees_a_person_mend_the_branch(shop):
+    commit(shop.root, {"bad": ""})
+    thread = shop.hand_in("a")
+    shop.lander()
+    eventually(shop.pauses)
+    commit(shop.root, {"bad": None})
+    shop.until_done(thread)
+    eventually(lambda: not shop.pauses())
+
+
+def test_only_the_pinned_commit_lands(shop):
+    thread = shop.hand_in("a", reviewer="worker-b")
+    git(shop.bench, "switch", "-qc", f"inbox/{thread}")
+    commit(shop.bench, {"after-hand-in": ""})
+    assert shop.land()["landed"] == 0
+    shop.team.b.approve(thread)
+    later = commit(shop.bench, {"after-approval": ""})
+    shop.land()
+    assert shop.files() == {"a"} and git(shop.root, "rev-parse", f"inbox/{thread}") == later
+
+
+@pytest.mark.parametrize("is_being_checked", [False, True])
+def test_a_cancelled_or_instructed_thread_does_not_land(any_shop, is_being_checked):
+    shop = any_shop
+    cancelled, instructed, other = (shop.hand_in(each) for each in "abc")
+    lander = is_being_checked and shop.at_gate()
+    shop.team.leader.cancel(cancelled)
+    shop.team.leader.reply(instructed, kind="control", summary="Add a test too")
+    shop.gate.open()
+    shop.counts(lander) if lander else shop.land()
+    assert shop.landed() == [other] and shop.files() == {"c"}
+    assert shop.standing(instructed) == ("pending", "work", 1)
+
+
+@pytest.mark.parametrize("verdict", ["reject", "cancel", "check"])
+def test_a_change_does_not_bring_along_one_that_was_turned_down(any_shop, verdict):
+    shop = any_shop
+    under = shop.hand_in("bad", **({} if verdict == "check" else {"reviewer": "worker-b"}))
+    above = shop.hand_in({"a": ""}, on=shop.team.thread(under).commit)
+    if verdict != "check":
+        getattr(shop.team.leader, verdict)(under, **{"summary" if verdict == "reject" else "reason": "No"})
+    shop.land(CHECK if verdict == "check" else "true")
+    assert shop.tip() == shop.start and shop.standing(above) == BACK
+    assert under in shop.last_message(above).summary
+
+
+def test_a_change_waits_for_the_one_that_it_is_stacked_on(shop):
+    under = shop.hand_in("a", reviewer="worker-b")
+    above = shop.hand_in("b", on=shop.team.thread(under).commit, priority="high")
+    assert shop.land()["waiting"] == 1
+    assert shop.tip() == shop.start and shop.pauses() == ["stacked"]
+    shop.team.b.approve(under)
+    shop.land()
+    assert shop.landed() == [under, above] and shop.pauses() == []
+
+
+def test_a_change_to_the_settings_needs_the_creator(any_shop):
+    shop = any_shop
+    thread, other = shop.hand_in({"inbox.toml": 'check = "true"\n'}, reviewer="worker-b"), shop.hand_in("a")
+    shop.team.b.approve(thread)
+    shop.land()
+    assert shop.landed() == [other] and shop.standing(thread) == ("pending", "review", 1)
+    assert "inbox.toml" in shop.notices()[0]
+    shop.team.leader.approve(thread)
+    shop.land()
+    assert shop.landed() == [other, thread]
+
+
+def test_each_check_starts_clean_and_without_the_inbox(shop, monkeypatch):
+    monkeypatch.setenv("INBOX_TOKEN", "secret")
+    (shop.root / ".env").write_text("KEY=1\n")
+    good, floods = shop.hand_in("a"), shop.hand_in("floods")
+    shop.land(
+        "! env | grep ^INBOX_ && test ! -e litter && grep -q KEY .env "
+        "&& test -e ready && grep -q one log || exit 9;"
+        "mkdir -p litter/deep; chmod 500 litter; echo > .env; echo > log;"
+        "if test -e floods; then yes | head -c 200000000; echo the end; exit 1; fi",
+        copy=[".env"],
+        prepare="touch ready",
+    )
+    assert shop.landed() == [good] and shop.files() == {"a"}
+    flood = shop.last_message(floods)
+    assert flood.summary.endswith("the end") and len(flood.body) < 10_000
+
+
+def test_a_check_that_hangs_has_failed(shop):
+    thread = shop.hand_in("hangs")
+    shop.land("test ! -e hangs || sleep 600", check_timeout_seconds=1)
+    assert shop.standing(thread) == BACK and "Timed out after 1 s" in shop.last_message(thread).summary
+
+
+def test_the_oldest_lands_first_within_a_priority(shop):
+    order = [
+        shop.hand_in(f"f{at}", priority=each) for at, each in enumerate(("low", "normal", "high", "normal"))
+    ]
+    shop.land()
+    assert shop.landed() == [order[each] for each in (2, 1, 3, 0)]
+
+
+def test_urgent_work_does_not_starve_the_longest_wait(shop, monkeypatch):
+    monkeypatch.setattr("inbox._lander.lander._BATCH_SIZE", 2)
+    low = shop.hand_in("low", priority="low")
+    for each in range(4):
+        shop.hand_in(f"high-{each}", priority="high")
+    shop.land()
+    assert shop.landed().index(low) == 1
+
+
+def test_work_that_a_person_has_merged_is_done_without_a_second_merge(shop):
+    thread = shop.hand_in("a")
+    git(shop.root, "merge", "-q", "--no-ff", "-m", "By hand", shop.team.thread(thread).commit)
+    merge, tip = shop.tip(), commit(shop.root, {"b": ""})
+    shop.land()
+    assert (shop.team.thread(thread).landed_commit, shop.tip()) == (merge, tip)

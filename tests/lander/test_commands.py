@@ -1,0 +1,76 @@
+"""`inbox land` and `inbox diff`, as they are typed."""
+
+import signal
+
+import pytest
+
+from inbox._api.lander import LanderSession
+from inbox._api.session import Session
+from inbox._git.diff import own_diff
+from support import Cli, git
+from support.landing import commit
+
+
+@pytest.fixture
+def cli(shop):
+    with Cli(shop.team.db, shop.root) as cli:
+        yield cli
+
+
+def test_the_settings_file_is_read_once_and_its_commands_are_named(shop, cli):
+    commit(shop.root, {"inbox.toml": 'branch = "main"\ncheck = "test ! -e bad"\n'})
+    good, _ = shop.hand_in("a"), shop.hand_in("bad")
+    answer = cli.text("land", "--until-idle")
+    assert answer.code == 0 and answer.stdout.endswith("is idle: 1 landed, 1 sent back\n")
+    assert "inbox.toml gives the check: test ! -e bad" in answer.stderr and shop.landed() == [good]
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["--branch", "main"], "--no-check"),
+        (["--no-check"], "--branch"),
+        (["--branch", "mian", "--no-check"], "git branch"),
+        (["--branch", "main", "--no-check", "--push", "origin"], "git remote add"),
+        (["--branch", "main", "--check", " "], "Pass a command"),
+    ],
+)
+def test_a_lander_that_could_not_work_is_refused(cli, words, advice):
+    assert advice in cli("land", *words).error(30, "invalid_input")["hint"]
+
+
+def test_ctrl_c_ends_the_check_and_puts_the_batch_back(shop, cli):
+    thread = shop.hand_in("a")
+    lander = cli.start("land", "--branch", "main", "--check", shop.gate.check)
+    shop.gate.reached()
+    lander.send_signal(signal.SIGINT)
+    assert lander.answer().code == 130 and shop.standing(thread) == ("pending", "land", 1)
+
+
+def test_diff_shows_a_threads_own_changes_before_and_after_it_lands(shop, cli):
+    thread = shop.hand_in({"log": "one\n\x1b[2Jtwo\n", ".gitattributes": "log -diff\n"})
+    commit(shop.root, {"theirs": "x\n"})
+    before = cli.text("diff", thread, cwd=shop.bench).stdout
+    assert "+\\x1b[2Jtwo\n" in before and "theirs" not in before
+    shop.land()
+    stat = cli("diff", "--thread", thread, "--stat").data
+    assert "2 files changed" in stat["diff"] and stat["since"] == shop.start
+
+
+def test_diff_covers_all_that_merging_would_add(shop, cli):
+    under = shop.hand_in("under", reviewer="worker-b")
+    above = shop.hand_in("above", on=shop.team.thread(under).commit)
+    assert "2 files changed" in cli.text("diff", above, "--stat").stdout
+
+
+def test_diff_follows_a_thread_without_steps_from_its_branch_to_its_result(shop, cli):
+    thread = shop.team.held()
+    assert "no commit" in cli("diff", thread).error(30, "invalid_input")["message"]
+    git(shop.bench, "switch", "-qc", f"inbox/{thread}")
+    commit(shop.bench, {"a": "first\n"})
+    assert "+first" in cli("diff", thread).data["diff"]
+    Session(shop.team.a, folder=str(shop.bench)).done(thread)
+    commit(shop.bench, {"a": "later\n"})
+    own = LanderSession(shop.team.nobody).own_commits(thread)
+    assert "+first" in own_diff(str(shop.root), thread, own.commit, own.beyond).diff
+    assert own_diff(str(shop.root), thread, own.commit, own.beyond, most_bytes=10).is_cut
