@@ -54,6 +54,20 @@ from inbox._model import (
     WatchResult,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._api.aio import AsyncInbox
+else:
+
+    def __getattr__(name):
+        """Importing asyncio takes longer than a whole command."""
+        if name != "AsyncInbox":
+            raise AttributeError(f"module 'inbox' has no attribute {name!r}")
+        from inbox._api.aio import AsyncInbox
+
+        return AsyncInbox
+
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -61,6 +75,7 @@ __all__ = [
     "Agent",
     "Artifact",
     "ArtifactResult",
+    "AsyncInbox",
     "Attention",
     "BroadcastResult",
     "Changes",

@@ -12,7 +12,7 @@ from support import PATIENCE, git, new_repository
 
 def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connect, sqlite_db, generation):
     tools = connect(sqlite_db, generation=generation).tools()
-    assert len(tools) <= 12
+    assert len(tools) <= 14
     assert len(json.dumps(list(tools.values())).encode()) <= 10_000
     assert {"send", "claim", "update", "ask", "reply", "read", "done", "fail", "show", "status"} <= set(tools)
     for name, tool in tools.items():
@@ -24,7 +24,7 @@ def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connec
         )
         assert set(schema["properties"]) - taken == {"agent"}
         assert all(isinstance(each["type"], str) for each in schema["properties"].values())
-        assert tool["annotations"]["readOnlyHint"] == (name in ("show", "list", "status"))
+        assert tool["annotations"].get("readOnlyHint", False) == (name in ("show", "list", "status"))
         assert tool["annotations"].get("destructiveHint", False) == (name == "cancel")
         assert tool["annotations"]["openWorldHint"] is False
     assert tools["update"]["inputSchema"]["required"] == ["thread", "status"]

@@ -7,9 +7,8 @@ from typing import Any
 from jsonschema import Draft202012Validator
 
 from inbox._commands import Option
-from inbox._commands.environment import from_environment
 from inbox._errors import InvalidInput, nearest, quoted
-from inbox._mcp.tools import TOOLS, WAIT_SECONDS, Tool, value_schema
+from inbox._mcp.tools import WAIT_SECONDS, Tool, value_schema
 
 _WANTED = {
     "string": "a string",
@@ -25,34 +24,44 @@ _MEANT = {
     "id": "thread",
     "timeout": "timeout_seconds",
     "payload_json": "payload",
+    "body_file": "body",
+    "payload_file": "payload",
 }
 
 
-def find_tool(name: str) -> Tool:
-    if name not in TOOLS:
-        raise InvalidInput(f"there is no tool {quoted(name)}", _choose(nearest(name, TOOLS), "tools", TOOLS))
-    return TOOLS[name]
+def find_tool(name: str, tools: dict[str, Tool]) -> Tool:
+    if name not in tools:
+        raise InvalidInput(f"there is no tool {quoted(name)}", _choose(nearest(name, tools), "tools", tools))
+    return tools[name]
 
 
 def keywords_for(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The library's keywords, and `agent`. A null counts as left out."""
-    keywords = {}
-    for name, value in arguments.items():
-        if name not in tool.options:
-            guesses = [_MEANT[name]] if _MEANT.get(name) in tool.options else nearest(name, tool.options)
-            raise InvalidInput(
-                f"{tool.name} has no argument {quoted(name)}", _choose(guesses, "arguments", tool.options)
-            )
-        if value is not None:
-            keywords[name] = _typed(tool.options[name], value)
+    """Returns the library's keywords, and `agent`."""
+    arguments = dict(arguments)
     for name, option in tool.options.items():
-        if name not in keywords and (value := from_environment(option, keywords.get("thread", ""))):
-            keywords[name] = value
-        if option.required and name not in keywords:
-            wanted = " or ".join(option.choices) or option.help.lower()
-            raise InvalidInput(f"{tool.name} needs {name}", f"Pass {name}: {wanted}.")
+        if arguments.get(name) is None and (value := tool.preset(option, str(arguments.get("thread") or ""))):
+            arguments[name] = value
+    keywords = checked_keywords(tool.name, tool.options, arguments)
     if tool.name == "ask" or keywords.get("wait"):
         keywords.setdefault("timeout_seconds", WAIT_SECONDS)
+    return keywords
+
+
+def checked_keywords(command: str, options: dict[str, Option], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Returns the arguments, once their names and types fit the options. A null counts as left out."""
+    keywords = {}
+    for name, value in arguments.items():
+        if name not in options:
+            guesses = [_MEANT[name]] if _MEANT.get(name) in options else nearest(name, options)
+            raise InvalidInput(
+                f"{command} has no argument {quoted(name)}", _choose(guesses, "arguments", options)
+            )
+        if value is not None:
+            keywords[name] = _typed(options[name], value)
+    for name, option in options.items():
+        if option.required and name not in keywords:
+            wanted = " or ".join(option.choices) or option.help.lower()
+            raise InvalidInput(f"{command} needs {name}", f"Pass {name}: {wanted}.")
     return keywords
 
 

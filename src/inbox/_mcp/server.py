@@ -1,12 +1,10 @@
-"""The server, on the official SDK."""
+"""The server on stdin and stdout, on the official SDK."""
 
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 import signal
-import time
 from contextlib import suppress
 from functools import partial
 from typing import Any, cast
@@ -18,27 +16,22 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from inbox import __version__
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.names import saved_name
 from inbox._api.session import Session
 from inbox._commands.environment import runner_job
 from inbox._errors import InboxError
-from inbox._mcp import results
 from inbox._mcp.arguments import find_tool, keywords_for
-from inbox._mcp.calls import Calls, ToolCall
+from inbox._mcp.calls import Calls
+from inbox._mcp.handlers import INSTRUCTIONS, await_result, listing, tool_result
 from inbox._mcp.project import project_root, refuse_files_without_project
 from inbox._mcp.tools import TOOLS
 from inbox._mcp.wire import Wire
 from inbox._model import OUTPUT_BUDGET_BYTES
 
-_PROGRESS_SECONDS = 2
 # How long answers that are on their way get, once the client has gone.
 _DRAIN_SECONDS = 1
-_INSTRUCTIONS = (
-    "Hands work between agents as threads. A worker: claim, update as it goes, ask when blocked, "
-    "read between steps, then done or fail. A leader: send, then read with wait and reply until no thread "
-    "is open. A result with `nothing` is no failure: follow its hint. Lost? Call status."
-)
 
 
 def serve(inbox: Inbox) -> None:
@@ -55,12 +48,15 @@ class _Handlers:
         self.inbox, self.calls = inbox, calls
         self.folder = os.getcwd()
         self.root = project_root(self.folder)
+        # On a server the name comes from the token, and the server need not be up yet.
+        self.is_remote = is_server(inbox.db)
+        self.name = None if self.is_remote else inbox.agent
 
     async def run(self) -> None:
         server: Server[Any] = Server(
             "inbox",
             version=__version__,
-            instructions=_INSTRUCTIONS + (f" You are {self.inbox.agent}." if self.inbox.agent else ""),
+            instructions=INSTRUCTIONS + (f" You are {self.name}." if self.name else ""),
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
         )
@@ -77,60 +73,35 @@ class _Handlers:
                 await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def list_tools(self, context: object, params: object) -> types.ListToolsResult:
-        tools = [types.Tool.model_validate(tool.definition()) for tool in TOOLS.values()]
-        return types.ListToolsResult(tools=tools)
+        return listing(TOOLS.values())
 
     async def call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            tool = find_tool(params.name)
+            tool = find_tool(params.name, TOOLS)
             keywords = keywords_for(tool, params.arguments or {})
             refuse_files_without_project(self.root, tool, keywords)
             session = self._session(keywords.pop("agent", None))
             work = partial(getattr(session, tool.command.method), **keywords)
             call = self.calls.start(context.request_id, session, work)
         except InboxError as error:
-            return _result(results.refusal(error))
+            return tool_result(error)
         try:
-            await _report_progress(context, call, keywords.get("timeout_seconds"))
-            if call.is_abandoned:
-                await anyio.sleep_forever()  # the SDK is about to cancel this too
-            result = _result(call.answer.result())
+            result = await await_result(context, call, keywords.get("timeout_seconds"))
         except BaseException:
             self.calls.cancel(context.request_id)
             raise
-        call.is_offered = True
+        self.calls.offer(context.request_id)
         return result
 
     def _session(self, agent: str | None) -> Session:
         return Session(
             self.inbox,
-            agent=(self.inbox.agent or saved_name(self.folder)) if agent is None else agent,
+            agent=agent if agent is not None or self.is_remote else self.name or saved_name(self.folder),
             deferred=True,
             budget=OUTPUT_BUDGET_BYTES,
             folder=self.folder,
             file_root=self.root,
             job=runner_job(),
         )
-
-
-async def _report_progress(
-    context: ServerRequestContext[Any, Any], call: ToolCall, total: float | None
-) -> None:
-    """Until the call has its answer. Clients give up on a call that stays silent."""
-    start = time.monotonic()
-    while not (await asyncio.wait([call.answer], timeout=_PROGRESS_SECONDS))[0]:
-        waited = round(time.monotonic() - start, 1)
-        known_total = total if total is not None and waited <= total < float("inf") else None
-        await context.session.report_progress(waited, known_total, "waiting")
-
-
-def _result(answer: results.Data) -> types.CallToolResult:
-    # Some harnesses show a model only the text, and others only the structure.
-    text = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=text)],
-        structured_content=answer,
-        is_error=not answer["ok"],
-    )

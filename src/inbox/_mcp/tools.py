@@ -15,12 +15,14 @@ WAIT_SECONDS = 50
 # What a model must know beyond the command's summary. The table's own details speak of flags and exit codes.
 _ADVICE = {
     "send": "Give to or pool for new work, or thread for an instruction. To answer a question, use reply.",
-    "claim": "By default the next ready one. End it with done or fail.",
+    "claim": "By default the next ready one. End it with done or fail; at step review, approve or reject.",
     "update": "Renews your lease.",
     "ask": "If no answer came yet, repeat the same call: it does not ask twice.",
     "reply": "",
     "read": "A leader's loop is read with wait, then reply. Workers read between steps.",
-    "done": "If an instruction is unread, this shows it instead: act on it, then call done again.",
+    "done": "If an instruction is unread, this shows it: act on it, then call again. Commit work that lands.",
+    "approve": "",
+    "reject": "",
     "fail": "",
     "cancel": "",
     "show": "",
@@ -34,74 +36,99 @@ _HELP = {
     "payload_file": "Or: a JSON file in the project",
     "artifact": "Files in the project to store with it, or URLs",
     "idempotency_key": "Makes repeating the call harmless",
-    "in_reply_to": "A message_id",
+    "commit": "Only if this is under review",
     "wait": f"Wait up to {WAIT_SECONDS} s for one",
     "timeout_seconds": f"Wait this long, not {WAIT_SECONDS} s",
 }
-_AGENT = Option("--agent", "NAME", "Who you are, unless the server has your name")
-_PAYLOAD = Option("--payload", "JSON", "Structured data to go with it")
+AGENT = Option("--agent", "NAME", "Who you are, unless the server has your name")
+PAYLOAD = Option("--payload", "JSON", "Structured data to go with it", "json")
 # `agent` names the sender, and `read` marks mail read, which leaves `show` read-only.
 _LEFT_OUT = ("from_agent", "mark_read")
 # The same on many tools, so only `send` explains them.
-_SHARED = (*CONTENT[1:], _PAYLOAD, _AGENT, LEASE_TOKEN)
+_SHARED = (*CONTENT, PAYLOAD, AGENT, LEASE_TOKEN)
+# Their names say it all.
+_PLAIN = "limit offset subject body assigned_to created_by max_attempts message in_reply_to peek"
+# Taken wherever the command takes them, but seldom needed, so a tool does not list them.
+_RARE = "payload_file artifact_kind encoding"
+_UNLISTED = {
+    **dict.fromkeys(("update", "ask", "reply", "done", "fail"), _RARE),
+    **dict.fromkeys(("approve", "reject"), f"{_RARE} body_file payload artifact idempotency_key"),
+}
 
 
 class Tool:
-    def __init__(self, command: Command) -> None:
-        self.command, self.name = command, command.name
+    def __init__(self, command: Command, is_remote: bool = False) -> None:
+        """A tool that `is_remote` runs in a server, whose files and variables are not the caller's."""
+        self.command, self.name, self._is_remote = command, command.name, is_remote
         offered = [each for each in command.options if not each.cli_only and each.keyword not in _LEFT_OUT]
+        if is_remote:
+            offered = [each for each in offered if not needs_disk(each)]
         if REASON in offered:  # which says all that a cancellation needs to
             offered = [each for each in offered if each not in CONTENT or each is IDEMPOTENCY_KEY]
         self.options = {
             option.keyword: option
             for option in (
-                *(_PAYLOAD if each.keyword == "payload_json" else each for each in offered),
-                _AGENT,
+                *(PAYLOAD if each.keyword == "payload_json" else each for each in offered),
+                AGENT,
             )
         }
 
+    def preset(self, option: Option, thread: str) -> str | None:
+        """Returns what the environment gives for an argument that was left out."""
+        return None if self._is_remote else from_environment(option, thread)
+
     def definition(self) -> dict[str, Any]:
         """As it is in `tools/list`."""
-        schema = {
-            "type": "object",
-            "properties": {keyword: self._property(option) for keyword, option in self.options.items()},
-        }
+        unlisted = _UNLISTED.get(self.name, "").split()
+        listed = {name: self._property(each) for name, each in self.options.items() if name not in unlisted}
+        schema = {"type": "object", "properties": listed}
         required = [
             keyword
             for keyword, option in self.options.items()
-            if option.required and from_environment(option, "") is None
+            if option.required and self.preset(option, "") is None
         ]
-        effects = {"readOnlyHint": self.name in _READ_ONLY, "openWorldHint": False}
-        if self.name not in _READ_ONLY:
-            effects["destructiveHint"] = self.name == "cancel"
+        # Left out, readOnlyHint is false.
+        effect = (
+            {"readOnlyHint": True} if self.name in _READ_ONLY else {"destructiveHint": self.name == "cancel"}
+        )
         return {
             "name": self.name,
             "description": f"{self.command.summary}. {_ADVICE[self.name]}".strip(),
             "inputSchema": {**schema, "required": required} if required else schema,
-            "annotations": effects,
+            "annotations": {**effect, "openWorldHint": False},
         }
 
     def _property(self, option: Option) -> dict[str, Any]:
         schema = value_schema(option)
         if option.choices:
             schema.get("items", schema)["enum"] = list(option.choices)
-        if option is _PAYLOAD:
+        if option is PAYLOAD:
             schema["type"] = "object"  # any value is taken, but some models cannot fill in an untyped one
         is_plain = (
             option.choices
-            or option.keyword == "limit"
-            or (option.keyword == "thread" and self.name != "send")
+            or option.keyword in _PLAIN.split()
+            or (option.keyword in ("thread", "run") and self.name != "send")
+            or (option.keyword == "pool" and self.name == "list")
         )
         if not is_plain and (self.name == "send" or option not in _SHARED):
             schema["description"] = _HELP.get(option.keyword, option.help)
-        if isinstance(option.default, int) and option.keyword != "timeout_seconds":
+            if self._is_remote and option.keyword == "artifact":
+                schema["description"] = "URLs to refer to"
+        if option.keyword in ("lease_seconds", "limit"):
             schema["default"] = option.default
         return schema
 
 
+def needs_disk(option: Option) -> bool:
+    """Whether the option makes sense only with the caller's files. An artifact may also be a URL."""
+    return option.keyword in ("encoding", "output") or (
+        option.type in ("file", "files") and option.keyword != "artifact"
+    )
+
+
 def value_schema(option: Option) -> dict[str, Any]:
     """The option's JSON type."""
-    if option is _PAYLOAD:
+    if option.type == "json":
         return {}
     if option.type in _TYPES:
         return {"type": _TYPES[option.type]}
@@ -109,3 +136,4 @@ def value_schema(option: Option) -> dict[str, Any]:
 
 
 TOOLS = {name: Tool(command) for name in _ADVICE if (command := _commands.find(name))}
+REMOTE_TOOLS = {name: Tool(tool.command, is_remote=True) for name, tool in TOOLS.items()}

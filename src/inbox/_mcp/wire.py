@@ -62,7 +62,7 @@ class Wire:
             self.hang_up()
         finally:
             if call and went_out and "result" in message:
-                call.went_out()
+                call.taken()
             elif call:
                 call.abandon()
 
