@@ -1,4 +1,4 @@
-"""Fixtures for all tests. Whatever takes `db`, `team` or `cli` runs on both back ends."""
+"""Fixtures for all tests. Whatever takes `db`, `team` or `cli` runs on every back end."""
 
 import os
 import signal
@@ -8,11 +8,12 @@ import pytest
 from inbox._store import Store
 from support import Cli, Clock, Team
 
-pytest_plugins = ["support.postgres"]
+pytest_plugins = ["support.postgres", "support.server"]
 
 
-def pytest_configure():
+def pytest_configure(config):
     """A shell starts a background job with these ignored, which the processes under test would inherit."""
+    config.addinivalue_line("markers", "not_over_http: it needs the database itself, or a missing one")
     for name, handler in (("SIGINT", signal.default_int_handler), ("SIGQUIT", signal.SIG_DFL)):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_IGN:
             signal.signal(getattr(signal, name), handler)
@@ -30,9 +31,18 @@ def sqlite_db(tmp_path):
     return str(tmp_path / "coord.db")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+def pytest_generate_tests(metafunc):
+    """The rules and the acceptance cases also run through a server, unless marked `not_over_http`."""
+    is_given = any("db" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "db" in metafunc.fixturenames and not is_given:
+        is_served = metafunc.definition.path.parent.name in ("rules", "acceptance")
+        is_served = is_served and not metafunc.definition.get_closest_marker("not_over_http")
+        metafunc.parametrize("db", ["sqlite", "postgres", *["http"] * is_served], indirect=True)
+
+
+@pytest.fixture
 def db(request):
-    """Where an inbox can be made; it does not exist yet."""
+    """Where an inbox can be made. It does not exist yet, except behind a server."""
     return request.getfixturevalue(f"{request.param}_db")
 
 

@@ -92,6 +92,7 @@ def test_applying_again_adds_only_new_keys_and_warns_of_changes(team):
     assert [(each.code, ": a." in each.message) for each in again.warnings] == [("plan_changed", True)]
 
 
+@pytest.mark.not_over_http
 def test_a_dry_run_and_a_bad_plan_write_nothing(db):
     with Inbox(db, agent="leader") as leader:
         plan = {"run": "r", "tasks": [task("a")]}

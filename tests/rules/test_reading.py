@@ -174,6 +174,7 @@ def test_a_brief_keeps_an_old_change_of_plan_ahead_of_progress(sqlite_team):
     assert (brief.more, "Use B" in summaries(brief.messages)) == (True, True)
 
 
+@pytest.mark.not_over_http
 def test_read_counts_open_threads_as_of_the_mail_that_it_returns(team, monkeypatch):
     first, second = team.held(), team.held()
     team.a.done(first)

@@ -42,6 +42,7 @@ def test_subject_and_summary_default_to_each_other_and_then_to_the_body(team):
         team.leader.send(to="x", summary="  ")
 
 
+@pytest.mark.not_over_http
 def test_only_send_and_plan_create_a_missing_database(db):
     with Inbox(db, agent="leader") as leader:
         for call in (leader.list, leader.claim, lambda: leader.send(to="x", summary="s", depends_on="thr_x")):

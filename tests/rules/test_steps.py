@@ -45,7 +45,7 @@ def standing(team, thread):
 
 
 def as_lander(team, thread, act):
-    return team["lander"]._context.write(lambda change: act(change, change.thread(thread)))
+    return team.nobody._context.write(lambda change: act(change, change.thread(thread)), sender="lander")
 
 
 def test_work_is_reviewed_and_only_then_done(team, tmp_path):

@@ -81,6 +81,7 @@ def test_cursors_from_elsewhere_are_refused(team):
 
 
 @pytest.mark.parametrize("command", ["wait_reply", "read", "ask"])
+@pytest.mark.not_over_http
 def test_mail_read_meanwhile_by_a_hook_still_ends_a_wait(team, monkeypatch, command):
     thread = team.held()
     subscribe = team.a._context.subscribe

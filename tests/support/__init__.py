@@ -15,6 +15,8 @@ ROOT = Path(__file__).parents[2]
 INBOX = str(Path(sys.executable).with_name("inbox"))
 # For waits that are expected to end well before; generous, since the machine may be busy.
 PATIENCE = 60
+# The servers that run in this process, by URL.
+SERVERS = {}
 
 
 def eventually(condition, what="the condition"):
@@ -26,8 +28,15 @@ def eventually(condition, what="the condition"):
     return value
 
 
+def database(db):
+    """The database itself, even if `db` is a server in front of it."""
+    return SERVERS[db].db if db in SERVERS else db
+
+
 def sleepers(db):
     """How many waiters are subscribed (on PostgreSQL: how many processes)."""
+    if db in SERVERS:
+        return len(SERVERS[db].sleepers)
     if db.startswith("postgres"):
         from support.postgres import listeners
 
@@ -78,7 +87,8 @@ class Team:
 
     def __getitem__(self, agent):
         if agent not in self._members:
-            self._members[agent] = Inbox(self.db, agent=agent)
+            # A server's token always has a name, so the nameless member looks at the database itself.
+            self._members[agent] = Inbox(self.db if agent else database(self.db), agent=agent)
         return self._members[agent]
 
     def sent(self, **options):
@@ -103,7 +113,8 @@ class Team:
 
     def waiting(self, method, *arguments, **keywords):
         """The future of a wait by one of the members, once it sleeps."""
-        asleep = method.__self__._context._sleepers
+        member = method.__self__
+        asleep = SERVERS[member.db].sleepers if member.db in SERVERS else member._context._sleepers
         before = len(asleep)
         future = self.in_background(method, *arguments, **{"timeout_seconds": PATIENCE, **keywords})
         eventually(lambda: len(asleep) > before or future.done(), "the wait to begin")

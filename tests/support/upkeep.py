@@ -7,7 +7,7 @@ from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
 from inbox._store import READ, WRITE
 from inbox._upkeep.invariants import violations
-from support import ROOT
+from support import ROOT, database
 
 FIXTURES = ROOT / "tests" / "fixtures"
 SAMPLE = FIXTURES / "format-1" / "export.jsonl"
@@ -70,7 +70,7 @@ def tamper(db, *statements):
 
 
 def faults(db):
-    with Inbox(db) as inbox:
+    with Inbox(database(db)) as inbox:
         return inbox._context.read(violations)
 
 

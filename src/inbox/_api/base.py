@@ -4,34 +4,58 @@ from __future__ import annotations
 
 import os
 
-from inbox._api.door import Local, open_backend
+from inbox._api.door import Local, is_server
+from inbox._core.context import Context
 from inbox._errors import InvalidInput
 from inbox._input import values
+from inbox._input.caller import Caller
 from inbox._input.content import with_files_read
+from inbox._store.open import open_store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
 
-    from inbox._core.context import Context
+    from inbox._api.door import Backend
+
+
+def _open_backend(target: str | None, agent: str | None, token: str | None) -> Backend:
+    if target is not None and is_server(target):
+        from inbox._api.remote import Remote
+        from inbox._api.remote_http import Endpoint
+
+        return Remote(Endpoint(target, token), Caller(agent))
+    store = open_store(target)
+    return Local(Context(store, Caller(agent, is_database=store.owns)))
 
 
 class Handle:
-    def __init__(self, db: str | os.PathLike[str] | None = None, agent: str | None = None) -> None:
-        """`db` is a path or a postgresql:// URL; by default `INBOX_DB`, else the working directory's inbox.
+    def __init__(
+        self, db: str | os.PathLike[str] | None = None, agent: str | None = None, *, token: str | None = None
+    ) -> None:
+        """`db` is a path, a postgresql:// URL or a server's URL.
 
-        Nothing is opened until the first call.
+        It defaults to `INBOX_DB`, else to the working directory's inbox. Only a server asks for `token`,
+        which defaults to `INBOX_TOKEN`. Nothing is opened until the first call.
         """
         name = values.optional_name(agent, "agent")
         target = (os.environ.get("INBOX_DB") or None) if db is None else os.fspath(db)
-        self._backend = open_backend(target, name)
+        self._backend = _open_backend(target, name, token)
 
     def _call(self, name: str, keywords: dict[str, Any], with_checkout: bool = False) -> Any:
         """Turns the caller's files and checkout into content, and calls the rule."""
         self._require_open()
+        read = with_files_read(self._backend.caller, keywords)
+        result = self._call_with(name, read, with_checkout)
+        if (file := keywords.get("body_file")) is not None and not read["body"].strip():
+            from inbox._input.files import empty_body_warning
+
+            result.warnings.append(empty_body_warning(file))
+        return result
+
+    def _call_with(self, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
         backend = self._backend
-        keywords = with_files_read(backend.caller, keywords)
-        if not with_checkout:
+        if not (with_checkout and backend.shares_disk):
             return backend.call(name, keywords)
         from inbox._input.checkout import call_with_checkout
 
@@ -61,7 +85,8 @@ class Handle:
 
     @property
     def agent(self) -> str | None:
-        return self._backend.caller.agent
+        """The name that this handle acts under. If none was given, a server is asked for the token's."""
+        return self._backend.agent
 
     def close(self) -> None:
         """Safe from any thread. Running waits end with `NoMatchingWork`, reason `closed`."""
@@ -74,4 +99,4 @@ class Handle:
         self.close()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.db!r}, agent={self.agent!r})"
+        return f"{type(self).__name__}({self.db!r}, agent={self._backend.caller.agent!r})"

@@ -9,15 +9,13 @@ import os
 from types import FunctionType
 
 from inbox._core.context import Context
-from inbox._input.caller import Caller
-from inbox._store.open import open_store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Concatenate, ParamSpec, TypeVar
 
-    from inbox._api.base import Handle
+    from inbox._input.caller import Caller
 
     P = ParamSpec("P")
     R = TypeVar("R")
@@ -33,12 +31,25 @@ class Backend:
     name: str  # safe to show: it holds no secret
     target: str  # opens the same inbox from another process
     caller: Caller
+    # False in a server, whose disk and git checkout are not the caller's.
+    shares_disk = True
+
+    @property
+    def agent(self) -> str | None:
+        return self.caller.agent
 
     def call(self, name: str, keywords: Keywords) -> Any:
         raise NotImplementedError
 
-    def session(self, caller: Caller, deferred: bool) -> Backend:
-        """Another caller's line over the same connections. With `deferred`, mail waits for `delivered`."""
+    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Backend:
+        """Returns another caller's line over the same connections.
+
+        With `deferred`, mail waits for `delivered`. With `anonymous`, not even a token supplies a name.
+        """
+        raise NotImplementedError
+
+    def report_progress(self, on_progress: Callable[[int, int], None] | None) -> None:
+        """Has `wait` say how many threads are done, and of how many."""
         raise NotImplementedError
 
     def delivered(self) -> None:
@@ -71,8 +82,11 @@ class Local(Backend):
     def call(self, name: str, keywords: Keywords) -> Any:
         return RULES[name]()(self.context, **self.context.with_thread_ids(keywords))
 
-    def session(self, caller: Caller, deferred: bool) -> Backend:
+    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Backend:
         return Local(Context(self.context.store, caller, self.context, deferred))
+
+    def report_progress(self, on_progress: Callable[[int, int], None] | None) -> None:
+        self.context.on_progress = on_progress
 
     def delivered(self) -> None:
         self.context.acknowledge()
@@ -95,11 +109,6 @@ def is_server(db: str | None) -> bool:
     return target.lower().startswith(("http://", "https://"))
 
 
-def open_backend(target: str | None, agent: str | None) -> Backend:
-    store = open_store(target)
-    return Local(Context(store, Caller(agent, is_database=store.owns)))
-
-
 class _Method:
     """Stands in for a method until its first use, so that a command imports no rule but its own."""
 
@@ -115,7 +124,7 @@ class _Method:
         code = rule.__code__
         positional = code.co_varnames[1 : code.co_argcount]
 
-        def call(self: Handle, /, *arguments: Any, **keywords: Any) -> Any:
+        def call(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
             given = dict(zip(positional, arguments, strict=False))
             if len(given) < len(arguments) or not keywords.keys().isdisjoint(given):
                 raise TypeError(f"{name}() was given too many positional arguments")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inbox._api.door import Local
 from inbox._api.inbox import Inbox
 from inbox._errors import InboxError
 from inbox._input import values
@@ -46,9 +45,8 @@ class Session(Inbox):
             file_root=file_root,
             is_database=parent.is_database,
         )
-        self._backend = inbox._backend.session(caller, deferred)
-        if isinstance(self._backend, Local):
-            self._backend.context.on_progress = on_progress
+        self._backend = inbox._backend.session(caller, deferred, anonymous)
+        self._backend.report_progress(on_progress)
 
     @property
     def target(self) -> str:

@@ -1,0 +1,115 @@
+"""How calls and their outcomes travel between a client and a server.
+
+They travel as JSON. What JSON has no type for becomes an object whose key `$` says what it is.
+"""
+
+from __future__ import annotations
+
+import json
+
+from inbox._errors import InboxError, InvalidInput, quoted
+from inbox._model import Record
+from inbox._wording import Worded, from_parts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from inbox._input.files import Attachment
+
+CALL_PATH = "/v1/call/"
+# On every answer of a server, which tells it from a proxy's.
+VERSION_HEADER = "inbox-version"
+# On an answer that is an artifact's bytes: the rest of that answer.
+ARTIFACT_HEADER = "inbox-artifact"
+# A waiting server sends an empty line this often, for proxies and so that a client notices a dead one.
+HEARTBEAT_SECONDS = 15.0
+# Of a call's JSON. Escapes can make a body six times as long.
+MAX_CALL_BYTES = 32 << 20
+MAX_PLAN_BYTES = 128 << 20
+
+_PLAIN = frozenset((str, int, float, bool, type(None)))
+
+
+def most_bytes(name: str) -> int:
+    return MAX_PLAN_BYTES if name == "plan" else MAX_CALL_BYTES
+
+
+def dumps(value: Any, attachments: list[Attachment] | None = None) -> bytes:
+    """One line of JSON. Attachments' bytes travel apart, so the attachments are added to `attachments`."""
+    text = json.dumps(_tagged(value, attachments), ensure_ascii=False, separators=(",", ":"))
+    # A lone surrogate becomes JSON's own escape, and the rule that gets it says what is wrong with it.
+    return text.encode(errors="backslashreplace")
+
+
+def _tagged(value: Any, attachments: list[Attachment] | None) -> Any:
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if isinstance(value, Record | InboxError):
+        fields = {
+            name: field if type(field) in _PLAIN else _tagged(field, attachments)
+            for name, field in vars(value).items()
+        }
+        fields["$"] = f"{kind.__module__}:{kind.__name__}"
+        return fields
+    if isinstance(value, dict):
+        items = {key: _tagged(item, attachments) for key, item in value.items()}
+        return {"$": "mapping", "items": list(items.items())} if "$" in items else items
+    if isinstance(value, Worded):
+        return {"$": "worded", "parts": value.parts}
+    if isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "__iter__") and not isinstance(value, bytes):
+        return [_tagged(item, attachments) for item in value]
+    from inbox._input.files import Attachment
+
+    if attachments is None or not isinstance(value, Attachment):
+        raise InvalidInput(f"{quoted(value)} cannot be sent to a server", "Pass text, a number or a list.")
+    part = None
+    if value.sha256 is not None:
+        part = len(attachments)
+        attachments.append(value)
+    return {"$": "attachment", "kind": value.kind, "path": value.path, "part": part}
+
+
+def loads(line: str | bytes, build: Callable[[str, dict[str, Any]], Any] | None = None) -> Any:
+    """The value that `dumps` wrote. `build` makes the records, for a reader that must check them."""
+
+    def untagged(fields: dict[str, Any]) -> Any:
+        if "$" not in fields:
+            return fields
+        tag = fields.pop("$")
+        return dict(fields["items"]) if tag == "mapping" else (build or _built)(tag, fields)
+
+    return json.loads(line, object_hook=untagged)
+
+
+def _built(tag: str, fields: dict[str, Any]) -> Any:
+    if tag == "worded":
+        return from_parts(fields["parts"])
+    kind = class_named(tag)
+    value = kind.__new__(kind)
+    vars(value).update(fields)
+    if isinstance(value, InboxError):
+        value.args = (value.message,)
+    return value
+
+
+def class_named(tag: str) -> Any:
+    """The class of a record or an error."""
+    if kind := _classes.get(tag):
+        return kind
+    module, _, name = tag.partition(":")
+    if module.startswith(("inbox._model", "inbox._errors", "inbox._rules.", "inbox._core.", "inbox._input.")):
+        try:
+            kind = getattr(__import__(module, fromlist=[name]), name, None)
+        except ImportError:
+            kind = None
+    if not (isinstance(kind, type) and issubclass(kind, Record | InboxError)):
+        raise ValueError(f"{quoted(tag)} is no kind of record")
+    return _classes.setdefault(tag, kind)
+
+
+_classes: dict[str, Any] = {}

@@ -1,0 +1,1 @@
+"""`inbox serve`: HTTP in front of the rules. It needs the [serve] extra."""

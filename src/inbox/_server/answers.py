@@ -1,0 +1,100 @@
+"""Refusals and artifacts as HTTP responses."""
+
+from __future__ import annotations
+
+import json
+import os
+import traceback
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+from inbox._api import wire
+from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error
+from inbox._model import Notice
+
+HEADERS = {wire.VERSION_HEADER: "1", "cache-control": "no-store", "x-content-type-options": "nosniff"}
+STATUSES = {
+    "no_matching_work": 200,
+    "invalid_input": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    **dict.fromkeys(
+        ("work_failed", "lease_conflict", "invalid_state", "unread_messages", "changes_needed"), 409
+    ),
+    "internal_error": 500,
+    **dict.fromkeys(("storage_busy", "storage_error"), 503),
+}
+_PIECE = 1 << 18
+
+
+def with_status(error: InboxError, status: int) -> InboxError:
+    """Gives the error an HTTP status that says more than its code does."""
+    error.details["http_status"] = status
+    return error
+
+
+def too_large(what: str, hint: str) -> InboxError:
+    return with_status(InvalidInput(what, hint), 413)
+
+
+def too_many_failures() -> InboxError:
+    hint = "Wait a minute, and get a valid token: inbox token NAME --role ROLE"
+    return with_status(Unauthorized("too many bad tokens came from this address", hint), 429)
+
+
+def shutting_down() -> InboxError:
+    return StorageError("the server is shutting down", "Make the same call again in a moment.")
+
+
+def as_refusal(fault: Exception) -> InboxError:
+    if isinstance(fault, InboxError):
+        return fault
+    if os.environ.get("INBOX_DEBUG") == "1":
+        traceback.print_exception(fault)
+    return internal_error(fault)
+
+
+def status_of(error: InboxError) -> int:
+    return int(error.details.get("http_status") or STATUSES[error.code])
+
+
+def headers_for(status: int) -> dict[str, str]:
+    extra = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}, 429: {"retry-after": "60"}}
+    return {**HEADERS, **extra.get(status, {})}
+
+
+def refusal(path: str, error: InboxError) -> Response:
+    """In the form that the route's caller reads."""
+    status = status_of(error)
+    if path.startswith(wire.CALL_PATH):
+        return Response(
+            wire.dumps({"error": error}) + b"\n", status, headers_for(status), "application/x-ndjson"
+        )
+    return envelope(path, {"ok": False, "error": error.to_dict()}, error.warnings, status)
+
+
+def envelope(path: str, outcome: dict[str, Any], warnings: list[Notice], status: int = 200) -> Response:
+    """The JSON answer of the command line."""
+    body = {"ok": outcome["ok"], "command": path.rpartition("/")[2], **outcome}
+    if warnings:
+        body["warnings"] = [each.to_dict() for each in warnings]
+    return _Json(body, status, headers_for(status))
+
+
+class _Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(
+            errors="backslashreplace"
+        )
+
+
+def download(content: bytes, headers: dict[str, str]) -> Response:
+    async def pieces() -> AsyncIterator[memoryview]:
+        for at in range(0, len(content), _PIECE):
+            yield memoryview(content)[at : at + _PIECE]
+
+    headers = {**HEADERS, **headers, "content-length": str(len(content)), "content-disposition": "attachment"}
+    return StreamingResponse(pieces(), headers=headers, media_type="application/octet-stream")

@@ -1,0 +1,52 @@
+"""`/mcp`: the MCP tools over streamable HTTP. It keeps no session, so any server can take any request."""
+
+from __future__ import annotations
+
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from starlette.types import Receive, Scope, Send
+
+from inbox._api.background import BackgroundCalls
+from inbox._api.served.gate import Gate
+from inbox._api.served.line import ServedSession
+from inbox._api.served.rights import RIGHTS
+from inbox._input import values
+from inbox._input.caller import Caller
+from inbox._model import OUTPUT_BUDGET_BYTES
+
+if TYPE_CHECKING:
+    from inbox._mcp.http import HttpTools
+
+
+class McpRoute:
+    def __init__(self, gate: Gate, calls: BackgroundCalls) -> None:
+        self._gate, self._calls = gate, calls
+        self._tools: HttpTools | None = None
+        self._starting = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        identity = scope["identity"]
+
+        def session(agent: str | None) -> ServedSession:
+            caller = Caller(values.optional_name(agent, "agent"), budget=OUTPUT_BUDGET_BYTES)
+            return ServedSession(self._gate.line(identity, caller, deferred=True))
+
+        def is_allowed(name: str) -> bool:
+            return name in RIGHTS and identity.role in RIGHTS[name].roles
+
+        await (await self._started()).answer(scope, receive, send, session, is_allowed)
+
+    async def _started(self) -> HttpTools:
+        async with self._starting:
+            if self._tools is None:
+                # The SDK takes a second and 40 MB to load, which a server without MCP clients is spared.
+                module = await asyncio.to_thread(import_module, "inbox._mcp.http")
+                self._tools = await module.HttpTools.start(self._calls)
+        assert self._tools is not None
+        return self._tools
+
+    async def close(self) -> None:
+        if self._tools is not None:
+            await self._tools.close()

@@ -1,0 +1,70 @@
+"""An `inbox serve` in this process, on a Python thread, so that it is cheap and obeys the test's clock."""
+
+import threading
+
+import pytest
+
+from inbox import Inbox
+from inbox._api.tokens import issue_token, revoke_tokens
+from support import PATIENCE, SERVERS
+
+
+class Served:
+    """`served.token(name, role)` makes a token, and `served.member(name, role)` an `Inbox` that has one."""
+
+    def __init__(self, db, port=0, certificate=None, key=None):
+        from inbox._server.listen import Server
+
+        self.db, self.local = db, Inbox(db, agent="leader")
+        self.local.init()
+        self._own = Inbox(db)
+        self._server = Server(self._own, "127.0.0.1", port, certificate, key)
+        self.url, self.gate = self._server.url, self._server.app.gate
+        self.port = int(self.url.rpartition(":")[2])
+        self.sleepers = self.gate._root._sleepers
+        self._members = []
+        is_ready = threading.Event()
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(is_ready.set,), daemon=True)
+        self._thread.start()
+        assert is_ready.wait(PATIENCE)
+        SERVERS[self.url] = self
+
+    def token(self, name, role, **scope):
+        return issue_token(self.local, name, role, **scope).token
+
+    def revoke(self, name):
+        revoke_tokens(self.local, name)
+
+    def member(self, name, role, url=None, **scope):
+        self._members.append(Inbox(url or self.url, token=self.token(name, role, **scope)))
+        return self._members[-1]
+
+    def stop(self):
+        """Shuts the server down as a signal does, and leaves the members open."""
+        if SERVERS.get(self.url) is self:
+            del SERVERS[self.url]
+        self._server.should_exit = True
+        self._thread.join(PATIENCE)
+        assert not self._thread.is_alive()
+        self._own.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for member in (*self._members, self.local):
+            member.close()
+        self.stop()
+
+
+@pytest.fixture
+def served(sqlite_db):
+    with Served(sqlite_db) as served:
+        yield served
+
+
+@pytest.fixture
+def http_db(served, monkeypatch):
+    """A server's URL. The environment has an admin's token, with which a caller may take any name."""
+    monkeypatch.setenv("INBOX_TOKEN", served.token("admin", "admin"))
+    return served.url
