@@ -264,6 +264,25 @@ class Attention(Record):
     since: str
 
 
+class Attempt(Record):
+    """One claim by a runner. `preset` is the coding agent that it ran, if it ran one."""
+
+    agent: str
+    step: str
+    preset: str | None
+    started_at: str
+    running: bool
+    usage: Usage
+
+
+class Ending(Record):
+    """A closed thread, with the summary of its result and what that changed."""
+
+    thread: Thread
+    summary: str
+    changes: Changes | None
+
+
 class Result(Record):
     """What a command returns: the fields of `data` as attributes, and its warnings."""
 
@@ -397,6 +416,39 @@ class DismissResult(Result):
     agents: list[str]
     pools: list[str]
     event_id: int
+
+
+class PauseResult(Result):
+    """`changed` lists the pools that were not in that state yet. `pauses` has all that now stand."""
+
+    pools: list[str]
+    changed: list[str]
+    pauses: list[Pause]
+
+
+class LogsResult(Result):
+    """`skipped` counts the bytes before `text` that are gone. Pass `position` as `after` to go on."""
+
+    thread: Thread
+    attempts: list[Attempt]
+    text: str
+    skipped: int
+    position: int
+
+
+class ReportResult(Result):
+    """`elapsed_seconds` runs from the first attempt to the last change. `more` means that a list was cut."""
+
+    run_id: str | None
+    since: str | None
+    counts: dict[str, int]
+    usage: Usage
+    elapsed_seconds: float
+    done: list[Ending]
+    failed: list[Ending]
+    attention: list[Attention]
+    pauses: list[Pause]
+    more: bool
 
 
 class SearchResult(Result):

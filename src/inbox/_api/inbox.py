@@ -55,6 +55,10 @@ class Inbox(Handle):
     wait = method(lambda: rules.wait.wait)
     watch = method(lambda: rules.watch.watch)
     search = method(lambda: rules.search.search)
+    pause = method(lambda: rules.pause.pause)
+    resume = method(lambda: rules.pause.resume)
+    logs = method(lambda: rules.logs.logs)
+    report = method(lambda: rules.report.report)
     # The rest do part of their work on the caller's side.
     _plan = method(lambda: rules.plan.plan)
     _artifact = method(lambda: rules.artifact.artifact)

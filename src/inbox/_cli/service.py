@@ -61,7 +61,7 @@ def stop_signals() -> list[int]:
 
 
 def serve(service: Service, log: Log) -> int:
-    """Run the service to its end. Returns 0, or 128 plus the signal that stopped it. A second one hurries it."""
+    """Run the service to its end. Returns 0, or 128 plus the signal that stopped it. Another hurries it."""
     # A handler may interrupt anything, so all it does is put its number in a queue that allows for that.
     news: queue.SimpleQueue[int] = queue.SimpleQueue()
     for number in stop_signals():

@@ -1,80 +1,52 @@
-"""`inbox work`: its flags, its signals and what it prints."""
+"""`inbox work`: its options, and what it prints."""
 
 from __future__ import annotations
 
-import queue
-import signal
-import sys
-import threading
-import time
-from typing import Any
+import shlex
 
-from inbox._cli.call import Call, Undelivered, write
-from inbox._errors import InvalidInput
+from inbox._api.inbox import Inbox
+from inbox._cli.call import Call
+from inbox._cli.service import Log, serve, stop_signals
+from inbox._errors import InvalidInput, WorkFailed
+from inbox._input.config import read_config
 from inbox._runner.runner import Runner
 from inbox._runner.settings import settings_from
+from inbox._runner.shared import command_line
 from inbox._text.safe import line
 
-_printing = threading.Lock()
+__all__ = ["stop_signals", "work"]
+
+_ENDINGS = {"budget": "has spent its budget", "outage": "gave up after an outage of a day"}
 
 
 def work(call: Call) -> int:
-    settings = settings_from(_options(call))
+    from_file: list[str] = []
+    settings = settings_from(read_config().for_work(call.arguments, from_file.append))
     # The worktree's name is that of the agent who works there, often the pool's own leader.
-    agent = call.given_agent if settings.pools else call.agent
-    if agent is None and not settings.pools:
-        raise InvalidInput(
-            "the runner has nowhere to take work from",
-            "Pass --pool NAME, or --agent NAME for the threads that are sent to that name.",
-        )
-    runner = Runner(call.inbox, settings, _say, agent)
-    # A handler may interrupt anything, so all it does is put its number in a queue that allows for that.
-    news: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for number in stop_signals():
-        signal.signal(number, lambda caught, _: news.put(caught))
-    sources = ", ".join([f"@{runner.name}", *(f"pool:{name}" for name in settings.pools)])
-    _say(line(f"taking work for {sources} from {call.inbox.db}"))
-    runner.start(lambda: news.put(0))
-
-    stopped_by = 0
-    while caught := _next(news):
-        if stopped_by:
-            runner.hurry()
-        stopped_by = stopped_by or caught
-        runner.stop()
-    result = runner.result()
-    counts = ", ".join(f"{number} {what}" for what, number in result.counts.items() if number)
-    call.report(
-        result.to_dict(), line(f"{result.agent} is {result.reason}: {counts or 'it took no threads'}")
+    name = call.given_agent if settings.pools else call.agent
+    with Inbox(call.db, name) as inbox:
+        if call.arguments.get("dry_run"):
+            words = command_line(settings, inbox.db)
+            call.report({"command": words}, line(shlex.join(words)))
+            return 0
+        if not (settings.pools or inbox.agent):
+            raise InvalidInput(
+                "the runner has nowhere to take work from",
+                "Pass --pool NAME, or --agent NAME for the threads that are sent to that name.",
+            )
+        log = Log()
+        runner = Runner(inbox, settings, log.say, name)
+        sources = ", ".join([f"@{runner.name}", *(f"pool:{each}" for each in settings.pools)])
+        for each in (*from_file, f"taking work for {sources} from {inbox.db}"):
+            log.say(line(each))
+        code = serve(runner, log)
+        result = runner.result()
+    counts = ", ".join(
+        f"{number} {what.replace('_', ' ')}" for what, number in result.counts.items() if number
     )
-    return 128 + stopped_by if stopped_by else 0
-
-
-def stop_signals() -> list[int]:
-    numbers: list[int] = [signal.SIGINT, signal.SIGTERM]
-    # Under nohup, a closed terminal is no reason to stop.
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    return numbers
-
-
-def _next(news: queue.SimpleQueue[int]) -> int:
-    while True:
-        try:
-            # A signal that lands on another thread does not end this wait, nor does any on Windows.
-            return news.get(timeout=0.5)
-        except queue.Empty:
-            pass
-
-
-def _options(call: Call) -> dict[str, Any]:
-    """The options by keyword. Defaults from a file belong under what the command line gave."""
-    return call.arguments
-
-
-def _say(text: str) -> None:
-    try:
-        with _printing:
-            write(sys.stderr, f"{time.strftime('%H:%M:%S')} {text}\n")
-    except Undelivered:
-        pass  # the work matters more than its log
+    ending = _ENDINGS.get(result.reason, f"is {result.reason}")
+    text = line(f"{result.agent} {ending}: {counts or 'it took no threads'}")
+    if result.reason == "outage":
+        raise WorkFailed(text, "See the cause with: inbox status. Then start it again.", result.to_dict())
+    call.report(result.to_dict(), text)
+    return code

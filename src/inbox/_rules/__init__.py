@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from inbox._rules import hold as hold
     from inbox._rules import init as init
     from inbox._rules import list as list
+    from inbox._rules import logs as logs
+    from inbox._rules import pause as pause
     from inbox._rules import plan as plan
     from inbox._rules import read as read
+    from inbox._rules import report as report
     from inbox._rules import review as review
     from inbox._rules import search as search
     from inbox._rules import send as send

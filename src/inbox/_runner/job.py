@@ -1,4 +1,4 @@
-"""One claim, from its brief to its result."""
+"""One claim, from its worktree to its result."""
 
 from __future__ import annotations
 
@@ -6,76 +6,101 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from inbox._api.runner import ClaimState
 from inbox._api.session import Session
-from inbox._errors import InboxError, NoMatchingWork, UnreadMessages
+from inbox._errors import InboxError, InvalidInput, InvalidState, NoMatchingWork, UnreadMessages
 from inbox._model import CLOSED, ClaimResult, Message, MessageResult
-from inbox._runner import brief
-from inbox._runner.lease import CLAIM_ENDED, OUTCOMES, Lease
-from inbox._runner.shared import Shared, cannot_start
-from inbox._text.records import SUBJECT_BYTES, thread_name
+from inbox._runner.attempt import Attempt
+from inbox._runner.budget import Budget
+from inbox._runner.execution import Execution
+from inbox._runner.lease import CLAIM_ENDED, OUTCOMES
+from inbox._runner.outage import Outage, Unavailable
+from inbox._runner.shared import Shared
+from inbox._runner.workplace import as_unavailable
+from inbox._text.records import SUBJECT_BYTES, changes_words, thread_name
 from inbox._text.safe import line
-from inbox._workspace import output
-from inbox._workspace.process import GRACE_SECONDS, Process
+from inbox._workspace.output import storable
+from inbox._workspace.worktrees import WorktreeFailed
 
-Writer = Callable[..., MessageResult]
+Content = dict[str, Any]
 
 # The outcome of a claim that was taken away.
 LOST = "lost"
 # A command that hands every thread straight back would otherwise spin.
 _REST_SECONDS = 1.0
+_WORDS = {"retried": "failed, to be retried", "handed_in": "handed in"}
+# The reasons for which `done` refuses work that is to land.
+_UNLANDABLE = ("uncommitted", "no_changes", "has_changes")
 
 
 class Job:
-    def __init__(self, shared: Shared, claim: ClaimResult) -> None:
-        self._shared, self._claim = shared, claim
+    def __init__(
+        self,
+        shared: Shared,
+        claim: ClaimResult,
+        outage: Outage,
+        budget: Budget,
+        on_change: Callable[[], None],
+    ) -> None:
+        self._shared, self._claim, self._outage, self._budget = shared, claim, outage, budget
         self._thread_id, self._token = claim.thread.thread_id, claim.lease.lease_token
-        self._stirred = threading.Event()
-        self._lease = Lease(shared, claim, self.stir)
-        self._worktree: str | None = None
-        self._unseen: set[str] = set()
+        self._attempt = Attempt(shared, claim, outage, budget, on_change)
+        self._lease, self._place = self._attempt.lease, self._attempt.place
         self._result: Message | None = None
-        # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
-        self._writer = Session(shared.inbox, deferred=True)
+        # Whether the runner ended the claim, and not the command.
+        self._has_written = False
 
-    def stir(self) -> None:
-        """Something that the job may be waiting for has happened."""
-        self._stirred.set()
+    def wake(self) -> None:
+        self._attempt.wake()
+
+    @property
+    def is_blocked(self) -> bool:
+        return self._lease.state.paused
 
     def work(self, earlier: threading.Thread | None) -> str:
         """Returns the outcome. `earlier` is a job on the same thread, whose command may still be dying."""
-        with ExitStack() as stack:
-            return self._work(earlier, stack)
-
-    def _work(self, earlier: threading.Thread | None, stack: ExitStack) -> str:
         thread, began = self._claim.thread, time.monotonic()
-        attempt = f"attempt {thread.attempts} of {thread.max_attempts}"
-        self._say(f"started ({attempt}): {line(thread.subject, SUBJECT_BYTES)}")
+        what = "started its review" if self._place.is_review else "started"
+        subject = line(thread.subject, SUBJECT_BYTES)
+        self._say(f"{what} (attempt {thread.attempts} of {thread.max_attempts}): {subject}")
         self._lease.start()
-        try:
-            if earlier is not None:
-                earlier.join()
-            if self._shared.worktrees:
-                occupied = self._shared.worktrees.occupied(self._thread_id, self._shared.stopping)
-                self._worktree = stack.enter_context(occupied)
-                self._writer = Session(self._shared.inbox, deferred=True, folder=self._worktree)
-            while not self._is_interrupted() and self._run_once():
-                self._resume()
-            if self._lease.fault:
-                raise self._lease.fault
-            state = self._state()
-            if state.ended is None:
-                self._hand_back("its runner was stopped")
+        with ExitStack() as stack:
+            try:
+                if earlier is not None:
+                    earlier.join()
+                self._try(stack)
+                if self._lease.fault:
+                    raise self._lease.fault
                 state = self._state()
-        except Exception as error:
-            self._give_up(error)
-            raise
-        finally:
-            self._lease.close()
-        return self._conclude(state, time.monotonic() - began)
+                if state.ended is None:
+                    self._hand_back("its runner was stopped")
+                    state = self._state()
+                elif not self._has_written and self._lease.by_holder(state):
+                    self._outage.worked(self._claim)
+            except Exception as error:
+                self._give_up(error)
+                raise
+            finally:
+                self._lease.close()
+                self._outage.ended(self._claim)
+            return self._conclude(state, time.monotonic() - began)
+
+    def _try(self, stack: ExitStack) -> None:
+        try:
+            with as_unavailable():
+                self._set_up(stack)
+                while not self._attempt.is_interrupted() and self._run_once():
+                    self._resume()
+        except CLAIM_ENDED:
+            if self._state().ended is None:
+                raise
+        except WorktreeFailed as error:
+            self._fail({"summary": line(error.message, 1000), "body": storable(error.hint)})
+        except Unavailable as error:
+            self._wait_out(error)
 
     def _say(self, text: str) -> None:
         self._shared.say(f"{thread_name(self._claim.thread.to_dict())} {text}")
@@ -83,151 +108,211 @@ class Job:
     def _state(self) -> ClaimState:
         return self._shared.patiently(self._lease.look)
 
-    def _is_interrupted(self) -> bool:
-        return bool(self._shared.stopping.is_set() or self._lease.fault or self._lease.state.ended)
-
-    def _sleep_until(self, condition: Callable[[], object], deadline: float = float("inf")) -> None:
-        while not condition() and (left := deadline - time.monotonic()) > 0:
-            self._stirred.wait(min(left, 3600))
-            self._stirred.clear()
-
-    def _brief(self) -> bytes:
-        session = self._shared.session
-        self._unseen |= {each.message_id for each in session.show(self._thread_id, unread=True).messages}
-        shown = session.show(self._thread_id, mark_read=True)
-        events = session.message_events(self._thread_id)
-        data = brief.brief_data(shown.thread, shown.messages, self._claim.dependencies, events, self._unseen)
-        return (brief.as_json if self._shared.settings.json_brief else brief.as_markdown)(data).encode()
+    def _set_up(self, stack: ExitStack) -> None:
+        self._place.open(stack)
+        self._attempt.begin()
+        tree, prepare = self._place.tree, self._shared.settings.prepare
+        for warning in tree.warnings if tree else ():
+            self._say(f"warning: {line(warning)}")
+        if tree and prepare and not tree.is_prepared:
+            finished = self._attempt.run_shell(prepare)
+            self._attempt.recorder.flush()
+            if finished.ok:
+                tree.mark_prepared()
+            elif not finished.stopped:
+                raise Unavailable(f"The command of --prepare failed. {finished.summary}", is_set_up=True)
 
     def _run_once(self) -> bool:
-        """True if the command has to run again."""
-        shared, text = self._shared, self._shared.patiently(self._brief)
-        self._unseen.clear()
-        env, folder = shared.environment(self._claim), None
-        if shared.worktrees and self._worktree:
-            env["PWD"] = folder = shared.worktrees.working_folder(self._worktree)
-        try:
-            run = Process(
-                shared.words,
-                watchdog=shared.watchdog,
-                folder=folder,
-                env=env,
-                hide={env["INBOX_DB"]: shared.inbox.db},
-                on_exit=self.stir,
-            )
-        except OSError as error:
-            raise cannot_start(shared.settings.command[0], error.strerror or str(error)) from None
+        """Returns whether the command has to run again."""
+        if self._budget.spent:
+            self._hand_back("the budget is spent")
+            return False
+        said_done = self._lease.state.finished
+        execution = self._attempt.run_command()
         try:
             try:
-                # The brief comes second, so that no command sets to work unguarded.
-                self._lease.guard(run)
-                run.feed(text)
-                self._attend(run)
-                exited = run.has_exited()
-            finally:
-                run.finish(shared.hurry)
-            if exited and run.code == 0:
-                return self._succeed(run)
-            if self._is_interrupted():
-                return False
-            limit = shared.settings.task_timeout_seconds
-            return self._fail(run, run.cause if exited else f"Timed out after {limit:g} s")
+                self._attempt.recorder.flush()
+                state = self._state()
+            except InboxError:
+                self._rescue(execution)
+                raise
+            if self._place.tree and state.ended is None:
+                self._place.tree.after_command()
+            return self._judge(execution, state, state.finished > said_done)
         finally:
-            run.discard()
+            execution.discard()
+
+    def _judge(self, execution: Execution, state: ClaimState, said_done: bool) -> bool:
+        """Act on how the command ended. Returns whether it has to run again."""
+        attempt, agent, settings = self._attempt, execution.agent, self._shared.settings
+        if self._lease.by_holder(state):
+            return False
+        has_succeeded = execution.succeeded or said_done
+        if not has_succeeded:
+            if state.ended or attempt.is_interrupted():
+                return False
+            execution.raise_if_unavailable()
+            if agent and agent.unknown_session:
+                self._say("could not resume its session, and starts afresh")
+                return True
+            if self._is_over_budget(execution):
+                self._hand_back("the budget is spent")
+                return False
+        if state.unseen and state.ended is None:
+            return True
+        if state.paused and (
+            execution.code == NoMatchingWork.exit_code or (execution.succeeded and settings.unattended)
+        ):
+            self._say("waits for the answer to its question")
+            self._outage.worked(self._claim)
+            attempt.sleep_until(lambda: attempt.is_interrupted() or not self._state().paused)
+            return True
+        if not has_succeeded:
+            self._fail(execution.failure_content(attempt.timed_out))
+        elif self._place.is_review:
+            self._fail(
+                execution.failure_content("No verdict, from neither `inbox approve` nor `inbox reject`")
+            )
+        else:
+            return self._hand_in(execution, state, said_done)
+        return False
+
+    def _is_over_budget(self, execution: Execution) -> bool:
+        agent, usage, cap = execution.agent, execution.usage(), self._budget.dollars_left
+        # The user's own arguments may have set a lower cap, and reaching that one is a failure.
+        if agent and agent.over_budget and usage and cap is not None and (usage.cost_usd or 0) > cap / 2:
+            self._shared.patiently(self._budget.refresh)
+            self._budget.exhaust()
+            return True
+        return self._attempt.over_budget and execution.code is None
 
     def _resume(self) -> None:
-        summary = "Running again, with a message that the command had not seen"
-        self._say(summary.lower())
-        # It also ends `blocked`, which the command can no longer do for itself.
-        self._write_if_held(self._writer.update, {"summary": summary}, status="in_progress")
-        self._shared.patiently(lambda: self._shared.session.rewind_questions(self._thread_id, self._token))
+        if self._attempt.is_interrupted():
+            return
+        shared, state = self._shared, self._state()
+        if state.unseen or state.status == "blocked":
+            summary = "Running again, with a message that the command had not seen"
+            self._say(summary.lower())
+            # It also ends `blocked`, which the command can no longer do for itself.
+            self._write_if_held(Session.update, {"summary": summary}, status="in_progress")
+        shared.patiently(lambda: shared.session.rewind_questions(self._thread_id, self._token))
+        shared.patiently(self._budget.refresh)
 
-    def _attend(self, run: Process) -> None:
-        """Returns once the command has exited, or has to be ended."""
-        deadline = time.monotonic() + self._shared.settings.task_timeout_seconds
-        self._sleep_until(lambda: run.code is not None or self._is_interrupted(), deadline)
-        state = self._lease.state
-        if state.ended and self._lease.by_holder(state):
-            # It may tidy up in peace, but only briefly if someone else can now take the thread.
-            if state.ended.status not in CLOSED:
-                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            self._sleep_until(lambda: run.code is not None or self._shared.stopping.is_set(), deadline)
-
-    def _succeed(self, run: Process) -> bool:
+    def _hand_in(self, execution: Execution, state: ClaimState, said_done: bool) -> bool:
+        """Returns whether the command has to run again."""
         try:
-            state = self._state()
-            if self._lease.by_holder(state):
+            if not self._passes(state):
+                if self._attempt.is_interrupted():
+                    self._rescue(execution)
                 return False
-            if state.unseen and state.ended is None:
-                return True
             # Even after the lease has lapsed: that is accepted until someone else takes the thread.
-            self._result = self._write(self._writer.done, output.result_content(run.stdout))
+            self._result = self._write(Session.done, {} if said_done else execution.result_content())
+            self._outage.worked(self._claim)
         except UnreadMessages:
             if self._state().ended is None:
                 return True
-            self._rescue(run)
-        except CLAIM_ENDED:
-            self._rescue(run)
+            self._rescue(execution)
+        except CLAIM_ENDED as error:
+            if isinstance(error, InvalidState) and error.details.get("reason") in _UNLANDABLE:
+                self._refused(error, execution)
+            else:
+                self._rescue(execution)
+        except WorktreeFailed:
+            raise
         except InboxError:
-            self._rescue(run)
+            self._rescue(execution)
             raise
         return False
 
-    def _rescue(self, run: Process) -> None:
-        if path := run.stdout.keep():
+    def _passes(self, state: ClaimState) -> bool:
+        """Commit, check and publish the work. Returns whether it may be handed in."""
+        place, check = self._place, self._shared.settings.check
+        if state.ended:
+            # The worktree may be someone else's by now.
+            return not (check or place.runner_commits or self._shared.settings.push)
+        place.commit()
+        if check:
+            finished = self._attempt.run_shell(check)
+            self._attempt.recorder.flush()
+            if self._lease.state.ended is None:
+                place.undo_check()
+            if not finished.ok:
+                if not finished.stopped:
+                    body = f"$ {check}\n{finished.output}"
+                    self._fail({"summary": f"The check failed. {finished.summary}", "body": storable(body)})
+                return False
+        place.publish()
+        return True
+
+    def _refused(self, error: InvalidState, execution: Execution) -> None:
+        if error.details["reason"] == "no_changes":
+            summary = "Nothing was changed. If no change is needed, say so with: inbox done --no-changes"
+        else:
+            summary = line(f"{error.message}. {error.hint}", 1000)
+        self._fail({**execution.result_content(), "summary": summary})
+
+    def _rescue(self, execution: Execution) -> None:
+        if execution.succeeded and (path := execution.keep_result()):
             self._say(f"finished, but its result could not be handed in; it is kept in {line(path)}")
 
-    def _fail(self, run: Process, cause: str) -> bool:
-        state = self._state()
-        if state.ended:
-            return False
-        if state.unseen:
-            return True
-        if state.paused and run.code == NoMatchingWork.exit_code:
-            self._say("waits for the answer to its question")
-            self._sleep_until(lambda: self._is_interrupted() or not self._state().paused)
-            return not self._is_interrupted()
-        self._write_if_held(
-            self._writer.fail, output.failure_content(cause, run.stdout, run.stderr), retry=True
+    def _fail(self, content: Content) -> None:
+        self._outage.judge(
+            self._claim,
+            content["summary"],
+            lambda: self._write_if_held(Session.fail, content, retry=True),
+            lambda: self._hand_back(f"its runner has an outage. {content['summary']}"),
         )
-        return False
 
-    def _write(self, method: Writer, content: dict[str, Any], **options: Any) -> Message:
-        shared = self._shared
-        if shared.worktrees and self._worktree and shared.worktrees.holds_work(self._worktree):
-            options["payload"] = {"uncommitted_work_in": line(self._worktree)}
+    def _wait_out(self, error: Unavailable) -> None:
+        if not self._shared.settings.unattended:
+            raise InvalidInput(
+                str(error), "Put that right, and start the runner again. No attempt was spent."
+            )
+        if error.is_set_up and self._outage.is_suspect(self._claim):
+            self._fail(
+                {"summary": line(str(error), 1000)}
+            )  # other threads get set up, so this one is to blame
+        else:
+            self._outage.hit(
+                self._claim, error, lambda: self._hand_back(f"its runner has an outage. {error}")
+            )
+
+    def _write(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> Message:
+        shared, tree = self._shared, self._place.tree
+        # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
+        writer = Session(shared.inbox, deferred=True, folder=tree.path if tree else None)
+        if payload := self._place.payload():
+            options["payload"] = payload
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
-        return shared.patiently(lambda: method(self._thread_id, **content, **options)).message
+        self._has_written = self._has_written or method is not Session.update
+        return shared.patiently(lambda: method(writer, self._thread_id, **content, **options)).message
 
-    def _write_if_held(self, method: Writer, content: dict[str, Any], **options: Any) -> None:
-        try:
+    def _write_if_held(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> None:
+        with suppress(*CLAIM_ENDED):  # it was taken away just now
             self._write(method, content, **options)
-        except CLAIM_ENDED:
-            pass  # it was taken away just now
 
     def _hand_back(self, why: str) -> None:
-        self._write_if_held(self._writer.release, {"summary": line(f"Handed back: {why}", 1000)})
+        self._write_if_held(Session.release, {"summary": storable(line(f"Handed back: {why}", 1000))})
 
     def _give_up(self, error: Exception) -> None:
         """The fault is the runner's, so it stops and the thread loses no attempt."""
         self._shared.stopping.set()
-        try:
+        with suppress(InboxError):  # the lease will lapse instead
             self._hand_back(str(error))
-        except InboxError:
-            pass  # the lease will lapse instead
 
     def _conclude(self, state: ClaimState, seconds: float) -> str:
-        ended = state.ended
+        ended, result, tree = state.ended, self._result, self._place.tree
         assert ended is not None
         outcome = OUTCOMES[ended.type] if self._lease.by_holder(state) else LOST
-        if self._result:
-            outcome = "done"  # even if the lease had lapsed first
-        what = {LOST: f"lost ({ended.type})", "retried": "failed, to be retried"}.get(outcome, outcome)
-        self._say(f"{what} after {seconds:.1f} s: {line((self._result or ended).summary, SUBJECT_BYTES)}")
+        if result and (result.kind == "result" or outcome == LOST):
+            outcome = "done" if result.kind == "result" else "handed_in"  # even if the lease had lapsed first
+        what = f"lost ({ended.type})" if outcome == LOST else _WORDS.get(outcome, outcome)
+        changes = f" ({line(changes_words(result.changes.to_dict()))})" if result and result.changes else ""
+        self._say(f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}")
         # An open thread keeps its worktree for the next attempt.
-        worktrees = self._shared.worktrees
-        if worktrees and self._worktree and state.status in CLOSED and not worktrees.remove(self._worktree):
-            self._say(f"left uncommitted work in {line(self._worktree)}")
-        if outcome == "released":
+        is_over = state.status in CLOSED and not self._place.is_review
+        if tree and is_over and tree.remove(state.landed_commit) == "uncommitted":
+            self._say(f"left uncommitted work in {line(tree.path)}")
+        if outcome == "released" and not self._has_written:
             self._shared.stopping.wait(_REST_SECONDS)
         return outcome

@@ -15,7 +15,10 @@ from inbox._workspace.process import Process
 # Often, so that most of the lease is left to ride out an outage with.
 _RENEWALS_PER_LEASE = 6
 # The events by which a holder ends its own claim, each with the runner's word for it.
-OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "released": "released"}
+OUTCOMES = {
+    **{each: each for each in ("done", "failed", "released", "handed_in", "approved", "rejected")},
+    "retry": "retried",
+}
 # How a write is refused once the claim has ended.
 CLAIM_ENDED = (LeaseConflict, InvalidState, NotFound)
 
@@ -28,14 +31,20 @@ class Lease(threading.Thread):
         self._session = RunnerSession(shared.inbox)
         self._renewed_at = time.monotonic()
         self._wanted = True
-        self._run: Process | None = None
+        self._process: Process | None = None
         self.state = ClaimState(
-            ended=None, status="claimed", paused=False, unseen=0, last_event_id=claim.event_id
+            ended=None,
+            status="claimed",
+            paused=False,
+            unseen=0,
+            finished=0,
+            landed_commit=None,
+            last_event_id=claim.event_id,
         )
         self.fault: Exception | None = None
 
     def by_holder(self, state: ClaimState) -> bool:
-        """Whether the command itself ended the claim."""
+        """Whether the command or the runner ended the claim, and not someone else."""
         ended = state.ended
         return ended is not None and ended.type in OUTCOMES and ended.agent == self._claim.lease.agent
 
@@ -43,9 +52,9 @@ class Lease(threading.Thread):
         state = self._shared.session.claim_state(self._thread_id, self._claim.event_id)
         return self.state if self.state.ended and state.ended and state.ended.type == PRUNED else state
 
-    def guard(self, run: Process) -> None:
-        """From now on, the command lives only as long as the lease is known to."""
-        self._run = run
+    def guard(self, process: Process) -> None:
+        """From now on, the process lives only as long as the lease is known to."""
+        self._process = process
         self._allow()
 
     def close(self) -> None:
@@ -62,11 +71,11 @@ class Lease(threading.Thread):
                 self._on_change()
 
     def _allow(self) -> None:
-        if self._run is not None:
+        if self._process is not None:
             # A paused lease does not lapse, even while the database is away.
             since = time.monotonic() if self.state.paused else self._renewed_at
             left = since + self._shared.settings.lease_seconds - time.monotonic()
-            self._run.allow(float("inf") if self.state.ended else left)
+            self._process.allow(float("inf") if self.state.ended else left)
 
     def _step(self) -> None:
         self._allow()

@@ -1,4 +1,4 @@
-"""Claims threads while there is a free place for one, and knows when to stop."""
+"""Claims threads while there is a free slot for one, and knows when to stop."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._api.runner import RunnerSession
+from inbox._api.runner import Outlook, RunnerSession
 from inbox._api.session import Session
 from inbox._errors import InboxError, NoMatchingWork
-from inbox._model import ClaimResult, Record
+from inbox._model import OUTPUT_BUDGET_BYTES, ClaimResult, Record
+from inbox._runner.budget import Budget
 from inbox._runner.job import LOST, Job
-from inbox._runner.lease import OUTCOMES
+from inbox._runner.lease import CLAIM_ENDED
+from inbox._runner.outage import Outage
 from inbox._runner.settings import Settings
 from inbox._runner.shared import Shared
 from inbox._text.answers import warning_text
@@ -21,6 +25,8 @@ from inbox._text.answers import warning_text
 _CHECK_IN_SECONDS = 30.0
 # How often a runner that only waits for its last commands looks for new work.
 _LINGER_SECONDS = 0.25
+# How often one that is held back looks whether it still is.
+_HELD_SECONDS = 1.0
 
 
 class RunnerResult(Record):
@@ -38,17 +44,21 @@ class Runner:
         self, inbox: Inbox, settings: Settings, say: Callable[[str], None], name: str | None = None
     ) -> None:
         """Raises `InvalidInput` if it could not work. `say` gets each line of its log, from any thread."""
-        self.name = name or f"runner-{os.urandom(3).hex()}"
-        self._shared = shared = Shared(Session(inbox, agent=self.name, is_runner=True), settings, say)
-        self._ended = threading.Event()
+        # On a server, the name is the token's.
+        name = name or (inbox.agent if is_server(inbox.db) else None) or f"runner-{os.urandom(3).hex()}"
+        self._shared = shared = Shared(Session(inbox, agent=name, is_runner=True), settings, say)
+        self.name = shared.inbox.agent or name
         self._waiter = RunnerSession(shared.inbox)
-        self._changed = threading.Condition()
+        # The claim's own brief is not used, so it is kept small, and marks nothing read.
+        self._claimer = Session(shared.inbox, deferred=True, budget=OUTPUT_BUDGET_BYTES)
+        self._outage, self._budget = Outage(shared), Budget(shared)
+        self._ended, self._changed = threading.Event(), threading.Condition()
         self._jobs: dict[Job, threading.Thread] = {}
         self._latest: dict[str, threading.Thread] = {}
-        self._checked_in_at = time.monotonic()
+        self._checked_in_at = 0.0
+        self._check_in()
         self._warned: set[str] = set()
-        self.counts = dict.fromkeys([*OUTCOMES.values(), LOST], 0)
-        # Why it ended: `idle`, `dismissed` or `stopped`.
+        self.counts = dict.fromkeys(["done", "failed", "retried", "released", LOST], 0)
         self.reason = "stopped"
         self.fault: Exception | None = None
 
@@ -64,27 +74,7 @@ class Runner:
         self.wait()
         if self.fault:
             raise self.fault
-        return RunnerResult(
-            agent=self._shared.inbox.agent or self.name, reason=self.reason, counts=self.counts
-        )
-
-    def hurry(self) -> None:
-        """Stop, and wait neither for the commands nor for the database."""
-        self._shared.hurry.set()
-        self.stop()
-
-    def _run(self, on_end: Callable[[], None]) -> None:
-        try:
-            self._dispatch()
-        except Exception as error:
-            if not (isinstance(error, InboxError) and self._shared.stopping.is_set()):
-                self.stop(error)
-        finally:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._jobs)
-            self._shared.watchdog.close()
-            self._ended.set()
-            on_end()
+        return RunnerResult(agent=self.name, reason=self.reason, counts=self.counts)
 
     def stop(self, fault: Exception | None = None) -> None:
         """End the commands and hand their threads back. Safe from any thread."""
@@ -93,59 +83,129 @@ class Runner:
             self._shared.stopping.set()
             self._waiter.close()
             for job in self._jobs:
-                job.stir()
+                job.wake()
             self._changed.notify_all()
+
+    def hurry(self) -> None:
+        """Stop, and wait neither for the commands nor for the database."""
+        self._shared.hurry.set()
+        self.stop()
+
+    def _run(self, on_end: Callable[[], None]) -> None:
+        shared = self._shared
+        try:
+            self._dispatch()
+        except Exception as error:
+            if not (isinstance(error, InboxError) and shared.stopping.is_set()):
+                self.stop(error)
+        finally:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._jobs)
+            shared.watchdog.close()
+            shared.hurry.set()  # what follows only tidies `status`
+            with suppress(InboxError):
+                if not self.fault:
+                    shared.session.check_in(shared.settings.pools, 0)
+                if self._outage.is_on and not self._outage.gave_up:
+                    self._outage.withdraw()
+            self._ended.set()
+            on_end()
+
+    def _notify(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _has_free_slot(self) -> bool:
+        settings = self._shared.settings
+        # Without worktrees, a thread that waits for an answer still has the runner's folder to itself.
+        blocked = (
+            sum(job.is_blocked for job in self._jobs) if settings.unattended and settings.worktree else 0
+        )
+        return len(self._jobs) < settings.concurrency + min(blocked, settings.concurrency)
 
     def _dispatch(self) -> None:
         shared = self._shared
         while True:
             with self._changed:
-                self._changed.wait_for(
-                    lambda: len(self._jobs) < shared.settings.concurrency or shared.stopping.is_set()
-                )
+                self._changed.wait_for(lambda: self._has_free_slot() or shared.stopping.is_set())
                 # Taken before looking: a job that ends meanwhile may have put its thread back.
                 running = len(self._jobs)
             if shared.stopping.is_set():
                 return
-            outlook = shared.patiently(self._outlook, lambda: not shared.stopping.is_set())
-            if outlook == "ready" and not shared.stopping.is_set():
+            state = shared.patiently(self._look, lambda: not shared.stopping.is_set())
+            if shared.stopping.is_set():
+                return
+            if state == "ready":
                 self._take()
-            elif outlook in ("idle", "dismissed"):
-                if not running:
-                    self.reason = outlook
+            elif state is not None:
+                if state != "held" and not running:
+                    self.reason = state
                     return
                 with self._changed:
-                    if len(self._jobs) == running:
-                        self._changed.wait(_LINGER_SECONDS)
+                    if len(self._jobs) == running and not shared.stopping.is_set():
+                        self._changed.wait(_HELD_SECONDS if state == "held" else _LINGER_SECONDS)
 
-    def _outlook(self) -> str | None:
-        settings = self._shared.settings
+    def _check_in(self) -> None:
+        self._waiter.check_in(self._shared.settings.pools, 2 * _CHECK_IN_SECONDS)
+        self._checked_in_at = time.monotonic()
+
+    def _look(self) -> str | None:
+        """Returns `ready`, `held`, a reason to end, or None to look again."""
+        settings, outage, budget = self._shared.settings, self._outage, self._budget
+        if outage.gave_up:
+            return "outage"
         if time.monotonic() - self._checked_in_at >= _CHECK_IN_SECONDS:
-            self._waiter.check_in()
-            self._checked_in_at = time.monotonic()
+            self._check_in()
+        waits_begun = outage.waits_begun
         try:
-            return self._waiter.wait_for_work(settings.pools, settings.until_idle, _CHECK_IN_SECONDS).state
+            # Other pools spend the same budget, and that wakes nobody here.
+            seconds = 2 * _HELD_SECONDS if budget.is_set else _CHECK_IN_SECONDS
+            outlook: Outlook | None = self._waiter.wait_for_work(settings.pools, settings.until_idle, seconds)
         except NoMatchingWork:
+            outlook = None
+        if outlook and outlook.state != "ready":
+            return outlook.state
+        budget.refresh()
+        if budget.spent:
+            budget.report(is_work_ready=outlook is not None)
+            return "budget" if settings.until_idle else "held"
+        if outlook is None:
             return None
+        if "budget" in outlook.paused_for and "budget" not in self._warned:
+            self._warned.add("budget")  # once, since a runner with a smaller budget may say so again
+            self._waiter.resume_runner(settings.pools, "budget")
+        outage.observe("outage" in outlook.paused_for, waits_begun)
+        return "ready" if outage.admits() else "held"
 
     def _take(self) -> None:
         shared, settings, key = self._shared, self._shared.settings, os.urandom(16).hex()
-        try:
-            claim = shared.patiently(
-                lambda: shared.session.claim(
-                    pool=settings.pools, lease_seconds=settings.lease_seconds, idempotency_key=key
+
+        def claim(thread_id: str | None) -> ClaimResult:
+            return shared.patiently(
+                lambda: self._claimer.claim(
+                    thread_id, pool=settings.pools, lease_seconds=settings.lease_seconds, idempotency_key=key
                 )
             )
+
+        taken, failed = None, list(self._outage.failed)
+        if failed:
+            # The threads that have just failed may be bad themselves, so another makes the trial.
+            with suppress(*CLAIM_ENDED, NoMatchingWork):
+                taken = claim(shared.patiently(lambda: shared.session.thread_to_try(settings.pools, failed)))
+        try:
+            taken = taken or claim(None)
         except NoMatchingWork:
             return  # someone else was quicker
-        for warning in claim.warnings:
+        for warning in taken.warnings:
             if warning.code not in self._warned:
                 self._warned.add(warning.code)
                 shared.say(warning_text(warning.to_dict()))
-        self._begin(claim)
+        self._begin(taken)
 
     def _begin(self, claim: ClaimResult) -> None:
-        job, thread_id = Job(self._shared, claim), claim.thread.thread_id
+        self._outage.started(claim)
+        job = Job(self._shared, claim, self._outage, self._budget, self._notify)
+        thread_id = claim.thread.thread_id
 
         def work(earlier: threading.Thread | None) -> None:
             outcome = None
@@ -155,7 +215,7 @@ class Runner:
                 self.stop(error)
             with self._changed:
                 if outcome:
-                    self.counts[outcome] += 1
+                    self.counts[outcome] = self.counts.get(outcome, 0) + 1
                 if self._jobs.pop(job) is self._latest[thread_id]:
                     del self._latest[thread_id]
                 self._changed.notify_all()

@@ -11,7 +11,7 @@ from inbox._model import MAX_ARTIFACT_BYTES
 
 # Output up to this size is the result's body, whole. Beyond it, the body is an excerpt.
 _WHOLE_BYTES = 256 << 10
-_EXCERPT_BYTES = 4 << 10
+EXCERPT_BYTES = 4 << 10
 _TAIL_BYTES = 1 << 20
 # The artifact is the head, a line that says what was left out, and the tail.
 _HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
@@ -33,7 +33,7 @@ class Capture:
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        self._start += chunk[: _EXCERPT_BYTES - len(self._start)]
+        self._start += chunk[: EXCERPT_BYTES - len(self._start)]
         self._tail += chunk
         if (excess := len(self._tail) - _TAIL_BYTES) > 0:
             self._write(self._tail[: min(excess, self._room - self._written)])
@@ -86,11 +86,11 @@ class Capture:
         except UnicodeDecodeError:
             return None
 
-    def end(self, most_bytes: int = _EXCERPT_BYTES) -> str:
+    def end(self, most_bytes: int = EXCERPT_BYTES) -> str:
         return readable(self._tail[-most_bytes:])
 
     def excerpt(self) -> str:
-        if self.size <= 2 * _EXCERPT_BYTES:
+        if self.size <= 2 * EXCERPT_BYTES:
             return readable(self._tail)
         return f"{readable(self._start)}\n[...]\n{self.end()}"
 
@@ -113,6 +113,11 @@ def censored(chunks: Iterator[bytes], secret: bytes, instead: bytes) -> Iterator
 
 def readable(data: bytes | bytearray) -> str:
     return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+def storable(text: str) -> str:
+    """The text without what a database refuses."""
+    return readable(text.encode(errors="replace"))
 
 
 def with_last_line(cause: str, output: str) -> str:
@@ -141,9 +146,16 @@ def result_content(stdout: Capture) -> dict[str, Any]:
     return {**content, "body": note if is_binary else f"{excerpt}\n{note}"}
 
 
-def failure_content(cause: str, stdout: Capture, stderr: Capture) -> dict[str, Any]:
+def silence_content(stderr: Capture) -> dict[str, Any]:
+    """The result of a command that printed only on stderr, which may say why it did nothing."""
+    summary = with_last_line("No output, but on stderr", stderr.end())
+    return {"summary": summary, **(_attached(stderr) or {"body": stderr.excerpt()})}
+
+
+def failure_content(cause: str, stdout: Capture, stderr: Capture, attach: bool = True) -> dict[str, Any]:
     # Some programs explain their failure on stdout.
     shown, other = (stderr, stdout) if stderr.size else (stdout, stderr)
     body = shown.end()
-    content = _attached(other) if body == shown.whole() else _attached(shown, other)
+    kept = [other] if body == shown.whole() else [shown, other]
+    content = _attached(*kept) if attach else {}
     return {**content, "summary": with_last_line(cause, body), "body": body}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import selectors
 import signal
@@ -10,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
@@ -84,7 +86,7 @@ def run(
     try:
         if on_start:
             on_start(process)
-        process.feed(b"")
+        process.feed(io.BytesIO())
         while not (exited.wait(_STOP_POLL_SECONDS) or stop() or time.monotonic() > deadline):
             pass
         has_exited = process.has_exited()
@@ -163,9 +165,9 @@ class Process:
             if not self._over:
                 self._watchdog.allow(self._process.pid, seconds)
 
-    def feed(self, text: bytes) -> None:
+    def feed(self, source: IO[bytes]) -> None:
         """Write all of stdin, without waiting for the command to read it."""
-        _in_background(self._write, self._process.stdin, text)
+        _in_background(self._write, self._process.stdin, source)
 
     def finish(self, hurry: threading.Event | None = None) -> None:
         """End the command if it still runs, and whatever it left running. Then its output is complete."""
@@ -197,14 +199,12 @@ class Process:
         self._process.wait()
         self._on_exit()
 
-    def _write(self, pipe: IO[bytes], text: bytes) -> None:
-        with pipe:
-            rest = memoryview(text)
-            try:
+    def _write(self, pipe: IO[bytes], source: IO[bytes]) -> None:
+        # The command need not read its stdin, and the source may be closed once it has ended.
+        with pipe, suppress(OSError, ValueError):
+            while rest := memoryview(source.read(1 << 20)):
                 while rest:
                     rest = rest[pipe.write(rest) :]
-            except OSError:
-                pass  # the command does not read its stdin
 
     def _read(self, pipe: IO[bytes], capture: Capture) -> None:
         chunks = self._chunks(pipe)

@@ -268,21 +268,3 @@ class Worktrees:
         copy_files(self._root, self._copy, tree.linked)
         if is_new:
             lock.unlink()
-
-    # TEMPORARY
-    @contextmanager
-    def occupied(self, thread_id: str, stop: threading.Event) -> Iterator[str]:
-        with self.for_work(thread_id, Start(), stop) as tree:
-            yield tree.path
-
-    def working_folder(self, worktree: str) -> str:
-        return self._at(worktree).folder
-
-    def holds_work(self, worktree: str) -> bool:
-        return self._at(worktree).linked.holds() == "uncommitted"
-
-    def remove(self, worktree: str) -> bool:
-        return not self._at(worktree).remove()
-
-    def _at(self, path: str) -> Worktree:
-        return Worktree(self.repository, linked_worktrees(self.repository.common, Path(path).name)[0], None)

@@ -1,0 +1,142 @@
+"""A runner's brief, as an outline first and then a few messages at a time, so that none is too large."""
+
+from __future__ import annotations
+
+from inbox._core import cursors
+from inbox._core.budget import cut
+from inbox._core.context import Context
+from inbox._core.rows import ThreadRow, View
+from inbox._errors import InvalidInput
+from inbox._input import values
+from inbox._model import SYSTEM, Message, Record, Thread
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._store import Row
+
+_FAILURES = ("retry", "expired", "failed")
+# Events whose message asks nothing of the worker.
+_BOOKKEEPING = ("notice", "review_wanted", "released", "given_back", "ready", "cannot_start", "reassigned")
+_SIZE = "COALESCE(length(m.body) + length(m.payload) + length(m.summary), 0) AS size"
+
+
+class Entry(Record):
+    """A message, by its part in the brief.
+
+    `role` is `task`, `reopened`, `handed_in` (the work under review), `returned` (why the work came back),
+    `new` (unseen, and since the claim), `failure`, `progress`, `talk`, or `aside` for what needs no reading.
+    """
+
+    event_id: int
+    role: str
+    size: int
+
+
+class Needed(Record):
+    """A dependency, with the event of its result if it has one."""
+
+    thread_id: str
+    subject: str
+    key: str | None
+    event_id: int | None
+    size: int
+
+
+class Outline(Record):
+    thread: Thread
+    entries: list[Entry]
+    dependencies: list[Needed]
+    last_event_id: int
+
+
+def brief_outline(context: Context, thread: str) -> Outline:
+    """What the brief holds. The caller's messages on the thread count as read once this is delivered."""
+    thread_id = values.label(thread, "thread")
+
+    def look(view: View) -> Outline:
+        thread = view.thread(thread_id)
+        unread = cursors.unread_heads(view, thread)
+        view.mark_read(unread)
+        new = {row["event_id"] for row in unread if row["event_id"] > (thread.claim_event_id or 0)}
+        needed = view.all(
+            f"SELECT t.thread_id, t.subject, t.task_key AS key, m.event_id, {_SIZE} FROM dependencies d "
+            "JOIN threads t ON t.thread_id = d.depends_on "
+            "LEFT JOIN messages m ON m.event_id = t.result_event_id "
+            "WHERE d.thread_id = ? ORDER BY d.position",
+            (thread_id,),
+        )
+        return Outline(
+            thread=view.record(thread),
+            entries=_entries(view, thread, new),
+            dependencies=[Needed(**row) for row in needed],
+            last_event_id=view.last_event_id,
+        )
+
+    return context.read(look)
+
+
+def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[Entry]:
+    entries: list[Entry] = []
+    task = handed_in = None
+    for row in view.all(
+        f"SELECT m.event_id, e.type, m.kind, m.from_agent, m.to_agent, {_SIZE} FROM messages m "
+        "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
+        (thread.thread_id,),
+    ):
+        # A notice to someone else, such as "stop work" to the former holder, must not be taken for an order.
+        if row["type"] == "notice" and row["to_agent"] != thread.assigned_to:
+            continue
+        if row["type"] == "rewritten" and task:
+            task.event_id, task.size = row["event_id"], row["size"]
+            continue
+        entry = Entry(event_id=row["event_id"], role=_role(thread, row, new), size=row["size"])
+        if row["kind"] == "task":
+            entry.role = "reopened" if task else "task"
+            task = entry
+            for earlier in entries:
+                earlier.role = "talk" if earlier.role == "returned" else earlier.role
+        elif row["type"] == "handed_in":
+            handed_in = entry
+        elif row["type"] == "done" and handed_in:
+            handed_in.role = "aside"  # the result repeats it
+        entries.append(entry)
+    return entries
+
+
+def _role(thread: ThreadRow, row: Row, new: set[int]) -> str:
+    handed_in, event_id = thread.handin_event_id or 0, row["event_id"]
+    if event_id in new:
+        return "new"
+    if row["type"] == "handed_in":
+        return "handed_in" if event_id == handed_in and thread.step == "review" else "talk"
+    if row["type"] in _FAILURES:
+        return "failure" if event_id > handed_in else "aside"
+    if row["type"] in _BOOKKEEPING or row["type"].startswith("finished"):
+        return "talk" if row["type"] in ("notice", "reassigned", "released") else "aside"
+    if thread.step == "work" and 0 < handed_in < event_id and row["kind"] in ("control", "answer"):
+        return "returned"
+    if row["kind"] == "progress":
+        return "progress"
+    return "aside" if row["from_agent"] == SYSTEM and not handed_in else "talk"
+
+
+def brief_messages(
+    context: Context, thread: str, event_ids: list[int], cut_after: int | None = None
+) -> list[Message]:
+    """Messages of the thread and of its dependencies, each cut to `cut_after` bytes if that is given."""
+    thread_id = values.label(thread, "thread")
+    wanted = [values.count(each, "event_ids", 1, 2**63 - 1) for each in event_ids]
+    room = None if cut_after is None else values.count(cut_after, "cut_after")
+
+    def look(view: View) -> list[Message]:
+        owners = view.all_in("SELECT thread_id FROM messages WHERE event_id IN ({})", list(set(wanted)))
+        needed = view.all("SELECT depends_on FROM dependencies WHERE thread_id = ?", (thread_id,))
+        allowed = {thread_id, *(row["depends_on"] for row in needed)}
+        if len(owners) < len(set(wanted)) or any(row["thread_id"] not in allowed for row in owners):
+            raise InvalidInput(f"not all of those messages are in the brief of {thread_id}", "Get it again.")
+        messages = view.messages_within(wanted, room)
+        for message in messages if room else ():
+            cut(message, room or 0)
+        return messages
+
+    return context.read(look)

@@ -1,0 +1,96 @@
+"""The folder in which one claim's commands run: a worktree, or else the runner's own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from inbox._git.changes import uncommitted
+from inbox._git.command import GitFailed, git, without_repository
+from inbox._model import ClaimResult
+from inbox._runner.outage import Unavailable
+from inbox._runner.shared import Shared
+from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
+
+_PUSH_TRIES = 3
+
+
+@contextmanager
+def as_unavailable() -> Iterator[None]:
+    """What goes wrong with git for every thread alike is the runner's trouble."""
+    try:
+        yield
+    except WorktreeFailed:
+        raise
+    except GitFailed as error:
+        raise Unavailable(f"{error.message}. {error.hint}", is_set_up=True) from None
+
+
+class Workplace:
+    def __init__(self, shared: Shared, claim: ClaimResult) -> None:
+        self._shared, self._thread = shared, claim.thread
+        self.tree: Worktree | None = None
+        self.base: str | None = None
+        self.is_review = claim.thread.step == "review"
+
+    @property
+    def runner_commits(self) -> bool:
+        """Whether what the command leaves is committed for it."""
+        preset, has_steps = self._shared.preset, self._thread.round is not None
+        return (
+            bool(self.tree) and not self.is_review and (has_steps or bool(preset and not preset.can_commit))
+        )
+
+    @property
+    def folder(self) -> str | None:
+        return self.tree.folder if self.tree else None
+
+    def open(self, stack: ExitStack) -> None:
+        shared, thread, settings = self._shared, self._thread, self._shared.settings
+        if self.is_review:
+            if settings.worktree and thread.commit:
+                self.tree = stack.enter_context(shared.worktrees.for_review(thread.thread_id, thread.commit))
+        # Work that lands always gets one, or its commits would go straight onto the runner's own branch.
+        elif settings.worktree or thread.land:
+            origins = shared.patiently(lambda: shared.session.work_origins(thread.thread_id))
+            start = Start(
+                land=thread.land,
+                dependencies={} if settings.from_head else origins.dependencies,
+                resume=None if settings.from_head and thread.round is None else origins.resume,
+            )
+            self.tree = stack.enter_context(
+                shared.worktrees.for_work(thread.thread_id, start, shared.stopping)
+            )
+            self.base = self.tree.base or origins.base
+
+    def environment(self, env: dict[str, str]) -> dict[str, str]:
+        return {**without_repository(env), "PWD": self.tree.folder} if self.tree else env
+
+    def payload(self) -> dict[str, str] | None:
+        """Says where work lies that no branch has."""
+        if self.tree and not self.is_review and self.tree.linked.holds() == "uncommitted":
+            return {"uncommitted_work_in": os.fsencode(self.tree.path).decode(errors="replace")}
+        return None
+
+    def commit(self) -> None:
+        if self.tree and self.runner_commits:
+            subject = " ".join(self._thread.subject.split())[:200]
+            self.tree.commit_leftovers(f"{subject}\n\nThread: {self._thread.thread_id}\n")
+
+    def undo_check(self) -> None:
+        """All the work was committed before the check, so whatever has changed since is the check's."""
+        if self.tree and self.runner_commits and uncommitted(self.tree.path):
+            git(self.tree.path, "reset", "--quiet", "--hard")
+            for path in uncommitted(self.tree.path):
+                with suppress(OSError):
+                    os.unlink(os.path.join(self.tree.path, path))
+
+    def publish(self) -> None:
+        for tries_left in reversed(range(_PUSH_TRIES)):
+            try:
+                return self.tree.publish() if self.tree else None
+            except GitFailed:
+                if not tries_left or self._shared.stopping.wait(1):
+                    raise
+        return None
