@@ -1,12 +1,16 @@
-"""The hook's way to its rules."""
+"""What a coding agent's hook needs beyond `Session`."""
 
 from __future__ import annotations
 
-from inbox._api.inbox import Inbox
+from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules.hook import Attendant
+from inbox._rules import hook
+from inbox._rules.hook import HookView
+
+__all__ = ["HookSession", "HookView"]
 
 
-def attendant(inbox: Inbox, job: tuple[str, str] | None, budget: int | None = None) -> Attendant:
-    """No more than about `budget` characters of any body are loaded."""
-    return Attendant(Session(inbox, budget=budget, job=job)._context)
+class HookSession(Session):
+    hook_look = method(lambda: hook.hook_look)
+    hook_report = method(lambda: hook.hook_report)
+    hook_wait = method(lambda: hook.hook_wait)
