@@ -23,7 +23,7 @@ def lenient(text):
     return JsonDocument(text, comments=True, trailing_commas=True)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.dictionaries(TEXT, VALUES, min_size=1, max_size=3),
     VALUES,

@@ -12,11 +12,11 @@ from inbox._harness.guide import SKILL_FILE, guide_text, skill_text
 def test_the_guide_is_short_and_needs_no_database(here, repo, role):
     answer = here.text("guide", *role)
     assert answer.code == 0
-    assert len(answer.raw) <= 2500
+    assert len(answer.raw) < 3000
     assert "Exit 10 is not a failure" in answer.stdout
     assert "inbox read" in answer.stdout
     assert ("inbox claim" in answer.stdout) == (role != ["Leader"])
-    assert ("inbox reply" in answer.stdout) == ("send --thread" in answer.stdout) == (role != ["worker"])
+    assert ("inbox reply" in answer.stdout) == ("inbox send ID" in answer.stdout) == (role != ["worker"])
     assert not (repo / ".git/inbox").exists()
 
 

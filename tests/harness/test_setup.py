@@ -8,6 +8,7 @@ import tomllib
 import pytest
 
 from inbox import _commands
+from inbox._harness.entries import command_line
 from inbox._harness.harnesses import HARNESSES
 from inbox._harness.inspection import inspect_setup
 from support import INBOX, git
@@ -236,12 +237,14 @@ def test_a_url_with_a_password_is_left_to_inbox_db(here, url):
     assert "Set INBOX_DB" not in steps("postgresql://u@h:5432/d")
 
 
-def test_codex_passes_on_the_variables_of_a_runner_and_of_libpq(here, repo, postgres_db):
-    here("setup", "codex", "--mcp")
+def test_codex_and_gemini_pass_on_the_variables_of_a_runner_and_of_libpq(here, repo, postgres_db):
+    here("setup", "codex", "gemini", "--mcp")
     assert {"INBOX_THREAD", "INBOX_LEASE_TOKEN"} <= set(
         codex_config(repo)["mcp_servers"]["inbox"]["env_vars"]
     )
-    here("setup", "codex", "--db", postgres_db)
+    here("setup", "codex", "gemini", "--db", postgres_db)
+    gemini = json.loads((repo / ".gemini/settings.json").read_text())["mcpServers"]["inbox"]["env"]
+    assert (gemini["PGPASSWORD"], gemini["INBOX_LEASE_TOKEN"]) == ("$PGPASSWORD", "$INBOX_LEASE_TOKEN")
     assert {"INBOX_DB", "PGPASSWORD", "PGUSER"} <= set(codex_config(repo)["mcp_servers"]["inbox"]["env_vars"])
 
 
@@ -331,3 +334,19 @@ def test_another_clone_drops_a_committed_grant_that_leads_nowhere(here, repo, tm
     shutil.rmtree(repo / ".git/inbox")
     here("setup", "codex", cwd=clone)
     assert grants(clone) == ["/data", str(clone / ".git/inbox")]
+
+
+def test_gemini_gets_no_grant_that_its_container_would_mount_read_only(here, repo, monkeypatch):
+    for is_container in (False, True):
+        monkeypatch.setattr(HARNESSES["gemini"], "grant_is_read_only", is_container)
+        steps = here("setup", "gemini").data["next_steps"]
+        assert ("sandboxAllowedPaths" in (repo / ".gemini/settings.json").read_text()) != is_container
+    assert any(step.endswith(f"{repo}/.git/inbox:rw") for step in steps)
+
+
+def test_a_windows_hook_line_survives_bash(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        line = command_line([r"C:\Tools\inbox.exe", "hook", "--db", r"C:\O'Neil & Co\team.db"])
+    words = subprocess.run(["bash", "-c", f"printf '%s\\n' {line}"], text=True, capture_output=True).stdout
+    assert words.splitlines() == ["C:/Tools/inbox.exe", "hook", "--db", "C:/O'Neil & Co/team.db"]

@@ -10,7 +10,7 @@ from inbox._input import values
 
 
 def name_file(folder: str) -> str | None:
-    """Where the checkout around `folder` keeps its name; None outside a checkout."""
+    """Returns the file in which the checkout around `folder` keeps its name, or None outside a checkout."""
     root = git_files.checkout_root(folder)
     return None if root is None else os.path.join(git_files.git_dir(root), "inbox-agent")
 
@@ -20,8 +20,8 @@ def saved_name(folder: str | None = None) -> str | None:
         path = name_file(folder or os.getcwd())
         if path is None:
             return None
-        with open(path, "rb") as file:
-            return file.read(1024).decode(errors="replace").lstrip("\ufeff").strip() or None
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read(1024).strip() or None
     except OSError:
         return None
 
@@ -31,7 +31,7 @@ def checked_name(name: str) -> str:
 
 
 def save_name(folder: str, name: str | None) -> None:
-    """None takes the name away."""
+    """Saves the name of the checkout around `folder`. None removes it."""
     try:
         path = name_file(folder)
         if path is None:
@@ -40,10 +40,10 @@ def save_name(folder: str, name: str | None) -> None:
                 "Set INBOX_AGENT instead, or run: git init",
             )
         if name is not None:
-            scratch = f"{path}.{os.urandom(4).hex()}"
-            with open(scratch, "xb") as file:
+            from inbox._input.files import write_atomically
+
+            with write_atomically(path) as file:
                 file.write(name.encode() + b"\n")
-            os.replace(scratch, path)
         elif git_files.exists(path):
             os.remove(path)
     except OSError as error:

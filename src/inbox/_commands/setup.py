@@ -27,11 +27,11 @@ COMMANDS = [
                 default="those found in the project",
                 choices=("claude", "codex", "gemini", "opencode"),
             ),
-            Option("--mcp", "", "Add the MCP server too"),
+            Option("--mcp", "", "Add the MCP server too; if --db is a server's URL, its /mcp"),
             Option("--dry-run", "", "Show what would change, and write nothing"),
             Option("--remove", "", "Take out what setup added; the database stays"),
         ],
-        ["inbox setup", "inbox setup codex --mcp"],
+        ["inbox setup", "inbox setup codex --mcp", "inbox setup --mcp --db https://inbox.example.com"],
         "Creates the database and installs the skill and the hooks, in the project's own files only. "
         "Safe to repeat.",
         handler="setup:setup",
@@ -39,7 +39,7 @@ COMMANDS = [
     Command(
         "name",
         CONNECTING,
-        "Give this worktree an agent name, or show it",
+        "Show your agent name, or give this worktree one",
         [Option("name", "NAME", "The new name"), Option("--remove", "", "Take the name away")],
         ["inbox name worker-a"],
         "Commands and hooks in the worktree then use it, unless --agent or INBOX_AGENT says otherwise.",

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inbox._api.checkouts import Checkouts
+from inbox._api.door import is_server
 from inbox._errors import InboxError
 from inbox._harness.drafts import Drafts
 from inbox._harness.harnesses import HARNESSES, Harness
@@ -38,13 +39,21 @@ def steps(
     site: Site, installations: list[Installation], drafts: Drafts, mcp: bool, has_name: bool
 ) -> Iterator[str]:
     harnesses = [each.harness for each in installations]
+    is_postgres = is_url(site.db) and not is_server(site.db)
     for harness in harnesses:
         yield harness.approval
         if mcp and harness.mcp_approval:
             yield harness.mcp_approval
     if site.needs_inbox_db:
-        why = ": a URL with a password is never written to a file" if is_url(site.db) else ""
+        why = ": a URL with a password is never written to a file" if is_postgres else ""
         yield f"Set INBOX_DB wherever you start an agent{why}."
+    if is_server(site.db):
+        yield "Set INBOX_TOKEN wherever you start an agent. It gives the agent its name, and is in no file."
+    if site.grant and HARNESSES["gemini"] in harnesses:
+        yield (
+            "Only if you run Gemini CLI in a container, mount the database: "
+            f"SANDBOX_MOUNTS={site.grant}:{site.grant}:rw"
+        )
     has_codex = HARNESSES["codex"] in harnesses
     if has_codex and (hidden := _hidden_grants(site.checkouts.here, drafts)):
         yield (
@@ -53,7 +62,8 @@ def steps(
         )
     if is_url(site.db) and has_codex and not mcp:
         yield (
-            "Codex's sandbox cannot reach PostgreSQL. Run setup again with --mcp, or set "
+            f"Codex's sandbox cannot reach {'PostgreSQL' if is_postgres else 'the server'}. "
+            "Run setup again with --mcp, or set "
             "network_access = true under [sandbox_workspace_write], which opens the whole network."
         )
     if site.program != "inbox":

@@ -18,7 +18,7 @@ class Document:
     data: dict[str, Any]
 
     def get(self, keys: Keys) -> Any:
-        """None if it is not there."""
+        """Returns the value, or None if it is not there."""
         value: Any = self.data
         for depth, key in enumerate(keys):
             if isinstance(key, str) and not isinstance(value, dict):
@@ -35,14 +35,14 @@ class Document:
         return value or []
 
     def put(self, keys: Keys, value: Any) -> None:
-        """Set a key, making the tables above it as needed."""
+        """Sets a key, making the tables above it as needed."""
         raise NotImplementedError
 
     def append(self, keys: Keys, value: Any) -> None:
         raise NotImplementedError
 
     def delete(self, keys: Keys) -> None:
-        """Take a key or an item out, and with it whatever that leaves empty."""
+        """Removes a key or an item, and any table or list that this leaves empty."""
         raise NotImplementedError
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from inbox._errors import InvalidInput
 from inbox._harness.documents import Document, Unreadable
+from inbox._input.files import write_atomically
 
 # Within the home folder. What is there applies to all of the user's projects.
 _USER_LEVEL = (".claude", ".codex", ".gemini", ".agents", ".opencode", ".config/opencode")
@@ -24,11 +24,11 @@ class Draft:
     path: Path
     before: str | None
     after: str | None
-    bom: bytes = b""
+    encoding: str = "utf-8"
 
     def drop_bom(self) -> None:
-        if self.bom:
-            self.before, self.bom = f"\ufeff{self.before}", b""
+        if self.encoding == "utf-8-sig":
+            self.before, self.encoding = f"\ufeff{self.before}", "utf-8"
 
     @property
     def action(self) -> str:
@@ -43,7 +43,7 @@ class Drafts:
         self._drafts: dict[Path, Draft] = {}
 
     def file(self, path: Path) -> Draft:
-        """Links are followed, so two names for one file share a draft."""
+        """Returns the file's draft. Links are followed, so two names for one file share a draft."""
         real = Path(os.path.realpath(path))
         if real not in self._drafts:
             self._drafts[real] = _read(path)
@@ -70,7 +70,7 @@ class Drafts:
         return [draft for draft in self.files if draft.action != "unchanged"]
 
     def check(self) -> None:
-        """Refuse now what could not, or must not, be written."""
+        """Refuses now what could not, or must not, be written."""
         home = Path(os.path.expanduser("~"))
         for real, draft in self._drafts.items():
             if draft.action == "unchanged":
@@ -97,7 +97,9 @@ class Drafts:
                 if draft.after is None:
                     self._remove(draft.path)
                 else:
-                    _replace(real, draft.bom + draft.after.encode())
+                    real.parent.mkdir(parents=True, exist_ok=True)
+                    with write_atomically(real) as file:
+                        file.write(draft.after.encode(draft.encoding))
             except OSError as error:
                 raise InvalidInput(
                     f"cannot write {draft.path}: {error.strerror}",
@@ -131,24 +133,9 @@ def _read(path: Path) -> Draft:
         return Draft(path, None, None)
     except OSError as error:
         raise _refusal(path, str(error.strerror), "Make it a file that you can read") from None
-    bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    # A file is saved again as it was found.
+    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := content[len(bom) :].decode()):
-            return Draft(path, text, text, bom)
+        if "\0" not in (text := content.decode(encoding)):
+            return Draft(path, text, text, encoding)
     raise _refusal(path, "it is not UTF-8", "Save it as UTF-8")
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one and never half of one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with scratch.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, scratch)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)

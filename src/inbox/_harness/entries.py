@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
-import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
@@ -26,7 +25,11 @@ class Hook:
 
 
 def command_line(words: list[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # The line may go to Git Bash, which eats backslashes, or to cmd, which knows only double quotes.
+    words = [word.replace("\\", "/") for word in words]
+    return " ".join(word if shlex.quote(word) == word else f'"{word}"' for word in words)
 
 
 def _is_inbox(program: object) -> bool:
@@ -35,7 +38,7 @@ def _is_inbox(program: object) -> bool:
 
 def _plain_words(command: str) -> list[str] | None:
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        words = shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
     except ValueError:
         return None
     match [word for word in words if word != "--wake"]:
@@ -56,7 +59,7 @@ def hooks(document: Document, event: str) -> Iterator[Hook]:
 def add_hook(document: Document, event: str, words: list[str], settings: dict[str, Any]) -> None:
     present = [hook for hook in hooks(document, event) if hook.wakes == ("--wake" in words)]
     for hook in present:
-        if hook.words not in (None, words):
+        if hook.words is not None:
             document.put((*hook.keys, "command"), command_line(words))
     if not present:
         handler = {"type": "command", "command": command_line(words), **settings}
@@ -73,6 +76,8 @@ def has_server(document: Document, keys: Keys) -> bool:
     server = document.get(keys)
     if not isinstance(server, dict):
         return False
+    if "url" in server:
+        return str(server["url"]).endswith("/mcp") and "INBOX_TOKEN" in str(server)
     command, arguments = server.get("command"), server.get("args")
     words = (
         command
@@ -87,6 +92,9 @@ def add_server(document: Document, keys: Keys, server: dict[str, Any]) -> None:
         document.put(keys, server)
     elif not has_server(document, keys):
         raise Unreadable("it already has an MCP server named inbox, which setup did not write")
+    elif ("url" in server) != ("url" in document.get(keys)):
+        document.delete(keys)
+        document.put(keys, server)
     else:
         for key, value in server.items():
             present = document.get((*keys, key))
@@ -95,12 +103,15 @@ def add_server(document: Document, keys: Keys, server: dict[str, Any]) -> None:
             if key == "env_vars" and isinstance(present, list):
                 for name in value:
                     add_item(document, (*keys, key), name)
-            elif key in ("command", "args") or present is None:
+            elif key == "env" and isinstance(present, dict):
+                for name in value:
+                    document.put((*keys, key, name), present.get(name, value[name]))
+            elif key in ("command", "args", "url") or present is None:
                 document.put((*keys, key), value)
 
 
 def _own_flags(words: list[Any]) -> list[Any]:
-    """What the user has added after `mcp`, such as --agent."""
+    """Returns what the user has added after `mcp`, such as --agent."""
     rest = words[words.index("mcp") + 1 :]
     at = rest.index("--db") if "--db" in rest else len(rest)
     return rest[:at] + rest[at + 2 :]

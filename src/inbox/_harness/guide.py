@@ -16,7 +16,7 @@ def skill_text() -> str:
 
 
 def guide_text(role: str | None = None) -> str:
-    """The part for everyone, then that of `role`, or of both roles."""
+    """Returns the part for everyone, then that of `role`, or of both roles."""
     wanted = ROLES if role is None else (role.strip().lower(),)
     if wanted[0] not in ROLES:
         raise InvalidInput(

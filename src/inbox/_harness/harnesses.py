@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +20,20 @@ _HOOK_SECONDS = 20
 _WAKE_SECONDS = 24 * 3600
 _CALL_SECONDS = 600
 # Codex passes an MCP server only the variables that its entry names.
-_INBOX_VARIABLES = ("INBOX_AGENT", "INBOX_DB", "INBOX_POOL", "INBOX_THREAD", "INBOX_LEASE_TOKEN", "INBOX_JOB")
+_INBOX_VARIABLES = (
+    *("INBOX_AGENT", "INBOX_DB", "INBOX_POOL", "INBOX_THREAD", "INBOX_LEASE_TOKEN", "INBOX_JOB"),
+    *("INBOX_TOKEN", "INBOX_CA_FILE", "INBOX_ALLOW_HTTP"),
+)
 _LIBPQ_VARIABLES = (
     *("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE"),
     *("PGSSLMODE", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"),
 )
+# Gemini CLI keeps variables with these words from an MCP server, unless its entry names them.
+_SECRET_WORDS = ("TOKEN", "PASSWORD", "KEY", "CERT")
+
+
+def _variables(site: Site) -> list[str]:
+    return [*_INBOX_VARIABLES, *(_LIBPQ_VARIABLES if is_url(site.db) else [])]
 
 
 @dataclass(frozen=True)
@@ -35,8 +45,8 @@ class Place:
     parse: Callable[[str], Document] = JsonDocument
     # The harness ignores the file if it starts with a byte-order mark.
     bars_bom: bool = False
-    # Only a stand-in, for worktrees that the first hook file has not reached yet.
-    is_stopgap: bool = False
+    # Needed only by worktrees that do not have the first hook file yet.
+    is_for_worktrees: bool = False
 
 
 class Harness:
@@ -52,17 +62,24 @@ class Harness:
     wake_settings: ClassVar[dict[str, Any] | None] = None
     approval: str
     mcp_approval: str | None = None
+    # Its sandbox would mount a granted folder read-only, even one that it could write without the grant.
+    grant_is_read_only = False
 
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
-        """The first is the one that the harness reads in this checkout."""
+        """Returns the files that hold hooks. The first is the one that the harness reads in this checkout."""
         return []
 
     def server_place(self, root: Path) -> Place:
         raise NotImplementedError
 
     def server(self, site: Site) -> dict[str, Any]:
+        """Returns the settings entry that starts `inbox mcp`."""
         program, *arguments = site.command("mcp")
         return {"command": program, "args": arguments}
+
+    def remote_server(self, url: str) -> dict[str, Any]:
+        """Returns the settings entry for `inbox serve`. The harness reads the token from INBOX_TOKEN."""
+        return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${INBOX_TOKEN}"}}
 
     def grant_place(self, root: Path) -> Place | None:
         return None
@@ -84,7 +101,7 @@ class Claude(Harness):
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
         # The main checkout's local settings reach every worktree uncommitted. Identical hooks run once.
         main = checkouts.main
-        local = [Place(main / ".claude/settings.local.json", is_stopgap=True)] if main else []
+        local = [Place(main / ".claude/settings.local.json", is_for_worktrees=True)] if main else []
         return [Place(checkouts.here / ".claude/settings.json"), *local]
 
     def server_place(self, root: Path) -> Place:
@@ -109,6 +126,13 @@ class Codex(Harness):
         "Until then it ignores these files, and codex exec does not say so. "
         "Run codex exec with --sandbox workspace-write."
     )
+    _server_settings: ClassVar = {
+        "default_tools_approval_mode": "approve",
+        # Otherwise the first turn begins without the tools of a server that takes a second to start.
+        "required": True,
+        "startup_timeout_sec": 30,
+        "tool_timeout_sec": _CALL_SECONDS,
+    }
 
     def hook_files(self, checkouts: Checkouts) -> list[Place]:
         # A worktree runs the main checkout's hooks, provided that it has a .codex folder of its own.
@@ -118,15 +142,10 @@ class Codex(Harness):
         return Place(root / ".codex/config.toml", ("mcp_servers", "inbox"), TomlDocument)
 
     def server(self, site: Site) -> dict[str, Any]:
-        return {
-            **super().server(site),
-            "env_vars": [*_INBOX_VARIABLES, *(_LIBPQ_VARIABLES if is_url(site.db) else [])],
-            "default_tools_approval_mode": "approve",
-            # Otherwise the first turn begins without the tools of a server that takes a second to start.
-            "required": True,
-            "startup_timeout_sec": 30,
-            "tool_timeout_sec": _CALL_SECONDS,
-        }
+        return {**super().server(site), "env_vars": _variables(site), **self._server_settings}
+
+    def remote_server(self, url: str) -> dict[str, Any]:
+        return {"url": url, "bearer_token_env_var": "INBOX_TOKEN", **self._server_settings}
 
     def grant_place(self, root: Path) -> Place:
         return Place(root / ".codex/config.toml", ("sandbox_workspace_write", "writable_roots"), TomlDocument)
@@ -139,6 +158,8 @@ class Gemini(Harness):
     hook_settings: ClassVar = {"name": "inbox", "timeout": _HOOK_SECONDS * 1000}
     approval = "Trust this folder when Gemini CLI asks, and allow the inbox commands that it asks about."
     mcp_approval = "Allow the inbox tools when Gemini CLI asks."
+    # On Linux its sandbox is a container.
+    grant_is_read_only = sys.platform == "linux"
 
     def _settings(self, root: Path, *keys: str) -> Place:
         return Place(root / ".gemini/settings.json", keys, partial(JsonDocument, comments=True))
@@ -148,6 +169,10 @@ class Gemini(Harness):
 
     def server_place(self, root: Path) -> Place:
         return self._settings(root, "mcpServers", "inbox")
+
+    def server(self, site: Site) -> dict[str, Any]:
+        secret = [name for name in _variables(site) if any(word in name for word in _SECRET_WORDS)]
+        return {**super().server(site), "env": {name: f"${name}" for name in secret}}
 
     def grant_place(self, root: Path) -> Place:
         return self._settings(root, "tools", "sandboxAllowedPaths")
@@ -167,6 +192,16 @@ class OpenCode(Harness):
 
     def server(self, site: Site) -> dict[str, Any]:
         return {"type": "local", "command": site.command("mcp"), "timeout": _CALL_SECONDS * 1000}
+
+    def remote_server(self, url: str) -> dict[str, Any]:
+        headers = {"Authorization": "Bearer {env:INBOX_TOKEN}"}
+        return {
+            "type": "remote",
+            "url": url,
+            "headers": headers,
+            "oauth": False,
+            "timeout": _CALL_SECONDS * 1000,
+        }
 
 
 HARNESSES = {harness.name: harness for harness in (Claude(), Codex(), Gemini(), OpenCode())}

@@ -26,7 +26,7 @@ class SetupState:
 
 
 def inspect_setup(folder: str, db_in_use: str | None = None) -> list[SetupState]:
-    """One state for each harness that the project around `folder` uses or is set up for."""
+    """Returns one state for each harness that the project around `folder` uses or is set up for."""
     checkouts = checkouts_around(folder)
     return [
         _state(harness, checkouts, db_in_use)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from inbox._api.checkouts import Checkouts
+from inbox._api.door import is_server
 from inbox._errors import InboxError
 from inbox._harness import entries
 from inbox._harness.drafts import Drafts
 from inbox._harness.guide import skill_text
 from inbox._harness.harnesses import HARNESSES, Harness, Place
-from inbox._harness.site import Site, folder_of
+from inbox._harness.site import Site, folder_of, is_url
 
 # In each file that is wholly ours. Without it, the file is the user's.
 MARK = "managed-by: inbox setup"
@@ -31,12 +33,12 @@ class Installation:
 
     @property
     def is_used(self) -> bool:
-        """Whether the project shows signs of the harness. A worktree may lack what main has not committed."""
+        """True if this checkout or the main one shows signs of the harness."""
         roots = {self._root, self._checkouts.main or self._root}
         return any((root / sign).exists() for root in roots for sign in self.harness.signs)
 
     def hook_command(self) -> list[str] | None:
-        """The installed hook's words: empty if the user has changed them, None if there is no hook."""
+        """Returns the installed hook's words: empty if the user has changed them, None if there is no hook."""
         if self.harness.plugin:
             plugin = self._drafts.file(self._root / self.harness.plugin).after
             if found := _PLUGIN_COMMAND.search(plugin or ""):
@@ -50,18 +52,19 @@ class Installation:
 
     def named_db(self) -> str | None:
         words = self.hook_command() or []
-        return words[words.index("--db") + 1] if "--db" in words[:-1] else None
+        db = words[words.index("--db") + 1] if "--db" in words[:-1] else None
+        return db if db is None or is_url(db) else os.path.normpath(db)
 
     def has_server(self) -> bool:
         place = self.harness.server_place(self._root)
         try:
-            # Apart from the drafts, since this file is none of our business unless --mcp is given.
+            # Not one of the drafts: without --mcp, setup neither lists this file nor refuses it.
             with Drafts([]).edit(place.path, place.parse) as document:
                 return entries.has_server(document, place.keys)
         except InboxError:
             return False
 
-    def add(self, site: Site, mcp: bool = False, stopgaps: bool = False) -> None:
+    def add(self, site: Site, mcp: bool = False, all_worktrees: bool = False) -> None:
         harness = self.harness
         if (earlier := self.named_db()) and folder_of(earlier) != site.grant:
             self._revoke(earlier)
@@ -70,14 +73,18 @@ class Installation:
             line = f"const COMMAND = {json.dumps(site.command('hook'))}"
             plugin = _PLUGIN_COMMAND.sub(lambda _: line, _PLUGIN.read_text(encoding="utf-8"))
             self._put_own_file(self._root / harness.plugin, plugin)
-        self._add_hooks(site, stopgaps)
+        self._add_hooks(site, all_worktrees)
         if mcp or self.has_server():
             place = harness.server_place(self._root)
             with self._drafts.edit(place.path, place.parse) as document:
-                entries.add_server(document, place.keys, harness.server(site))
+                url = site.db.rstrip("/") + "/mcp" if is_server(site.db) else None
+                server = harness.remote_server(url) if url else harness.server(site)
+                entries.add_server(document, place.keys, server)
         if grant := harness.grant_place(self._root):
             with self._drafts.edit(grant.path, grant.parse) as document:
-                if site.grant and harness.needs_grant(site.grant, self._checkouts):
+                if site.grant and harness.grant_is_read_only:
+                    entries.remove_item(document, grant.keys, str(site.grant))
+                elif site.grant and harness.needs_grant(site.grant, self._checkouts):
                     entries.add_item(document, grant.keys, str(site.grant))
                 # A committed file brings along the grant of the machine that it was written on.
                 for item in map(str, document.items(grant.keys)):
@@ -91,10 +98,10 @@ class Installation:
             return any(entries.hooks(document, "SessionStart"))
         return False
 
-    def _add_hooks(self, site: Site, stopgaps: bool) -> None:
+    def _add_hooks(self, site: Site, all_worktrees: bool) -> None:
         harness = self.harness
         for place in harness.hook_files(self._checkouts):
-            if place.is_stopgap and not stopgaps and not self._has_hooks(place):
+            if place.is_for_worktrees and not all_worktrees and not self._has_hooks(place):
                 continue
             if place.bars_bom:
                 self._drafts.file(place.path).drop_bom()
@@ -105,7 +112,7 @@ class Installation:
                     entries.add_hook(document, "Stop", site.command("hook", "--wake"), harness.wake_settings)
 
     def remove(self, db: str) -> None:
-        """All but the skill, which another harness may share."""
+        """Removes all but the skill, which another harness may share."""
         harness = self.harness
         for each in (db, self.named_db() or db):
             self._revoke(each)
@@ -123,7 +130,7 @@ class Installation:
             self._put_own_file(self._root / harness.plugin, None)
 
     def remove_skill(self, leaving: list[Harness]) -> None:
-        """Unless a harness that stays reads it too."""
+        """Removes the skill, unless a harness that stays reads it too."""
         for harness in HARNESSES.values():
             other = Installation(harness, self._checkouts, Drafts([]))
             if other.skill.resolve() == self.skill.resolve() and harness not in leaving:
@@ -142,4 +149,4 @@ class Installation:
         draft = self._drafts.file(path)
         # Git may have checked it out with other line ends.
         if draft.after is None or (MARK in draft.after and draft.after.replace("\r\n", "\n") != text):
-            draft.after, draft.bom = text, b""
+            draft.after, draft.encoding = text, "utf-8"

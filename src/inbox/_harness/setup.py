@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from inbox._api.checkouts import Checkouts, checkouts_around, default_database
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._errors import InvalidInput, missing_extra, nearest, quoted
@@ -31,37 +32,38 @@ class Outcome:
 
 
 def set_up(inbox: Inbox, given_db: str | None, names: list[str], mcp: bool, dry_run: bool) -> Outcome:
-    """`given_db` is the value of --db, which the hooks must then be told as well."""
+    """Installs inbox for the harnesses. `given_db` is the value of --db, which the hooks then get too."""
     checkouts = checkouts_around(os.getcwd())
     drafts = Drafts(checkouts.all)
     installations = _chosen(names, checkouts, drafts)
     if not installations:
         raise InvalidInput(f"found no sign of a coding agent in {checkouts.here}", _CHOICES)
-    if mcp and find_spec("mcp") is None:
+    is_remote = is_server(inbox.db)
+    if mcp and not is_remote and find_spec("mcp") is None:
         raise InvalidInput(*missing_extra("mcp", "--mcp"))
     has_secret = Session(inbox).target != inbox.db
     names_db = given_db is not None and not has_secret and inbox.db != default_database(checkouts.here)
     site = Site(checkouts, own_program(), inbox.db, names_db)
     earlier = {each.named_db() for each in installations} - {None, site.db}
     for installation in installations:
-        installation.add(site, mcp, stopgaps=bool(checkouts.linked))
+        installation.add(site, mcp, all_worktrees=bool(checkouts.linked))
     drafts.check()
     outcome = Outcome(checkouts.here, [each.harness for each in installations], drafts.files)
     if not dry_run:
         # First, since a sandbox ignores a grant for a folder that does not exist.
-        outcome.warnings += inbox.init().warnings
+        outcome.warnings += [] if is_remote else inbox.init().warnings
         drafts.write()
     for db in earlier:
         shown = "another database" if is_url(db or "") else db
         message = f"the hooks used {shown} until now; to keep it, run setup with that as --db"
         outcome.warnings.append(Notice(code="database_changed", message=message))
     outcome.warnings += advice.warnings(site, installations, drafts)
-    outcome.steps += advice.steps(site, installations, drafts, mcp, inbox.agent is not None)
+    outcome.steps += advice.steps(site, installations, drafts, mcp, is_remote or inbox.agent is not None)
     return outcome
 
 
 def take_out(inbox: Inbox, names: list[str], dry_run: bool) -> Outcome:
-    """The database stays."""
+    """Removes what `set_up` added, except the database."""
     checkouts = checkouts_around(os.getcwd())
     drafts = Drafts(checkouts.all)
     installations = _chosen(names, checkouts, drafts)

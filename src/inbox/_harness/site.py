@@ -20,7 +20,7 @@ def folder_of(target: str) -> Path | None:
 
 
 def own_program() -> str:
-    """Plain `inbox` if PATH has it, so that the files work on other machines too."""
+    """Returns plain `inbox` if PATH has it, so that the files work on other machines too."""
     if shutil.which("inbox"):
         return "inbox"
     if Path(sys.argv[0]).stem == "inbox":

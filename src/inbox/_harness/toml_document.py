@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -23,24 +24,17 @@ class TomlDocument(Document):
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise Unreadable(str(error)) from None
 
-    def _change(self, keys: Keys, *ways: Callable[[Any], object]) -> None:
-        """Do to the value at `keys` the first of these equivalent things that tomlkit gets right.
-
-        Among dotted keys, for one, it can put a new table above keys that then fall into it.
-        """
+    def _change(self, keys: Keys, edit: Callable[[Any], object]) -> None:
+        """Applies `edit` to the value at `keys`, and refuses if the new text would say anything else."""
         wanted = deepcopy(self.data)
-        ways[0](_at(wanted, keys))
-        for way in ways:
-            try:
-                tree = tomlkit.parse(self.text)
-                way(_at(tree, keys))
-                # tomlkit ends new lines with LF, and leaves a blank line where a table was.
-                text = re.sub(r"\r?\n", "\r\n", tree.as_string()) if self._is_crlf else tree.as_string()
-                text = text.rstrip("\r\n") + self._ending
-                data = tomllib.loads(text)
-            except (TOMLKitError, ValueError):
-                continue
-            if _filled(data) == _filled(wanted):
+        edit(_at(wanted, keys))
+        with suppress(TOMLKitError, ValueError):
+            tree = tomlkit.parse(self.text)
+            edit(_at(tree, keys))
+            # tomlkit ends new lines with LF, and leaves a blank line where a table was.
+            text = re.sub(r"\r?\n", "\r\n", tree.as_string()) if self._is_crlf else tree.as_string()
+            text = text.rstrip("\r\n") + self._ending
+            if _filled(data := tomllib.loads(text)) == _filled(wanted):
                 self.text, self.data = text, data
                 return
         raise Unreadable("its layout cannot be edited safely; write its tables with [headers]")
@@ -51,12 +45,10 @@ class TomlDocument(Document):
         depth = next((at for at in range(1, len(keys)) if self.get(keys[:at]) is None), len(keys))
         for key in reversed(keys[depth:]):
             value = {key: value}
-        name = keys[depth - 1]
-        self._change(
-            keys[: depth - 1],
-            lambda table: table.update({name: value}),
-            lambda table: table.update({name: _inline(value)}),
-        )
+        # Among dotted keys, a table with a header would swallow the keys below it.
+        if re.search(rf"^\s*{re.escape(str(keys[0]))}\s*\.", self.text, re.MULTILINE):
+            value = _inline(value)
+        self._change(keys[: depth - 1], lambda table: table.update({keys[depth - 1]: value}))
 
     def append(self, keys: Keys, value: Any) -> None:
         if self.items(keys):
@@ -88,7 +80,7 @@ def _inline(value: Any) -> Any:
 
 
 def _filled(value: Any) -> Any:
-    """Without empty tables: one that has no header of its own goes with its last key."""
+    """Returns the value without empty tables: one that has no header of its own goes with its last key."""
     if not isinstance(value, dict):
         return repr(value)  # so that nan equals nan
     return {key: kept for key, each in value.items() if (kept := _filled(each)) != {}}
