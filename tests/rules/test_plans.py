@@ -159,4 +159,65 @@ def test_the_longest_chain_applies_and_fails_without_recursion(sqlite_team):
     with pytest.raises(InvalidInput, match="the limit is 10000"):
         leader.plan({"run": "r", "tasks": [*tasks, task("more")]})
     leader.cancel(leader.plan({"run": "r", "tasks": tasks}).threads[-1].thread_id)
-    assert leader.status().unread == 9999
+    assert leader.status().unread == 11  # ten notices, and one that counts the rest
+
+
+@pytest.mark.parametrize(
+    ("written", "dropped"),
+    [
+        ("summary: Drop the tables in #77 except the ledger", "'#77 except the ledger'"),
+        ("summary: Use C # 12", "'# 12'"),
+        ("subject: &more work", "'&more'"),
+        ('summary: "Drop #77"', None),
+        ("summary: Drop it  # a real comment", None),
+    ],
+)
+def test_text_that_yaml_drops_is_named_with_its_line(sqlite_team, tmp_path, written, dropped):
+    result = applied(sqlite_team, tmp_path, f"run: r\ntasks:\n- key: a\n  pool: p\n  {written}\n")
+    said = [warning.message for warning in result.warnings if warning.code == "text_dropped"]
+    assert [f"line 5: YAML dropped {dropped}" in each for each in said] == ([True] if dropped else [])
+
+
+def test_defaults_fill_in_what_a_task_lacks(sqlite_team, tmp_path):
+    text = """
+run: r
+defaults: {pool: coders, priority: high, reviewer: ann}
+tasks:
+  - {key: plain, summary: s}
+  - {key: own, summary: s, to: bob, priority: medium, review_pool: readers}
+  - {key: unreviewed, summary: s, reviewer: null}
+"""
+    threads = applied(sqlite_team, tmp_path, text, pool="ignored").threads
+    assert [(t.pool, t.assigned_to, t.priority, t.reviewer, t.review_pool) for t in threads] == [
+        ("coders", None, "high", "ann", None),
+        (None, "bob", "normal", None, "readers"),
+        ("coders", None, "high", None, None),
+    ]
+
+
+def test_an_oversized_plan_or_artifact_gets_advice_that_fits(sqlite_team, tmp_path):
+    with open(big := tmp_path / "big", "wb") as file:
+        file.truncate(65 << 20)
+    for plan, advice in ((big, "Split it"), ({"run": "r", "tasks": [task("a", artifact=str(big))]}, "URL")):
+        with pytest.raises(InvalidInput, match="over the limit") as refusal:
+            sqlite_team.leader.plan(plan)
+        assert advice in refusal.value.hint and "ttach" not in refusal.value.hint
+
+
+def test_large_plans_fit_in_little_memory_and_few_descriptors(sqlite_team, sqlite_cli, tmp_path):
+    resource = pytest.importorskip("resource")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    def plan(text):
+        (tmp_path / "plan.json").write_text(text)
+        return sqlite_cli("plan", "plan.json", "--agent", "leader", preexec_fn=limit)
+
+    (tmp_path / "shared").write_bytes(bytes(2 << 20))
+    sharing = [task(n, artifact="shared") for n in range(300)]
+    assert len(plan(json.dumps({"run": "r", "tasks": sharing})).data["added"]) == 300
+    linked = [task(n, depends_on=list(range(n))) for n in range(500)]
+    for text in (json.dumps({"run": "r", "tasks": linked}), f"[{'0,' * 5_000_000}0]"):
+        assert "100,000 dependencies" in plan(text).error(30, "invalid_input")["message"]

@@ -63,7 +63,7 @@ _KINDS = {
 }
 _PATHS = ("FILE", "FOLDER", "TARGET", "PLAN")
 # A database that does not answer must not freeze the shell.
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 4
 
 
 def completion(call: Call) -> None:

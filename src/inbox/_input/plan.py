@@ -143,7 +143,7 @@ def _read_backlog(
     finished = backlog.also_finished.union(item.key for item in backlog.items if item.state == "finished")
     plan.keywords.update(
         tasks=[reader.task(formats.as_task(item), None, fallback, None) for item in to_do],
-        finished=sorted(finished & {other for item in to_do for other in item.depends_on}),
+        finished=sorted(finished),
         is_backlog=True,
     )
 

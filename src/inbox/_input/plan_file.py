@@ -73,6 +73,8 @@ _DECODER = json.JSONDecoder(
 
 
 def not_json(error: json.JSONDecodeError, hint: str, first_line: int = 1) -> InvalidInput:
+    if error.doc.startswith("<<<<<<<", error.pos):
+        hint = "It holds a merge conflict: resolve that first."
     cause = f"not valid JSON: {error.msg}{excerpt(error.doc, error.lineno)}"
     return problem(first_line + error.lineno - 1, cause, hint)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from inbox._core import dependencies, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.idempotency import fingerprint
-from inbox._core.rows import ThreadRow
+from inbox._core.rows import PENDING_STAGES, ThreadRow
 from inbox._errors import NoInbox, nearest, quoted
 from inbox._input import values
 from inbox._input.files import Attachment
@@ -20,7 +20,7 @@ from inbox._input.plan_values import listed, naming_file, problem
 from inbox._model import PlanResult
 from inbox._rules.send import open_thread
 from inbox._store.open import open_store
-from inbox._wording import command
+from inbox._wording import TEXT, command
 
 
 class _Rehearsed(Exception):
@@ -32,7 +32,6 @@ class _Rehearsed(Exception):
 
 def plan(
     context: Context,
-    read: Any = None,
     *,
     run: str = "",
     tasks: list[dict[str, Any]] | None = None,
@@ -46,8 +45,6 @@ def plan(
 
     A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
     """
-    if read is not None:
-        return cast("PlanResult", read.apply(lambda **keywords: plan(context, **keywords), dry_run))
     context.named()
     run = values.label(run, "run")
     with naming_file(file if isinstance(file, str) and file.isprintable() else quoted(file)):
@@ -85,7 +82,7 @@ def _rehearse(context: Context, application: _Application) -> PlanResult:
 
 class _Application:
     def __init__(self, run: str, entries: dict[str, Entry], finished: set[str], is_backlog: bool) -> None:
-        self.run, self.entries, self.is_backlog = run, entries, is_backlog
+        self.run, self.entries, self.finished, self.is_backlog = run, entries, finished, is_backlog
         # Finished dependencies count in the hash, so that ticking one off does not change its dependents.
         self.hashes = {
             key: fingerprint([*entry.task.options(), sorted(entry.depends_on)], entry.task.content)[:16]
@@ -142,6 +139,18 @@ class _Application:
                 "plan_changed",
                 f"these tasks changed in the plan but were left as first applied: {listed(changed)}. "
                 f"Use {command('edit')} or {command('send', thread='KEY')}, or give them new keys.",
+            )
+        # A worker may tick off its own task, so only threads that nobody has started count.
+        if ticked := [
+            key
+            for key, thread in known.items()
+            if key in self.finished and thread.stage in PENDING_STAGES and thread.step == "work"
+        ]:
+            change.warn(
+                "plan_changed",
+                f"these are finished in the backlog, but still wait for a worker: {listed(ticked)}. "
+                f"To let their dependents start, run {command('claim', thread='KEY')} and then "
+                f"{command('done', thread='KEY', summary=TEXT)}.",
             )
 
     def _warn_of_missing(self, change: Change, added: dict[str, Entry], known: dict[str, ThreadRow]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
 from inbox._text.records import SUBJECT_BYTES, owner, thread_line, thread_name
@@ -30,11 +31,15 @@ def _in_order(threads: list[Data]) -> list[Data]:
 
 
 def tree_rows(threads: list[Data]) -> Iterator[tuple[str, Data, str]]:
-    """Each thread once, under its last dependency, with the branches before it and a note after it."""
+    """Each thread once, under its deepest dependency, with the branches before it and a note after it."""
     by_id = {thread["thread_id"]: thread for thread in threads}
     children: dict[str | None, list[Data]] = {}
+    needs = {name: [each for each in by_id[name]["depends_on"] if each in by_id] for name in by_id}
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(needs).static_order():
+        depths[name] = 1 + max(map(depths.__getitem__, needs[name]), default=0)
     for thread in _in_order(threads):
-        parent = next((each for each in reversed(thread["depends_on"]) if each in by_id), None)
+        parent = max(reversed(needs[thread["thread_id"]]), key=depths.__getitem__, default=None)
         children.setdefault(parent, []).append(thread)
     todo: list[tuple[Data, str, str, str | None]] = [
         (root, "", "", None) for root in reversed(children.get(None, []))

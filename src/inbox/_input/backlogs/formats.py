@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from inbox._errors import InvalidInput
 from inbox._input import plan_file, plan_values, values
 from inbox._input.backlogs import beads, github, items, taskmaster
 from inbox._input.backlogs.items import Backlog, Item
@@ -20,12 +21,15 @@ _SIGNS = {
 
 
 def likely_format(text: str) -> str | None:
-    if re.search(r"""(?m)(?:^[ \t-]*|[{,][ \t]*)["']?key["']?[ \t]*:""", start := text[:100_000]):
-        return None  # only a plan's tasks have keys
+    start = text[:100_000]
+    if re.search(r"(?m)^tasks[ \t]*:", start) or ('"tasks"' in start and re.search(r'"key"\s*:', start)):
+        return None  # a plan with a mistake in it
     return next((name for name, sign in _SIGNS.items() if re.search(sign, start)), None)
 
 
 def read(text: str, format_name: str, tag: str | None) -> Backlog:
+    if not text or text.isspace():
+        raise InvalidInput("the file is empty", "Export or save the backlog again.")
     text = plan_file.without_fence(text)
     if format_name == "markdown":
         from inbox._input.backlogs import markdown

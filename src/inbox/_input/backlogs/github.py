@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from inbox._errors import InvalidInput
 from inbox._input.backlogs import items
 from inbox._input.backlogs.items import Backlog, Item, text_of, word_of
 from inbox._input.plan_values import naming_place
@@ -45,8 +46,8 @@ def _item(issue: dict[str, Any]) -> Item:
     item = Item(items.id_of(issue, "number", _HINT), "open", text_of(issue, "title"))
     if word_of(issue, "state") in _CLOSED:
         item.state = "finished"
-    elif not item.title:
-        items.id_of(issue, "body", _HINT)
+    elif not (item.title or text_of(issue, "body")):
+        raise InvalidInput("it has no `title`", _HINT)
     given = issue.get("labels")
     named = (
         [each.get("name") if isinstance(each, dict) else each for each in given]

@@ -48,8 +48,6 @@ def load_json(text: str, hint: str, first_line: int = 1) -> Any:
     try:
         return plan_file.load_json(text)
     except json.JSONDecodeError as error:
-        if error.doc.startswith("<<<<<<<", error.pos):
-            hint = "It holds a merge conflict: resolve that first."
         raise plan_file.not_json(error, hint, first_line) from None
 
 
@@ -57,6 +55,8 @@ def text_of(record: dict[str, Any], name: str) -> str:
     """A field as text, which is empty if the field is missing. A list becomes its lines."""
     value = record.get(name)
     parts = value if isinstance(value, list) else [] if value is None else [value]
+    # Tools such as pandas write 12 as 12.0.
+    parts = [part.removesuffix(".0") if isinstance(part, plan_values.Bare) else part for part in parts]
     return "\n".join(plan_values.as_text(part, f"`{name}`") for part in parts).replace("\r\n", "\n").strip()
 
 

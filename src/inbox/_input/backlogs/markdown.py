@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import textwrap
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
@@ -60,7 +61,9 @@ class _Checklist:
         self._accounted_for: set[int] = set()
 
     def parse(self) -> None:
-        tokens = MarkdownIt().disable(["inline", "reference"]).parse("\n".join(self._lines))
+        # A no-break space after `##` or `-` looks like a space, but would make plain text of the line.
+        source = "\n".join(self._lines).replace("\xa0", " ")
+        tokens = MarkdownIt().disable(["inline", "reference"]).parse(source)
         for at, token in enumerate(tokens):
             if token.map is None or token.map[0] in self._accounted_for:
                 continue
@@ -112,7 +115,7 @@ class _Checklist:
 
 def _key_from(text: str) -> str:
     """A key from the item's words alone, so that it stays when other items come and go."""
-    slug = "-".join(re.findall(r"[^\W_]+", text.lower()))
+    slug = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).lower()))
     if 0 < len(slug) <= _LONGEST_KEY:
         return slug
     start = slug[: _LONGEST_KEY - 6].rpartition("-")[0] or slug[: _LONGEST_KEY - 7] or "item"
