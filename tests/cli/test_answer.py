@@ -91,7 +91,8 @@ def test_reviews_show_the_diff_and_take_a_verdict(team, answer, tmp_path, monkey
     for thread, summary in ((good, "Good work"), (bad, "Bad work")):
         team.a.done(thread, summary=summary)
     child = answer(agent="ann", cwd=repository)
-    type_after(child, "Good work", "a")
+    type_after(child, "Good work", "d")
+    type_after(child, "AGE = -1", "a")
     type_after(child, "Bad work", "r")
     type_after(child, "What must change?", "The sign is wrong")
     assert "1 approved, 1 rejected" in ending(child)[1]

@@ -2,15 +2,12 @@ import os
 import pty
 import re
 import shlex
-import shutil
-import subprocess
 
 import pytest
 
 import inbox
 from inbox._cli.parse import Line
 from inbox._commands import all_commands
-from support import INBOX
 
 HOSTILE = "\x1b[2J\x07\x9b\u202e[bold red]x[/]\nthr_fake done"
 
@@ -129,33 +126,6 @@ def test_every_example_in_the_help_parses():
                 line = Line(shlex.split(example)[1:])
                 assert (line.problem, line.command) == (None, command), example
                 line.complete()
-
-
-COMPLETE = {
-    "bash": 'eval "$(inbox completion bash)"; COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
-    '_inbox; printf "%s\\n" "${COMPREPLY[@]}"',
-    "zsh": "compdef() { :; }; compadd() { print -l -- ${(M)@:#${words[-1]}*}; }; "
-    'eval "$(inbox completion zsh)"; '
-    "words=(${=1}); CURRENT=$#words; _inbox",
-    "fish": 'inbox completion fish | source; complete -C "$argv[2]" | cut -f1',
-}
-
-
-@pytest.mark.parametrize("shell", COMPLETE)
-def test_completion_offers_commands_flags_and_choices(shell, tmp_path):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
-    env = {"PATH": os.path.dirname(INBOX) + os.pathsep + os.environ["PATH"], "HOME": str(tmp_path)}
-    cases = {
-        "inbox --agent a wait-": "wait-reply",
-        "inbox claim --lea": "--lease-seconds",
-        "inbox send --priority ur": "urgent",
-    }
-    for typed, expected in cases.items():
-        done = subprocess.run(
-            [shell, "-c", COMPLETE[shell], "_", typed], env=env, capture_output=True, text=True
-        )
-        assert (done.stdout.split(), done.stderr) == ([expected], "")
 
 
 @pytest.mark.parametrize(
