@@ -3,7 +3,7 @@
 import pytest
 
 from inbox._api.notify import NotifySession
-from inbox._core import pauses
+from inbox._api.runner import RunnerSession
 
 
 class Destination:
@@ -62,15 +62,14 @@ def test_a_new_destination_hears_of_what_waits_but_not_of_old_runs(team, phone):
 
 
 def test_a_pause_is_told_once_however_often_it_is_brought_up_to_date(team, phone):
-    def write(act, *given):
-        team.a._context.write(lambda change: act(change, "runner", "code", *given))
-
-    write(pauses.begin, "outage", "The model is down")
-    write(pauses.begin, "budget", "$5 are spent")
+    runner = RunnerSession(team.a)
+    team.sent(pool="code")
+    runner.pause_runner(["code"], "outage", "The model is down")
+    runner.pause_runner(["code"], "budget", "$5 are spent")
     assert phone.take() == [("pause", "The model is down"), ("budget", "$5 are spent")]
-    write(pauses.begin, "outage", "Still down")
+    runner.pause_runner(["code"], "outage", "Still down")
     team.sent()
     assert phone.take() == []
-    write(pauses.end, "outage")
-    write(pauses.begin, "outage", "Down again")
+    runner.resume_runner(["code"], "outage")
+    runner.pause_runner(["code"], "outage", "Down again")
     assert phone.take() == [("pause", "Down again")]

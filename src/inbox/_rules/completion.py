@@ -22,19 +22,24 @@ def names_starting(context: Context, kind: str, start: str) -> dict[str, str]:
         if kind == "thread":
             return _threads(view, start)
         if kind == "run":
-            query = "SELECT DISTINCT run_id AS name FROM threads WHERE substr(run_id, 1, ?) = ?"
+            query = f"SELECT DISTINCT run_id AS name FROM threads WHERE {_starts('run_id')}"
         else:
-            query = f"SELECT name FROM recipients WHERE kind = '{kind}' AND substr(name, 1, ?) = ?"
+            query = f"SELECT name FROM recipients WHERE kind = '{kind}' AND {_starts('name')}"
         rows = view.all(f"{query} ORDER BY 1 LIMIT ?", (len(start), start, _MOST_NAMES))
         return {row["name"]: "" for row in rows if kind == "run" or row["name"] != SYSTEM}
 
     return context.read(look)
 
 
+def _starts(text: str) -> str:
+    """Takes the start's length and the start. LIKE would ignore case on SQLite, and need escapes."""
+    return f"substr({text}, 1, CAST(? AS INTEGER)) = ?"
+
+
 def _threads(view: View, start: str) -> dict[str, str]:
     """Each thread by its shortest name that fits: its key if no other has it, `RUN/KEY`, or its id."""
     spellings = ("task_key", "run_id || '/' || task_key", "thread_id")
-    fits = " OR ".join(f"substr({each}, 1, ?) = ?" for each in spellings)
+    fits = " OR ".join(map(_starts, spellings))
     names: dict[str, str] = {}
     for stages in (_OPEN, f"NOT {_OPEN}"):
         for row in view.all(
