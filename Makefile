@@ -29,7 +29,7 @@ harnesses: $(VENV)/.ready
 # Reinstalled every time, since the figures are those of a built wheel.
 bench:
 	test -d .venv-bench || $(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install -q ".[postgres]" -r benchmarks/requirements.txt
+	.venv-bench/bin/pip install -q ".[postgres,serve]" -r benchmarks/requirements.txt
 	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 

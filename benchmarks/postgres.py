@@ -20,7 +20,7 @@ _PEER = "Procrastinate"
 _WORKERS = {"inbox": InboxWorker, _PEER: ProcrastinateWorker}
 
 
-def _install_both(server: Server) -> str:
+def install_both(server: Server) -> str:
     """The name of a new database that holds both."""
     import procrastinate
 
@@ -33,7 +33,7 @@ def _install_both(server: Server) -> str:
     return database
 
 
-def _cycles_a_second(server: Server, database: str, team: list[Child], enqueue_seconds: float) -> float:
+def cycles_a_second(server: Server, database: str, team: list[Child], enqueue_seconds: float) -> float:
     start = time.monotonic()
     tasks = sum(together(team, "enqueue_until", start + enqueue_seconds))
     taken = time.monotonic() - start
@@ -46,7 +46,7 @@ def _cycles_a_second(server: Server, database: str, team: list[Child], enqueue_s
 
 
 def _rates(run: Run, server: Server, processes: int, delayed: bool) -> list[float]:
-    database = _install_both(server)
+    database = install_both(server)
     url = server.url(database, delayed)
     with ExitStack() as stack:
         contestants = {}
@@ -55,12 +55,12 @@ def _rates(run: Run, server: Server, processes: int, delayed: bool) -> list[floa
             # Every process connects and loads its code before the clock starts.
             together(team, "write")
             together(team, "drain")
-            contestants[name] = partial(_cycles_a_second, server, database, team, run.size(0.4, 0.1))
+            contestants[name] = partial(cycles_a_second, server, database, team, run.size(0.4, 0.1))
         return [statistics.median(each) for each in interleaved(contestants, run.size(7, 1), 0).values()]
 
 
 def _wake_times(run: Run, server: Server, delayed: bool) -> list[list[float]]:
-    url = server.url(_install_both(server), delayed)
+    url = server.url(install_both(server), delayed)
     # Long enough for either to finish its last task and fall asleep again.
     settle_seconds, rounds = (0.04, 50) if delayed else (0.012, 200)
     with ExitStack() as stack:

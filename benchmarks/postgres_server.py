@@ -16,7 +16,7 @@ from benchmarks.figures import NotRun
 from benchmarks.measuring import expect, milliseconds, seconds
 from benchmarks.proxy import DelayingProxy
 
-_ADDED_DELAY_SECONDS = 0.002
+ADDED_DELAY_SECONDS = 0.002
 # Loaded by its path, since the package around it needs pytest.
 _cluster = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests" / "support" / "cluster.py"))
 
@@ -30,7 +30,7 @@ class Server:
         self._port = stack.enter_context(_cluster["Cluster"](durable=True, max_connections=600)).port
         for setting in ("fsync", "synchronous_commit"):
             expect(self.query("postgres", f"SHOW {setting}") == "on", f"{setting} to be on")
-        proxy = Child(stack, DelayingProxy, self._port, _ADDED_DELAY_SECONDS)
+        proxy = Child(stack, DelayingProxy, self._port, ADDED_DELAY_SECONDS)
         self._proxy_port = proxy.call("port")
         proxy.begin("serve")
         self._numbers = itertools.count()

@@ -27,8 +27,10 @@ class Worker:
 
 
 class InboxWorker(Worker):
-    def __init__(self, url: str, name: str) -> None:
-        self._leader, self._worker = Inbox(url, "leader"), Inbox(url, name)
+    def __init__(
+        self, url: str, name: str, leaders_token: str | None = None, token: str | None = None
+    ) -> None:
+        self._leader, self._worker = Inbox(url, "leader", token=leaders_token), Inbox(url, name, token=token)
         self._held: str | None = None
 
     def write(self) -> None:

@@ -17,8 +17,8 @@ LONG_WAIT_SECONDS = 100
 class Asker:
     """Holds a thread, asks a question on it and sleeps until the answer comes."""
 
-    def __init__(self, db: str, name: str) -> None:
-        self._inbox = Inbox(db, name)
+    def __init__(self, db: str, name: str, token: str | None = None) -> None:
+        self._inbox = Inbox(db, name, token=token)
         self._thread = self._inbox.claim().thread.thread_id
 
     def prepare(self) -> None:

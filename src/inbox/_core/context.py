@@ -35,7 +35,7 @@ def _is_id(name: object) -> bool:
 class Context:
     # Of a wait that goes on after a lost connection: the latest event when it began, and the seconds spent.
     resumed: tuple[int, float] | None = None
-    # Seconds between a wait's unprompted looks, for a server that notices missed wake-ups by itself.
+    # Seconds between a wait's unprompted looks, for a server that has many waits.
     safety_poll: float | None = None
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None

@@ -18,6 +18,7 @@ from inbox._api.served.shared_store import SharedStore
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import View
+from inbox._core.wait import SAFETY_POLL_SECONDS
 from inbox._errors import Unauthorized
 from inbox._input.caller import Caller
 from inbox._model import HELD, ClaimResult
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # Far longer than a client goes on trying. Microseconds.
 ANSWERS_KEPT = 15 * 60 * 1_000_000
 _WRITES_PER_CLEAN_UP = 200
+_UNPROMPTED_LOOKS_A_SECOND = 15
 _ADMISSION = """SELECT
     (SELECT 1 FROM tokens WHERE hash = ?) AS is_issued,
     (SELECT answer FROM answers WHERE request = ?) AS answer,
@@ -69,6 +71,12 @@ class ServedContext(Context):
         self.sees_only_result = False
         self._is_admitted = False
         self._answers_stored = 0
+
+    @property
+    def safety_poll(self) -> float | None:  # type: ignore[override]  # nothing sets it here
+        """Wake-ups are seldom missed, so a crowd of waits shares a fixed number of unprompted looks."""
+        seconds = len(self._sleepers) / _UNPROMPTED_LOOKS_A_SECOND
+        return seconds if seconds > SAFETY_POLL_SECONDS else None
 
     def falls_asleep(self, first_event: int, seconds_left: float) -> None:
         if self._request.on_sleep:

@@ -56,7 +56,7 @@ def _each(names: str, right: Right) -> dict[str, Right]:
 RIGHTS = {
     **_each("init own_name list fetch status search watch wait wait_reply names_starting", _LOOK),
     "show": Right(_EVERYONE, OWN_OR_NEEDED, repeatable=True),
-    **_each("artifact logs", Right(_EVERYONE, repeatable=True)),
+    **_each("artifact logs own_commits", Right(_EVERYONE, repeatable=True)),
     **_each("report run_usage landing_queues new_needs", _OVERSEE),
     **_each("read hook_look hook_report hook_wait confirm_delivery", _MAIL),
     "take_mail": replace(_MAIL, repeatable=False),
