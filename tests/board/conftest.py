@@ -1,4 +1,4 @@
-"""A real `inbox board` process, an HTTP client that is let in, and a real browser."""
+"""A board, an HTTP client that is let in, and a real browser. Unless a test says so, it runs on SQLite."""
 
 import shutil
 
@@ -6,18 +6,18 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import PATIENCE
-from support.board import Board
+from support.board import BoardHere
 
 
 @pytest.fixture
-def board(team, cli):
-    with Board(cli) as board:
-        yield board
+def team(sqlite_team):
+    return sqlite_team
 
 
 @pytest.fixture
-def sqlite_board(sqlite_team, sqlite_cli):
-    with Board(sqlite_cli) as board:
+def board(team, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with BoardHere(team.leader) as board:
         yield board
 
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import Cli, Team
-from support.board import Board
+from support.board import Board, BoardHere
 from support.cluster import Cluster
 from support.postgres import require_binaries
 
@@ -16,7 +16,8 @@ def answers(team, thread):
     return [each.summary for each in team.nobody.show(thread).messages if each.kind == "answer"]
 
 
-def test_a_worker_blocked_in_ask_is_woken_and_seen_to_finish(board, team, cli, page):
+def test_a_worker_blocked_in_ask_is_woken_and_seen_to_finish(board, team, sqlite_cli, page):
+    cli = sqlite_cli
     thread = team.sent(subject="Paint the shed")
     board.open(page)
     page.evaluate("window.neverReloaded = true")
@@ -35,11 +36,11 @@ def test_a_worker_blocked_in_ask_is_woken_and_seen_to_finish(board, team, cli, p
     assert page.evaluate("window.neverReloaded")
 
 
-def test_a_double_click_on_an_option_answers_one_question_once(sqlite_board, sqlite_team, page):
-    team, threads = sqlite_team, [sqlite_team.held(), sqlite_team.held()]
+def test_a_double_click_on_an_option_answers_one_question_once(board, team, page):
+    threads = [team.held(), team.held()]
     for thread in threads:
         team.a.update(thread, status="blocked", summary="Go?", payload={"options": ["Yes", "No"]})
-    sqlite_board.open(page)
+    board.open(page)
     page.get_by_role("button", name="No", exact=True).first.hover()
     page.mouse.down()
     page.mouse.up()
@@ -51,9 +52,9 @@ def test_a_double_click_on_an_option_answers_one_question_once(sqlite_board, sql
     assert [answers(team, thread) for thread in threads] == [["No"], ["Yes"]]
 
 
-def test_updates_leave_a_half_typed_answer_alone(sqlite_board, sqlite_team, page):
-    team, earlier, thread = sqlite_team, sqlite_team.blocked(), sqlite_team.blocked()
-    sqlite_board.open(page)
+def test_updates_leave_a_half_typed_answer_alone(board, team, page):
+    earlier, thread = team.blocked(), team.blocked()
+    board.open(page)
     page.get_by_text("The task and latest messages").last.click()
     page.get_by_label("Your answer").last.fill("Use the cache")
     for _ in "cache":
@@ -70,21 +71,21 @@ def test_updates_leave_a_half_typed_answer_alone(sqlite_board, sqlite_team, page
     assert answers(team, thread) == ["Use the old cache"]
 
 
-def test_a_draft_outlives_its_question_and_goes_as_an_instruction(sqlite_board, sqlite_team, page):
-    thread = sqlite_team.blocked()
-    sqlite_board.open(page)
+def test_a_draft_outlives_its_question_and_goes_as_an_instruction(board, team, page):
+    thread = team.blocked()
+    board.open(page)
     page.get_by_label("Your answer").fill("Mine")
-    sqlite_team.leader.reply(thread, summary="Theirs")
+    team.leader.reply(thread, summary="Theirs")
     expect(page.locator(".notice")).to_contain_text("no longer waits")
     expect(page.get_by_label("Your answer")).to_be_focused()
     page.get_by_role("button", name="Instruct").click()
     expect(page.locator(".question")).to_have_count(0)
-    last = sqlite_team.nobody.show(thread, last=1).messages[0]
+    last = team.nobody.show(thread, last=1).messages[0]
     assert (last.kind, last.to_agent, last.summary) == ("control", "worker-a", "Mine")
 
 
-def test_a_thread_is_sent_and_steered_and_a_refusal_keeps_the_text(sqlite_board, sqlite_team, page):
-    sqlite_board.open(page, "/new")
+def test_a_thread_is_sent_and_steered_and_a_refusal_keeps_the_text(board, team, page):
+    board.open(page, "/new")
     page.get_by_label("Subject").fill("Write the docs")
     page.get_by_label("Brief").fill("All of **them**")
     page.get_by_label("Name of the agent").fill("worker a")
@@ -112,18 +113,18 @@ def test_a_thread_is_sent_and_steered_and_a_refusal_keeps_the_text(sqlite_board,
     page.get_by_text("Reopen…").click()
     page.get_by_role("button", name="Reopen thread").click()
     expect(page.locator("#status")).to_have_text("Pending")
-    sqlite_board.open(page, "/new")
+    board.open(page, "/new")
     expect(page.get_by_label("Subject")).to_have_value("")
 
 
-def test_it_works_by_keyboard(sqlite_board, sqlite_team, page):
-    thread = sqlite_team.blocked(subject="Needle")
-    sqlite_team.sent(subject="Hay")
-    sqlite_board.open(page)
+def test_it_works_by_keyboard(board, team, page):
+    thread = team.blocked(subject="Needle")
+    team.sent(subject="Hay")
+    board.open(page)
     for key in ("j", "Tab", "n", "o", "Control+Enter"):
         page.keyboard.press(key)
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
-    assert answers(sqlite_team, thread) == ["no"]
+    assert answers(team, thread) == ["no"]
     page.keyboard.press("/")
     expect(page.locator("#search")).to_be_focused()
     page.locator("#connection[data-state=Live]").wait_for()
@@ -135,17 +136,17 @@ def test_it_works_by_keyboard(sqlite_board, sqlite_team, page):
     expect(page.locator("h1")).to_have_text("Needle")
 
 
-def test_it_works_without_scripts(sqlite_board, sqlite_team, browser):
-    thread = sqlite_team.blocked()
+def test_it_works_without_scripts(board, team, browser):
+    thread = team.blocked()
     with browser.new_page(java_script_enabled=False) as page:
-        page.goto(sqlite_board.url)
+        page.goto(board.url)
         page.get_by_label("Your answer").fill("Plain")
         page.get_by_role("button", name="Answer").click()
         expect(page.locator(".k-answer")).to_contain_text("Plain")
-    assert answers(sqlite_team, thread) == ["Plain"]
+    assert answers(team, thread) == ["Plain"]
 
 
-def test_notifications_come_once_and_only_when_switched_on(sqlite_board, sqlite_team, page):
+def test_notifications_come_once_and_only_when_switched_on(board, team, page):
     page.context.grant_permissions(["notifications"])
     page.add_init_script(
         """window.shown = [];
@@ -153,44 +154,44 @@ def test_notifications_come_once_and_only_when_switched_on(sqlite_board, sqlite_
           constructor(title, options) { super(title, options); shown.push([title, options.body]); }
         };"""
     )
-    sqlite_board.open(page, "/agents")
-    sqlite_team.blocked()
+    board.open(page, "/agents")
+    team.blocked()
     expect(page).to_have_title(re.compile(r"\(1\)"))
     page.get_by_label("Desktop notifications").click()
     expect(page.get_by_label("Desktop notifications")).to_have_attribute("aria-pressed", "true")
-    sqlite_team.a.update(sqlite_team.held(), status="blocked", summary="Ship it?")
+    team.a.update(team.held(), status="blocked", summary="Ship it?")
     expect(page).to_have_title(re.compile(r"\(2\)"))
-    sqlite_team.a.fail(sqlite_team.held(subject="Build"), summary="No disk")
+    team.a.fail(team.held(subject="Build"), summary="No disk")
     expect(page).to_have_title(re.compile(r"\(3\)"))
     assert page.evaluate("shown") == [["worker-a asks", "Ship it?"], ["Build", "No disk"]]
 
 
-def test_more_tabs_than_connections_all_stay_live(sqlite_board, sqlite_team, page):
+def test_more_tabs_than_connections_all_stay_live(board, team, page):
     tabs = [page, *(page.context.new_page() for _ in range(6))]
     for tab in tabs:
-        sqlite_board.open(tab, "/runs")
+        board.open(tab, "/runs")
     tabs.pop(0).close()  # the one that listened
-    sqlite_team.blocked()
+    team.blocked()
     for tab in tabs:
         expect(tab).to_have_title("(1) Runs · inbox")
 
 
-def test_a_page_catches_up_after_the_board_restarts(sqlite_board, sqlite_team, sqlite_cli, page):
-    thread = sqlite_team.blocked()
-    sqlite_board.open(page)
+def test_a_page_catches_up_after_the_board_restarts(board, team, page):
+    thread = team.blocked()
+    board.open(page)
     page.get_by_label("Your answer").fill("Kept")
-    sqlite_board.process.kill()
+    board.stop()
     expect(page.locator("#outage")).to_contain_text("not answering")
     page.get_by_role("button", name="Answer").click()
     expect(page.locator(".problem")).to_contain_text("send it again")
-    sqlite_team.blocked(subject="Asked meanwhile")
-    with Board(sqlite_cli, sqlite_board.port) as restarted:
+    team.blocked(subject="Asked meanwhile")
+    with BoardHere(team.leader, board.port) as restarted:
         expect(page.locator("#outage")).to_contain_text("restarted")
         restarted.open(page.context.new_page())
         expect(page.locator(".question").last).to_contain_text("Asked meanwhile")
         page.get_by_role("button", name="Answer").first.click()
         expect(page.locator(".question")).to_have_count(1)
-    assert answers(sqlite_team, thread) == ["Kept"]
+    assert answers(team, thread) == ["Kept"]
 
 
 def test_it_survives_a_database_that_is_away_and_hides_its_password(page, tmp_path):
@@ -212,14 +213,12 @@ def test_it_survives_a_database_that_is_away_and_hides_its_password(page, tmp_pa
             expect(page.get_by_label("Your answer").first).to_have_value("Kept")
 
 
-def test_untrusted_text_runs_nothing_loads_nothing_and_fits_a_phone(sqlite_board, sqlite_team, page):
+def test_untrusted_text_runs_nothing_loads_nothing_and_fits_a_phone(board, team, page):
     with socket.create_server(("127.0.0.1", 0)) as other:
         address = f"http://127.0.0.1:{other.getsockname()[1]}/x"
         text = f"\"'><img src={address}><script>window.ran=1</script> ![a]({address}) {'w' * 200}"
-        worker = sqlite_team["<i>" + "w" * 60]
-        thread = sqlite_team.sent(
-            to=worker.agent, subject=text, body=text, run="<u>" + "r" * 99, artifact=address
-        )
+        worker = team["<i>" + "w" * 60]
+        thread = team.sent(to=worker.agent, subject=text, body=text, run="<u>" + "r" * 99, artifact=address)
         worker.claim(thread)
         worker.update(
             thread, status="blocked", summary=text, body=f"```\n{text}", payload={"options": [text]}
@@ -227,7 +226,7 @@ def test_untrusted_text_runs_nothing_loads_nothing_and_fits_a_phone(sqlite_board
         page.set_viewport_size({"width": 360, "height": 700})
         run = "/run?id=%3Cu%3E" + "r" * 99
         for path in ("/", "/threads?q=img", f"/threads/{thread}", "/runs", run, "/agents", "/new"):
-            sqlite_board.open(page, path)
+            board.open(page, path)
             expect(page.locator("#error, main :is(img, script, i, u)")).to_have_count(0)
             assert page.evaluate("!window.ran && document.documentElement.scrollWidth <= innerWidth"), path
         other.setblocking(False)
@@ -235,8 +234,8 @@ def test_untrusted_text_runs_nothing_loads_nothing_and_fits_a_phone(sqlite_board
             other.accept()
 
 
-def test_it_follows_the_colour_scheme(sqlite_board, page):
-    sqlite_board.open(page)
+def test_it_follows_the_colour_scheme(board, page):
+    board.open(page)
     for scheme, colour in (("light", "rgb(247, 247, 249)"), ("dark", "rgb(16, 17, 22)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("html")).to_have_css("background-color", colour)

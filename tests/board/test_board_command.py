@@ -14,27 +14,33 @@ from support import eventually, new_repository
 from support.board import Board
 
 
-def test_the_first_line_is_an_address_with_a_new_token(sqlite_board, sqlite_cli):
-    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", sqlite_board.url)
+@pytest.fixture
+def board(team, sqlite_cli):
+    with Board(sqlite_cli) as board:
+        yield board
+
+
+def test_the_first_line_is_an_address_with_a_new_token(board, sqlite_cli):
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", board.url)
     data = json.loads(sqlite_cli.start("board", "--no-open", "--agent", "ann").stdout.readline())["data"]
     assert (data["agent"], data["db"]) == ("ann", sqlite_cli.db)
-    assert data["url"].split("=")[1] != sqlite_board.url.split("=")[1]
+    assert data["url"].split("=")[1] != board.url.split("=")[1]
 
 
-def test_a_second_board_without_a_port_finds_a_free_one(sqlite_team, sqlite_cli):
+def test_a_second_board_without_a_port_finds_a_free_one(team, sqlite_cli):
     boards = [sqlite_cli.start("board", "--no-open") for _ in range(2)]
     assert len({json.loads(each.stdout.readline())["data"]["url"].split("/")[2] for each in boards}) == 2
 
 
-def test_it_acts_as_the_login_name_and_not_as_the_worktree(sqlite_team, sqlite_cli, tmp_path):
+def test_it_acts_as_the_login_name_and_not_as_the_worktree(team, sqlite_cli, tmp_path):
     with open(name_file(str(new_repository(tmp_path))), "w") as file:
         file.write("worker-a")
     with Board(sqlite_cli, agent=None, env={"LOGNAME": "Ann Lee"}) as board:
         board.act("send", name="worker-a", subject="Hello")
-    assert sqlite_team.nobody.list().threads[0].created_by == "ann-lee"
+    assert team.nobody.list().threads[0].created_by == "ann-lee"
 
 
-def test_it_opens_the_address_in_a_browser(sqlite_team, sqlite_cli, tmp_path):
+def test_it_opens_the_address_in_a_browser(team, sqlite_cli, tmp_path):
     script, opened = tmp_path / "browser", tmp_path / "opened"
     script.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
     script.chmod(0o755)
@@ -42,7 +48,7 @@ def test_it_opens_the_address_in_a_browser(sqlite_team, sqlite_cli, tmp_path):
     assert eventually(lambda: opened.exists() and opened.read_bytes()) == board.stdout.readline()
 
 
-def test_a_port_in_use_or_out_of_range_is_explained(sqlite_team, sqlite_cli):
+def test_a_port_in_use_or_out_of_range_is_explained(team, sqlite_cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         error = sqlite_cli("board", "--no-open", "--port", port).error(30, "invalid_input")

@@ -8,8 +8,8 @@ from inbox._board import markdown
 from support.board import Board
 
 
-def test_every_route_needs_the_token(sqlite_board, sqlite_team):
-    board, thread = sqlite_board, sqlite_team.blocked()
+def test_every_route_needs_the_token(board, team):
+    board, thread = board, team.blocked()
     pages = ["/", "/threads", f"/threads/{thread}", "/runs", "/run?id=x", "/agents", "/new", "/events"]
     others = ["/static/board.js", "/artifacts/art_x", f"/threads/{thread}/msg_x/body", "/nowhere"]
     with board.stranger() as stranger:
@@ -21,18 +21,18 @@ def test_every_route_needs_the_token(sqlite_board, sqlite_team):
                 stranger.post(path, data={"thread": thread}, headers={"origin": board.origin}).status_code
                 == 401
             )
-    assert sqlite_team.thread(thread).status == "blocked"
+    assert team.thread(thread).status == "blocked"
 
 
-def test_the_token_becomes_a_cookie_and_leaves_the_address(sqlite_board):
-    with sqlite_board.stranger() as client:
-        response = client.get(sqlite_board.url.replace("/?", "/threads?q=x&"))
-    assert response.headers["location"] == f"{sqlite_board.origin}/threads?q=x"
+def test_the_token_becomes_a_cookie_and_leaves_the_address(board):
+    with board.stranger() as client:
+        response = client.get(board.url.replace("/?", "/threads?q=x&"))
+    assert response.headers["location"] == f"{board.origin}/threads?q=x"
     assert "HttpOnly" in response.headers["set-cookie"]
 
 
-def test_other_hosts_and_origins_are_refused(sqlite_board, sqlite_team):
-    board, thread = sqlite_board, sqlite_team.sent()
+def test_other_hosts_and_origins_are_refused(board, team):
+    board, thread = board, team.sent()
     for host in ("rebound.invalid", f"127.0.0.1.rebound.invalid:{board.port}", "localhost:1@rebound.invalid"):
         assert board.http.get(board.url, headers={"host": host}).status_code == 403
     for origin in (None, "null", "http://other.invalid", f"http://127.0.0.1:{board.port + 1}"):
@@ -40,21 +40,21 @@ def test_other_hosts_and_origins_are_refused(sqlite_board, sqlite_team):
         assert board.http.post("/actions/cancel", data={"thread": thread}, headers=headers).status_code == 403
     assert board.http.get("/events", headers={"origin": "http://other.invalid"}).status_code == 403
     assert board.http.get("/actions/cancel", params={"thread": thread}).status_code == 404
-    assert sqlite_team.thread(thread).status == "pending"
+    assert team.thread(thread).status == "pending"
 
 
-def test_two_boards_share_one_cookie_jar(sqlite_board, sqlite_cli):
+def test_two_boards_share_one_cookie_jar(board, sqlite_cli):
     with Board(sqlite_cli) as second:
-        sqlite_board.http.get(second.url)
-        assert [sqlite_board.http.get(each.origin).status_code for each in (sqlite_board, second)] == [
+        board.http.get(second.url)
+        assert [board.http.get(each.origin).status_code for each in (board, second)] == [
             200,
             200,
         ]
 
 
-def test_every_answer_carries_a_strict_policy(sqlite_board):
+def test_every_answer_carries_a_strict_policy(board):
     for path in ("/", "/static/base.css", "/nowhere", "/threads?page=x"):
-        headers = sqlite_board.http.get(path).headers
+        headers = board.http.get(path).headers
         policy = headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert not re.search(r"unsafe|\*|http|data:", policy)

@@ -40,8 +40,7 @@ def test_what_needs_me_comes_in_order_and_is_counted(board, team):
     assert in_order(board.text(f"/threads/{stuck}"), "This cannot start", "Depends on 1 Breaks")
 
 
-def test_failures_can_be_set_aside_and_new_ones_still_show(sqlite_board, sqlite_team):
-    board, team = sqlite_board, sqlite_team
+def test_failures_can_be_set_aside_and_new_ones_still_show(board, team):
     team.a.fail(team.held(), summary="Old trouble")
     through = re.search('name="through" value="(.*?)"', board.html("/"))[1]
     board.http.post("/failures", data={"through": through}, headers={"origin": board.origin})
@@ -122,15 +121,15 @@ def test_a_thread_shows_all_that_its_messages_carry(board, team, tmp_path):
     )
 
 
-def test_a_long_thread_is_cut_and_all_of_it_can_be_reached(sqlite_board, sqlite_team):
+def test_a_long_thread_is_cut_and_all_of_it_can_be_reached(board, team):
     body = "word " * 100_000 + "the end"
-    thread = sqlite_team.held(body=body)
+    thread = team.held(body=body)
     for step in range(52):
-        sqlite_team.a.update(thread, status="in_progress", summary=f"Step {step}.")
-    source = sqlite_board.html(f"/threads/{thread}")
+        team.a.update(thread, status="in_progress", summary=f"Step {step}.")
+    source = board.html(f"/threads/{thread}")
     assert len(source) < 100_000 and "Step 1." not in source and "Show earlier messages (2)" in source
-    assert "Step 0." in sqlite_board.text(f"/threads/{thread}", last=250)
-    whole = sqlite_board.http.get(re.search('href="([^"]*/body)"', source)[1])
+    assert "Step 0." in board.text(f"/threads/{thread}", last=250)
+    whole = board.http.get(re.search('href="([^"]*/body)"', source)[1])
     assert (whole.text, whole.headers["content-type"]) == (body, "text/plain; charset=utf-8")
 
 
@@ -149,8 +148,7 @@ def test_a_run_of_any_name_shows_its_graph_and_timeline(board, team):
     assert in_order(text, "0 of 2", "Timeline", "First worker-a Worked", "Waited for an answer")
 
 
-def test_pages_stay_small_with_ten_thousand_threads_in_one_run(sqlite_board, sqlite_team):
-    board, team = sqlite_board, sqlite_team
+def test_pages_stay_small_with_ten_thousand_threads_in_one_run(board, team):
     tasks = [
         {"key": f"t{n}", "summary": f"Task {n}", "pool": "p", "depends_on": ["t0"][:n]} for n in range(10_000)
     ]
@@ -207,27 +205,24 @@ def test_every_action_is_safe_to_repeat(board, team):
     assert len(team.nobody.list().threads) == 1
 
 
-def test_a_refused_form_comes_back_with_its_text(sqlite_board, sqlite_team):
-    thread = sqlite_team.sent()
-    sqlite_team.leader.cancel(thread, reason="Too late")
+def test_a_refused_form_comes_back_with_its_text(board, team):
+    thread = team.sent()
+    team.leader.cancel(thread, reason="Too late")
     for action in ("reply", "instruct", "cancel", "reassign", "reopen", "send"):
-        response = sqlite_board.act(action, "text/html", thread=thread, name="a b", text="My <long> text")
+        response = board.act(action, "text/html", thread=thread, name="a b", text="My <long> text")
         assert response.status_code in (400, 409) and "My &lt;long&gt; text</textarea>" in response.text, (
             action
         )
-    refused = sqlite_board.act("instruct", thread=thread, text="More").json()
+    refused = board.act("instruct", thread=thread, text="More").json()
     assert "Too late" in refused["message"] and "“Reopen” on the thread's page" in refused["hint"]
-    assert (
-        "limit is 4 MiB"
-        in sqlite_board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
-    )
+    assert "limit is 4 MiB" in board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
 
 
-def test_a_runs_graph_tells_what_cannot_start_from_what_waits(sqlite_board, sqlite_team):
+def test_a_runs_graph_tells_what_cannot_start_from_what_waits(board, team):
     for cancelled in (True, False):
-        first = sqlite_team.sent(run="r")
-        sqlite_team.sent(run="r", depends_on=first, subject=f"After {cancelled}")
+        first = team.sent(run="r")
+        team.sent(run="r", depends_on=first, subject=f"After {cancelled}")
         if cancelled:
-            sqlite_team.leader.cancel(first)
-    text = sqlite_board.text("/run", id="r")
+            team.leader.cancel(first)
+    text = board.text("/run", id="r")
     assert "After True Cannot start" in text and "After False Waits for other work" in text

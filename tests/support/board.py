@@ -1,21 +1,30 @@
-"""A running `inbox board`, which acts as the leader."""
+"""A running board, which acts as the leader."""
 
 import html
+import queue
 import re
+import socket
+import threading
 from urllib.parse import urlsplit
 
 import httpx
 
+from inbox._board.server import BoardServer
 from support import PATIENCE
 
 
 class Board:
+    """An `inbox board` process."""
+
     def __init__(self, cli, port=0, agent="leader", **options):
         who = ["--agent", agent] if agent else []
         self.process = cli.start("board", "--no-open", "--port", port, *who, json=False, **options)
-        self.url = self.process.stdout.readline().decode().removesuffix("\n")
-        assert self.url, self.process.answer().stderr
-        self.port = urlsplit(self.url).port
+        url = self.process.stdout.readline().decode().removesuffix("\n")
+        assert url, self.process.answer().stderr
+        self._sign_in(url)
+
+    def _sign_in(self, url):
+        self.url, self.port = url, urlsplit(url).port
         self.origin = f"http://127.0.0.1:{self.port}"
         self.http = self.stranger()
         assert self.http.get(self.url).status_code == 303
@@ -53,3 +62,22 @@ class Board:
 
     def __exit__(self, *exception):
         self.http.close()
+
+
+class BoardHere(Board):
+    """The same server in this process, where it starts at once and follows the `clock` fixture."""
+
+    def __init__(self, inbox, port=0):
+        listener, announced = socket.create_server(("127.0.0.1", port)), queue.Queue()
+        self._server = BoardServer(inbox, listener, announced.put)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],))
+        self._thread.start()
+        self._sign_in(announced.get(timeout=PATIENCE))
+
+    def stop(self):
+        self._server.should_exit = True
+        self._thread.join()
+
+    def __exit__(self, *exception):
+        super().__exit__()
+        self.stop()

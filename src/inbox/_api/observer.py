@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules.reports import agents, history, needs, runs, threads
+from inbox._rules import diff
+from inbox._rules.reports import agents, history, landing, needs, runs, threads
 from inbox._rules.reports.attempts import Attempt
 from inbox._rules.reports.history import Conversation, Entry
 
@@ -13,8 +14,7 @@ __all__ = ["Attempt", "Conversation", "Entry", "Observer"]
 
 class Observer(Session):
     board_position = method(lambda: needs.position)
-    board_attention_counts = method(lambda: needs.attention_counts)
-    board_failures = method(lambda: needs.failures)
+    board_overview = method(lambda: needs.overview)
     board_still_open = method(lambda: needs.still_open)
     board_already_sent = method(lambda: needs.already_sent)
     board_activity = method(lambda: needs.activity)
@@ -25,3 +25,5 @@ class Observer(Session):
     board_runs = method(lambda: runs.runs)
     board_run = method(lambda: runs.detail)
     board_agents = method(lambda: agents.agents)
+    board_landings = method(lambda: landing.landings)
+    own_commits = method(lambda: diff.own_commits)

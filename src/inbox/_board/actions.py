@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from inbox._api.observer import Observer
 from inbox._board.advice import sentence
 from inbox._board.rendering import from_script, inbox_of, refusal
-from inbox._errors import InboxError, InvalidInput
+from inbox._errors import InboxError, InvalidInput, InvalidState
 from inbox._model import MAX_BODY_BYTES, MessageResult
 from inbox._text.safe import line
 
@@ -91,6 +91,18 @@ def _reopen(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.reopen(typed["thread"], **typed.destination(), **typed.content())
 
 
+def _review(inbox: Observer, typed: Typed) -> MessageResult:
+    # A later hand-in may have the same commit, or none, so only its message tells it apart.
+    if not inbox.board_still_open([typed["question"]]):
+        raise InvalidState("that work no longer waits for a verdict", "Look at the thread as it is now.")
+    commit = typed.optional("commit")
+    if typed["verdict"] == "approve":
+        return inbox.approve(typed["thread"], commit=commit, **typed.content())
+    if not typed.optional("text"):
+        raise InvalidInput("the worker needs to know what to change", "Type your remarks first.")
+    return inbox.reject(typed["thread"], commit=commit, **typed.content())
+
+
 _ACTIONS: dict[str, tuple[Callable[[Observer, Typed], MessageResult], str]] = {
     "send": (_send, "Task sent to {}."),
     "reply": (_reply, "Answer sent to {}."),
@@ -98,6 +110,7 @@ _ACTIONS: dict[str, tuple[Callable[[Observer, Typed], MessageResult], str]] = {
     "cancel": (_cancel, "Thread cancelled."),
     "reassign": (_reassign, "Reassigned to {}."),
     "reopen": (_reopen, "Reopened for {}."),
+    "review": (_review, "Sent back to {}."),
 }
 
 
@@ -121,6 +134,10 @@ def _perform(request: Request, action: str, typed: Typed) -> Response:
         return accepted(request, notice, f"/threads/{earlier.thread_id}")
     perform, report = _ACTIONS[action]
     result = perform(inbox, typed)
+    if typed["verdict"] == "approve":
+        report = "Approved."
+    elif result.thread.status == "failed":
+        report = "Sent back. That was its last round, so the thread has failed."
     notice = line(report.format(result.message.to_agent or f"the pool {result.thread.pool}"))
     warnings = [sentence(warning.message) for warning in result.warnings]
     return accepted(request, notice, f"/threads/{result.thread.thread_id}", warnings)

@@ -40,10 +40,12 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
             Route("/", pages.home),
             Route("/threads", pages.threads),
             Route("/threads/{thread}", pages.thread),
+            Route("/threads/{thread}/diff", pages.diff),
             Route("/threads/{thread}/{message}/{part}", downloads.message_part),
             Route("/runs", pages.runs),
             # A run's name may be any text, such as "..", so it cannot be part of a path.
             Route("/run", pages.run),
+            Route("/landing", pages.landing),
             Route("/agents", pages.agents),
             Route("/new", pages.new_task),
             Route("/artifacts/{artifact}", downloads.artifact),

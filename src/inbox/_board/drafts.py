@@ -30,8 +30,10 @@ class Draft:
         """Whether its own action has stopped making sense."""
         if self.conversation is None:
             return True
-        if self.action == "reply":
-            return all(each.message_id != self.message_id for each in self.conversation.open_questions)
+        if self.message_id:
+            hand_in = self.conversation.hand_in
+            waiting = [*self.conversation.open_questions, *([hand_in.message] if hand_in else [])]
+            return all(each.message_id != self.message_id for each in waiting)
         return (self.conversation.thread.status in CLOSED) != (self.action == "reopen")
 
     @property

@@ -18,23 +18,17 @@ _MOST_RANGES = 80
 
 class Needs:
     def __init__(self, request: Request, limit: int = DEFAULT_LIMIT) -> None:
-        inbox = inbox_of(request)
-        # Read first, so that a change made while the page is drawn leads to another update.
-        self.position = inbox.board_position()
-        self.status = inbox.status(limit=limit)
         aside = _ranges(request.cookies.get(_cookie(request), ""))
-        self.failures = inbox.board_failures([place for each in aside for place in each], limit)
-        self.set_aside = max(self.status.counts["failed"] - self.failures.count, 0)
-        self.items = [item for item in self.status.attention if item.reason != "failed"] + self.failures.items
-        counted = {**inbox.board_attention_counts(), "failed": self.failures.count}
-        # A list that is whole is its own count. `counted` was read later, and a count that ran ahead of
-        # its list would raise two notifications for one question.
-        listed = {reason: len(self.of(reason)) for reason in counted}
-        self.counts = {
-            reason: count if count < limit else max(count, counted[reason])
-            for reason, count in listed.items()
-        }
-        self.total = sum(self.counts.values())
+        # One snapshot: a count that ran ahead of its list would raise two notifications for one question.
+        overview = inbox_of(request).board_overview([place for each in aside for place in each], limit)
+        self.position, self.items, self.counts = overview.position, overview.items, overview.counts
+        self.totals, self.pauses, self.failure_places = (
+            overview.totals,
+            overview.pauses,
+            overview.failure_places,
+        )
+        self.set_aside = self.totals["failed"] - self.counts["failed"]
+        self.total = sum(self.counts.values()) + len(self.pauses)
 
     def of(self, reason: str) -> list[Attention]:
         return [item for item in self.items if item.reason == reason]

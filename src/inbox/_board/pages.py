@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from inbox._api.observer import Observer
+from inbox._api.observer import Conversation, Observer
+from inbox._board.diff import LINES_ON_A_CARD, LINES_ON_A_PAGE, Diff, read_diff
 from inbox._board.drafts import outdated_drafts
 from inbox._board.graph import draw
 from inbox._board.needs import Needs
@@ -22,19 +24,19 @@ _PER_STATUS = 8
 _CONTEXT_MESSAGES = 4
 _RECENT_EVENTS = 7
 _MOST_DRAWN = 60
+_BRANCHES = 5
 
 
 def home(request: Request) -> Response:
     limit = _number(request, "limit", DEFAULT_LIMIT)
     inbox, needs = inbox_of(request), Needs(request, limit)
-    asked = {item.message_id or "": item.thread_id for item in needs.of("question")}
-    # A question that the page already shows stays, even when newer ones would crowd it out.
-    on_page = [each[4:] for each in request.query_params.getlist("card") if each.startswith("ask-")]
+    waiting = {each.message_id or "": each.thread_id for each in needs.of("question") + needs.of("review")}
+    # A card that the page already shows stays, even when newer ones would crowd it out.
     drafted = [each.rpartition("-")[2] for each in request.query_params.getlist("draft")]
-    asked |= inbox.board_still_open(on_page + drafted)
+    waiting |= inbox.board_still_open(_cards_on_page(request) + drafted)
     conversations = {
         thread_id: inbox.board_conversation(thread_id, _CONTEXT_MESSAGES, LONGEST_TEXT)
-        for thread_id in set(asked.values())
+        for thread_id in set(waiting.values())
     }
     return render(
         request,
@@ -43,10 +45,17 @@ def home(request: Request) -> Response:
         limit=limit,
         questions=[
             (conversations[thread_id], question)
-            for message_id, thread_id in asked.items()
+            for message_id, thread_id in waiting.items()
             for question in conversations[thread_id].open_questions
             if question.message_id == message_id
         ],
+        reviews=[
+            conversation
+            for message_id, thread_id in waiting.items()
+            if (conversation := conversations[thread_id]).hand_in
+            and conversation.hand_in.message.message_id == message_id
+        ],
+        diff_of=_differ(request),
         drafts=outdated_drafts(request),
         runs=inbox.board_runs(3),
         activity=inbox.board_activity(_RECENT_EVENTS),
@@ -87,10 +96,18 @@ def thread(request: Request) -> Response:
         needs=needs,
         conversation=conversation,
         last=last,
+        diff_of=_differ(request),
         relations=inbox.board_relations(thread_id),
         drafts=outdated_drafts(request, thread_id),
         names=_names(inbox, "agent", "pool"),
     )
+
+
+def diff(request: Request) -> Response:
+    inbox, needs = inbox_of(request), Needs(request)
+    found = inbox.board_conversation(request.path_params["thread"], 1, 1).thread
+    changes = None if found.commit in _cards_on_page(request) else read_diff(inbox, found, LINES_ON_A_PAGE)
+    return render(request, "diff", needs=needs, thread=found, diff=changes)
 
 
 def runs(request: Request) -> Response:
@@ -118,6 +135,13 @@ def run(request: Request) -> Response:
     )
 
 
+def landing(request: Request) -> Response:
+    needs, page = Needs(request), _number(request, "page", 1)
+    found = inbox_of(request).board_landings(_BRANCHES + 1, (page - 1) * _BRANCHES)
+    has_more = len(found) > _BRANCHES
+    return render(request, "landing", needs=needs, landings=found[:_BRANCHES], page=page, has_more=has_more)
+
+
 def agents(request: Request) -> Response:
     needs, page = Needs(request), _number(request, "page", 1)
     found = inbox_of(request).board_agents(_PAGE + 1, (page - 1) * _PAGE)
@@ -129,6 +153,22 @@ def agents(request: Request) -> Response:
 def new_task(request: Request) -> Response:
     names = _names(inbox_of(request), "run", "agent", "pool")
     return render(request, "new", needs=Needs(request), names=names)
+
+
+def _cards_on_page(request: Request) -> list[str]:
+    """Return the messages and commits for which the page that asks for this update has a card."""
+    return [each.partition("-")[2] for each in request.query_params.getlist("card")]
+
+
+def _differ(request: Request) -> Callable[[Conversation], Diff | None]:
+    """Return a function that makes a review's diff, unless the page has that already."""
+    known, inbox = _cards_on_page(request), inbox_of(request)
+
+    def diff_of(review: Conversation) -> Diff | None:
+        is_known = review.hand_in is None or review.hand_in.message.message_id in known
+        return None if is_known else read_diff(inbox, review.thread, LINES_ON_A_CARD)
+
+    return diff_of
 
 
 def _names(inbox: Observer, *kinds: str) -> dict[str, object]:

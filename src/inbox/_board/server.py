@@ -24,12 +24,17 @@ _HOST = "127.0.0.1"
 def serve(inbox: Inbox, port: int | None, announce: Callable[[str], None]) -> None:
     """Serve the board until a signal stops it. `announce` gets the address once that can be opened."""
     with _listen(port) as listener:
+        BoardServer(inbox, listener, announce).run([listener])
+
+
+class BoardServer(uvicorn.Server):
+    def __init__(self, inbox: Inbox, listener: socket.socket, announce: Callable[[str], None]) -> None:
         # Connections inherit this. asyncio sets it only on sockets of its own making.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        pulse = Pulse(inbox)
         token = secrets.token_urlsafe(24)
-        url = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
-        app = make_app(lambda _: Visitor(inbox), pulse)
+        self._url = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"
+        self._pulse, self._announce = Pulse(inbox), announce
+        app = make_app(lambda _: Visitor(inbox), self._pulse)
         config = uvicorn.Config(
             with_safe_headers(LoopbackGuard(app, token)),
             lifespan="off",
@@ -40,18 +45,12 @@ def serve(inbox: Inbox, port: int | None, announce: Callable[[str], None]) -> No
             access_log=False,
             timeout_graceful_shutdown=1,
         )
-        _Server(config, pulse, lambda: announce(url)).run([listener])
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, pulse: Pulse, on_ready: Callable[[], None]) -> None:
         super().__init__(config)
-        self._pulse, self._on_ready = pulse, on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._pulse.start()
-        self._on_ready()
+        self._announce(self._url)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Event streams never end by themselves, and uvicorn would wait for them.

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from inbox._api.observer import Entry
-from inbox._model import Message, Thread
-from inbox._text.records import counted, own_body
-from inbox._text.safe import line
+from inbox._model import CLOSED, Message, Pause, Thread
+from inbox._text.records import changes_words, counted, own_body
+from inbox._text.safe import line, name
 from inbox._text.status import age
 
 # What moves comes first.
@@ -34,13 +34,29 @@ _EVENTS = {
     "expired": "Lease lapsed:",
     "ready": "Ready:",
     "cannot_start": "Cannot start:",
-    "dismissed": "",
+    "handed_in": "handed in",
+    "review_wanted": "To review:",
+    "rejected": "sent back",
+    "conflict": "found a conflict in",
+    "check_failed": "saw the check fail on",
+    "stacked": "sent back",
+    "landing": "is landing",
+    "finished_no_changes": "finished",
+    "rewritten": "changed",
+    **dict.fromkeys(("dismissed", "paused", "unpaused"), ""),
 }
 _NOT_READY = {
     "dependencies": "Waits for other work",
     "cannot_start": "Cannot start",
     "backoff": "Waits to retry",
     "paths": "Waits for its files",
+}
+# For a thread that is pending there, and for one that is held.
+_AT_STEP = {"review": ("Waits for review", "In review"), "land": ("Waits to land", "Being checked")}
+_PAUSES = {
+    "pool": "The pool {} is paused",
+    "runner": "The runner for {} takes no work",
+    "branch": "Landing on {} is held up",
 }
 # By a message's event, where its kind says too little.
 _ENTRY_LABELS = {
@@ -51,6 +67,16 @@ _ENTRY_LABELS = {
     "reassigned": "Reassigned",
     "reopened": "Reopened",
     "notice": "Notice",
+    "adopted": "Notice",
+    "rewritten": "Task changed",
+    "finished": "Finished",
+    "finished_no_changes": "Finished",
+    "handed_in": "Handed in",
+    "approved": "Approved",
+    "rejected": "Sent back",
+    "conflict": "Conflict",
+    "check_failed": "Check failed",
+    "stacked": "Sent back",
 }
 # By the event that ended an attempt: its words, and the status whose sign it gets.
 _OUTCOMES = {
@@ -60,6 +86,13 @@ _OUTCOMES = {
     "retry": ("failed, then retried", "failed"),
     "expired": ("lease lapsed", "lapsed"),
     "released": ("handed back", "cancelled"),
+    "handed_in": ("handed in", "done"),
+    "approved": ("approved", "done"),
+    "rejected": ("sent it back", "done"),
+    "conflict": ("found a conflict", "failed"),
+    "check_failed": ("the check failed", "failed"),
+    "stacked": ("sent it back", "failed"),
+    "review_wanted": ("asked for a review", "done"),
 }
 
 
@@ -78,10 +111,10 @@ def utc_time(timestamp: str, layout: str = "%a %d %b %Y, %H:%M:%S") -> str:
     return datetime.fromisoformat(timestamp).strftime(f"{layout} UTC")
 
 
-def initials(name: str) -> str:
+def initials(agent: str) -> str:
     """Return those of the first and last word, since a team's names often differ only at the end."""
-    words: list[str] = re.findall(r"[^\W_]+", name)
-    first, *others = words or [name]
+    words: list[str] = re.findall(r"[^\W_]+", agent)
+    first, *others = words or [agent]
     last = others[-1] if others else ""
     return (first[0] + (last[-2:] if last.isdecimal() else last[:1])).upper()
 
@@ -100,7 +133,10 @@ def standing(thread: Thread) -> str:
     """Return the status or, for a thread that nobody can claim yet, the reason."""
     if thread.not_ready:
         return _NOT_READY.get(thread.not_ready, "Not ready")
-    return status_words(thread.status)
+    if thread.status not in CLOSED and thread.step != "work":
+        waits, goes_on = _AT_STEP[thread.step]
+        return {"pending": waits, "blocked": "Blocked"}.get(thread.status, goes_on)
+    return "Landed" if thread.landed_commit else status_words(thread.status)
 
 
 def sign(thread: Thread) -> str:
@@ -108,6 +144,10 @@ def sign(thread: Thread) -> str:
     if thread.not_ready:
         return "cannot_start" if thread.not_ready == "cannot_start" else "waiting"
     return thread.status
+
+
+def pause_title(pause: Pause) -> str:
+    return _PAUSES[pause.scope].format(name(pause.name.replace(",", ", ")))
 
 
 def status_words(status: str) -> str:
@@ -140,7 +180,9 @@ def payload_text(message: Message) -> str:
     text = json.dumps(message.payload_json, ensure_ascii=False, indent=2)
     # JSON's own escapes for whatever is invisible, so that the text stays valid.
     return re.sub(
-        r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text
+        r"[^\n -~]",
+        lambda found: found[0] if line(found[0]) == found[0] else json.dumps(found[0])[1:-1],
+        text,
     )
 
 
@@ -156,17 +198,20 @@ def summary_and_body(message: Message) -> tuple[str, str]:
 FILTERS: dict[str, Callable[..., object]] = {
     "age": age,
     "ago": ago,
+    "changes_words": lambda changes: changes_words(changes.to_dict()),
     "counted": counted,
     "duration": duration,
     "entry_label": entry_label,
     "event_words": lambda event_type: _EVENTS.get(event_type, event_type),
-    "hue": lambda name: zlib.crc32(name.encode()) % _HUES,
+    "hue": lambda agent: zlib.crc32(agent.encode()) % _HUES,
     "initials": initials,
     "utc_time": utc_time,
+    "name": name,
     "number": "{:,}".format,
     "options": options,
     "outcome_status": lambda outcome: _OUTCOMES.get(outcome, ("", "cancelled"))[1],
     "outcome_words": lambda outcome: _OUTCOMES.get(outcome, (outcome, ""))[0],
+    "pause_title": pause_title,
     "payload_text": payload_text,
     "sign": sign,
     "standing": standing,

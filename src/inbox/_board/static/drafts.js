@@ -41,7 +41,7 @@ export function discardDraft(form) {
 
 // The next message from this form is a new one, even with the same words.
 export function renewNonce(form) {
-  if (!form.elements.nonce || form.elements.question) return;
+  if (!form.elements.nonce || form.getAttribute("action") === "/actions/reply") return;
   form.elements.nonce.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
   saveDraft(form);
 }

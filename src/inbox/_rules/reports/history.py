@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from inbox._core import dependencies
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View
+from inbox._core.rows import ThreadRow, View, queue_parts
 from inbox._input import values
-from inbox._model import Message, Record, Thread
+from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
 from inbox._rules.reports.attempts import Attempt, attempts
 
 _MOST_RELATED = 50
-_REPORTS = ("done", "failed", "retry", "handed_in")
+_REPORTS = ("done", "failed", "retry", "handed_in", "finished", "finished_no_changes")
+# The events by which a lander sends a thread back.
+LANDING_RETURNS = ("conflict", "check_failed", "stacked")
 
 
 class Entry(Record):
@@ -26,12 +28,20 @@ class Entry(Record):
 
 
 class Conversation(Record):
-    """`entries` has the opening task and the latest messages. `work_pool` is where the work came from."""
+    """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
+
+    Under review, `hand_in` is the result and `task` what it answers. `remarks` sent the thread back last.
+    `referral` says why a lander passed it to its creator.
+    """
 
     thread: Thread
     entries: list[Entry]
     open_questions: list[Message]
     work_pool: str | None
+    task: Entry | None
+    hand_in: Entry | None
+    remarks: Entry | None
+    referral: Entry | None
 
 
 class Related(Record):
@@ -63,7 +73,7 @@ def conversation(
 
     def look(view: View) -> Conversation:
         row = view.thread(thread_id)
-        record = view.record(row)
+        record, in_review = view.record(row), row.step == "review" and row.status not in CLOSED
         heads = view.all(
             "SELECT m.event_id, m.message_id, m.in_reply_to, m.awaited, e.type FROM messages m "
             "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
@@ -76,40 +86,52 @@ def conversation(
             or at >= len(heads) - last
             or (wanted and wanted in (head["message_id"], head["in_reply_to"]))
         ]
-        messages = view.messages_at([heads[at]["event_id"] for at in shown], cut_after)
-        entries = [
-            Entry(
-                message=each,
-                event=heads[at]["type"],
-                skipped=at - before - 1,
-                is_output=heads[at]["type"] in _REPORTS
-                and _ran_a_plain_command(row, record, each.from_agent),
+
+        def entries(places: list[int]) -> list[Entry]:
+            messages = view.messages_at([heads[at]["event_id"] for at in places], cut_after)
+            return [
+                Entry(
+                    message=each,
+                    event=heads[at]["type"],
+                    skipped=at - before - 1,
+                    is_output=_is_output(row, record, heads[at]["type"], each.from_agent),
+                )
+                for each, at, before in zip(messages, places, [-1, *places], strict=False)
+            ]
+
+        def latest(*events: str) -> Entry | None:
+            return next(
+                iter(entries([at for at, head in enumerate(heads) if head["type"] in events][-1:])), None
             )
-            for each, at, before in zip(messages, shown, [-1, *shown], strict=False)
-        ]
+
         return Conversation(
             thread=record,
-            entries=entries,
+            entries=entries(shown),
             open_questions=view.messages_at(
                 [head["event_id"] for head in heads if head["awaited"]], cut_after
             ),
             work_pool=_work_pool(row),
+            task=latest("sent", "rewritten") if in_review else None,
+            hand_in=latest("handed_in") if in_review else None,
+            remarks=latest("rejected", *LANDING_RETURNS) if row.round > 1 else None,
+            referral=latest("review_wanted")
+            if in_review and (row.approved_by or not row.review_queue)
+            else None,
         )
 
     return context.read(look)
 
 
-def _ran_a_plain_command(row: ThreadRow, thread: Thread, sender: str) -> bool:
-    """A coding agent, which reports tokens, writes Markdown. Any other command of a runner just prints."""
-    is_runner = bool(row.by_runner) or sender.startswith("runner-")
-    return is_runner and not (thread.usage and thread.usage.output_tokens)
+def _is_output(row: ThreadRow, thread: Thread, event: str, sender: str) -> bool:
+    if event not in _REPORTS or sender == SYSTEM:
+        return event in (*LANDING_RETURNS, "failed")
+    # A coding agent, which reports tokens, writes Markdown for its result. Any other command just prints.
+    is_markdown = event not in ("retry", "failed") and thread.usage and thread.usage.output_tokens
+    return (bool(row.by_runner) or sender.startswith("runner-")) and not is_markdown
 
 
 def _work_pool(thread: ThreadRow) -> str | None:
-    if thread.work_queue is None:
-        return thread.pool
-    kind, _, name = thread.work_queue.partition(":")
-    return name if kind == "pool" else None
+    return queue_parts(thread.work_queue)[1] if thread.work_queue else thread.pool
 
 
 def relations(context: Context, thread: str) -> Relations:
@@ -120,17 +142,17 @@ def relations(context: Context, thread: str) -> Relations:
         row = view.thread(thread_id)
         downstream = dependencies.downstream(view, row)
         return Relations(
-            dependencies=_related(view, dependencies.needed_by(view, row)),
-            dependents=_related(view, downstream.get(thread_id, [])),
-            stranded=_related(view, _stranded(thread_id, downstream)),
-            causes=_related(view, _causes(view, row)),
+            dependencies=related(view, dependencies.needed_by(view, row)),
+            dependents=related(view, downstream.get(thread_id, [])),
+            stranded=related(view, _stranded(thread_id, downstream)),
+            causes=related(view, _causes(view, row)),
             attempts=attempts(view, [thread_id])[thread_id],
         )
 
     return context.read(look)
 
 
-def _related(view: View, threads: list[ThreadRow]) -> Related:
+def related(view: View, threads: list[ThreadRow]) -> Related:
     return Related(threads=view.records(threads[:_MOST_RELATED]), count=len(threads))
 
 

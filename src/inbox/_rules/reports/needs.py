@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+from inbox._core import dependencies, pauses
 from inbox._core.context import Context
 from inbox._core.rows import View, event_record, timestamp
 from inbox._input import values
-from inbox._model import Attention, Event, Message, Record
+from inbox._model import STATUSES, Attention, Event, Message, Pause, Record
+from inbox._rules.attention import Attending
 
 # Orders failures by time, and keeps apart those of one moment. Event ids would not do: they start again
 # in a new inbox at the same path, while a browser still remembers the old ones.
 _PLACE = "(t.updated_at * 1000 + t.seq - t.seq / 1000 * 1000)"
 _MOST_RANGES = 100
+_COUNTS = """
+    SELECT (SELECT COUNT(*) FROM messages WHERE awaited = 1) AS question,
+    (SELECT COUNT(*) FROM threads WHERE step <> 'work' AND step = 'review' AND stage = 'ready') AS review,
+    (SELECT COUNT(*) FROM threads WHERE lapsed_agent IS NOT NULL) AS lapsed,
+    (SELECT COUNT(*) FROM threads WHERE stage = 'stuck') AS cannot_start"""
 
 
-class Failures(Record):
-    """Failed threads that were not set aside, the latest first.
+class Overview(Record):
+    """One snapshot of all that waits for a decision. `counts` is by reason, and `totals` by status.
 
-    `places` is the range to set aside in order to hide `items`, and no failure that is not among them.
+    Setting aside the range `failure_places` hides the failures among `items`, and no other.
     """
 
+    position: int
     items: list[Attention]
-    count: int
-    places: list[int]
+    counts: dict[str, int]
+    totals: dict[str, int]
+    pauses: list[Pause]
+    failure_places: list[int]
 
 
 class Activity(Record):
@@ -34,51 +44,69 @@ def position(context: Context) -> int:
     return context.read(lambda view: view.last_event_id)
 
 
-def attention_counts(context: Context) -> dict[str, int]:
-    """Count each sort of thing that `status` lists the first few of, failures aside."""
-    query = (
-        "SELECT (SELECT COUNT(*) FROM messages WHERE awaited = 1) AS question, "
-        "(SELECT COUNT(*) FROM threads WHERE lapsed_agent IS NOT NULL) AS lapsed, "
-        "(SELECT COUNT(*) FROM threads WHERE stage = 'stuck') AS cannot_start"
-    )
-    return context.read(lambda view: view.all(query)[0])
-
-
-def failures(context: Context, set_aside: list[int], limit: int) -> Failures:
-    """List failures. `set_aside` has the first and the last place of each range to leave out."""
+def overview(context: Context, set_aside: list[int], limit: int) -> Overview:
+    """List up to `limit` things of each sort. `set_aside` has the ends of each range of failures to omit."""
     bounds = [values.count(each, "set_aside", 0, 2**63 - 1) for each in set_aside[: 2 * _MOST_RANGES]]
     ranges, limit = len(bounds) // 2, values.count(limit, "limit")
-    where, given = "t.stage = 'failed'" + f" AND {_PLACE} NOT BETWEEN ? AND ?" * ranges, bounds[: 2 * ranges]
+    failed, given = "t.stage = 'failed'" + f" AND {_PLACE} NOT BETWEEN ? AND ?" * ranges, bounds[: 2 * ranges]
 
-    def look(view: View) -> Failures:
-        rows = view.all(
-            "SELECT f.*, m.message_id, m.to_agent, m.summary, m.created_at FROM ("
-            f"SELECT {_PLACE} AS place, thread_id, task_key, subject, assigned_to, result_event_id "
-            f"FROM threads t WHERE {where} ORDER BY place DESC LIMIT ?"
-            ") AS f JOIN messages m ON m.event_id = f.result_event_id ORDER BY f.place DESC",
-            (*given, limit + 1),
+    def look(view: View) -> Overview:
+        groups = Attending(view, None, limit + 1).groups()
+        items = [item for group in groups for item in group[:limit] if item.reason != "failed"]
+        failures, places = _failures(view, failed, given, limit)
+        counts = view.all(f"{_COUNTS}, (SELECT COUNT(*) FROM threads t WHERE {failed}) AS failed", given)[0]
+        for item in items:
+            if item.reason == "cannot_start":
+                cause = dependencies.root_cause(view, view.thread(item.thread_id))
+                fate = "failed" if cause.status == "failed" else "was cancelled"
+                item.summary = f"It needs “{values.clipped(cause.subject, 200)}”, which {fate}"
+        return Overview(
+            position=view.last_event_id,
+            items=items + failures,
+            # Nothing counts all of these, so one more than `limit` stands for "more".
+            counts={
+                **counts,
+                "unclaimed": sum(each.reason == "unclaimed" for group in groups for each in group),
+            },
+            totals={each: view.tx.state[each] for each in STATUSES},
+            pauses=pauses.active(view),
+            failure_places=places,
         )
-        items = [
-            Attention(
-                reason="failed",
-                key=row["task_key"],
-                agent=row["assigned_to"],
-                since=timestamp(row["created_at"]),
-                **{name: row[name] for name in ("thread_id", "subject", "to_agent", "message_id", "summary")},
-            )
-            for row in rows[:limit]
-        ]
-        first = rows[limit]["place"] + 1 if len(rows) > limit else 0
-        count = view.all(f"SELECT COUNT(*) AS threads FROM threads t WHERE {where}", given)[0]["threads"]
-        return Failures(items=items, count=count, places=[first, rows[0]["place"]] if rows else [])
 
     return context.read(look)
 
 
-def still_open(context: Context, questions: list[str]) -> dict[str, str]:
-    """Return the thread of each of these questions that still waits for its answer."""
-    query = "SELECT message_id, thread_id FROM messages WHERE awaited = 1 AND message_id IN ({})"
-    wanted = values.labels(questions, "questions")
+def _failures(view: View, where: str, given: list[int], limit: int) -> tuple[list[Attention], list[int]]:
+    """Return the latest failures, and a range of places that holds them and no other that `where` allows."""
+    rows = view.all(
+        "SELECT f.*, m.message_id, m.to_agent, m.summary, m.created_at FROM ("
+        f"SELECT {_PLACE} AS place, thread_id, task_key, subject, assigned_to, result_event_id "
+        f"FROM threads t WHERE {where} ORDER BY place DESC LIMIT ?"
+        ") AS f JOIN messages m ON m.event_id = f.result_event_id ORDER BY f.place DESC",
+        (*given, limit + 1),
+    )
+    items = [
+        Attention(
+            reason="failed",
+            key=row["task_key"],
+            agent=row["assigned_to"],
+            since=timestamp(row["created_at"]),
+            **{name: row[name] for name in ("thread_id", "subject", "to_agent", "message_id", "summary")},
+        )
+        for row in rows[:limit]
+    ]
+    first = rows[limit]["place"] + 1 if len(rows) > limit else 0
+    return items, [first, rows[0]["place"]] if rows else []
+
+
+def still_open(context: Context, messages: list[str]) -> dict[str, str]:
+    """Return the thread of each of these messages that is an open question, or a hand-in under review."""
+    wanted = values.labels(messages, "messages")
+    query = (
+        "SELECT m.message_id, m.thread_id FROM messages m JOIN threads t ON t.thread_id = m.thread_id "
+        "WHERE m.message_id IN ({}) AND (m.awaited = 1 "
+        "OR (t.handin_event_id = m.event_id AND t.step = 'review' AND t.result_event_id IS NULL))"
+    )
     return context.read(
         lambda view: {row["message_id"]: row["thread_id"] for row in view.all_in(query, wanted)}
     )

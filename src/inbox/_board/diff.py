@@ -1,0 +1,152 @@
+"""A thread's changes as highlighted lines, cut so that no file hides the others."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from markupsafe import Markup
+from pygments.lexer import Lexer
+from pygments.lexers import TextLexer, find_lexer_class_for_filename
+from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
+
+from inbox._api.observer import Observer
+from inbox._board.advice import for_board, sentence
+from inbox._git.command import GitFailed
+from inbox._git.diff import own_diff
+from inbox._git.repository import Repository
+from inbox._model import Thread
+from inbox._text.safe import line
+
+LINES_ON_A_CARD, LINES_ON_A_PAGE = 400, 5000
+_LINES_FOR_A_NAME = 5  # one more file is named for each of these
+_LONGEST_LINE, _LONGEST_HIGHLIGHTED = 1000, 200
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_KINDS = {"+": "added", "-": "removed", " ": "same"}
+_STYLES = (
+    (Comment, "comment"),
+    (Keyword, "keyword"),
+    (String, "string"),
+    (Number, "number"),
+    *((kind, "name") for kind in (Name.Function, Name.Class, Name.Tag, Name.Decorator)),
+)
+# By the start of a line in a file's header.
+_NOTES = {
+    "new file": "new",
+    "new file mode 120000": "link",
+    "deleted file": "deleted",
+    "rename from": "renamed",
+    "old mode": "mode changed",
+    "Binary files": "binary",
+}
+
+
+@dataclass
+class Line:
+    kind: str
+    number: int | str
+    html: Markup | str
+
+
+@dataclass
+class File:
+    """`left_out` counts the lines after `lines`."""
+
+    name: str
+    notes: list[str]
+    added: int
+    removed: int
+    lines: list[Line]
+    left_out: int
+
+
+@dataclass
+class Diff:
+    files: list[File] = field(default_factory=list)
+    is_cut: bool = False
+    problem: str = ""
+
+
+def read_diff(inbox: Observer, thread: Thread, most_lines: int) -> Diff:
+    """Ask the git checkout in which the board was started."""
+    if thread.round and not thread.commit:
+        return Diff(problem="No commit was handed in, so there is no diff.")
+    try:
+        Repository()
+    except GitFailed:
+        return Diff(
+            problem="This board has no git checkout, so it shows no diff. Start it in the repository."
+        )
+    own = inbox.own_commits(thread.thread_id)
+    try:
+        found = own_diff(".", own.thread_id, thread.commit or own.commit, own.beyond)
+    except GitFailed as error:
+        return Diff(problem=f"{sentence(error.message)} {for_board(error.hint)}")
+    patches = f"\n{found.diff}".removesuffix("\n").split("\ndiff --git ")[1:]
+    files: list[File] = []
+    room = most_lines
+    for patch in patches[: most_lines // _LINES_FOR_A_NAME]:
+        files.append(_file(patch, room if len(files) == len(patches) - 1 else room // 2))
+        room -= len(files[-1].lines)
+    is_cut = found.is_cut or len(files) < len(patches) or any(each.left_out for each in files)
+    return Diff(files, is_cut, "" if files else "The commit changes nothing.")
+
+
+def _file(patch: str, most_lines: int) -> File:
+    head, start, rest = patch.partition("\n@@ ")
+    hunks = (start + rest)[1:]
+    names, *facts = head.split("\n")
+    # "a/NAME b/NAME" cannot be split at a space, since a name may have one.
+    moved = [each.split(" ", 2)[2] for each in facts if each.startswith("rename ")]
+    name = " → ".join(moved) or names[len(names) // 2 + 1 :].replace("b/", "", 1)
+    shown = hunks.split("\n", most_lines)[:most_lines] if hunks else []
+    return File(
+        name=name,
+        notes=[note for sign, note in _NOTES.items() if any(each.startswith(sign) for each in facts)],
+        added=hunks.count("\n+"),
+        removed=hunks.count("\n-"),
+        lines=list(_numbered(shown, name.rpartition("/")[2])),
+        left_out=hunks.count("\n") + 1 - len(shown) if hunks else 0,
+    )
+
+
+def _numbered(rows: list[str], file_name: str) -> Iterator[Line]:
+    old = new = 0
+    for row in rows:
+        sign, text = row[:1], row[1:].removesuffix("\r")
+        if sign in _KINDS:
+            html = sign + _highlighted(text[:_LONGEST_LINE], file_name)
+            if len(text) > _LONGEST_LINE:
+                html += Markup(' <span class="tag">%s more characters</span>') % (len(text) - _LONGEST_LINE)
+            yield Line(_KINDS[sign], old if sign == "-" else new, html)
+            old, new = old + (sign != "+"), new + (sign != "-")
+        else:
+            if hunk := _HUNK.match(row):
+                old, new = int(hunk[1]), int(hunk[2])
+            yield Line("hunk", "", row)
+
+
+def _highlighted(text: str, file_name: str) -> Markup:
+    """Each line stands alone: a hunk may begin inside a string, and all after it would be taken for one."""
+    text = "\t".join(map(line, text.split("\t")))
+    if len(text) > _LONGEST_HIGHLIGHTED:
+        return Markup.escape(text)
+    pieces = [
+        (
+            next((style for parent, style in _STYLES if is_token_subtype(kind, parent)), None),
+            piece.replace("\n", ""),
+        )
+        for kind, piece in _lexer(file_name).get_tokens(text)
+    ]
+    # A reviewer must see the very text, and some lexers drop what they do not understand.
+    if "".join(piece for _, piece in pieces) != text:
+        return Markup.escape(text)
+    styled = Markup('<span class="t-%s">%s</span>')
+    return Markup().join(styled % (style, piece) if style else piece for style, piece in pieces)
+
+
+@lru_cache(maxsize=256)
+def _lexer(file_name: str) -> Lexer:
+    return (find_lexer_class_for_filename(file_name) or TextLexer)()
