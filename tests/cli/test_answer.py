@@ -16,7 +16,8 @@ def answer(team, tmp_path):
     children = []
 
     def start(*words, agent="leader", cwd=tmp_path):
-        children.append(at_terminal([INBOX, "answer", *words], cwd, INBOX_DB=team.db, INBOX_AGENT=agent))
+        # No name is given, so it takes the login name.
+        children.append(at_terminal([INBOX, "answer", *words], cwd, INBOX_DB=team.db, LOGNAME=agent))
         return children[-1]
 
     yield start
@@ -98,6 +99,19 @@ def test_reviews_show_the_diff_and_take_a_verdict(team, answer, tmp_path, monkey
     assert "1 approved, 1 rejected" in ending(child)[1]
     assert team.thread(good).status == "done"
     assert (team.thread(bad).step, team.thread(bad).round) == ("work", 2)
+
+
+def test_a_verdict_does_not_pass_to_a_later_hand_in(team, answer):
+    team.a.done(thread := team.held(reviewer="ann"), summary="First try")
+    child = answer(agent="ann")
+    child.expect_exact("a approves")
+    team.leader.reject(thread, summary="No")
+    team.a.claim(thread)
+    team.a.done(thread, summary="Second try")
+    child.sendline("a")
+    child.expect_exact("Not sent")
+    type_after(child, "Second try", "q")
+    assert (ending(child)[0], team.thread(thread).step) == (0, "review")
 
 
 def test_it_keeps_to_the_run_and_to_what_the_person_may_settle(team, answer):

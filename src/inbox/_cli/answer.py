@@ -17,7 +17,7 @@ from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._cli import terminal
 from inbox._cli.call import Call
-from inbox._errors import InboxError, InvalidInput, NoMatchingWork
+from inbox._errors import InboxError, InvalidInput, NoMatchingWork, NoName
 from inbox._model import Attention, Message, Result, Thread
 from inbox._text import records
 from inbox._text.answers import error_text, warning_text
@@ -40,7 +40,7 @@ def answer(call: Call) -> None:
             f"{command('approve', thread='ID')} or {command('reject', thread='ID', summary=TEXT)}.",
         )
     if call.inbox.agent is None:
-        raise InvalidInput("this needs to know who you are", phrase("give_name"))
+        raise NoName("this needs to know who you are", phrase("give_name"))
     only = call.arguments.get("thread") and call.inbox.show(call.arguments["thread"], last=1).thread.thread_id
     prompts = Prompts(call.inbox, run=call.arguments.get("run"), thread_id=only)
     if not prompts.waiting():
@@ -56,6 +56,11 @@ def _read_line(prompt: str) -> str:
     with suppress(ImportError):
         import readline  # noqa: F401 - gives `input` its line editing
     return input(prompt)
+
+
+def _summary_and_body(typed: str) -> tuple[str | None, str | None]:
+    """A long text goes in the body, and gets a summary from its first words."""
+    return (typed, None) if len(typed) <= 500 else (None, typed)
 
 
 class Prompts:
@@ -100,7 +105,7 @@ class Prompts:
             if item.reason == "question":
                 outcome = self._question(item, shown.messages[0])
             else:
-                outcome = self._review(shown.thread)
+                outcome = self._review(item, shown.thread)
         except InboxError as error:
             self._print(error_text(error.to_dict()), "red")
             outcome = "skipped"
@@ -162,27 +167,29 @@ class Prompts:
         if not (typed := self._prompt(f"{how}. Enter skips, q quits.")):
             return "skipped"
         said = choices[typed.lower()][0] if typed.lower() in choices else typed
-        if all(each.message_id != item.message_id for each in self._open_items()):
-            self._print("Not sent: meanwhile the question was answered or dropped.", "yellow")
+        if self._is_gone(item):
             return "skipped"
-        # An answer that is too long for a summary gets one from its first words.
-        summary, body = (said, None) if len(said) <= 500 else (None, said)
+        summary, body = _summary_and_body(said)
         sent = self._inbox.reply(item.thread_id, in_reply_to=item.message_id, summary=summary, body=body)
         self._confirm(sent, f"Answered: {line(sent.message.summary)}")
         return "answered"
 
-    def _review(self, thread: Thread) -> str:
+    def _review(self, item: Attention, thread: Thread) -> str:
         how = f"a approves, r rejects{', d shows the diff' if thread.commit else ''}. Enter skips, q quits."
         while typed := self._prompt(how).lower():
             if typed in ("d", "diff") and thread.commit:
                 self._diff(thread)
             elif typed in ("a", "approve"):
+                if self._is_gone(item):
+                    break
                 token = self._claim(thread)
                 sent = self._inbox.approve(thread.thread_id, commit=thread.commit, lease_token=token)
                 self._confirm(sent, "Approved.")
                 return "approved"
             elif typed in ("r", "reject") and (remarks := self._prompt("What must change? Enter goes back.")):
-                summary, body = (remarks, None) if len(remarks) <= 500 else (None, remarks)
+                if self._is_gone(item):
+                    break
+                summary, body = _summary_and_body(remarks)
                 token = self._claim(thread)
                 sent = self._inbox.reject(
                     thread.thread_id, commit=thread.commit, lease_token=token, summary=summary, body=body
@@ -191,6 +198,11 @@ class Prompts:
                 self._confirm(sent, "Rejected in its last round, so it failed." if is_last else "Sent back.")
                 return "rejected"
         return "skipped"
+
+    def _is_gone(self, item: Attention) -> bool:
+        if is_gone := all(each.message_id != item.message_id for each in self._open_items()):
+            self._print(f"Not sent: meanwhile the {item.reason} was settled, taken or dropped.", "yellow")
+        return is_gone
 
     def _claim(self, thread: Thread) -> str | None:
         """Takes a pool's review, if that is needed. Only now, so that one left on screen holds up nobody."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from inbox._api.notify import Need
 from inbox._text.records import counted
-from inbox._text.safe import line
+from inbox._text.safe import block, line
 
 Notice = dict[str, Any]
 
@@ -31,10 +31,10 @@ def notice_of(needs: list[Need]) -> Notice:
     needs = sorted(needs, key=lambda need: list(_KINDS).index(need.kind))
     kinds = Counter(need.kind for need in needs)
     if len(needs) == 1:
-        title, lines = _headline(needs[0]), [line(needs[0].summary)]
+        title, lines = _headline(needs[0]), [block(needs[0].summary, "")]
     else:
         title = ", ".join(counted(count, _KINDS[kind][0]) for kind, count in kinds.items())
-        lines = [f"{_headline(need)}: {line(need.summary, 160)}" for need in needs[:_MOST_LINES]]
+        lines = [_in_brief(need) for need in needs[:_MOST_LINES]]
         if len(needs) > len(lines):
             lines.append(f"and {len(needs) - len(lines):,} more")
     return {
@@ -42,6 +42,12 @@ def notice_of(needs: list[Need]) -> Notice:
         "text": "\n".join([*lines, f"Next: {_KINDS[needs[0].kind][2]}"]),
         "items": [{**_FIELDS, **need.to_dict()} for need in needs],
     }
+
+
+def _in_brief(need: Need) -> str:
+    """A pause's summary says by itself what is paused."""
+    summary = line(" ".join(need.summary.split()), 160)
+    return summary if need.scope else f"{_headline(need)}: {summary}"
 
 
 def _headline(need: Need) -> str:
