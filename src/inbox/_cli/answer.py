@@ -81,7 +81,7 @@ class Prompts:
         self._asked: set[tuple[str | None, str | None]] = set()
 
     def waiting(self) -> list[Attention]:
-        """What the person may settle and has not been shown: questions, then reviews, their own first."""
+        """The questions and reviews that the person may settle and has not been shown, their own first."""
         return [
             item
             for item in self._open_items()
