@@ -10,15 +10,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inbox import Inbox
+from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
+from inbox._api.hook import HookSession
+from inbox._api.lander import LanderSession
+from inbox._api.notify import NotifySession
+from inbox._api.runner import RunnerSession
+from inbox._model import Changes, Checkout, Git, Usage
 from inbox._store import SCHEMA_VERSION, Store
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from support import Clock, Team, new_repository  # noqa: E402
-from support.upkeep import STORED_AT, as_users_see_it  # noqa: E402
+from support import Clock, Team, git, new_repository  # noqa: E402
+from support.cluster import Cluster, dump_of  # noqa: E402
+from support.keyed import keyed_writes  # noqa: E402
+from support.landing import commit  # noqa: E402
+from support.upkeep import STORED_AT, as_users_see_it, exported, imported  # noqa: E402
 
 DAY = 86400
 PLAN = {
@@ -66,6 +74,65 @@ def closed_threads(team, clock):
     clock.advance(2)
 
 
+def steps(team, clock):
+    """It has agents of its own, so that the others' mail is the same in every format."""
+    coder, lander = team["coder"], LanderSession(team["lander"])
+
+    def handed_in(summary, **options):
+        thread = team["planner"].send(summary=summary, pool="coders", land="main", **options).thread.thread_id
+        coder.claim(thread)
+        git(".", "checkout", "-q", "--detach", "main")
+        commit(".", {f"{thread}.py": "pass\n"})
+        coder.done(thread, summary="Changed")
+        return thread
+
+    handed_in("In review", review_pool="critics", paths="docs")
+    team["planner"].send(summary="Passed over", pool="coders", paths="docs/*.md")
+    landed, landing = handed_in("Landed", reviewer="critic"), handed_in("Landing")
+    returned = handed_in("Returned", max_rounds=2)
+    team["critic"].approve(landed)
+    base, tip, batch = git(".", "rev-parse", "main"), git(".", "rev-parse", "HEAD"), ("main", "lease_lander")
+    lander.take_landings("main", [landed, landing, returned], "lease_lander", 1800)
+    lander.return_landing(*batch, returned, "conflict", "It conflicts", "", ["CHANGES"])
+    lander.begin_landing(*batch, [landed, landing], base, tip)
+    lander.finish_landing(*batch, {landed: tip})
+
+    runner = RunnerSession(coder, is_runner=True)
+    usage = Usage(input_tokens=900, cached_tokens=500, output_tokens=70, cost_usd=0.25, seconds=1.5)
+    terms = {"preset": "claude", "budget_usd": 5, "budget_tokens": 10**6, "check": "make test"}
+    for is_lost in (True, False):
+        claim = runner.claim(returned)
+        token = claim.lease.lease_token
+        runner.begin_attempt(returned, lease_token=token, base_commit=base, runner_finishes=True, **terms)
+        runner.record_attempt(
+            returned, claim.event_id, usage=usage, log="…\n", session="s", briefed_through=9
+        )
+        if is_lost:
+            runner.fail(returned, retry=True)
+            runner.give_back_attempt(returned, claim.event_id, "An outage")
+            clock.advance(2)
+    runner.pause_runner(["coders"], "outage", "Usage limit reached", 600)
+
+    asked = team["planner"].send(summary="Read ahead", to="asker").thread.thread_id
+    team["asker"].claim(asked)
+    HookSession(team["asker"]).hook_report("session", claimed=[asked])
+    team["planner"].read(limit=100)
+    team["asker"].update(asked, status="in_progress", summary="Started")
+    team["asker"].update(asked, status="blocked", summary="May I?")
+    team["planner"].read(limit=1)
+    with contextlib.suppress(NoMatchingWork):
+        team["idler"].claim(pool="idle,spare", timeout_seconds=0.01)
+    notifier = NotifySession(team.nobody)
+    notifier.start_notifying("0123abcd")
+    notifier.notified("0123abcd", 9)
+    team["asker"].claim(
+        untidy := team["planner"].send(summary="Untidy", to="asker", paths="x").thread.thread_id
+    )
+    changes = Changes(since=base, files=1, added=2, removed=3, paths=["draft"], uncommitted_in="/shop")
+    checkout = Checkout(git=Git(branch="main", commit=tip), changes=changes)
+    team["asker"]._call("done", {"thread": untidy, "checkout": checkout})
+
+
 def open_threads(team, clock):
     team.leader.plan(PLAN)
     team["builder"].done(team["builder"].claim().thread.thread_id, summary="Built")
@@ -95,12 +162,13 @@ def open_threads(team, clock):
 
 def main(folder):
     clock = Clock()
-    clock.now = STORED_AT - round((40 * DAY + 2.25) * 1e6)
+    clock.now = STORED_AT - round((40 * DAY + 4.25) * 1e6)
     Store.clock = lambda store, now: clock.now
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(new_repository(Path(scratch))):
+        Path(".git/info/exclude").write_text("inbox.db*\n")
         with Team("inbox.db") as team:
-            for part in (old_history, closed_threads, open_threads):
+            for part in (old_history, steps, closed_threads, open_threads):
                 part(team, clock)
         assert clock.now == STORED_AT
         shutil.copyfile("inbox.db", folder / "inbox.db")
@@ -109,6 +177,12 @@ def main(folder):
         shutil.copyfile("export.jsonl", folder / "export.jsonl")
         seen = json.dumps(as_users_see_it("inbox.db"), separators=(",", ":"))
         (folder / "expected.json").write_text(seen + "\n")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        keyed_writes("keys.db", SCHEMA_VERSION)
+        (folder / "keys.jsonl").write_bytes(exported("keys.db"))
+    with Cluster() as cluster:
+        imported(f"{cluster.url}?schema=stored_inbox", folder / "export.jsonl")
+        (folder / "postgres.sql").write_bytes(dump_of(cluster, "stored_inbox"))
 
 
 if __name__ == "__main__":

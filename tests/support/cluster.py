@@ -179,6 +179,15 @@ class Cluster(Server):
         return self._serve(self.binaries / "postgres", "-D", self.data, *settings)
 
 
+def dump_of(cluster, schema):
+    """Returns SQL that makes the schema again, and that needs no psql."""
+    options = ["--no-owner", "--no-privileges", "--rows-per-insert=1000", f"--schema={schema}"]
+    dump = subprocess.check_output([cluster.binaries / "pg_dump", *options, cluster.url])
+    return re.sub(
+        rb"(?m)^(--( .*)?|\\(un)?restrict .*|SET transaction_timeout.*|)\n(?=--|\n|[A-Z\\]{3}|\Z)", b"", dump
+    )
+
+
 class Standby(Cluster):
     """A read-only copy of a cluster as it is now."""
 

@@ -5,17 +5,17 @@ import json
 
 from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
-from inbox._store import READ, WRITE
+from inbox._store import READ, SCHEMA_VERSION, WRITE
 from inbox._upkeep.invariants import violations
 from support import ROOT, database
 
 FIXTURES = ROOT / "tests" / "fixtures"
-SAMPLE = FIXTURES / "format-1" / "export.jsonl"
+SAMPLE = FIXTURES / f"format-{SCHEMA_VERSION}" / "export.jsonl"
 # The moment at which the fixtures were stored, in microseconds: 2026-01-01T00:00:00Z.
 STORED_AT = 1_767_225_600_000_000
 TABLES = (
     *("inbox_state", "recipients", "threads", "dependencies", "events", "messages", "thread_reads"),
-    *("blobs", "artifacts", "idempotency_keys"),
+    *("blobs", "artifacts", "idempotency_keys", "pauses", "attempts", "logs", "notifiers"),
 )
 
 

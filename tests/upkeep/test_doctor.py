@@ -10,7 +10,7 @@ import pytest
 from inbox import Inbox, _store
 from inbox._api import upkeep
 from inbox._store.sqlite import health, mounts
-from support import Answer, Cli, new_repository
+from support import Answer, Cli, git, new_repository
 from support.postgres import sql, with_options
 from support.upkeep import SAMPLE, every_row, imported, tamper
 
@@ -72,7 +72,7 @@ def test_something_broken_exits_50_with_every_finding(db, cli):
     imported(db, SAMPLE)
     tamper(db, "UPDATE inbox_state SET done = 9")
     error = cli("doctor").error(50, "storage_error")
-    assert error["message"] == "inbox_state.done is wrong: the inbox has 9 for 2"
+    assert error["message"] == "inbox_state.done is wrong: the inbox has 9 for 4"
     assert "Nothing is lost" in error["hint"]
     assert [each["check"] for each in error["details"]["findings"] if each["status"] == "broken"] == [
         "invariants"
@@ -212,6 +212,18 @@ def test_the_state_of_setup_warns_but_breaks_nothing(tmp_path):
         assert found["status"] == "warning" and "inbox setup claude" in found["remedy"]
         assert cli("setup", "claude", env=home).code == 0
         assert [each["status"] for each in setup_findings()] == ["ok"]
+
+
+def test_kept_worktrees_are_listed_with_their_size(tmp_path):
+    project = new_repository(tmp_path / "project")
+    git(project, "worktree", "add", "-q", kept := tmp_path / "thr_0123456789")
+    (kept / "draft").write_bytes(bytes(3 << 20))
+    with Cli(None, project) as cli:
+        cli("init")
+        each, total = (
+            each["message"] for each in cli("doctor").data["findings"] if each["check"] == "worktree"
+        )
+    assert each == f"{kept} takes 3 MiB, with uncommitted work" and total.startswith("1 in all, of 3 MiB")
 
 
 def test_a_newer_postgres_inbox_says_to_upgrade(postgres_db):

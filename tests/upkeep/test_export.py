@@ -12,12 +12,13 @@ import pytest
 
 from inbox import Inbox, StorageError
 from inbox._api import upkeep
+from inbox._api.tokens import issue_token
 from inbox._model import MAX_BODY_BYTES
 from inbox._upkeep import paging
 from inbox._upkeep.derived import DERIVED
 from inbox._upkeep.format import PIECE_BYTES
 from support import Team
-from support.upkeep import SAMPLE, every_row, exported, faults, imported, records, run_twice
+from support.upkeep import SAMPLE, TABLES, every_row, exported, faults, imported, records, run_twice
 
 
 def test_a_round_trip_keeps_every_column_of_every_row(db, stored_clock, tmp_path, monkeypatch):
@@ -29,6 +30,19 @@ def test_a_round_trip_keeps_every_column_of_every_row(db, stored_clock, tmp_path
     imported(last, io.BytesIO(exported(db)))
     assert every_row(first) == every_row(db) == every_row(last)
     assert exported(last) == SAMPLE.read_bytes()
+
+
+def test_no_table_is_forgotten(sqlite_team):
+    tables = {row["name"] for row in sqlite_team.sql("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    of_the_server = {"tokens", "answers", "unconfirmed_claims"}
+    assert {name for name in tables if not name.startswith("search_")} - of_the_server == set(TABLES)
+
+
+def test_tokens_are_left_out_with_a_warning(sqlite_team, sqlite_cli):
+    issue_token(sqlite_team.leader, "reader", "admin")
+    stream, file = sqlite_cli.text("export"), sqlite_cli("export", "--output", "backup.jsonl")
+    assert file.warnings["tokens_left_out"] in stream.stderr
+    assert sqlite_team.sql("SELECT hash FROM tokens")[0]["hash"] not in stream.stdout
 
 
 def test_the_export_is_ascii_and_holds_no_counters(sample):

@@ -1,5 +1,6 @@
 """Every stored format opens, whole, and its team can carry on."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -7,13 +8,16 @@ import sys
 
 import pytest
 
-from inbox import LeaseConflict, NoMatchingWork, UnreadMessages
+from inbox import InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._api import upkeep
-from inbox._model import KINDS, PRIORITIES, STATUSES
+from inbox._model import KINDS, PRIORITIES, STATUSES, STEPS
 from inbox._store import SCHEMA_VERSION
+from inbox._store.open import open_store
 from inbox._upkeep.format import RECORDS
 from support import ROOT, Team
-from support.upkeep import FIXTURES, SAMPLE, as_users_see_it, faults, imported, records
+from support.keyed import keyed_writes
+from support.postgres import sql
+from support.upkeep import FIXTURES, SAMPLE, as_users_see_it, every_row, faults, imported, records
 
 every_format = pytest.mark.parametrize(
     "folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name
@@ -75,6 +79,60 @@ def test_the_stored_database_opens(folder, sqlite_db, stored_clock):
     assert_whole_and_alive(sqlite_db, folder, stored_clock)
 
 
+def restore(folder, postgres_db):
+    schema = open_store(postgres_db).address.schema
+    sql(postgres_db, (folder / "postgres.sql").read_bytes().replace(b"stored_inbox", schema.encode()))
+
+
+@every_format
+def test_the_stored_postgres_schema_opens(folder, postgres_db, stored_clock):
+    restore(folder, postgres_db)
+    assert_whole_and_alive(postgres_db, folder, stored_clock)
+
+
+@every_format
+def test_upgrading_and_importing_give_the_same_rows(folder, sqlite_db, postgres_db, tmp_path):
+    shutil.copyfile(folder / "inbox.db", sqlite_db)
+    restore(folder, postgres_db)
+    imported(tmp_path / "imported.db", folder / "export.jsonl")
+    assert every_row(sqlite_db) == every_row(postgres_db) == every_row(tmp_path / "imported.db")
+
+
+@every_format
+def test_stored_keys_and_plan_hashes_still_replay(folder, db, stored_clock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    imported(db, folder / "keys.jsonl")
+    before = every_row(db)["events"]
+    replayed = keyed_writes(db, int(folder.name.removeprefix("format-")))
+    assert [write for write, was in replayed.items() if not was] == []
+    assert every_row(db)["events"] == before
+
+
+def test_a_runner_of_the_first_release_is_known_by_its_name(db, stored_clock):
+    """Its work goes back to its pool."""
+    export = (FIXTURES / "format-1" / "keys.jsonl").read_bytes().replace(b'"claimer"', b'"runner-a1b2c3"')
+    imported(db, io.BytesIO(export))
+    with Team(db) as team:
+        (thread,) = team.nobody.list(assigned_to="runner-a1b2c3").threads
+        team.leader.cancel(thread.thread_id)
+        assert team.leader.reopen(thread.thread_id).thread.pool == "claimed"
+
+
+def test_imported_steps_go_on_where_they_stood(sample, team):
+    ids = {each.subject: each.thread_id for each in team.nobody.list(limit=100).threads}
+    assert team.thread(ids["Passed over"]).not_ready == "paths"
+    assert team["critic"].claim(pool="critics").thread.thread_id == ids["In review"]
+    assert team["critic"].approve(ids["In review"]).thread.step == "land"
+    with pytest.raises(InvalidState, match="is being put on main"):
+        team["planner"].cancel(ids["Landing"])
+    returned = team.nobody.logs(ids["Returned"])
+    assert (returned.text, returned.thread.round, returned.thread.usage.cost_usd) == ("…\n" * 2, 2, 0.5)
+    assert [each.reason for each in team.nobody.status().pauses] == ["outage"]
+    assert [
+        each.summary for each in team["planner"].read().messages if each.thread_id == ids["Read ahead"]
+    ] == ["Started"]
+
+
 @every_format
 def test_the_stored_export_imports(folder, db, stored_clock):
     assert imported(db, folder / "export.jsonl").warnings == []
@@ -89,11 +147,12 @@ def test_the_fixture_holds_every_record_and_state():
     stored = records(SAMPLE.read_text())
 
     def seen(record, field):
-        return {each[field] for each in stored if each["record"] == record}
+        return [each[field] for each in stored if each["record"] == record]
 
-    assert seen("thread", "status") == set(STATUSES)
-    assert seen("thread", "priority") == set(PRIORITIES)
-    assert seen("message", "kind") == set(KINDS)
+    assert set(seen("thread", "status")) == set(STATUSES)
+    assert set(seen("thread", "priority")) == set(PRIORITIES)
+    assert set(seen("thread", "step")) == set(STEPS)
+    assert set(seen("message", "kind")) == set(KINDS)
     assert stored[0]["pruned_through"] > 0
     for record, shape in RECORDS.items():
         for field, _, _ in shape.fields:

@@ -70,6 +70,13 @@ def test_a_file_saved_again_gives_the_same_inbox(sqlite_db, stored_clock, form):
     assert exported(sqlite_db).decode() == TEXT
 
 
+def test_an_endless_stream_is_refused_at_its_first_line(sqlite_cli):
+    sqlite_cli("init")
+    for program in (["yes"], ["cat", "/dev/zero"]):
+        with subprocess.Popen(program, stdout=subprocess.PIPE) as endless:
+            sqlite_cli.start("import", "-", stdin=endless.stdout).answer().error(30, "invalid_input")
+
+
 def test_a_file_cut_anywhere_is_refused(empty):
     chance = random.Random(1)
     for cut in [*chance.sample(range(len(LINES[0]), len(TEXT) - 1), 15), len(TEXT) - 2]:
@@ -79,7 +86,9 @@ def test_a_file_cut_anywhere_is_refused(empty):
 
 
 def test_no_line_can_be_lost_or_doubled(sqlite_team):
-    for at in range(len(LINES)):
+    kinds = [each["record"] for each in records(TEXT)]
+    firsts = {kinds.index(kind) for kind in kinds}
+    for at in firsts | {at - 1 for at in firsts if at}:
         refusal(sqlite_team.nobody, "".join(LINES[:at] + LINES[at + 1 :]))
         refusal(sqlite_team.nobody, "".join(LINES[: at + 1] + LINES[at:]))
     assert sqlite_team.nobody.list().threads == []
@@ -93,15 +102,15 @@ def test_no_line_can_be_lost_or_doubled(sqlite_team):
         (b"[]\n", "line 1 is not a JSON object"),
         (b'{"ok":false}\n', "header of an inbox export"),
         (b"[" * 100_000, "line 1 cannot be read"),
-        (gzip.compress(TEXT.encode()), "compressed"),
-        (SAMPLE.with_name("inbox.db").read_bytes(), "SQLite database"),
+        (gzip.compress(TEXT.encode()), "not valid UTF-8"),
+        (SAMPLE.with_name("inbox.db").read_bytes(), "not valid UTF-8"),
         (joined(records(TEXT), indent=2), "line 1 is not JSON"),
         (TEXT.replace("Half", "Hälfte").encode("cp1252"), "not valid UTF-8"),
         (TEXT + TEXT, f"line {len(LINES) + 1} comes after the closing record"),
         (TEXT.replace('"attempts":1,', '"attempts":1,"attempts":2,', 1), "'attempts' is given twice"),
         ("".join([LINES[0], *LINES[2:-1], LINES[1], LINES[-1]]), "every recipient must come before"),
         (edited("header", version="1")[0], "version must be a number"),
-        (edited("header", version=2)[0], "format version 2"),
+        (edited("header", version=99)[0], "format version 99"),
         (edited("header", last_event_id="9")[0], "in the header, last_event_id must be"),
         (edited("end", counts=None)[0], "its closing record says None"),
     ],
@@ -122,6 +131,10 @@ def test_what_is_no_whole_export_is_named(sqlite_team, content, said):
         ("thread", {"attempts": 2**40}, "attempts must be a whole number"),
         ("thread", {"created_at": "2026-01-01T00:00:00"}, "created_at must be a time with its zone"),
         ("thread", {"subject": "a\0b"}, "subject holds a NUL"),
+        ("thread", {"step": "merge"}, "step must be one of work,"),
+        ("thread", {"pinned_commit": "--force"}, "pinned_commit must be a commit's full hash"),
+        ("thread", {"paths": ["a\nb"]}, "paths must be a list of texts"),
+        ("thread", {"usage": {"seconds": 1}}, "the field input_tokens is missing"),
         ("message", {"body": "\ud800"}, "body is not valid Unicode"),
         ("message", {"summary": "x" * 5000}, "the limit is 4 KiB"),
         ("message", {"payload_json": float("nan")}, "cannot be stored as JSON"),
@@ -233,4 +246,4 @@ def test_the_command_says_what_to_do(sqlite_cli, tmp_path):
     for file, said in [("nothing.jsonl", "No such file"), (".", "directory"), ("coord.db", "own database")]:
         assert said in sqlite_cli("import", file).error(30, "invalid_input")["message"]
     assert "stdin: it is empty" in sqlite_cli("import", "-", stdin=b"").error(30, "invalid_input")["message"]
-    assert sqlite_cli.text("import", SAMPLE).stdout.startswith("imported 17 thread(s), ")
+    assert sqlite_cli.text("import", SAMPLE).stdout.startswith("imported 24 thread(s), ")

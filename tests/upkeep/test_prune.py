@@ -10,7 +10,8 @@ from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
 from inbox._store.open import upkeep_of
 from inbox._upkeep import prune as pruning
-from support import Team, eventually
+from support import Team, eventually, git, new_repository
+from support.landing import commit
 from support.upkeep import every_row, exported, faults, imported, run_twice
 
 DAY = 86400
@@ -107,6 +108,34 @@ def test_bytes_that_another_thread_shares_stay(team):
     assert team.nobody.artifact(kept.message.artifacts[0].artifact_id).content == b"shared"
     with pytest.raises(NotFound):
         team.thread(gone)
+
+
+def test_logs_attempts_and_usage_go_with_their_thread(sample, team):
+    returned = next(each for each in team.nobody.list(limit=100).threads if each.subject == "Returned")
+    team["planner"].cancel(returned.thread_id)
+    assert every_row(sample)["logs"] and every_row(sample)["attempts"]
+    prune(team)
+    assert every_row(sample)["logs"] == every_row(sample)["attempts"] == []
+
+
+def test_worktrees_go_but_no_commit_or_uncommitted_work_does(sqlite_team, tmp_path):
+    root, commits = new_repository(tmp_path / "project"), {}
+    (root / ".git/info/exclude").write_text("cache\n")
+    threads = {name: sqlite_team.sent(land="main") for name in ("unlanded", "detached", "dirty", "open")}
+    for name, thread in threads.items():
+        start = ["--detach"] if name == "detached" else ["-b", f"inbox/{thread}"]
+        git(root, "worktree", "add", "-q", *start, tmp_path / thread)
+        commits[name] = commit(tmp_path / thread, {name: "work"})
+        (tmp_path / thread / ("draft" if name == "dirty" else "cache")).write_text("more")
+        if name != "open":
+            sqlite_team.leader.cancel(thread)
+    for dry_run in (True, False):
+        assert (tmp_path / threads["unlanded"]).exists()
+        result = prune(sqlite_team, dry_run=dry_run, folder=str(root))
+        assert [each.thread_id for each in result.removed_worktrees] == [threads["unlanded"]]
+        assert {each.thread_id for each in result.kept_worktrees} == {threads["detached"], threads["dirty"]}
+    assert [name for name, thread in threads.items() if not (tmp_path / thread).exists()] == ["unlanded"]
+    assert set(commits.values()) <= set(git(root, "rev-list", "--all").split())
 
 
 def test_cursors_are_warned_and_event_ids_are_not_used_again(team, tmp_path):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import IO, TYPE_CHECKING
 
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, Progress, finding, size_text
+from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, Progress, finding
 
 if TYPE_CHECKING:
     from inbox._upkeep.doctor import DoctorResult
@@ -26,14 +27,13 @@ __all__ = [
     "finding",
     "import_export",
     "prune",
-    "size_text",
 ]
 
 
 def doctor(inbox: Inbox) -> DoctorResult:
-    from inbox._upkeep.doctor import doctor
+    from inbox._upkeep.doctor import doctor, doctor_of_server
 
-    return doctor(inbox._context)
+    return doctor_of_server(inbox.db, inbox.status) if is_server(inbox.db) else doctor(inbox._context)
 
 
 def export_to_file(inbox: Inbox, path: str, progress: Progress | None = None) -> ExportResult:
@@ -65,9 +65,26 @@ def import_export(inbox: Inbox, file: str | IO[bytes], progress: Progress | None
 
 
 def prune(
-    inbox: Inbox, older_than: str, dry_run: bool = False, progress: Progress | None = None
+    inbox: Inbox,
+    older_than: str,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+    folder: str | None = None,
 ) -> PruneResult:
-    """Progress is in closed threads looked at."""
-    from inbox._upkeep.prune import prune
+    """Also removes the threads' worktrees from the repository around `folder`. Progress is in threads."""
+    from inbox._git.kept import remove_worktrees
+    from inbox._upkeep.prune import Worktree, prune
 
-    return prune(inbox._context, older_than, dry_run, progress)
+    removed: list[Worktree] = []
+    kept: list[Worktree] = []
+
+    def remove_theirs(thread_ids: list[str]) -> None:
+        if folder is not None:
+            for ours, found in zip(
+                (removed, kept), remove_worktrees(folder, thread_ids, dry_run), strict=True
+            ):
+                ours += [Worktree(**vars(each)) for each in found]
+
+    result = prune(inbox._context, older_than, dry_run, progress, remove_theirs)
+    result.removed_worktrees, result.kept_worktrees = removed, kept
+    return result

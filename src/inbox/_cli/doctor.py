@@ -14,15 +14,17 @@ from inbox._api.upkeep import BROKEN, OK, WARNING, Finding, finding
 from inbox._cli.call import Call, is_terminal, write
 from inbox._errors import NotFound, StorageError
 from inbox._text.safe import line
+from inbox._wording import size_text
 
 _COLOURS = {OK: "green", WARNING: "yellow", BROKEN: "bold red"}
+_MOST_WORKTREES = 20
 
 
 def doctor(call: Call) -> None:
     with Inbox(call.db) as inbox:
         result = upkeep.doctor(inbox)
     release = finding("release", OK, f"inbox {__version__} on Python {platform.python_version()}")
-    findings = [release, *result.findings, *_setup(result.db)]
+    findings = [release, *result.findings, *_setup(result.db), *_worktrees()]
     data = {"db": result.db, "findings": [each.to_dict() for each in findings]}
     broken = [each for each in findings if each.status == BROKEN]
     if not call.json:
@@ -36,7 +38,7 @@ def doctor(call: Call) -> None:
 
 
 def _setup(db: str) -> Iterator[Finding]:
-    """Never `broken`: the inbox works without it."""
+    """Yields the state of each harness, which is never `broken`: the inbox works without them."""
     from inbox._harness.inspection import inspect_setup
 
     try:
@@ -51,6 +53,21 @@ def _setup(db: str) -> Iterator[Finding]:
         yield finding("setup", OK, message) if state.ok else finding("setup", WARNING, message, state.remedy)
     if not states:
         yield finding("setup", OK, "no harness is set up here; inbox setup does that")
+
+
+def _worktrees() -> Iterator[Finding]:
+    """Yields a finding for each worktree that a runner made and that is still there, the largest first."""
+    from inbox._git.kept import kept_worktrees
+
+    found = sorted(kept_worktrees(os.curdir), key=lambda each: -each.size_bytes)
+    for each in found[:_MOST_WORKTREES]:
+        holds = ", with uncommitted work" if each.holds == "uncommitted" else ""
+        yield finding("worktree", OK, f"{each.path} takes {size_text(each.size_bytes)}{holds}")
+    if found:
+        total = size_text(sum(each.size_bytes for each in found))
+        yield finding(
+            "worktree", OK, f"{len(found)} in all, of {total}; prune removes them with their threads"
+        )
 
 
 def _print(db: str, findings: list[Finding]) -> None:

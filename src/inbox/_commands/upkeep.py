@@ -8,7 +8,7 @@ COMMANDS = [
     Command(
         "doctor",
         UPKEEP,
-        "Check the inbox and its set-up, and say how to mend what is wrong",
+        "Check the inbox and its set-up, and say how to fix what is wrong",
         [],
         ["inbox doctor"],
         "Changes nothing, and is safe while agents work. Exits 0 unless something is broken.",
@@ -35,13 +35,14 @@ COMMANDS = [
     Command(
         "prune",
         UPKEEP,
-        "Remove old closed threads and give the space back",
+        "Remove old closed threads, with their logs and worktrees",
         [
             Option("--older-than", "AGE", "Unchanged for this long, such as 30d, 12h or 90m", required=True),
             Option("--dry-run", "", "Only count what would go"),
         ],
         ["inbox prune --older-than 30d --dry-run", "inbox prune --older-than 30d"],
-        "Keeps what open threads depend on, threads with unread results, and runs with open threads.",
+        "Keeps what open threads depend on, threads with unread results, runs with open threads, "
+        "every branch, and worktrees with uncommitted work.",
         handler="upkeep:prune",
     ),
 ]

@@ -107,7 +107,7 @@ class _Claim:
 
     def _brief_queries(self) -> list[Query]:
         """Across a network, the messages of the likely thread come along with the transaction's opening."""
-        if not self.context.store.name.startswith("postgres"):
+        if not self.context.store.is_remote:
             return []
         sql, given = self._query()
         likely = f"SELECT thread_id FROM ({sql}) AS heads ORDER BY priority DESC, seq LIMIT 1"

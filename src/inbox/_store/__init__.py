@@ -122,6 +122,7 @@ class Store:
 
     name: str  # safe to show: it holds no password
     target: str  # opens the same inbox from another process
+    is_remote = False  # whether each query crosses a network
 
     def clock(self, now: int) -> int:
         """Tests replace this to control time."""

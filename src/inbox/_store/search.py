@@ -17,10 +17,6 @@ _BATCH_EVENTS = 1000
 BATCH_CHARACTERS = 500_000
 # Of one search. More would hardly narrow the candidates further.
 MOST_TRIGRAMS = 24
-STATE_TABLE = (
-    "CREATE TABLE search_state (indexed_through BIGINT NOT NULL)",
-    "INSERT INTO search_state VALUES (0)",
-)
 # An `edited` event may have changed the subject, so it stands for the thread's opening message.
 EVENT_TO_MESSAGE = """
     JOIN threads t ON t.thread_id = e.thread_id

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from inbox._model import Record
@@ -28,14 +29,6 @@ class Finding(Record):
 
 def finding(check: str, status: str, message: str, remedy: str | None = None) -> Finding:
     return Finding(check=check, status=status, message=message, remedy=remedy)
-
-
-def size_text(size: float) -> str:
-    for unit in ("bytes", "KiB", "MiB"):
-        if size < 1024:
-            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
-        size /= 1024
-    return f"{size:.1f} GiB"
 
 
 def duplicate(column: str) -> str:
@@ -70,8 +63,12 @@ class Upkeep:
     def loaded(self, tx: Transaction) -> None:
         """The tables have just been filled, and are about to be queried as a whole."""
 
-    def deleted(self, tx: Transaction) -> None:
-        """A batch of threads has just been deleted."""
+    def make_room(self) -> None:
+        """Frees what space it can if the disk is nearly full, since even deleting needs some."""
+
+    def deleting(self, tx: Transaction) -> AbstractContextManager[None]:
+        """Surrounds the deletion of a batch of threads."""
+        return nullcontext()
 
     def reclaim(self, deleted_any: bool) -> None:
         """Give free space back, in steps that stall no writer."""

@@ -66,6 +66,16 @@ def doctor(context: Context) -> DoctorResult:
     return result
 
 
+def doctor_of_server(url: str, ask: Callable[[], object]) -> DoctorResult:
+    """Checks only that the server answers, since the database is out of reach."""
+
+    def server() -> Finding:
+        ask()
+        return finding("server", OK, "it answers and accepts the token; check its database where it runs")
+
+    return DoctorResult(db=url, exists=True, findings=[_attempt("server", server, "")])
+
+
 def _attempt(name: str, check: Callable[[], Finding], salvage: str) -> Finding:
     try:
         return check()

@@ -10,7 +10,7 @@ from typing import Any
 from inbox._core.context import Context
 from inbox._core.rows import View, timestamp
 from inbox._errors import StorageError
-from inbox._model import Result
+from inbox._model import Notice, Result
 from inbox._store import READ, Transaction
 from inbox._store.open import upkeep_of
 from inbox._store.upkeep import Progress
@@ -37,27 +37,31 @@ def export(context: Context, output: Output, progress: Progress | None) -> Expor
     upkeep = upkeep_of(context.store)
 
     def copy(tx: Transaction) -> ExportResult:
-        output.start()
         upkeep.allow_long(tx)
         view, counts = View(tx, None), dict.fromkeys(RECORDS, 0)
         total = _total(view) if progress else 0
         lines: list[str] = []
         held = written = 0
-        for record in _records(view, counts):
-            lines.append(_encode(record) + "\n")
-            held += len(lines[-1])
-            if held >= _CHUNK_CHARACTERS or record["record"] == "end":
-                output.write("".join(lines).encode())
-                lines, held, written = [], 0, written + held
-                if progress:
-                    progress(sum(counts.values()), total)
-        return ExportResult(
+        with output.open() as write:
+            for record in _records(view, counts):
+                lines.append(_encode(record) + "\n")
+                held += len(lines[-1])
+                if held >= _CHUNK_CHARACTERS or record["record"] == "end":
+                    write("".join(lines).encode())
+                    lines, held, written = [], 0, written + held
+                    if progress:
+                        progress(sum(counts.values()), total)
+        result = ExportResult(
             output=output.path, bytes=written, last_event_id=view.last_event_id, counts=counts
         )
+        # Restoring a backup must not bring back a token that was revoked since.
+        if view.one("SELECT 1 AS issued FROM tokens WHERE thread_id IS NULL LIMIT 1"):
+            message = "the server's tokens are not exported; after an import, issue new ones"
+            result.warnings.append(Notice(code="tokens_left_out", message=message))
+        return result
 
-    with output:
-        # Not `context.read`, which would first write any due expiries: those travel as they are.
-        return context.store.transact(READ, copy)
+    # Not `context.read`, which would first write any due expiries: those travel as they are.
+    return context.store.transact(READ, copy)
 
 
 def _total(view: View) -> int:
@@ -104,7 +108,7 @@ def _pieces(sha256: str, content: bytes) -> Iterator[Fields]:
 
 
 def _messages(view: View) -> Iterator[Fields]:
-    """A page brings only the small bodies and payloads along; large ones are loaded one at a time."""
+    """Yields each message's fields. Large bodies and payloads are loaded one at a time."""
     shape = RECORDS["message"]
     heads = [column for column in shape.columns if column != "body"]
     columns = ", ".join([*heads, _IF_SMALL.format("body"), _IF_SMALL.format("payload")])

@@ -129,6 +129,11 @@ _RULES = {
         WHERE (a.sha256 IS NULL) <> (a.size IS NULL) OR a.size <> COALESCE(length(b.content), -1)""",
     "stored bytes belong to no artifact": """SELECT b.sha256 AS name FROM blobs b
         WHERE NOT EXISTS (SELECT 1 FROM artifacts a WHERE a.sha256 = b.sha256)""",
+    "an attempt is not that of a claim on its thread": """SELECT a.event_id AS name FROM attempts a
+        LEFT JOIN events e ON e.event_id = a.event_id
+        WHERE e.event_id IS NULL OR e.type <> 'claimed' OR e.thread_id <> a.thread_id""",
+    "a log belongs to no thread": """SELECT DISTINCT l.thread_id AS name FROM logs l
+        WHERE NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = l.thread_id)""",
     "an idempotency key points at no event of its thread": """SELECT k.event_id AS name
         FROM idempotency_keys k LEFT JOIN events e ON e.event_id = k.event_id
         WHERE e.event_id IS NULL OR COALESCE(e.thread_id, '') <> COALESCE(k.thread_id, '')

@@ -17,8 +17,9 @@ from inbox._store import EVERYTHING, READ, WRITE, Transaction
 from inbox._store.open import upkeep_of
 from inbox._store.upkeep import Progress, RowRefused
 from inbox._upkeep import derived, invariants, load_source
-from inbox._upkeep.format import ARTIFACT, FORMAT, HEADER, RECORDS, VERSION
+from inbox._upkeep.format import ADDED_RECORDS, ARTIFACT, FORMAT, HEADER, RECORDS, UPGRADES, VERSION
 from inbox._upkeep.load_source import EXPORT_AGAIN, Source, cut_off
+from inbox._wording import command, option, template
 
 Fields = dict[str, Any]
 
@@ -55,8 +56,7 @@ class _Unplaced(Exception):
 
 def import_export(context: Context, file: str | IO[bytes], progress: Progress | None) -> ImportResult:
     try:
-        with load_source.opened(context, file) as source:
-            _header(source.records())
+        with load_source.opened(context, file, _header) as source:
             context.store.transact(READ, lambda tx: _require_empty(context, tx))
             try:
                 return context.store.transact(WRITE, lambda tx: _Load(context, tx, source, progress).run())
@@ -66,7 +66,9 @@ def import_export(context: Context, file: str | IO[bytes], progress: Progress | 
     except InvalidInput as error:
         name = quoted(file) if isinstance(file, str) else "stdin"
         raise InvalidInput(
-            f"cannot import {name}: {error.message}", f"Nothing was imported. {error.hint}", error.details
+            f"cannot import {name}: {template(error.message)}",
+            f"Nothing was imported. {template(error.hint)}",
+            error.details,
         ) from None
 
 
@@ -75,13 +77,13 @@ def _require_empty(context: Context, tx: Transaction) -> None:
     if tx.state["last_event_id"]:
         raise InvalidState(
             f"{context.store.name} has been used, and an import needs an empty inbox",
-            "Make a new one with: inbox --db NEW init. Then run: inbox --db NEW import FILE",
+            f"Make a new one: {command('init', db='NEW')}. Then import with {option('db', 'NEW')}.",
             {"db": context.store.name, "last_event_id": tx.state["last_event_id"]},
         )
 
 
-def _header(records: Iterator[Fields]) -> list[int]:
-    header = next(records, None)
+def _header(header: Fields | None) -> list[int]:
+    """Returns the version, the latest event's id, and the id up to which events were pruned."""
     if header is None:
         raise InvalidInput("it is empty", EXPORT_AGAIN)
     if (header.get("record"), header.get("format")) != ("header", FORMAT):
@@ -89,13 +91,13 @@ def _header(records: Iterator[Fields]) -> list[int]:
     version = header.get("version")
     if isinstance(version, bool) or not isinstance(version, int | float):
         raise InvalidInput(f"in the header, version must be a number, not {quoted(version)}", _CORRECT_IT)
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise InvalidInput(
-            f"it has format version {quoted(version)}, and this release reads only version {VERSION}",
+            f"it has format version {quoted(version)}, and this release reads only 1 to {VERSION}",
             "Upgrade inbox here to the release that wrote it.",
         )
     try:
-        return HEADER.load(header)
+        return [int(version), *HEADER.load(header)]
     except InvalidInput as error:
         raise InvalidInput(f"in the header, {error.message}", _CORRECT_IT) from None
 
@@ -124,21 +126,24 @@ class _Load:
     def run(self) -> ImportResult:
         _require_empty(self.context, self.tx)
         self.upkeep.allow_long(self.tx)
-        # Workers may already be waiting here; they sign in again by themselves.
+        # Workers and notifiers may already be waiting here, and carry on without these rows.
         self.tx.run("DELETE FROM recipients")
+        self.tx.run("DELETE FROM notifiers")
         records = self.source.records()
-        last_event_id, pruned_through = _header(records)
+        version, last_event_id, pruned_through = _header(next(records, None))
         self._check_end(self._take_all(records), records)
         self.tx.run(
             "UPDATE inbox_state SET last_event_id = ?, pruned_through = ?", (last_event_id, pruned_through)
         )
+        for older in range(version, VERSION):
+            self.tx.run(UPGRADES[older])
         self.upkeep.loaded(self.tx)
         view = View(self.tx, None)
         derived.fill_in(view)
         if faults := invariants.broken_rules(view):
             raise InvalidInput(
                 f"its records do not fit together: {faults[0]}",
-                "Undo any edit to it. If there was none, run inbox doctor on the inbox that it came from.",
+                f"Undo any edit to it. If there was none, check the inbox it came from: {command('doctor')}",
                 {"violations": faults},
             )
         self.tx.topics.add(EVERYTHING)
@@ -166,8 +171,9 @@ class _Load:
 
     def _check_end(self, end: Fields, rest: Iterator[Fields]) -> None:
         counts = end.get("counts")
+        counts = {**dict.fromkeys(ADDED_RECORDS, 0), **(counts if isinstance(counts, dict) else {})}
         for name, found in self.counts.items():
-            if (stated := counts.get(name) if isinstance(counts, dict) else None) != found:
+            if (stated := counts.get(name)) != found:
                 raise InvalidInput(
                     f"it has {found} {name} record(s), but its closing record says {quoted(stated)}",
                     f"Lines were lost or added. {EXPORT_AGAIN}",
@@ -177,7 +183,7 @@ class _Load:
         if next(rest, None) is not None:
             raise InvalidInput(
                 f"line {self.source.line} comes after the closing record",
-                "A file holds one export: write it with > or --output, not with >>.",
+                f"A file holds one export: write it with > or {option('output')}, not with >>.",
             )
 
     def _take(self, record: Fields) -> None:
@@ -197,11 +203,13 @@ class _Load:
             return
         self._add(shape.table, row)
         self.counts[name] += 1
+        if name == "log":
+            self.batch_bytes += len(record["text"])
         if name == "message":
             self._take_content(row, record)
 
     def _note_odd_fields(self, name: str, record: Fields) -> None:
-        if missing := _FIELDS[name] - record.keys():
+        if missing := set(_MORE_FIELDS.get(name, ())) - record.keys():
             raise InvalidInput(f"the field {min(missing)} is missing")
         for field in record.keys() - _FIELDS[name]:
             if len(self.unknown_fields) < 10:

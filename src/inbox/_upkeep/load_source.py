@@ -2,42 +2,30 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 from inbox._core.context import Context
 from inbox._errors import InvalidInput, quoted
 from inbox._input.files import checked_path
-from inbox._upkeep.export_output import SQLITE_MAGIC
+from inbox._wording import command
 
 # The largest message, with every character escaped, takes about 30 MiB.
 _LONGEST_LINE = 48 << 20
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKED = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+# Enough for the header, however it was saved.
+_HEAD_BYTES = 64 << 10
+EXPORT_AGAIN = f"Copy or export it again: {command('export', output='FILE')}."
+_NOT_AN_EXPORT = (
+    "An export is text with one JSON object on each line. Unpack a compressed one (gunzip -c FILE | inbox "
+    "import -), compact a reformatted one (jq -c . FILE), and save an edited one as UTF-8. Of a database, "
+    f"make one with: {command('export', db='FILE', output='backup.jsonl')}"
 )
-# Without a mark, the zero bytes around the opening brace tell.
-_UNMARKED = (
-    (b"{\0\0\0", "utf-32-le"),
-    (b"\0\0\0{", "utf-32-be"),
-    (b"{\0", "utf-16-le"),
-    (b"\0{", "utf-16-be"),
-)
-_OTHER_FILES = (
-    (SQLITE_MAGIC, "a SQLite database", "Export it first: inbox --db FILE export --output backup.jsonl"),
-    (b"\x1f\x8b", "compressed", "Unpack it on the way in: gunzip -c FILE | inbox import -"),
-    (b"\x28\xb5\x2f\xfd", "compressed", "Unpack it on the way in: zstd -dc FILE | inbox import -"),
-    (b"PK\x03\x04", "a zip archive", "Unpack it, and import the file inside."),
-)
-EXPORT_AGAIN = "Copy or export it again: inbox export --output FILE."
 
 
 def cut_off(message: str) -> InvalidInput:
@@ -59,20 +47,13 @@ _decode = json.JSONDecoder(object_pairs_hook=_distinct).decode
 
 
 class Source:
-    """Can be read again from the start, as a transaction that is run again needs."""
+    """An export that can be read again from the start, as a transaction that is run again needs."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.size = file.seek(0, os.SEEK_END)
         file.seek(0)
-        head = file.read(16)
-        for magic, what, hint in _OTHER_FILES:
-            if head.startswith(magic):
-                raise InvalidInput(f"it is {what}, not an export", hint)
-        encoding = next(
-            (name for start, name in (*_MARKED, *_UNMARKED) if head.startswith(start)), "utf-8-sig"
-        )
-        self._text = io.TextIOWrapper(file, encoding)
+        self._text = io.TextIOWrapper(file, json.detect_encoding(file.read(4)))
         self.line = 0
 
     @property
@@ -90,10 +71,9 @@ class Source:
         try:
             text = self._text.readline(_LONGEST_LINE)
         except UnicodeError:
-            raise InvalidInput(
-                f"it is not valid {self._text.encoding.removesuffix('-sig').upper()} after line {self.line}",
-                "If you edited it, save it as UTF-8. " + EXPORT_AGAIN,
-            ) from None
+            encoding = self._text.encoding.removesuffix("-sig").upper()
+            where = f" after line {self.line}" if self.line else ""
+            raise InvalidInput(f"it is not valid {encoding}{where}", _NOT_AN_EXPORT) from None
         except OSError as error:
             raise InvalidInput(f"cannot read it: {error.strerror}", EXPORT_AGAIN) from None
         self.line += bool(text)
@@ -102,18 +82,17 @@ class Source:
         return text
 
     def _record(self, text: str) -> dict[str, Any]:
-        hint = "An export has one JSON object on each line. If it was reformatted, try: jq -c . FILE."
         try:
             record = _decode(text)
         except json.JSONDecodeError as error:
             if self.line > 1 and not text.endswith("\n"):
                 raise cut_off(f"it ends within line {self.line}") from None
             where = f"line {self.line} is not JSON ({error.msg}: column {error.pos + 1})"
-            raise InvalidInput(where, hint) from None
+            raise InvalidInput(where, _NOT_AN_EXPORT) from None
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"line {self.line} cannot be read: {error}", "Correct that line.") from None
         if not isinstance(record, dict):
-            raise InvalidInput(f"line {self.line} is not a JSON object", hint)
+            raise InvalidInput(f"line {self.line} is not a JSON object", _NOT_AN_EXPORT)
         return record
 
     def close(self) -> None:
@@ -121,7 +100,9 @@ class Source:
 
 
 @contextmanager
-def opened(context: Context, file: str | IO[bytes]) -> Iterator[Source]:
+def opened(
+    context: Context, file: str | IO[bytes], check_header: Callable[[dict[str, Any] | None], object]
+) -> Iterator[Source]:
     with ExitStack() as stack:
         try:
             stream = (
@@ -132,11 +113,15 @@ def opened(context: Context, file: str | IO[bytes]) -> Iterator[Source]:
         except OSError as error:
             raise InvalidInput(f"cannot read it: {error.strerror}", "Check the path.") from None
         try:
-            if not stream.seekable() or stream.tell():
+            is_at_hand = stream.seekable() and not stream.tell()
+            head = stream.read(_HEAD_BYTES)
+            # Before the rest is read, which may never end.
+            check_header(next(Source(io.BytesIO(head)).records(), None))
+            if not is_at_hand:
                 # Set aside first, so that the write lock never waits on a slow pipe.
                 spool = stack.enter_context(tempfile.TemporaryFile())
+                spool.write(head)
                 shutil.copyfileobj(stream, spool)
-                spool.seek(0)
                 stream = spool
             source = Source(stream)
         except OSError as error:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from inbox._core.context import Context
 from inbox._core.rows import View, batches, marks, timestamp
 from inbox._errors import InboxError, InvalidInput, quoted
-from inbox._model import CLOSED, Result
+from inbox._model import CLOSED, Record, Result
 from inbox._store import READ, WRITE, Transaction
+from inbox._store.errors import DiskFull
 from inbox._store.open import upkeep_of
 from inbox._store.upkeep import Progress
 from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_OPEN
+from inbox._wording import option, template, worded
 
 Row = dict[str, Any]
 
@@ -31,6 +33,12 @@ _PAGE = 400
 _BATCH_WEIGHT = 1000
 _BYTES_PER_EVENT = 4096
 _LONGEST_REST_SECONDS = 0.1
+_ANSWERS_KEPT_MICROSECONDS = 15 * 60 * 1_000_000
+# In an order that their references allow.
+_TABLES_BY_THREAD = (
+    *("logs", "attempts", "unconfirmed_claims", "tokens"),
+    *("dependencies", "idempotency_keys", "thread_reads", "messages", "events", "threads"),
+)
 
 # Why an old closed thread `t` stays, if it does. A cancellation reaches the creator as a note, not a result.
 _KEPT_FOR = f"""CASE
@@ -47,7 +55,8 @@ _SURVEY = f"""SELECT t.seq, t.thread_id, t.last_event_id, {_KEPT_FOR} AS kept_fo
     (SELECT COUNT(*) FROM messages m WHERE m.thread_id = t.thread_id) AS messages,
     (SELECT SUM(length(m.body) + length(m.payload) + CASE WHEN m.artifacts = 0 THEN 0 ELSE
         (SELECT COALESCE(SUM(a.size), 0) FROM artifacts a WHERE a.event_id = m.event_id) END)
-        FROM messages m WHERE m.thread_id = t.thread_id) AS bytes
+        FROM messages m WHERE m.thread_id = t.thread_id)
+        + (SELECT COALESCE(SUM(length(l.text)), 0) FROM logs l WHERE l.thread_id = t.thread_id) AS bytes
     FROM threads t WHERE t.seq IN ({{}}) ORDER BY t.seq"""
 _STILL_NEEDED = f"""SELECT t.seq FROM (
     WITH RECURSIVE needed (thread_id) AS (
@@ -64,6 +73,15 @@ _RECOUNT = "UPDATE threads SET " + ", ".join(
 )
 
 
+class Worktree(Record):
+    """A runner's worktree. `holds` is why it has to stay: `uncommitted`, `in_use` or `ignored`."""
+
+    thread_id: str
+    path: str
+    size_bytes: int
+    holds: str | None
+
+
 class PruneResult(Result):
     dry_run: bool
     before: str
@@ -72,22 +90,31 @@ class PruneResult(Result):
     events: int
     kept: dict[str, int]
     freed_bytes: int
+    removed_worktrees: list[Worktree]
+    kept_worktrees: list[Worktree]
 
 
 def age(text: str) -> int:
-    """Microseconds. Whatever could be read in two ways is refused, since pruning cannot be undone."""
+    """Returns microseconds. Whatever could be read in two ways is refused, since pruning cannot be undone."""
     match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([a-zA-Z]*)", text.strip(), re.ASCII)
     if match and not float(match[1]) and not match[2]:
         return 0
     if not match or match[2].lower() not in _UNITS or match[2] == "M":
         raise InvalidInput(
-            f"--older-than cannot be {quoted(text)}",
+            f"{option('older_than')} cannot be {quoted(text)}",
             "Give a number and a unit: 45s, 90m (minutes), 12h, 30d or 2w. 0 means any age.",
         )
     return round(float(match[1]) * _UNITS[match[2].lower()] * 1_000_000)
 
 
-def prune(context: Context, older_than: str, dry_run: bool, progress: Progress | None) -> PruneResult:
+def prune(
+    context: Context,
+    older_than: str,
+    dry_run: bool,
+    progress: Progress | None,
+    on_pruned: Callable[[list[str]], None],
+) -> PruneResult:
+    """`on_pruned` is given the ids of the threads as they go, outside any transaction."""
     span = age(older_than)
     upkeep = upkeep_of(context.store)
 
@@ -97,12 +124,17 @@ def prune(context: Context, older_than: str, dry_run: bool, progress: Progress |
 
     def remove(batch: list[Row]) -> list[Row]:
         def work(tx: Transaction) -> list[Row]:
-            removed = _remove(View(tx, None), batch)
-            upkeep.deleted(tx)
-            return removed
+            with upkeep.deleting(tx):
+                return _remove(View(tx, None), batch)
 
+        upkeep.make_room()
         started = time.monotonic()
-        removed = context.store.transact(WRITE, work)
+        try:
+            removed = context.store.transact(WRITE, work)
+        except DiskFull:
+            if len(batch) == 1:
+                raise
+            return remove(batch[: len(batch) // 2]) + remove(batch[len(batch) // 2 :])
         _rest(time.monotonic() - started)
         return removed
 
@@ -116,19 +148,35 @@ def prune(context: Context, older_than: str, dry_run: bool, progress: Progress |
                 row["kept_for"] = "dependency" if row["seq"] in needed else row["kept_for"]
             kept.update(row["kept_for"] for row in old if row["kept_for"])
             for batch in _light_batches([row for row in old if not row["kept_for"]]):
-                for row in batch if dry_run else remove(batch):
+                removed = batch if dry_run else remove(batch)
+                for row in removed:
                     gone.update(threads=1, messages=row["messages"], events=row["events"])
+                on_pruned([row["thread_id"] for row in removed])
             done += closed
             if progress:
                 progress(min(done, total), total)
         if not dry_run:
+            context.store.transact(WRITE, _forget_old_answers)
             upkeep.reclaim(deleted_any=bool(gone["threads"]))
     except InboxError as error:
         if gone["threads"] and not dry_run:
-            error.hint = f"{gone['threads']} thread(s) were pruned before this step. {error.hint}"
+            error.hint = worded(f"{gone['threads']} thread(s) were pruned first. {template(error.hint)}")
         raise
     freed = 0 if dry_run else max(size - upkeep.size(), 0)
-    return PruneResult(dry_run=dry_run, before=timestamp(cutoff), **gone, kept=dict(kept), freed_bytes=freed)
+    return PruneResult(
+        dry_run=dry_run,
+        before=timestamp(cutoff),
+        **gone,
+        kept=dict(kept),
+        freed_bytes=freed,
+        removed_worktrees=[],
+        kept_worktrees=[],
+    )
+
+
+def _forget_old_answers(tx: Transaction) -> None:
+    """Deletes the copies of messages that a server, which may have stopped since, kept for retries."""
+    tx.run("DELETE FROM answers WHERE created_at < ?", (tx.now - _ANSWERS_KEPT_MICROSECONDS,))
 
 
 def _rest(held_seconds: float) -> None:
@@ -137,7 +185,7 @@ def _rest(held_seconds: float) -> None:
 
 
 def _closed_threads(context: Context, cutoff: int, last_seq: int) -> Iterator[tuple[int, list[Row]]]:
-    """Page by page: how many threads are closed, and a survey of those that are also old."""
+    """Yields for each page how many threads are closed, and a survey of those that are also old."""
 
     def page(tx: Transaction) -> tuple[list[Row], list[Row]]:
         rows = tx.all(
@@ -169,7 +217,7 @@ def _light_batches(rows: list[Row]) -> Iterator[list[Row]]:
 
 
 def _remove(view: View, surveyed: list[Row]) -> list[Row]:
-    """Those that may still go: a thread may have been reopened, or become needed, since the survey."""
+    """Deletes and returns the threads that were neither changed nor needed again since the survey."""
     by_seq = {row["seq"]: row for row in surveyed}
     now = view.all_in(
         f"SELECT t.seq, t.stage, t.last_event_id, {_KEPT_FOR} AS kept_for "
@@ -220,7 +268,7 @@ def _delete(view: View, ids: Sequence[str]) -> None:
             batch,
         )
     run(f"DELETE FROM dependencies WHERE depends_on {listed}", ids)
-    for table in ("dependencies", "idempotency_keys", "thread_reads", "messages", "events", "threads"):
+    for table in _TABLES_BY_THREAD:
         run(f"DELETE FROM {table} WHERE thread_id {listed}", ids)
     # Closed threads that stay lose the pruned ones from their `depends_on`.
     for batch in batches(list({row["thread_id"] for row in dependents}.difference(ids))):

@@ -11,16 +11,11 @@ from functools import cache
 from zlib import crc32
 
 from inbox._store import SEARCHED_TEXT, Transaction
-from inbox._store.search import (
-    BATCH_CHARACTERS,
-    EVENT_TO_MESSAGE,
-    MOST_TRIGRAMS,
-    STATE_TABLE,
-    indexed_through,
-)
+from inbox._store.search import BATCH_CHARACTERS, EVENT_TO_MESSAGE, MOST_TRIGRAMS, indexed_through
 
 TABLES = (
-    *STATE_TABLE,
+    "CREATE TABLE search_state (indexed_through BIGINT NOT NULL)",
+    "INSERT INTO search_state VALUES (0)",
     "CREATE TABLE search_index "
     "(event_id BIGINT PRIMARY KEY REFERENCES events ON DELETE CASCADE, trigrams SMALLINT[] NOT NULL)",
     # Every search reads all of the pending list, so that is kept short.

@@ -61,6 +61,8 @@ def _described(holder: Row | None) -> LockHolder | None:
 
 
 class PostgresStore(Store):
+    is_remote = True
+
     def __init__(self, target: str) -> None:
         self.address = parse(target)
         self.name, self.target = self.address.name, target

@@ -26,8 +26,8 @@ from inbox._store.upkeep import (
     Upkeep,
     duplicate,
     finding,
-    size_text,
 )
+from inbox._wording import size_text
 
 _SCHEMA = "\n".join([*schema.MIGRATIONS, *search.TABLES])
 _TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)

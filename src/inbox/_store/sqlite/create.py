@@ -9,7 +9,6 @@ import time
 from inbox import _store
 from inbox._errors import StorageError
 from inbox._store import schema
-from inbox._store.search import STATE_TABLE
 from inbox._store.sqlite.connection import APPLICATION_ID, Connection
 from inbox._wording import option, phrase
 
@@ -18,7 +17,8 @@ DIALECT = {"rowid": "INTEGER", "bytes": "BLOB", "keyed": " WITHOUT ROWID"}
 SEARCH_TABLES = (
     "CREATE VIRTUAL TABLE search_index USING fts5 "
     "(text, content='', tokenize='trigram case_sensitive 1', detail=none, columnsize=0)",
-    *STATE_TABLE,
+    "CREATE TABLE search_state (indexed_through INTEGER NOT NULL)",
+    "INSERT INTO search_state VALUES (0)",
 )
 
 

@@ -16,7 +16,8 @@ from inbox._store.sqlite.connection import Connection
 from inbox._store.sqlite.create import DIALECT, OLDEST_SQLITE, SEARCH_TABLES
 from inbox._store.sqlite.errors import free_bytes, translate
 from inbox._store.sqlite.store import SIDE_FILES, SqliteStore
-from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Finding, finding, size_text
+from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Finding, finding
+from inbox._wording import size_text
 
 _LARGE_WAL_BYTES = 64 << 20
 _LITTLE_ROOM_BYTES = 100 << 20
