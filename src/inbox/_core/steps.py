@@ -44,6 +44,7 @@ def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | N
     if thread.step == "review":
         _call_reviewer(change, thread, f"{change.agent} handed in work for your review: {content.summary}")
     elif thread.step == "work":
+        change.own_event_id = change.last_event_id + 1
         return finish(change, thread)
     return message
 
@@ -86,7 +87,8 @@ def send_back(
     if thread.round < thread.max_rounds:
         thread.round += 1
         return change.post(thread, event_type, "control", thread.assigned_to, content)
-    change.log(thread, event_type, content.summary)
+    # A replay answers with the result that follows, since this event has no message.
+    change.own_event_id = change.log(thread, event_type, content.summary) + 1
     thread.assigned_to = thread.author
     last = note(f"Sent back in round {thread.round} of {thread.max_rounds}: {content.summary}")
     last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
