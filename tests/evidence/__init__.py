@@ -5,7 +5,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite(
-    "evidence.machine", "evidence.observer", "evidence.audit", "evidence.rings", "evidence.waits"
+    "evidence.machine", "evidence.observer", "evidence.audit", "evidence.wake_ups", "evidence.waits"
 )
 
 SOAK = os.environ.get("INBOX_TEST_SOAK") == "1"

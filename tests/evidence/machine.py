@@ -16,7 +16,8 @@ from evidence.observer import Observer, check_answer, data_of, ids, messages_in,
 from evidence.records import SECOND, Refused
 from inbox import Inbox, InboxError
 from inbox._api import upkeep
-from inbox._api.session import Session
+from inbox._api.lander import LanderSession
+from inbox._model import Changes, Checkout, Git
 from inbox._store import READ
 from inbox._store.open import open_store
 from inbox._upkeep.invariants import violations
@@ -61,6 +62,12 @@ def _first_write_crashing(store, statements):
         del store.transact
 
 
+def _with_checkout(commit, files, **options):
+    """Returns the keywords of `done` as the caller's side passes them, which spares running git."""
+    changes = Changes(since="0" * 40, files=files, added=files, removed=0, paths=[], uncommitted_in=None)
+    return {**options, "checkout": Checkout(git=Git(branch=None, commit=commit), changes=changes)}
+
+
 class Machine(RuleBasedStateMachine):
     note = staticmethod(note)
 
@@ -86,6 +93,12 @@ class Machine(RuleBasedStateMachine):
     def commands(self, dice):
         for _ in range(6):
             self.command(dice)
+
+    @rule(dice=_DICE)
+    def steps(self, dice):
+        """Moves threads with steps along, since chance alone seldom takes one to its end."""
+        for _ in range(8):
+            self.run(dice, *self.moves.choose_step(dice))
 
     @rule(dice=_DICE)
     def command_after_a_delay(self, dice):
@@ -120,8 +133,10 @@ class Machine(RuleBasedStateMachine):
         self.audit()
 
     def call(self, agent, command, options, delivered=True):
-        with Session(self.inbox, agent=agent, deferred=not delivered) as session:
+        with LanderSession(self.inbox, agent=agent, deferred=not delivered) as session:
             try:
+                if command == "done":
+                    return data_of(session._call(command, _with_checkout(**ids(options))))
                 return data_of(getattr(session, command)(**ids(options)))
             except InboxError as error:
                 assert error.hint, f"an error without a hint: {error}"
@@ -130,7 +145,7 @@ class Machine(RuleBasedStateMachine):
     def run(self, dice, agent, command, options, delivered=True, crash_after=None):
         remark = "" if delivered else "  # undelivered"
         self.note(f"{agent}.{command}({', '.join(f'{k}={v!r}' for k, v in ids(options).items())}){remark}")
-        keyed = "summary" in options and command != "ask" and dice.random() < 0.2
+        keyed = "summary" in options and command not in ("ask", "return_landing") and dice.random() < 0.2
         given = (
             {**options, "idempotency_key": f"key-{len(self.observer.log)}-{dice.random()}"}
             if keyed
@@ -167,15 +182,15 @@ class Machine(RuleBasedStateMachine):
         self.compare()
 
     def expect(self, agent, command, options, delivered):
-        cursors = [(task, dict(task.cursors)) for task in self.model.tasks]
+        cursors = [(task, dict(task.cursors), task.read_ahead) for task in self.model.tasks]
         try:
             with self.model.consequences():
                 return getattr(self.model, command)(agent, **options)
         except Refused as refusal:
             return refusal.facts
         finally:
-            for task, before in [] if delivered else cursors:
-                task.cursors = before
+            for task, *before in [] if delivered else cursors:
+                task.cursors, task.read_ahead = before
 
     def compare(self):
         self.observer.check_threads()
@@ -188,6 +203,7 @@ class Machine(RuleBasedStateMachine):
         self.observer.check_whole_log()
 
     def teardown(self):
+        self.tally.update(self.model.reached)
         self.inbox.close()
         _erase(self.db)
 

@@ -1,9 +1,12 @@
-"""The contract's writes, restated in memory. `model_reads.py` has the commands that read and wait.
+"""The contract's writes, restated in memory.
 
-A command takes the agent and the library's keywords, and returns the facts that its answer must show.
+`model_steps.py` has review and landing, and `model_reads.py` the commands that read and wait. A command
+takes the agent and the library's keywords, and returns the facts that its answer must show.
 """
 
+from collections import Counter
 from contextlib import contextmanager
+from itertools import takewhile
 
 from evidence.records import ANYONE_ELSE, CLOSED, DAY, PRIORITIES, SECOND, Lease, Mail, Refused, Task
 
@@ -13,13 +16,21 @@ class Writes:
         self.clock = clock
         self.tasks = []
         self.dismissed = set()
+        # How often each of the rarer rules has applied.
+        self.reached = Counter()
 
     @property
     def now(self):
         return self.clock.now
 
-    def ready(self, task):
+    def due(self, task):
         return task.status == "pending" and task.unblocked and task.not_before <= self.now
+
+    def passed_over(self, task):
+        return self.due(task) and task.step == "work" and any(each.is_in_way_of(task) for each in self.tasks)
+
+    def ready(self, task):
+        return self.due(task) and not self.passed_over(task)
 
     @contextmanager
     def consequences(self):
@@ -29,9 +40,15 @@ class Writes:
         for task in self.tasks:
             was_unblocked, was_stuck = before.get(task, (True, False))
             if task.stuck and not was_stuck:
-                self._post(task, "control", ANYONE_ELSE, task.creator)
+                self._post(task, "control", ANYONE_ELSE, task.creator).says_stuck = True
             elif task.status == "pending" and task.unblocked and not was_unblocked and task.assignee:
                 self._post(task, "control", ANYONE_ELSE, task.assignee)
+            if was_stuck and not task.stuck and task.status == "pending":
+                for mail in takewhile(lambda mail: mail.says_stuck, task.unread(task.creator)):
+                    task.mark_read(task.creator, mail)
+                    task.withdrawn |= {mail}
+            if task.status in CLOSED or (task.status == "pending" and not task.unblocked):
+                task.holds_paths = task.holds_turn = False
 
     def let_time_pass(self):
         for task in self.tasks:
@@ -39,7 +56,9 @@ class Writes:
         lapsed = [task for task in self.tasks if task.lease and task.lease.ends <= self.now]
         for task in sorted(lapsed, key=lambda task: task.lease.ends):
             with self.consequences():
-                if task.attempts >= task.max_attempts:
+                if task.step == "land":
+                    self._requeue(task)
+                elif task.attempts >= task.max_attempts:
                     self._close(task, "failed")
                     self._post(task, "result", "inbox", task.creator)
                 else:
@@ -88,19 +107,55 @@ class Writes:
     def _requeue(self, task):
         self._end_lease(task)
         self._set_status(task, "pending")
-        task.assignee = None if task.pool else task.assignee
+        task.assignee = None if task.pool or task.step == "land" else task.assignee
 
     def _close(self, task, status):
         self._end_lease(task)
         self._set_status(task, status)
+        task.closed_at = len(task.mail)
+        if task.step == "land":
+            task.assignee, task.pool = task.author, task.workers[1]
+
+    def _enter(self, task, step):
+        self._requeue(task)
+        task.step, task.attempts, task.is_landing = step, 0, False
+        queues = {"work": task.workers, "review": task.reviewers or (task.creator, None)}
+        task.assignee, task.pool = queues.get(step, (None, None))
+        if step == "work":
+            task.approved_by = None
+
+    def _require_takers(self, task, step, to):
+        """Nobody is named for both the work and its review."""
+        others = [task.workers, (task.author, None)] if step == "review" else [task.reviewers]
+        if to and (to, None) in others:
+            raise Refused("invalid_input")
 
     def _address(self, task, to, pool):
         task.assignee, task.pool = to, pool
+        if task.step == "review":
+            task.reviewers = (to, pool)
+        elif task.workers:
+            task.workers = (to, pool)
         self.dismissed.discard(to or pool)
 
     def _require_open(self, task):
         if task.status in CLOSED:
             raise Refused("invalid_state")
+
+    def _require_step(self, task, step):
+        self._require_open(task)
+        if task.step != step:
+            raise Refused("invalid_state")
+
+    def _require_not_landing(self, task):
+        if task.is_landing:
+            self.reached["refused while landing"] += 1
+            raise Refused("invalid_state")
+
+    def _require_instructions_read(self, agent, task):
+        if instructions := [mail for mail in task.unread(agent, [agent, None]) if mail.is_instruction]:
+            task.mark_read(agent, instructions[-1])
+            raise Refused("unread_messages", messages=instructions)
 
     def _require_lease(self, agent, task, token):
         self._require_open(task)
@@ -108,7 +163,7 @@ class Writes:
             raise Refused("lease_conflict")
 
     def _by_holder(self, agent, task, mail):
-        return {"thread": task, "message": mail, "unread": len(task.unread_or_pooled(agent))}
+        return {"thread": task, "message": mail, "unread": len(task.unread(agent, [agent, None]))}
 
     def send(self, agent, summary, thread=None, **options):
         if thread:
@@ -116,7 +171,12 @@ class Writes:
         return self._open(agent, summary, **options)
 
     def _open(self, agent, summary, to=None, pool=None, depends_on=(), **options):
+        reviewers = options.pop("reviewer", None), options.pop("review_pool", None)
         task = Task(agent, None, None, summary, needs=list(depends_on), **options)
+        task.reviewers = reviewers if any(reviewers) else None
+        task.workers = (to, pool) if task.reviewers or task.land else None
+        self._require_takers(task, "work", to)
+        self.dismissed.difference_update(reviewers)
         self._address(task, to, pool)
         self.tasks.append(task)
         return {"thread": task, "message": self._post(task, "task", agent, to, summary)}
@@ -133,14 +193,28 @@ class Writes:
         self._require_open(thread)
         if kind == "answer" and not in_reply_to:
             in_reply_to = self._latest_unanswered(agent, thread)
-        if not to and in_reply_to:
-            to = in_reply_to.sender
-        to = to or (thread.creator if agent == thread.assignee else thread.assignee)
+        is_instruction = kind == "control" or (kind == "answer" and not in_reply_to)
+        is_remark = agent != thread.creator and agent in (thread.assignee, thread.author)
+        interrupted = None
+        if thread.step != "work" and is_instruction and to in (None, thread.author) and not is_remark:
+            self._require_not_landing(thread)
+            self.reached[f"instruction at {thread.step}"] += 1
+            interrupted = thread.holder if thread.step == "review" else None
+            self._enter(thread, "work")
+            to = thread.assignee
+        else:
+            to = to or (in_reply_to.sender if in_reply_to else self._other_party(agent, thread))
         mail = self._post(thread, kind, agent, to, summary, in_reply_to)
+        self._tell(thread, agent, to, interrupted)
         if thread.holder != agent:
             return {"thread": thread, "message": mail}
         self._renew(thread)
         return self._by_holder(agent, thread, mail)
+
+    def _other_party(self, agent, task):
+        if agent == task.assignee or (task.step != "work" and agent != task.creator):
+            return task.creator
+        return task.author if task.step == "land" else task.assignee
 
     def _latest_unanswered(self, agent, task):
         """One's own questions to others do not count, nor those of a holder who has been replaced."""
@@ -160,7 +234,7 @@ class Writes:
 
     def broadcast(self, agent, summary, run=None):
         self._require_run(run)
-        held = [task for task in self.tasks if task.lease and run in (None, task.run)]
+        held = [task for task in self.tasks if task.lease and task.step == "work" and run in (None, task.run)]
         for task in held:
             self._post(task, "control", agent, task.holder, summary)
         return {"thread_set": set(held)}
@@ -168,12 +242,19 @@ class Writes:
     def claim(self, agent, lease_seconds, thread=None, pool=None):
         task = thread or self._next(agent, pool)
         self._require_open(task)
-        if task.lease:
+        if task.step == "land":
+            raise Refused("invalid_state")
+        if task.lease or not task.may_be_taken_by(agent):
             raise Refused("lease_conflict")
-        if not self.ready(task):
+        if not self.due(task):
             raise Refused("invalid_state")
         if task.assignee not in (None, agent):
             raise Refused("lease_conflict")
+        if self.passed_over(task):
+            self.reached["passed over"] += 1
+            raise Refused("invalid_state")
+        if task.step == "work":
+            task.holds_paths, task.holds_turn = bool(task.paths), bool(task.turn_files)
         task.status, task.assignee, task.last_holder, task.lapsed = "claimed", agent, agent, None
         task.attempts += 1
         task.lease = Lease(
@@ -184,13 +265,14 @@ class Writes:
 
     def _next(self, agent, pool):
         mine = [task for task in self.tasks if task.assignee == agent or self._queued_in(task, pool)]
-        if ready := [task for task in mine if self.ready(task)]:
+        self.reached["passed over"] += any(map(self.passed_over, mine))
+        if ready := [task for task in mine if self.ready(task) and task.may_be_taken_by(agent)]:
             return max(ready, key=lambda task: PRIORITIES.index(task.priority))
-        to_come = [task for task in mine if task.status == "pending" and not task.stuck]
-        agent_is_through = agent in self.dismissed and not any(task.assignee for task in to_come)
-        raise Refused(
-            "no_matching_work", dismissed=agent_is_through or (pool in self.dismissed and not to_come)
+        for_agent, for_pool = (
+            any(task.can_reach(queue) for task in self.tasks) for queue in ((agent, None), (None, pool))
         )
+        is_dismissed = agent in self.dismissed or (pool in self.dismissed and not for_pool)
+        raise Refused("no_matching_work", dismissed=is_dismissed and not for_agent)
 
     def _queued_in(self, task, pool):
         return pool is not None and task.pool == pool and task.assignee is None
@@ -212,14 +294,18 @@ class Writes:
             mail = self._post(thread, "progress", agent, thread.creator, summary)
         return self._by_holder(agent, thread, mail)
 
-    def done(self, agent, thread, lease_token, summary, force):
+    def done(self, agent, thread, lease_token, summary, force, commit, files, no_changes):
+        """The agent's checkout is at `commit`, and changes that many `files`."""
+        self._require_step(thread, "work")
         late_holder, late_token = thread.lapsed or (None, None)
         if late_holder != agent or lease_token not in (None, late_token):
             self._require_lease(agent, thread, lease_token)
-        unread = thread.unread(agent, [agent, None])
-        if not force and (instructions := [mail for mail in unread if mail.is_instruction]):
-            thread.mark_read(agent, instructions[-1])
-            raise Refused("unread_messages", messages=instructions)
+        if not force:
+            self._require_instructions_read(agent, thread)
+        if thread.land and bool(files) == no_changes:
+            raise Refused("invalid_state")
+        if thread.workers:
+            return self._hand_in(agent, thread, summary, None if no_changes else commit)
         thread.assignee = agent
         self._close(thread, "done")
         return self._by_holder(agent, thread, self._post(thread, "result", agent, thread.creator, summary))
@@ -248,6 +334,7 @@ class Writes:
 
     def cancel(self, agent, thread, reason):
         self._require_open(thread)
+        self._require_not_landing(thread)
         self._close(thread, "cancelled")
         mail = self._post(thread, "control", agent, thread.assignee)
         self._tell(thread, agent, thread.assignee, thread.creator)
@@ -255,6 +342,9 @@ class Writes:
 
     def reassign(self, agent, thread, to=None, pool=None):
         self._require_open(thread)
+        if thread.step == "land":
+            raise Refused("invalid_state")
+        self._require_takers(thread, thread.step, to)
         former = thread.assignee or (thread.lapsed and thread.last_holder)
         thread.attempts -= bool(thread.lease)
         self._requeue(thread)
@@ -267,9 +357,12 @@ class Writes:
         if thread.status not in CLOSED:
             raise Refused("invalid_state")
         if not to and not pool:
-            to = thread.assignee
-            pool = None if to else thread.pool
-        thread.status, thread.attempts = "pending", 0
+            to, pool = thread.workers or (thread.assignee, None if thread.assignee else thread.pool)
+        self._require_takers(thread, "work", to)
+        thread.status, thread.attempts, thread.step, thread.round = "pending", 0, "work", 1
+        thread.approved_by, thread.turn_files = None, frozenset()
+        if thread.landed_commit:
+            thread.commit = thread.landed_commit = None
         self._address(thread, to, pool)
         mail = self._post(thread, "task", agent, to, summary)
         self._tell(thread, agent, to, thread.creator)
@@ -302,7 +395,7 @@ class Writes:
                 or task.updated > before
                 or any(other.depends_on(task) or (task.run and task.run == other.run) for other in still_open)
                 or any(mail.kind == "result" for mail in task.unread(task.creator))
-                or (task.status == "cancelled" and task.mail[-1] in task.unread(task.creator))
+                or any(mail in task.mail[task.closed_at :] for mail in task.unread(task.creator))
             )
 
         gone = [task for task in self.tasks if not stays(task)]

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from evidence.model import Writes
+from evidence.model_steps import Steps
 from evidence.records import CLOSED, DAY, Refused
 
 
-class Model(Writes):
+class Model(Steps):
     def _newest_first(self, tasks, limit):
         found = sorted(tasks, key=lambda task: -task.last_event)
         return {"threads": found[:limit], "more": len(found) > limit}
@@ -47,12 +47,17 @@ class Model(Writes):
 
     def read(self, agent, limit, peek, timeout_seconds=None):
         unread = [(mail, task) for task in self.tasks for mail in task.unread(agent)]
-        unread.sort(key=lambda pair: pair[0].event)
+        unread.sort(key=lambda pair: (pair[0] not in pair[1].open_questions, pair[0].event))
         if not unread or (timeout_seconds is not None and all(mail.kind == "progress" for mail, _ in unread)):
             raise Refused("no_matching_work")
-        for mail, task in [] if peek else unread[:limit]:
-            task.mark_read(agent, mail)
-        return {"messages": [mail for mail, _ in unread[:limit]], "more": len(unread) > limit}
+        shown = sorted(unread[:limit], key=lambda pair: pair[0].event)
+        for mail, task in [] if peek else shown:
+            if mail is task.unread(agent)[0]:
+                task.mark_read(agent, mail)
+            else:
+                self.reached["read ahead"] += 1
+                task.read_ahead |= {mail}
+        return {"messages": [mail for mail, _ in shown], "more": len(unread) > limit}
 
     def _woken(self, agent, task, mail):
         passed = self._pass_over(agent, task, [mail]) if mail.to == agent else []
@@ -116,7 +121,10 @@ class Model(Writes):
         asked = any(
             mail.to == agent != mail.sender for task in (*tasks, *upstream) for mail in task.open_questions
         )
-        raise Refused("no_matching_work", reason="question" if asked else "timeout")
+        to_review = any(task.step == "review" and self.due(task) and task.assignee == agent for task in tasks)
+        raise Refused(
+            "no_matching_work", reason="question" if asked else "review" if to_review else "timeout"
+        )
 
     def status(self, agent):
         return {

@@ -12,14 +12,19 @@ WEIGHTS = {
     **{"send": 5, "claim": 12, "update": 6, "ask": 7, "reply": 7, "instruct": 4, "wait_reply": 6, "done": 6},
     **{"fail": 3, "read": 4, "fetch": 3, "show": 3, "reopen": 3, "renew": 2, "release": 2, "reassign": 2},
     **{"edit": 2, "wait": 2, "cancel": 1, "plan": 1, "broadcast": 1, "dismiss": 1},
-    **{"list": 1, "status": 1, "search": 1},
+    **{"list": 1, "status": 1, "search": 1, "approve": 2, "reject": 1, "take_landings": 1},
+    **{"begin_landing": 1, "finish_landing": 1, "return_landing": 1, "call_off_landing": 1},
+    **{"release_landings": 1},
 }
+_PATHS = (["src"], ["src/a.py"], ["src/b.py", "docs"])
+_LANDER = "lander"
 
 
 class Moves:
     def __init__(self, model):
         self.model = model
         self.tokens = {}
+        self._focus = None
         self._numbers = count()
 
     def choose(self, dice, move=None):
@@ -29,6 +34,27 @@ class Moves:
         move = move if self.model.tasks else "send"
         agent, options = getattr(self, move)()
         return agent, "send" if move == "instruct" else move, options
+
+    def choose_step(self, dice):
+        """A move that takes a thread with steps further, or that gets in its way."""
+        self.dice = dice
+        tasks = [task for task in self.model.tasks if task.workers and (task.lease or self.model.due(task))]
+        if not tasks or dice.random() < 0.1:
+            return "lead", "send", {"summary": self._text(), **self._destination(), **self._steps()}
+        task = self._focus = max(dice.choices(tasks, k=2), key=lambda task: task.step != "work")
+        moves = {
+            "work": ["done"] if task.lease else ["claim"],
+            "review": ["approve", "approve", "approve", "reject", "claim", "instruct"],
+            "land": ["take_landings"] * 5 + ["instruct"],
+        }[task.step]
+        if task.step == "land" and task.lease:
+            moves = ["begin_landing", "begin_landing", "return_landing"]
+            if task.is_landing:
+                moves = ["finish_landing", "finish_landing", "release_landings", "cancel", "instruct"]
+        try:
+            return self.choose(dice, dice.choice(moves))
+        finally:
+            self._focus = None
 
     def _usually(self, likely, otherwise):
         likely = [each for each in likely if each]
@@ -42,8 +68,11 @@ class Moves:
     def _flag(self):
         return self.dice.random() < 0.3
 
+    def _one_of(self, likely):
+        return self._focus or self._usually(filter(likely, self.model.tasks), self.model.tasks)
+
     def _task(self, *statuses):
-        return self._usually([task for task in self.model.tasks if task.status in statuses], self.model.tasks)
+        return self._one_of(lambda task: task.status in statuses)
 
     def _tasks(self):
         return self.dice.sample(self.model.tasks, min(len(self.model.tasks), self.dice.choice((1, 1, 2))))
@@ -57,23 +86,30 @@ class Moves:
     def _text(self):
         return f"text{next(self._numbers)}x"
 
+    def _commit(self):
+        return f"{next(self._numbers):040x}"
+
+    def _steps(self):
+        review = self.dice.choice(({"reviewer": self._anyone()}, {"review_pool": self.dice.choice(_POOLS)}))
+        steps = self.dice.choice((review, {"land": "main"}, {"land": "main", **review}))
+        return {**steps, "max_rounds": self.dice.choice((1, 2, 3)), **self._some(paths=_PATHS)}
+
     def _destination(self):
         return (
             {"pool": self.dice.choice(_POOLS)} if self._flag() else {"to": self._usually(AGENTS[1:], AGENTS)}
         )
 
     def _as_holder(self, **options):
-        task = self._usually(
-            [task for task in self.model.tasks if task.lease or task.lapsed], self.model.tasks
-        )
-        agent = self._usually([task.holder or task.last_holder], AGENTS)
+        task = self._one_of(lambda task: task.lease or task.lapsed)
+        agent = self._usually([task.last_holder], AGENTS)
         token = self._usually([self.tokens.get((task, agent))], ["lease_stale"]) if self._flag() else None
         return agent, {"thread": task, "lease_token": token, **options}
 
     def send(self):
         options = self._some(
-            priority=PRIORITIES, run=_RUNS, max_attempts=(1, 2, 9), depends_on=[self._tasks()]
+            priority=PRIORITIES, run=_RUNS, max_attempts=(1, 2, 9), depends_on=[self._tasks()], paths=_PATHS
         )
+        options |= self._steps() if self._flag() else {}
         return self._leader(), {"summary": self._text(), **self._destination(), **options}
 
     def plan(self):
@@ -113,7 +149,56 @@ class Moves:
         return agent, {**options, "summary": asked.summary if asked and not self._flag() else self._text()}
 
     def done(self):
-        return self._as_holder(summary=self._text(), force=self._flag())
+        files = self._usually([1], [0, 1])
+        no_changes = self._usually([True], [False]) if not files else self.dice.random() < 0.05
+        return self._as_holder(
+            summary=self._text(),
+            force=self._flag(),
+            commit=self._commit(),
+            files=files,
+            no_changes=no_changes,
+        )
+
+    def approve(self):
+        task = self._one_of(lambda task: task.step == "review")
+        agent = self._usually([task.assignee, task.assignee, task.creator], AGENTS)
+        options = self._some(commit=[task.commit, task.commit, self._commit()])
+        token = self.tokens.get((task, agent)) if self._flag() else None
+        return agent, {
+            "thread": task,
+            "summary": self._text(),
+            "lease_token": token,
+            "commit": None,
+            **options,
+        }
+
+    reject = approve
+
+    def _as_lander(self, **options):
+        """Two landers take turns, under one name."""
+        token = self._usually([task.lease.token for task in self.model.batch()], ("lease_one", "lease_two"))
+        return _LANDER, {"branch": "main", "lease_token": token, **options}
+
+    def _to_land(self):
+        return list(dict.fromkeys(self._one_of(lambda task: task.step == "land") for _ in range(2)))
+
+    def take_landings(self):
+        return self._as_lander(thread_ids=self._to_land(), lease_seconds=self.dice.choice(_LEASES))
+
+    def begin_landing(self):
+        return self._as_lander(thread_ids=self._to_land(), base=self._commit(), tip=self._commit())
+
+    def finish_landing(self):
+        return self._as_lander(landed={task: self._commit() for task in self._to_land() if task.is_landing})
+
+    def return_landing(self):
+        task = self._to_land()[0]
+        is_agreed = task.creator in (task.author, task.approved_by)
+        reason = self.dice.choice(("conflict", "check_failed" if is_agreed else "needs_creator"))
+        files = ["CHANGES"] if reason == "conflict" else []
+        return self._as_lander(thread=task, reason=reason, summary=self._text(), body="", files=files)
+
+    call_off_landing = release_landings = _as_lander
 
     def fail(self):
         return self._as_holder(summary=self._text(), retry=not self._flag())

@@ -15,7 +15,7 @@ def ids(value):
     if isinstance(value, list | set):
         return type(value)(map(ids, value))
     if type(value) is dict:
-        return {name: ids(each) for name, each in value.items()}
+        return {ids(name): ids(each) for name, each in value.items()}
     return value
 
 
@@ -51,7 +51,9 @@ def messages_in(value):
 
 
 def data_of(answer):
-    return {**answer.details, "error": answer.code} if isinstance(answer, InboxError) else answer.to_dict()
+    if isinstance(answer, InboxError):
+        return {**answer.details, "error": answer.code}
+    return answer.to_dict() if hasattr(answer, "to_dict") else {"value": answer}
 
 
 _FACTS = {
@@ -59,6 +61,7 @@ _FACTS = {
     "message": lambda data: data["message"]["message_id"],
     "threads": lambda data: [each["thread_id"] for each in data["threads"]],
     "thread_set": lambda data: {each["thread_id"] for each in data["threads"]},
+    "candidates": lambda data: {each["thread_id"] for each in data["candidates"]},
     "holding": lambda data: {each["thread_id"] for each in data["holding"]},
     "dependencies": lambda data: [each["thread_id"] for each in data["dependencies"]],
     "messages": lambda data: [each["message_id"] for each in data["messages"]],
@@ -75,6 +78,10 @@ def check_answer(data, facts):
         else:
             actual = _FACTS[name](data) if name in _FACTS else data.get(name)
             assert actual == expected, f"the answer has the wrong {name}: {actual}, not {expected}"
+
+
+def _follows_from_time(event):
+    return event.agent == "inbox" and event.type != "review_wanted"
 
 
 class Observer:
@@ -105,7 +112,7 @@ class Observer:
 
     def match_mail(self, expiries_only=False):
         """Pairs each message that the model expects with one that came with an event."""
-        while self._unmatched and (not expiries_only or self._unmatched[0][0].agent == "inbox"):
+        while self._unmatched and (not expiries_only or _follows_from_time(self._unmatched[0][0])):
             event, message = self._unmatched.pop(0)
             known = {task.id: task for task in reversed(self.model.tasks)}
             task = known.get(event.thread_id) or known.get(None)
@@ -144,18 +151,24 @@ class Observer:
                 "pool": task.pool,
                 "run_id": task.run,
                 "depends_on": ids(task.needs),
-                "ready": task.unblocked and not task.not_before,
+                "ready": task.unblocked and not task.not_before and not self.model.passed_over(task),
                 "attempts": task.attempts,
                 "max_attempts": task.max_attempts,
                 "lease": lease
                 and {"agent": task.holder, "expires_at": None if lease.paused else stamp(lease.ends)},
                 "latest_message_id": task.mail[-1].id,
                 "updated_at": task.updated,
+                "step": task.step,
+                "landed_commit": task.landed_commit,
             }
+            if task.workers:
+                reviewer, review_pool = task.reviewers or (None, None)
+                expected |= {"reviewer": reviewer, "review_pool": review_pool, "round": task.round}
+                expected |= {"author": task.author, "commit": task.commit, "approved_by": task.approved_by}
             wrong = {
-                name: (threads[task.id][name], value)
+                name: (threads[task.id].get(name), value)
                 for name, value in expected.items()
-                if threads[task.id][name] != value
+                if threads[task.id].get(name) != value
             }
             assert not wrong, f"{task.id} differs from the model: {wrong}"
             assert self._statuses[task.id] == task.status, "a change without its event"
@@ -163,14 +176,18 @@ class Observer:
     def check_cursors(self, agents):
         rows = sql(self.inbox, "SELECT thread_id, agent, last_read_message_id FROM thread_reads")
         cursors = {(row["thread_id"], row["agent"]): row["last_read_message_id"] for row in rows}
+        ahead = {row["message_id"] for row in sql(self.inbox, "SELECT * FROM messages WHERE read_ahead = 1")}
         for task in self.model.tasks:
             order = [None, *ids(task.mail)]
             for agent in agents:
                 passed = order.index(cursors.get((task.id, agent)))
                 mine = [mail for mail in task.mail if mail.to == agent != mail.sender]
-                read = [mail for mail in mine if mail in task.mail[:passed]]
-                assert set(ids(read)) <= self.shown[agent], f"mail to {agent} was marked read unseen"
-                assert ids(mine[len(read) :]) == ids(task.unread(agent)), f"{agent}'s unread mail differs"
+                read = {mail for mail in mine if mail in task.mail[:passed] or mail.id in ahead}
+                assert ids(read - task.withdrawn) <= self.shown[agent], (
+                    f"mail to {agent} was marked read unseen"
+                )
+                unread = [mail for mail in mine if mail not in read]
+                assert ids(unread) == ids(task.unread(agent)), f"{agent}'s unread mail differs"
 
     def check_whole_log(self):
         """The cursor, moved in batches of every size, has seen what the table holds, once and in order."""

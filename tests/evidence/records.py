@@ -23,6 +23,7 @@ class Mail:
     to: str | None
     summary: str | None = None
     answers: "Mail | None" = None
+    says_stuck: bool = False
     # Both are learnt from the event log.
     id: str | None = None
     event: float = float("inf")
@@ -68,6 +69,30 @@ class Task:
     open_questions: list = field(default_factory=list)
     last_event: int = 0
     updated: str = ""
+    # Questions that were read before older mail, and notices that stopped being true before they were read.
+    read_ahead: frozenset = frozenset()
+    withdrawn: frozenset = frozenset()
+    # Where the message that closed it lies in `mail`.
+    closed_at: int = 0
+
+    step: str = "work"
+    # Of a thread with steps: who takes each, as (agent, pool).
+    workers: tuple | None = None
+    reviewers: tuple | None = None
+    land: str | None = None
+    round: int = 1
+    max_rounds: int = 3
+    author: str | None = None
+    handed_in: Mail | None = None
+    commit: str | None = None
+    approved_by: str | None = None
+    # Past the point of no return.
+    is_landing: bool = False
+    landed_commit: str | None = None
+    paths: tuple = ()
+    holds_paths: bool = False
+    turn_files: frozenset = frozenset()
+    holds_turn: bool = False
 
     @property
     def holder(self):
@@ -85,11 +110,32 @@ class Task:
     def stuck(self):
         return self.status == "pending" and any(need.hopeless for need in self.needs)
 
+    def is_in_way_of(self, other):
+        """A path is a file or a folder, never a pattern."""
+        nested = any(
+            f"{one}/".startswith(f"{two}/") or f"{two}/".startswith(f"{one}/")
+            for one in self.paths
+            for two in other.paths
+        )
+        return (self.holds_paths and not other.holds_paths and nested) or (
+            self.holds_turn and not other.holds_turn and bool(self.turn_files & other.turn_files)
+        )
+
+    def may_be_taken_by(self, agent):
+        if self.step == "review":
+            return agent != self.author
+        return self.step == "work" and self.reviewers != (agent, None)
+
+    def can_reach(self, queue):
+        is_queued = self.status == "pending" and queue == (self.assignee, self.pool)
+        comes_back = self.status not in CLOSED and queue in (self.workers, self.reviewers)
+        return not self.stuck and (is_queued or comes_back)
+
     def depends_on(self, other):
         return any(need is other or need.depends_on(other) for need in self.needs)
 
     def unread(self, agent, addresses=None):
-        after = self.mail[self.cursors.get(agent, 0) :]
+        after = [mail for mail in self.mail[self.cursors.get(agent, 0) :] if mail not in self.read_ahead]
         return [mail for mail in after if mail.sender != agent and mail.to in (addresses or [agent])]
 
     def unread_or_pooled(self, agent):

@@ -1,22 +1,20 @@
 """Three ways to break inbox, each of which the other tests must notice. `patch` is a `MonkeyPatch`."""
 
-from inbox._api import door
 from inbox._core import transitions
 from inbox._store.postgres import transaction
+from inbox._store.postgres.store import PostgresStore
 from inbox._store.sqlite import connection as sqlite
+from inbox._store.sqlite.store import SqliteStore
 
 
 def around_work(patch, wrapper):
-    """Runs `wrapper(work, tx)` in place of the work of each transaction, on inboxes opened from now on."""
-    open_store = door.open_store
+    """Runs `wrapper(work, tx)` in place of the work of each transaction."""
 
-    def opened(target):
-        store = open_store(target)
-        transact = store.transact
-        store.transact = lambda mode, work: transact(mode, lambda tx: wrapper(work, tx))
-        return store
+    def wrapped(transact):
+        return lambda store, mode, work: transact(store, mode, lambda tx: wrapper(work, tx))
 
-    patch.setattr(door, "open_store", opened)
+    for kind in (SqliteStore, PostgresStore):
+        patch.setattr(kind, "transact", wrapped(kind.transact))
 
 
 def break_lock(patch):

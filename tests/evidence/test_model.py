@@ -3,25 +3,30 @@
 from evidence import SOAK
 from evidence.machine import run_machine
 from evidence.moves import WEIGHTS
-from evidence.rings import check_rings
+from evidence.wake_ups import check_wake_ups
 
 REFUSALS = {"no_matching_work", "work_failed", "lease_conflict", "invalid_state"}
 RARE_REFUSALS = {"unread_messages", "invalid_input", "not_found"}
+TURNS = {"crashed", "replayed", "landed", "returned by the lander", "instruction at review", "out of rounds"}
+RARE_TURNS = {
+    *("pruned", "read ahead", "passed over", "instruction at land"),
+    *("refused while landing", "landing taken over"),
+}
 
 
 def test_the_inbox_does_what_the_model_does(db, clock, report):
     tally = run_machine(db, clock, examples=200 if SOAK else 10, steps=60)
     outcomes = {key: times for key, times in tally.items() if isinstance(key, tuple)}
-    others = {name: tally[name] for name in ("crashed", "replayed", "pruned")}
+    others = {name: times for name, times in tally.items() if isinstance(name, str) and times}
     report({"commands": sum(outcomes.values()), **others})
     # Without these the run would have proved little.
     reached = {command for command, outcome in outcomes if outcome == "ok" or not SOAK}
     assert reached == set(WEIGHTS) - {"instruct"}
     assert {outcome for _, outcome in outcomes} >= (REFUSALS | RARE_REFUSALS if SOAK else REFUSALS)
-    assert others["crashed"] and others["replayed"] and (others["pruned"] or not SOAK)
+    assert others.keys() >= (TURNS | RARE_TURNS if SOAK else TURNS)
 
 
-def test_whatever_ends_a_wait_also_rings_it(db, clock, report):
-    rung = check_rings(db, clock, waits=500 if SOAK else 40)
-    report(rung)
-    assert set(rung) == {"claim", "read", "wait_reply", "ask", "wait", "watch"}
+def test_whatever_ends_a_wait_also_wakes_it(db, clock, report):
+    woken = check_wake_ups(db, clock, waits=500 if SOAK else 40)
+    report(woken)
+    assert set(woken) == {"claim", "read", "wait_reply", "ask", "wait", "watch"}

@@ -5,8 +5,8 @@ import pytest
 from evidence import sabotage
 from evidence.audit import weather_storm
 from evidence.machine import run_machine
-from evidence.rings import check_rings
 from evidence.waits import check_woken
+from evidence.wake_ups import check_wake_ups
 from support import Team
 
 # A broken storm stops at its first fault; the rest of the kills are for a run that is slow to show one.
@@ -29,13 +29,13 @@ def test_the_model_catches_a_broken_lease_check(db, clock, monkeypatch):
         run_machine(db, clock, examples=15, steps=60, shrink=False)
 
 
-def test_the_model_catches_a_broken_ring(db, clock, monkeypatch):
+def test_the_model_catches_broken_waking(db, clock, monkeypatch):
     sabotage.break_waking(monkeypatch)
-    with pytest.raises(AssertionError, match="was not rung"):
-        check_rings(db, clock, waits=40)
+    with pytest.raises(AssertionError, match="was not woken"):
+        check_wake_ups(db, clock, waits=40)
 
 
-def test_a_real_waiter_catches_a_broken_ring(db, monkeypatch):
+def test_a_real_waiter_catches_broken_waking(db, monkeypatch):
     sabotage.break_waking(monkeypatch)
     with Team(db) as team, pytest.raises(AssertionError, match="left asleep"):
         check_woken(team, monkeypatch, "wait_reply", seconds=1)

@@ -1,4 +1,4 @@
-"""With the safety poll switched off, only a ring can wake a waiter."""
+"""With the safety poll switched off, only a writer can wake a waiter."""
 
 import pytest
 
@@ -7,5 +7,5 @@ from support import PATIENCE
 
 
 @pytest.mark.parametrize("command", WAITS)
-def test_the_ring_alone_wakes_each_kind_of_wait(team, monkeypatch, command):
+def test_the_writer_alone_wakes_each_kind_of_wait(team, monkeypatch, command):
     check_woken(team, monkeypatch, command, PATIENCE)

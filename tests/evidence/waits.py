@@ -30,10 +30,10 @@ def check_woken(team, patch, command, seconds):
     subscribe = store.subscribe
 
     def observed(topics):
-        bell = subscribe(topics)
-        sleep = bell.sleep
-        bell.sleep = lambda seconds: (asleep.append(True), sleep(seconds))
-        return bell
+        subscription = subscribe(topics)
+        sleep = subscription.sleep
+        subscription.sleep = lambda seconds: (asleep.append(True), sleep(seconds))
+        return subscription
 
     patch.setattr(store, "subscribe", observed)
     patch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 3600)

@@ -1,7 +1,7 @@
-"""Checks, in random states, that whatever can end a wait also rings it.
+"""Checks, in random states, that whatever can end a wait also wakes it.
 
-The safety poll would hide a missing ring as a second's delay. So here the wait's sleep is replaced: it
-runs other commands and notes whether they rang. The wait may end only after a sleep in which one did.
+The safety poll would hide a missing wake-up as a second's delay. So here the wait's sleep is replaced: it
+runs other commands and notes whether they would wake it. The wait may end only after such a sleep.
 """
 
 import random
@@ -20,22 +20,22 @@ class _Enough(BaseException):
     pass
 
 
-class _Bell(Subscription):
+class _Sleeper(Subscription):
     def __init__(self, topics, meanwhile):
         self.topics, self.meanwhile = set(topics), meanwhile
-        self.sleeps, self.rung = 0, False
+        self.sleeps, self.woken = 0, False
 
     def sleep(self, seconds):
         self.sleeps += 1
         if self.sleeps > _SLEEPS:
             raise _Enough
-        self.rung = bool(self.topics & self.meanwhile())
+        self.woken = bool(self.topics & self.meanwhile())
 
     def close(self):
         pass
 
 
-class RingMachine(Machine):
+class WakingMachine(Machine):
     note = staticmethod(print)
 
     def compare(self):
@@ -52,50 +52,51 @@ class RingMachine(Machine):
         self.run(dice, *move)
         return move
 
-    def _rung_by_a_command(self, dice):
-        store, rung = self.inbox._context.store, set()
+    def _topics_of_a_command(self, dice):
+        store, woken = self.inbox._context.store, set()
         transact = store.transact
 
         def recording(mode, work):
             result, topics = transact(mode, lambda tx: (work(tx), set(tx.topics)))
-            rung.update(topics)
+            woken.update(topics)
             return result
 
         store.transact = recording
         try:
-            self.command(dice)
+            self.run(dice, *dice.choice((self.moves.choose, self.moves.choose_step))(dice))
         finally:
             del store.transact
-        return rung
+        return woken
 
     def wait_among_commands(self, dice):
         agent, command, options = self._choose_wait(dice)
         self.note(f"# asleep: {agent}.{command}({ids(options)})")
-        bells = []
+        sleepers = []
 
         def subscribe(topics):
-            bells.append(_Bell(topics, lambda: self._rung_by_a_command(dice)))
-            return bells[0]
+            sleepers.append(_Sleeper(topics, lambda: self._topics_of_a_command(dice)))
+            return sleepers[0]
 
         self.inbox._context.store.subscribe = subscribe
         try:
             data = self.call(agent, command, {**options, "timeout_seconds": float("inf")})
         except _Enough:
             return
-        if bells and bells[0].sleeps:
-            assert bells[0].rung, f"{command} was not rung by what ended it: {data}"
-            self.tally["rung", command] += 1
+        if sleepers and sleepers[0].sleeps:
+            assert sleepers[0].woken, f"{command} was not woken by what ended it: {data}"
+            self.tally["woken", command] += 1
 
 
-def check_rings(db, clock, waits):
-    """How often each kind of wait was seen to be rung."""
+def check_wake_ups(db, clock, waits):
+    """How often each kind of wait was seen to be woken."""
     tally, dice = Counter(), random.Random(SEED)
     for _ in range(waits):
-        machine = RingMachine(db, clock, tally)
+        machine = WakingMachine(db, clock, tally)
         try:
             machine.start(dice)
             machine.commands(dice)
+            machine.steps(dice)
             machine.wait_among_commands(dice)
         finally:
             machine.teardown()
-    return {key[1]: times for key, times in tally.items() if key[0] == "rung"}
+    return {key[1]: times for key, times in tally.items() if key[0] == "woken"}
