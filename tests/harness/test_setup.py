@@ -350,3 +350,24 @@ def test_a_windows_hook_line_survives_bash(monkeypatch):
         line = command_line([r"C:\Tools\inbox.exe", "hook", "--db", r"C:\O'Neil & Co\team.db"])
     words = subprocess.run(["bash", "-c", f"printf '%s\\n' {line}"], text=True, capture_output=True).stdout
     assert words.splitlines() == ["C:/Tools/inbox.exe", "hook", "--db", "C:/O'Neil & Co/team.db"]
+
+
+def test_setup_points_at_a_server_and_back_and_writes_no_token(here, repo):
+    url, env = "https://127.0.0.1:1/team", {"INBOX_TOKEN": "s3cret"}
+    here("setup", *HARNESSES, "--mcp")
+    local = tree(repo)
+    answer = here("setup", "--db", url + "/", env=env)
+    assert any("INBOX_TOKEN" in step for step in answer.data["next_steps"])
+    for name in (".mcp.json", ".codex/config.toml", ".gemini/settings.json", "opencode.json"):
+        text = (repo / name).read_text()
+        assert f'"{url}/mcp"' in text and "INBOX_TOKEN" in text and '"mcp"]' not in text
+    assert "s3cret" not in answer.stdout + str(tree(repo))
+    assert commands(repo / ".codex/hooks.json")["Stop"] == [f"inbox hook --db {url}"]
+    assert all(state.ok for state in inspect_setup(str(repo)))
+    here("setup")
+    assert tree(repo)[".mcp.json"] == local[".mcp.json"]
+    assert "url" not in codex_config(repo)["mcp_servers"]["inbox"]
+    here("setup", env=env | {"INBOX_DB": url})
+    assert url in (repo / ".mcp.json").read_text()
+    here("setup", "--remove", env=env | {"INBOX_DB": url})
+    assert tree(repo) == {}

@@ -1,6 +1,9 @@
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+
+from inbox import Inbox
 
 from .more_rigs import GeminiCli, OpenCode
 from .project import Project
@@ -10,6 +13,12 @@ from .rigs import ClaudeCode, Codex, Rig
 @pytest.fixture
 def project(tmp_path: Path) -> Project:
     return Project(tmp_path)
+
+
+@pytest.fixture
+def leader(project: Project) -> Iterator[Inbox]:
+    with Inbox(project.main / ".git/inbox/inbox.db", agent="leader") as leader:
+        yield leader
 
 
 @pytest.fixture(params=["functions", "code-mode"])

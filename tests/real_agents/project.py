@@ -43,6 +43,10 @@ class Project:
             check=False,
         )
 
+    def inbox(self, *words: str, cwd: Path | None = None) -> None:
+        result = self.run("inbox", *words, cwd=cwd)
+        assert result.returncode == 0, result.stderr
+
     def write(self, name: str, text: str) -> Path:
         """Write a file in the main checkout."""
         path = self.main / name

@@ -33,6 +33,12 @@ from .project import Project
 from .scripts import Player, Script, Seen
 
 DUMMY_KEY = "not-a-real-key"
+# For Claude Code, only a subscription's limit comes with the time of its reset.
+SUBSCRIBED = {
+    "ANTHROPIC_API_KEY": "",
+    "CLAUDE_CODE_OAUTH_TOKEN": "not-a-real-token",
+    "ANTHROPIC_MODEL": "opus",
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,16 @@ class Rig(ABC):
     @abstractmethod
     def _launch(self, url: str, prompt: str) -> tuple[list[str], dict[str, str]]:
         """Return the command and the extra environment for a run against the model at `url`."""
+
+    def set_up(self, *flags: str, way: str = "committed") -> None:
+        """Run `inbox setup` as a user would, up to approving the hooks, and name the worktree."""
+        project = self.project
+        project.inbox("setup", self.name, *flags, cwd=project.worktree if way == "in the worktree" else None)
+        if way == "committed":
+            project.commit()
+        project.inbox("name", "worker-a", cwd=project.worktree)
+        if isinstance(self, Codex):
+            self.approve_hooks()
 
     def run(
         self,
@@ -283,6 +299,7 @@ class ClaudeCode(Rig):
         return command, {
             "ANTHROPIC_BASE_URL": url,
             "HTTPS_PROXY": url,  # refuses, so that nothing leaves the machine
+            "NO_PROXY": "127.0.0.1",
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from inbox import Inbox
 from inbox._harness.hook import MOST_REMINDERS
 from support import PATIENCE, eventually, sleepers, until_asleep
 
@@ -16,29 +15,6 @@ from .rigs import ClaudeCode, Codex
 from .scripts import Mcp, Say, Shell
 
 BRIEFING = "inbox: your name is worker-a"
-
-
-@pytest.fixture
-def leader(project):
-    with Inbox(project.main / ".git/inbox/inbox.db", agent="leader") as leader:
-        yield leader
-
-
-def inbox(project, *words, cwd=None):
-    result = project.run("inbox", *words, cwd=cwd)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def set_up(rig, *flags, way="committed"):
-    """As a user would, up to approving the hooks. The worktree gets its name once."""
-    project = rig.project
-    inbox(project, "setup", rig.name, *flags, cwd=project.worktree if way == "in the worktree" else None)
-    if way == "committed":
-        project.commit()
-    inbox(project, "name", "worker-a", cwd=project.worktree)
-    if isinstance(rig, Codex):
-        rig.approve_hooks()
 
 
 def send(leader):
@@ -62,7 +38,7 @@ def assert_finished(leader, thread):
 
 @pytest.mark.parametrize("way", ["committed", "in the worktree"])
 def test_codex_claims_asks_and_finishes_inside_its_sandbox(codex, project, leader, way):
-    set_up(codex, way=way)
+    codex.set_up(way=way)
     thread = send(leader)
     answered = answer_in_background(leader, thread)
 
@@ -99,7 +75,7 @@ def test_codex_without_setup_is_told_why_it_cannot_write(project, leader):
 
 def test_the_briefing_says_where_inbox_is_in_case_a_login_shell_loses_it(project, leader):
     codex = Codex(project)
-    set_up(codex)
+    codex.set_up()
     send(leader)
     (project.home / ".bash_profile").write_text("PATH=/usr/bin:/bin\n")
 
@@ -122,7 +98,7 @@ def hook_delivers_the_answer(leader, thread):
         leader.reply(thread, summary="Use three attempts")
         # Even a command that fails brings the mail.
         seen = yield Shell("sh -c 'exit 10'")
-        assert seen.text.count("from leader: Use three attempts") == 1
+        assert seen.text.count("Z: Use three attempts") == 1
         assert "Use three attempts" not in (yield Shell("true")).text
         seen = yield Say("I am off")
         assert f"inbox done --thread {thread}" in seen.text
@@ -134,21 +110,21 @@ def hook_delivers_the_answer(leader, thread):
 
 @pytest.mark.parametrize("way", ["committed", "in the worktree"])
 def test_the_hook_delivers_the_answer_and_holds_the_agent_to_its_thread(rig, leader, way):
-    set_up(rig, way=way)
+    rig.set_up(way=way)
     thread = send(leader)
     rig.run(hook_delivers_the_answer(leader, thread))
     assert_finished(leader, thread)
 
 
 def test_claude_in_a_worktree_has_the_hooks_before_anything_is_committed(claude, leader):
-    set_up(claude, way="uncommitted")
+    claude.set_up(way="uncommitted")
     thread = send(leader)
     claude.run(hook_delivers_the_answer(leader, thread))
     assert_finished(leader, thread)
 
 
 def test_an_agent_that_will_not_finish_is_let_go(rig, leader):
-    set_up(rig)
+    rig.set_up()
     send(leader)
 
     def script(_):
@@ -161,7 +137,7 @@ def test_an_agent_that_will_not_finish_is_let_go(rig, leader):
 
 
 def test_the_longest_delivery_reaches_the_model_whole(rig, leader):
-    set_up(rig)
+    rig.set_up()
     thread = send(leader)
 
     def script(_):
@@ -178,7 +154,7 @@ def test_the_longest_delivery_reaches_the_model_whole(rig, leader):
 
 
 def test_a_whole_thread_over_mcp(rig, leader):
-    set_up(rig, "--mcp")
+    rig.set_up("--mcp")
     if isinstance(rig, Codex):
         # The project's own settings must make Codex wait for the server.
         rig.config.write_text(re.sub("mcp_optional_startup_grace_ms.*", "", rig.config.read_text()))
@@ -203,7 +179,7 @@ def test_a_whole_thread_over_mcp(rig, leader):
     ids=["alone", "nested"],
 )
 def test_headless_claude_ends_while_its_question_is_open(claude, leader, inherited):
-    set_up(claude)
+    claude.set_up()
     thread = send(leader)
 
     def script(_):
@@ -218,7 +194,7 @@ def test_headless_claude_ends_while_its_question_is_open(claude, leader, inherit
 @pytest.mark.parametrize("harness", [ClaudeCode, OpenCode])
 def test_the_answer_wakes_an_idle_agent(harness, project, leader):
     rig = harness(project)
-    set_up(rig)
+    rig.set_up()
     thread = send(leader)
 
     def script(_):
@@ -244,15 +220,15 @@ def test_the_answer_wakes_an_idle_agent(harness, project, leader):
 
 
 def test_the_waiter_ends_when_claude_is_killed(claude, leader):
-    set_up(claude)
-    inbox(claude.project, "send", "--from", "worker-a", "--to", "worker-b", "--summary", "Help")
+    claude.set_up()
+    claude.project.inbox("send", "--from", "worker-a", "--to", "worker-b", "--summary", "Help")
     with claude.interactive(lambda _: Say()):
         until_asleep(leader.db)
     eventually(lambda: sleepers(leader.db) == 0, "the waiter to end")
 
 
 def test_gemini_and_opencode_are_briefed_and_get_their_mail(other_rig, leader):
-    set_up(other_rig, "--mcp")
+    other_rig.set_up("--mcp")
     thread = send(leader)
 
     def script(first):
@@ -262,14 +238,34 @@ def test_gemini_and_opencode_are_briefed_and_get_their_mail(other_rig, leader):
         yield Shell("inbox claim")
         yield Shell(f"inbox update --thread {thread} --status blocked --summary 'How many attempts?'")
         leader.reply(thread, summary="Use three attempts")
-        assert "from leader: Use three attempts" in (yield Shell("sh -c 'exit 10'")).text
+        assert "Z: Use three attempts" in (yield Shell("sh -c 'exit 10'")).text
         assert "Use three attempts" not in (yield Shell("true")).text
         if other_rig.name == "gemini":  # opencode run ends with the turn, before a plugin can go on
+            assert "Use three attempts" in (yield Say("I am off")).text  # a subagent may have had it
             assert "you still hold work" in (yield Say("I am off")).text
         yield Mcp("inbox", "done", {"thread": thread, "summary": "Added"})
         leader.send(to="worker-a", summary="Add logging")
-        assert "from leader: Add logging" in (yield Mcp("inbox", "show", {"thread": thread})).text
+        assert "Z: Add logging" in (yield Mcp("inbox", "show", {"thread": thread})).text
         yield Say()
 
     other_rig.run(script)
     assert_finished(leader, thread)
+
+
+def test_a_one_off_session_under_the_same_name_takes_no_instruction(claude, leader):
+    claude.set_up()
+    thread = send(leader)
+
+    def one_off(first):
+        assert "Keep the ledger" in first.text
+        yield Say("It is held by no stop.")
+
+    def script(_):
+        yield Shell("inbox claim")
+        leader.send(thread=thread, summary="Keep the ledger")
+        claude.run(one_off)
+        assert "Keep the ledger" in (yield Shell("true")).text
+        assert (yield Shell(f"inbox done {thread}")).exit_code == 0
+        yield Say()
+
+    claude.run(script)

@@ -16,13 +16,11 @@ from support import eventually
 from support.presets import RECORDINGS, assert_understood, assert_used, replay
 
 from . import install
-from .rigs import ClaudeCode, Codex, process_group
+from .rigs import SUBSCRIBED, ClaudeCode, Codex, process_group
 from .scripts import Say, Shell, UsageLimit
 
 IS_RECORDING = bool(os.environ.get("INBOX_RECORD"))
 NO_SUCH_SESSION = {"opencode": "ses_none"}
-# Only a subscription's limit comes with the time of its reset.
-SUBSCRIBED = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "not-a-real-token"}
 needs_sandbox = pytest.mark.skipif(
     not (shutil.which("bwrap") and shutil.which("socat")),
     reason="Claude Code's sandbox needs bwrap and socat",
@@ -110,7 +108,7 @@ def test_what_the_sandbox_permits_also_after_a_resume(harness, project):
             writes(project.home / "file"): False,
             writes(project.main / ".git/hooks/pre-commit"): False,
             writes(project.main / ".git/config"): False,
-            "git add here && git commit --allow-empty -m Add": AGENTS[rig.name].can_commit,
+            "git add --all && git commit --allow-empty -m Add": AGENTS[rig.name].can_commit,
             connects: False,
         }
 

@@ -1,12 +1,14 @@
 """The presets, on output that tests/real_agents/test_presets.py recorded from the real agents."""
 
 import json
+import os
 import time
 from datetime import datetime
 
 import pytest
 
 from inbox._runner.agents import AGENTS, Launch
+from support import git, new_repository
 from support.presets import RECORDINGS, assert_understood, replay
 
 
@@ -102,3 +104,21 @@ def test_only_the_sandboxs_leftovers_are_tidied(tmp_path):
         (tmp_path / name).chmod(mode)
     AGENTS["claude"].tidy(str(tmp_path))
     assert sorted(each.name for each in tmp_path.glob(".*")) == [".env", ".gitkeep"]
+
+
+def test_claudes_git_ignores_the_sandboxs_devices_and_still_the_users_own_list(tmp_path, monkeypatch):
+    repo = new_repository(tmp_path / "repo")
+    for name in (".zshrc", ".vscode/tasks.json", "notes.swp", "code.py"):
+        (repo / name).parent.mkdir(exist_ok=True)
+        (repo / name).touch()
+    (tmp_path / "ignore").write_text("*.swp")
+    git(repo, "config", "core.excludesFile", tmp_path / "ignore")
+    monkeypatch.chdir(repo)
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    agent = AGENTS["claude"]()
+    for name, value in agent.environment(os.environ).items():
+        monkeypatch.setenv(name, value)
+    assert git(repo, "ls-files", "--others", "--exclude-standard").split() == [
+        ".vscode/tasks.json",
+        "code.py",
+    ]

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from inbox._api.checkouts import Checkouts
+from inbox._api.checkouts import Checkouts, default_database
 from inbox._api.door import is_server
 from inbox._errors import InboxError
 from inbox._harness import entries
@@ -38,7 +38,7 @@ class Installation:
         return any((root / sign).exists() for root in roots for sign in self.harness.signs)
 
     def hook_command(self) -> list[str] | None:
-        """Returns the installed hook's words: empty if the user has changed them, None if there is no hook."""
+        """Returns the hook's words: empty if the user has changed them, None if there is no hook."""
         if self.harness.plugin:
             plugin = self._drafts.file(self._root / self.harness.plugin).after
             if found := _PLUGIN_COMMAND.search(plugin or ""):
@@ -114,7 +114,7 @@ class Installation:
     def remove(self, db: str) -> None:
         """Removes all but the skill, which another harness may share."""
         harness = self.harness
-        for each in (db, self.named_db() or db):
+        for each in (db, self.named_db() or db, default_database(self._root)):
             self._revoke(each)
         for place in harness.hook_files(self._checkouts):
             with self._drafts.edit(place.path, place.parse) as document:

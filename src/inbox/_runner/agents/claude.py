@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import os
+import shutil
 import stat
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from inbox._git.command import try_git
 from inbox._runner.agents.base import Agent, Event, Launch, Limit, Tokens, called, problem, returned, said
 
 # The sandbox has no network, so these run outside it if the inbox needs one. None starts another program.
@@ -17,6 +21,20 @@ _INBOX_COMMANDS = (
     *("send", "wait", "done", "fail", "release", "approve", "reject"),
 )
 _LIMITS = ("rate_limit", "billing_error")
+# On Linux the sandbox puts a device at each of these names that is free, and `git add -A` fails on a device.
+_MASKED = (
+    *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
+    *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude/agents", ".claude/commands", ".claude/hooks"),
+    *(
+        ".claude/launch.json",
+        ".claude/loop.md",
+        ".claude/output-styles",
+        ".claude/routines",
+        ".claude/skills",
+    ),
+    *(".claude/scheduled_tasks.json", ".claude/settings.json", ".claude/settings.local.json"),
+    ".claude/workflows",
+)
 
 
 class Claude(Agent):
@@ -47,6 +65,25 @@ class Claude(Agent):
         if self._resumed:
             words += ["--resume", self._resumed]
         return [*words, *launch.extra]
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """Has git ignore the sandbox's devices, as well as what the user's own excludes file names."""
+        if not shutil.which("bwrap"):
+            return {}
+        own = try_git(".", "config", "--path", "core.excludesFile").out or os.path.join(
+            inherited.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore"
+        )
+        # Deleted along with this object. A real folder of such a name stays visible.
+        self._excludes = tempfile.NamedTemporaryFile(prefix="inbox-excludes-", buffering=0)  # noqa: SIM115
+        self._excludes.write("".join(f"/{name}\n!/{name}/\n" for name in _MASKED).encode())
+        with suppress(OSError):
+            self._excludes.write(Path(own).read_bytes())
+        at = int(inherited.get("GIT_CONFIG_COUNT") or 0)
+        return {
+            "GIT_CONFIG_COUNT": str(at + 1),
+            f"GIT_CONFIG_KEY_{at}": "core.excludesFile",
+            f"GIT_CONFIG_VALUE_{at}": self._excludes.name,
+        }
 
     @classmethod
     def tidy(cls, worktree: str) -> None:
