@@ -15,6 +15,7 @@ import contextlib
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -25,6 +26,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pytest
 
 from . import install
 from .dialects import CodeModeResponses, Dialect, Json, Messages, Responses
@@ -39,6 +42,10 @@ SUBSCRIBED = {
     "CLAUDE_CODE_OAUTH_TOKEN": "not-a-real-token",
     "ANTHROPIC_MODEL": "opus",
 }
+needs_sandbox = pytest.mark.skipif(
+    not (shutil.which("bwrap") and shutil.which("socat")),
+    reason="Claude Code's sandbox needs bwrap and socat",
+)
 
 
 @dataclass(frozen=True)

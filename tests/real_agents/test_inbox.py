@@ -11,7 +11,7 @@ from inbox._harness.hook import MOST_REMINDERS
 from support import PATIENCE, eventually, sleepers, until_asleep
 
 from .more_rigs import OpenCode
-from .rigs import ClaudeCode, Codex
+from .rigs import ClaudeCode, Codex, needs_sandbox
 from .scripts import Mcp, Say, Shell
 
 BRIEFING = "inbox: your name is worker-a"
@@ -269,3 +269,19 @@ def test_a_one_off_session_under_the_same_name_takes_no_instruction(claude, lead
         yield Say()
 
     claude.run(script)
+
+
+@needs_sandbox
+def test_claude_hands_in_code_from_inside_its_sandbox(claude, project, leader):
+    project.write(".claude/settings.json", json.dumps({"sandbox": {"enabled": True}}))
+    claude.set_up()
+    thread = leader.send(to="worker-a", summary="Add retries", land="main").thread.thread_id
+
+    def script(_):
+        yield Shell("inbox claim && echo 3 > retries && git add retries && git commit -m Add")
+        seen = yield Shell(f"test -c .zshrc && inbox done {thread}")
+        assert seen.exit_code == 0, seen.output
+        yield Say()
+
+    claude.run(script)
+    assert leader.show(thread).thread.step == "land"

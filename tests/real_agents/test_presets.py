@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import tempfile
@@ -16,15 +15,11 @@ from support import eventually
 from support.presets import RECORDINGS, assert_understood, assert_used, replay
 
 from . import install
-from .rigs import SUBSCRIBED, ClaudeCode, Codex, process_group
+from .rigs import SUBSCRIBED, ClaudeCode, Codex, needs_sandbox, process_group
 from .scripts import Say, Shell, UsageLimit
 
 IS_RECORDING = bool(os.environ.get("INBOX_RECORD"))
 NO_SUCH_SESSION = {"opencode": "ses_none"}
-needs_sandbox = pytest.mark.skipif(
-    not (shutil.which("bwrap") and shutil.which("socat")),
-    reason="Claude Code's sandbox needs bwrap and socat",
-)
 
 
 def start(rig, script, session=None, env=None, until=lambda: False, ending=signal.SIGKILL, **launch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from inbox._git.command import commits_of, fields, git, printable, try_git
 from inbox._git.files import checkout_root, git_dir
@@ -60,7 +61,16 @@ def uncommitted(top: str) -> list[str]:
     """Return the changed and untracked files of a checkout, without those that are ignored or copied in."""
     status = git(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
     copied = copied_files(top) if status else set()
-    return [each[3:] for each in fields(status) if each[3:] not in copied]
+    paths = (each[3:] for each in fields(status))
+    return [each for each in paths if each not in copied and not _is_masked(os.path.join(top, each))]
+
+
+def _is_masked(path: str) -> bool:
+    """Claude Code's sandbox mounts /dev/null on names that it protects, and git lists those as files."""
+    try:
+        return stat.S_ISCHR(os.lstat(path).st_mode)
+    except OSError:
+        return False
 
 
 def copied_files(top: str) -> set[str]:

@@ -25,15 +25,9 @@ _LIMITS = ("rate_limit", "billing_error")
 _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude/agents", ".claude/commands", ".claude/hooks"),
-    *(
-        ".claude/launch.json",
-        ".claude/loop.md",
-        ".claude/output-styles",
-        ".claude/routines",
-        ".claude/skills",
-    ),
+    *(".claude/launch.json", ".claude/loop.md", ".claude/output-styles", ".claude/routines"),
     *(".claude/scheduled_tasks.json", ".claude/settings.json", ".claude/settings.local.json"),
-    ".claude/workflows",
+    *(".claude/skills", ".claude/workflows"),
 )
 
 
