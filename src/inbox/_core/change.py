@@ -37,29 +37,31 @@ PATHS_TOPIC = "paths"
 # Without the letters that are mistaken for digits.
 _ID_ALPHABET = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
 
-_UPDATE_RECIPIENT = """
-    INSERT INTO recipients (kind, name, last_seen, pools, waiting_until, open_threads, unread)
-    VALUES (?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (kind, name) DO UPDATE SET
-        last_seen = COALESCE(excluded.last_seen, recipients.last_seen),
-        pools = COALESCE(excluded.pools, recipients.pools),
-        waiting_until = COALESCE(excluded.waiting_until, recipients.waiting_until),
-        open_threads = recipients.open_threads + excluded.open_threads,
-        unread = recipients.unread + excluded.unread,
-        dismissed = recipients.dismissed * ?"""
-
 
 def new_id(prefix: str, length: int = 12) -> str:
     return f"{prefix}_{os.urandom(length).translate(_ID_ALPHABET).decode()}"
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _insert(table: str, columns: tuple[str, ...]) -> str:
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
 
 
 def insert_statement(table: str, row: Row) -> tuple[str, list[Any]]:
-    return _insert(table, tuple(row)), list(row.values())
+    """Nulls are left out, since Python's sqlite3 takes many times longer to bind one than a number."""
+    given = {column: value for column, value in row.items() if value is not None}
+    return _insert(table, tuple(given)), list(given.values())
+
+
+@lru_cache(maxsize=64)
+def _update_recipient(columns: tuple[str, ...]) -> str:
+    """Adds to a recipient's counters and replaces the other columns, or makes its row."""
+    changes = [
+        f"{name} = excluded.{name}" + (f" + recipients.{name}" if name in ("open_threads", "unread") else "")
+        for name in columns
+    ]
+    insert = _insert("recipients", ("kind", "name", *columns))
+    return f"{insert} ON CONFLICT (kind, name) DO UPDATE SET {', '.join(changes)}"
 
 
 def queue_topic(kind: str, name: str) -> str:
@@ -74,7 +76,17 @@ class _Tally:
     open_threads = 0
     unread = 0
     pools: str | None = None
-    waiting_until: int | None = None
+    waiting_until = 0
+
+    def columns(self, now: int) -> Row:
+        columns: Row = {"last_seen": now} if self.seen else {}
+        if self.pools is not None:
+            columns["pools"], columns["waiting_until"] = self.pools, self.waiting_until
+        if self.got_work:
+            columns["dismissed"] = 0
+        if self.open_threads or self.unread:
+            columns["open_threads"], columns["unread"] = self.open_threads, self.unread
+        return columns
 
 
 class Change(View):
@@ -127,20 +139,17 @@ class Change(View):
             self.see_agent()
         self.tx.topics.update((EVERYTHING, f"party:{agent or self.agent}"))
         thread_id, status = (thread.thread_id, thread.status) if thread else (None, None)
-        self.run(
-            "INSERT INTO events (event_id, type, thread_id, agent, status, message_id, summary, created_at) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                self.last_event_id,
-                event_type,
-                thread_id,
-                agent or self.agent,
-                status,
-                message_id,
-                summary,
-                self.now,
-            ),
-        )
+        event = {
+            "event_id": self.last_event_id,
+            "type": event_type,
+            "thread_id": thread_id,
+            "agent": agent or self.agent,
+            "status": status,
+            "message_id": message_id,
+            "summary": summary,
+            "created_at": self.now,
+        }
+        self.run(*insert_statement("events", event))
         if thread:
             thread.last_event_id, thread.updated_at = self.last_event_id, self.now
             self.save(thread)
@@ -230,21 +239,8 @@ class Change(View):
         self._unsaved = dict(self._threads)
         self._flush()
         for (kind, name), tally in self._tallies.items():
-            if tally.seen or tally.got_work or tally.open_threads or tally.unread:
-                last_seen = self.now if tally.seen else None
-                self.tx.run(
-                    _UPDATE_RECIPIENT,
-                    (
-                        kind,
-                        name,
-                        last_seen,
-                        tally.pools,
-                        tally.waiting_until,
-                        tally.open_threads,
-                        tally.unread,
-                        int(not tally.got_work),
-                    ),
-                )
+            if changed := tally.columns(self.now):
+                self.tx.run(_update_recipient(tuple(changed)), (kind, name, *changed.values()))
         if self.last_event_id != self.tx.state["last_event_id"]:
             counts = "".join(f", {status} = {status} + ?" for status in self._status_counts)
             self.tx.run(

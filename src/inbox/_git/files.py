@@ -6,6 +6,9 @@ import os
 
 from inbox._model import Git
 
+# What the file HEAD names when the refs are kept in a reftable.
+_REFTABLE_HEAD = "refs/heads/.invalid"
+
 
 def exists(path: str) -> bool:
     """Like `os.path.exists`, but a path that may not be looked at is an error and not an absence."""
@@ -40,7 +43,10 @@ def is_git_dir(folder: str) -> bool:
 
 
 def checkout_root(folder: str) -> str | None:
-    return next(filter(is_checkout, ancestors(folder)), None)
+    while not is_checkout(folder):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
 
 
 def superproject(common: str) -> str | None:
@@ -61,6 +67,11 @@ def superproject(common: str) -> str | None:
 
 def git_dir(root: str) -> str:
     """The git folder of the checkout at `root`. A linked worktree has one of its own."""
+    own = _own_dir(root)
+    return own if own == os.path.join(root, ".git") else os.path.realpath(own)
+
+
+def _own_dir(root: str) -> str:
     path = os.path.join(root, ".git")
     if os.path.isdir(path):
         return path
@@ -68,13 +79,18 @@ def git_dir(root: str) -> str:
     target = os.path.join(root, pointer.removeprefix("gitdir:").strip())
     if not pointer.startswith("gitdir:") or not os.path.isdir(target):
         raise FileNotFoundError(2, "it does not point to a git folder", path)
-    return os.path.realpath(target)
+    return target
 
 
 def common_dir(own_dir: str) -> str:
     """The git folder that all worktrees of a repository share."""
-    pointer = os.path.join(own_dir, "commondir")
-    return os.path.realpath(os.path.join(own_dir, _text(pointer))) if exists(pointer) else own_dir
+    common = _common_dir(own_dir)
+    return own_dir if common == own_dir else os.path.realpath(common)
+
+
+def _common_dir(own_dir: str) -> str:
+    pointer = _text_if_any(f"{own_dir}/commondir")
+    return os.path.join(own_dir, pointer) if pointer else own_dir
 
 
 def head(folder: str | None) -> Git | None:
@@ -83,12 +99,12 @@ def head(folder: str | None) -> Git | None:
         root = checkout_root(folder or os.getcwd())
         if root is None:
             return None
-        own = git_dir(root)
-        target = _text(os.path.join(own, "HEAD"))
+        own = _own_dir(root)
+        target = _text(f"{own}/HEAD")
         if not target.startswith("ref:"):
             return Git(branch=None, commit=_printable(target))
-        ref, common = target[4:].strip(), common_dir(own)
-        if exists(os.path.join(common, "reftable")):
+        ref, common = target[4:].strip(), _common_dir(own)
+        if ref == _REFTABLE_HEAD:
             return _ask_git(root)
         return Git(branch=_printable(ref.removeprefix("refs/heads/")), commit=_resolve(common, ref))
     except (OSError, ValueError):
@@ -96,13 +112,11 @@ def head(folder: str | None) -> Git | None:
 
 
 def _resolve(common: str, ref: str) -> str | None:
-    loose, packed = os.path.join(common, ref), os.path.join(common, "packed-refs")
-    if exists(loose):
-        return _printable(_text(loose))
-    if exists(packed):
-        for line in _text(packed).splitlines():
-            if line.endswith(" " + ref):
-                return _printable(line.partition(" ")[0])
+    if loose := _text_if_any(f"{common}/{ref}"):
+        return _printable(loose)
+    for line in _text_if_any(f"{common}/packed-refs").splitlines():
+        if line.endswith(" " + ref):
+            return _printable(line.partition(" ")[0])
     return None
 
 
@@ -124,3 +138,10 @@ def _printable(text: str) -> str | None:
 def _text(path: str) -> str:
     with open(path, "rb", buffering=0) as file:
         return os.fsdecode(file.read()).strip()
+
+
+def _text_if_any(path: str) -> str:
+    try:
+        return _text(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""

@@ -169,9 +169,12 @@ def test_the_lock_file_is_open_for_writing_as_nfs_demands(sqlite_team, monkeypat
     assert modes == {os.O_RDWR}
 
 
-def test_on_macos_a_reader_syncs_fully_too(sqlite_team, monkeypatch):
+def test_on_macos_a_reader_syncs_fully_too(sqlite_db, monkeypatch):
+    with Inbox(sqlite_db) as creator:
+        creator.init()
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert sqlite_team.sql("PRAGMA fullfsync") == [{"fullfsync": 1}]
+    with Inbox(sqlite_db) as reader:
+        assert reader._context.read(lambda view: view.all("PRAGMA fullfsync")) == [{"fullfsync": 1}]
 
 
 def test_the_database_is_never_opened_as_an_input(cli, tmp_path, sqlite_team):

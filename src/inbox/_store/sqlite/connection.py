@@ -26,6 +26,9 @@ FAILURES = (sqlite3.Error, OSError)
 # SQLite's own waiting cannot be interrupted, so it waits in slices and Ctrl-C works between them.
 _BUSY_SLICE_SECONDS = 0.2
 _URI_ESCAPES = {ord(character): f"%{ord(character):02x}" for character in "%?#"}
+_MOST_STATEMENTS = 256
+# Each query's column names. Interned ones make a row quicker to build and to look into.
+_names: dict[str, list[str]] = {}
 
 
 class LockTimeout(OSError):
@@ -50,7 +53,7 @@ class Connection(Transaction):
             timeout=_BUSY_SLICE_SECONDS,
             isolation_level=None,
             check_same_thread=False,
-            cached_statements=256,
+            cached_statements=_MOST_STATEMENTS,
         )
         self.lock = WriteLock(path + "-lock")
         # The device and inode of the file, once that is known to be an inbox. None again after `close`.
@@ -70,7 +73,11 @@ class Connection(Transaction):
         rows = cursor.fetchall()
         if not rows:
             return rows
-        names = [column[0] for column in cursor.description]
+        names = _names.get(sql)
+        if names is None or len(names) != len(rows[0]):
+            if len(_names) > _MOST_STATEMENTS:
+                _names.clear()
+            names = _names[sql] = [sys.intern(column[0]) for column in cursor.description]
         return [dict(zip(names, row)) for row in rows]  # noqa: B905  # a keyword makes the call slower
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:

@@ -21,11 +21,22 @@ SIDE_FILES = ("", "-wal", "-shm", "-journal", "-lock")
 _STATE = state_query()
 
 
+class _Pool:
+    """A file's idle connections, shared by this process: a write on one empties the others' page caches."""
+
+    def __init__(self) -> None:
+        self.idle: list[Connection] = []
+        self.store_ids: set[int] = set()
+
+
+_pools: dict[str, _Pool] = {}
+
+
 class SqliteStore(Store):
     def __init__(self, path: str) -> None:
         self.name = self.target = path
         self._real_path = ""
-        self._idle: list[Connection] = []
+        self._pool: _Pool | None = None
         self._closed = False
 
     @property
@@ -49,7 +60,11 @@ class SqliteStore(Store):
 
     def _transact(self, mode: str, work: Callable[[Transaction], T]) -> T:
         deadline = time.monotonic() + _store.lock_timeout(mode)
-        connection = self._connection(deadline)
+        if self._pool is None:
+            self._pool = _pools.setdefault(self.path, _Pool())
+        pool = self._pool
+        pool.store_ids.add(id(self))
+        connection = self._connection(pool.idle, deadline)
         try:
             try:
                 self._begin(connection, mode, deadline)
@@ -65,7 +80,7 @@ class SqliteStore(Store):
                 connection.close()
             raise
         finally:
-            self._idle.append(connection)
+            pool.idle.append(connection)
             if self._closed:
                 self.close()
 
@@ -87,15 +102,15 @@ class SqliteStore(Store):
         connection.now = self.clock(time.time_ns() // 1000)
         connection.topics = set()
 
-    def _connection(self, deadline: float) -> Connection:
+    def _connection(self, idle: list[Connection], deadline: float) -> Connection:
         try:
             found = os.stat(self.path)
         except FileNotFoundError:
             raise _store.missing(self.name) from None
         file_id = (found.st_dev, found.st_ino)
-        while self._idle:
+        while idle:
             try:
-                connection = self._idle.pop()
+                connection = idle.pop()
             except IndexError:
                 break
             if connection.file_id == file_id:
@@ -151,14 +166,18 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._closed = True
-        if self._idle:
-            fork.postponed(self._close_idle)
+        if pool := self._pool:
+            pool.store_ids.discard(id(self))
+            if not pool.store_ids:
+                _pools.pop(self.path, None)
+                fork.postponed(_close_all, pool.idle)
 
     __del__ = close
 
-    def _close_idle(self) -> None:
-        while True:
-            try:
-                self._idle.pop().close()
-            except IndexError:
-                return
+
+def _close_all(idle: list[Connection]) -> None:
+    while True:
+        try:
+            idle.pop().close()
+        except IndexError:
+            return
