@@ -4,6 +4,7 @@ import json
 import os
 import random
 import time
+import traceback
 
 from inbox import Inbox, InvalidState, LeaseConflict, NoMatchingWork
 from inbox._api.session import Session
@@ -24,7 +25,8 @@ def body_of(summary):
 class Actor:
     def __init__(self, db, name, memory, calm, journal, dice):
         self.inbox = Inbox(db, agent=name)
-        self.name, self.memory, self.calm, self.journal, self.dice = name, memory, calm, journal, dice
+        self.db, self.name, self.memory = db, name, memory
+        self.calm, self.journal, self.dice = calm, journal, dice
 
     def note(self, what, **facts):
         os.write(self.journal, f"\n{json.dumps({'what': what, 'by': self.name, **facts})}\n".encode())
@@ -45,12 +47,14 @@ class Leader(Actor):
         while True:
             while not self.calm() and self.inbox.status().counts["pending"] < BACKLOG:
                 # After a kill this repeats a send that may have been committed.
-                key = f"{self.name}-{self.memory[PLACE]} "
-                self.write(self.inbox.send, key, pool=POOL, max_attempts=100, idempotency_key=key)
+                self.send(f"{self.name}-{self.memory[PLACE]} ")
                 self.memory[PLACE] += 1
             if not self.answer_mail() and self.finished():
                 self.answer_mail()
                 return
+
+    def send(self, key):
+        self.write(self.inbox.send, key, pool=POOL, max_attempts=100, idempotency_key=key)
 
     def answer_mail(self):
         session = Session(self.inbox, deferred=True)
@@ -67,6 +71,24 @@ class Leader(Actor):
         self.note("read", messages=[message.message_id for message in mail])
         session.delivered()
         return True
+
+
+class Forker(Leader):
+    """A leader whose child sends through a handle of its own, while the parent closes and reopens its own."""
+
+    def send(self, key):
+        if not (child := os.fork()):
+            try:
+                self.inbox = Inbox(self.db, agent=self.name)
+                super().send(key)
+            except BaseException:
+                self.note("fault", error=traceback.format_exc())
+            os._exit(0)
+        time.sleep(self.dice.random() * 0.005)
+        self.inbox.close()
+        self.inbox = Inbox(self.db, agent=self.name)
+        os.waitpid(child, 0)
+        self.note("forked")
 
 
 class Worker(Actor):

@@ -30,7 +30,9 @@ def weather_storm(db, folder, kills, broken=None):
         inbox.init()
     with python("-m", "evidence.storm", db, folder, kills, SEED, *([broken] if broken else [])) as storm:
         report = json.loads(storm.stdout.read())
-    notes = {what: [] for what in ("wrote", "claimed", "read", "watched", "woke", "refused", "fault")}
+    notes = {
+        what: [] for what in ("wrote", "claimed", "read", "watched", "woke", "refused", "forked", "fault")
+    }
     for line in (folder / "journal").read_text().splitlines():
         # A kill may cut a line short.
         if line.endswith("}"):
@@ -55,6 +57,7 @@ def weather_storm(db, folder, kills, broken=None):
         "retries replayed": sum(note["replayed"] for note in notes["wrote"]),
         "leases lapsed": sum(event.type == "expired" for event in events),
         "late writes refused": len(notes["refused"]),
+        "forks": len(notes["forked"]),
         "wake-ups": len(notes["woke"]),
     }
 

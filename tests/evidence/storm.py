@@ -20,13 +20,13 @@ from pkgutil import iter_modules
 import pytest
 
 from evidence import sabotage
-from evidence.actors import ACKNOWLEDGED, POOL, WRITING, Actor, Leader, Waiter, Watcher, Worker
+from evidence.actors import ACKNOWLEDGED, POOL, WRITING, Actor, Forker, Leader, Waiter, Watcher, Worker
 from inbox._store import READ
 from support import PATIENCE
 
 # Two workers share a name, so only the lease token tells them apart.
 CAST = [
-    *((Leader, "leader-a"), (Leader, "leader-b")),
+    *((Leader, "leader-a"), (Forker, "leader-b")),
     *((Worker, "worker-a"), (Worker, "worker-a"), (Worker, "worker-b"), (Worker, "worker-c")),
     *((Watcher, "watcher"), (Waiter, "waiter")),
 ]
@@ -126,7 +126,9 @@ class Storm:
             self.kill_one()
         # The workers' and the waiters' waits have no time limit, so one left asleep never ends.
         self.calm[0] = True
-        self.until(lambda: all(role is not Leader for role, _, _ in self.running.values()), "work unfinished")
+        self.until(
+            lambda: not any(issubclass(each[0], Leader) for each in self.running.values()), "work unfinished"
+        )
         self.start(Dismisser, "leader-a", shared_numbers())
         self.until(lambda: not self.running, "after the dismissal")
 

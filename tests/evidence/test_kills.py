@@ -11,5 +11,5 @@ def test_a_storm_of_kills_loses_nothing_and_leaves_no_one_asleep(db, tmp_path, r
     report(figures)
     assert figures["kills"] == KILLS
     # Without these the storm would have proved nothing.
-    for reached in ("kills inside a write", "leases lapsed", "late writes refused", "wake-ups"):
+    for reached in ("kills inside a write", "leases lapsed", "late writes refused", "wake-ups", "forks"):
         assert figures[reached] > 0, reached

@@ -8,6 +8,7 @@ import pytest
 
 from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
+from inbox._input.duration import microseconds
 from inbox._store.open import upkeep_of
 from inbox._upkeep import prune as pruning
 from support import Team, eventually, git, new_repository
@@ -269,15 +270,15 @@ def test_postgres_gives_the_space_back(postgres_db):
     ],
 )
 def test_ages(text, seconds):
-    assert pruning.age(text) == seconds * 1_000_000
+    assert microseconds(text, "older_than") == seconds * 1_000_000
 
 
 @pytest.mark.parametrize(
     "text", ["30", "", "d", "-1d", "6M", "6mo", "1y", "1,5d", "nan", "1e3d", "2026-01-01"]
 )
-def test_an_unclear_age_is_refused(text):
+def test_an_unclear_age_is_refused(sqlite_team, text):
     with pytest.raises(InvalidInput, match="--older-than"):
-        pruning.age(text)
+        upkeep.prune(sqlite_team.nobody, text)
 
 
 def test_the_command(team, cli):

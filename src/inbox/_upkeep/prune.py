@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,24 +9,18 @@ from typing import Any
 
 from inbox._core.context import Context
 from inbox._core.rows import View, batches, marks, timestamp
-from inbox._errors import InboxError, InvalidInput, quoted
+from inbox._errors import InboxError
+from inbox._input.duration import microseconds
 from inbox._model import CLOSED, Record, Result
 from inbox._store import READ, WRITE, Transaction
 from inbox._store.errors import DiskFull
 from inbox._store.open import upkeep_of
 from inbox._store.upkeep import Progress
 from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_OPEN
-from inbox._wording import option, template, worded
+from inbox._wording import template, worded
 
 Row = dict[str, Any]
 
-_UNITS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
-}
 _PAGE = 400
 # A transaction deletes about this many events' worth, and always whole threads.
 _BATCH_WEIGHT = 1000
@@ -94,19 +87,6 @@ class PruneResult(Result):
     kept_worktrees: list[Worktree]
 
 
-def age(text: str) -> int:
-    """Returns microseconds. Whatever could be read in two ways is refused, since pruning cannot be undone."""
-    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,9})?) ?([a-zA-Z]*)", text.strip(), re.ASCII)
-    if match and not float(match[1]) and not match[2]:
-        return 0
-    if not match or match[2].lower() not in _UNITS or match[2] == "M":
-        raise InvalidInput(
-            f"{option('older_than')} cannot be {quoted(text)}",
-            "Give a number and a unit: 45s, 90m (minutes), 12h, 30d or 2w. 0 means any age.",
-        )
-    return round(float(match[1]) * _UNITS[match[2].lower()] * 1_000_000)
-
-
 def prune(
     context: Context,
     older_than: str,
@@ -115,7 +95,7 @@ def prune(
     on_pruned: Callable[[list[str]], None],
 ) -> PruneResult:
     """`on_pruned` is given the ids of the threads as they go, outside any transaction."""
-    span = age(older_than)
+    span = microseconds(older_than, "older_than")
     upkeep = upkeep_of(context.store)
 
     def begin(tx: Transaction) -> tuple[Row, int, set[int]]:

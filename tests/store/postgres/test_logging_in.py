@@ -6,9 +6,11 @@ import psycopg
 import pytest
 
 from inbox import Inbox, StorageError
+from inbox._api.upkeep import doctor
 from support import Cli, Team, eventually
 from support.cluster import Standby
-from support.postgres import PASSWORD, with_options
+from support.postgres import PASSWORD, sql, with_options
+from support.upkeep import FIXTURES
 
 
 def refusal(db, folder):
@@ -49,6 +51,20 @@ def test_another_roles_inbox_is_not_taken_for_a_missing_one(login, own_db, name)
     db = with_options(login(database="postgres"), schema=name)
     with Team(own_db), Inbox(db) as inbox, pytest.raises(StorageError, match="permission denied"):
         inbox.status()
+
+
+def test_another_role_cannot_upgrade_but_keeps_its_rights(login, cluster, name):
+    owner = with_options(cluster.url.removesuffix("postgres") + name, schema="stored_inbox")
+    sql(owner, (FIXTURES / "format-1" / "postgres.sql").read_bytes())
+    sql(owner, f"GRANT USAGE ON SCHEMA stored_inbox TO {name}")
+    sql(owner, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA stored_inbox TO {name}")
+    with Inbox(with_options(login(), schema="stored_inbox"), "member") as member, Inbox(owner) as upgrader:
+        with pytest.raises(StorageError, match="must be owner") as refused:
+            member.list()
+        assert "After an upgrade" in refused.value.hint
+        upgrader.list()
+        assert member.claim(pool="backend,testers") and member.search("which").messages
+        assert [each for each in doctor(member).findings if each.status == "broken"] == []
 
 
 def test_failed_logins_say_what_to_do(login, cluster, name, tmp_path):

@@ -35,6 +35,17 @@ _CONTENTS = """
             WHERE c.relnamespace = n.oid AND c.relname = 'inbox_schema'
             AND a.attname IN ('application', 'version')) = 2 AS is_marked
     FROM pg_namespace n WHERE n.nspname = ?"""
+# The team's other roles get on the new tables what they have on every old one.
+_GRANT_AGAIN = """
+    WITH tables AS (
+        SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = ? AND c.relkind = 'r')
+    SELECT format('GRANT %s ON ALL TABLES IN SCHEMA %s TO %s', a.privilege_type,
+        CAST(t.relnamespace AS regnamespace),
+        CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(a.grantee AS regrole) AS TEXT) END) AS statement
+    FROM tables t, aclexplode(COALESCE(t.relacl, acldefault('r', t.relowner))) a
+    GROUP BY t.relnamespace, a.grantee, a.privilege_type
+    HAVING COUNT(DISTINCT t.oid) = (SELECT COUNT(*) FROM tables)"""
 
 
 def create_or_upgrade(connection: Connection, address: Address, may_create: bool) -> bool:
@@ -60,6 +71,8 @@ def create_or_upgrade(connection: Connection, address: Address, may_create: bool
     )
     if (version or 0) < _SEARCH_SINCE:
         statements += search.TABLES
+    if version:
+        statements += [row["statement"] for row in connection.query(_GRANT_AGAIN, (address.schema,))]
     statements += [f"UPDATE inbox_schema SET version = {reached}", "COMMIT"]
     connection.exchange([(sql, ()) for sql in statements])
     return not version

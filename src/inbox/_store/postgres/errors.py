@@ -93,8 +93,9 @@ _FIND_HOLDER = (
 )
 # By SQLSTATE, or by its class.
 _HINTS = {
-    "42501": "Use the role that ran inbox init, or grant this one the schema and its tables. For init, "
-    "a role needs CREATE on the database, or an empty schema of its own named with ?schema=NAME.",
+    "42501": "Use the role that ran inbox init, or grant this one the schema and its tables. After an "
+    "upgrade of inbox, that role must run the first command. For init, a role needs "
+    "CREATE on the database, or an empty schema of its own named with ?schema=NAME.",
     "25006": "Point the URL at the primary server, with a role that may write.",
     "53100": "Nothing was written. Free some space on the server's disk and run the command again.",
     "53": "Nothing was written. The server is short of resources: see its log, then run the command again.",
