@@ -41,6 +41,15 @@ def test_a_write_cut_off_at_any_size_is_either_acknowledged_or_absent(sqlite_cli
     check_integrity(sqlite_db)
 
 
+def test_doctor_on_a_full_disk_asks_for_space_and_not_for_a_restore(sqlite_cli):
+    sqlite_cli.sent()
+    findings = sqlite_cli("doctor", preexec_fn=files_up_to(0)).error(50, "storage_error")["details"][
+        "findings"
+    ]
+    (remedy,) = [each["remedy"] for each in findings if each["status"] == "broken"]
+    assert "space" in remedy and "export" not in remedy
+
+
 def test_a_full_database_says_so_and_the_same_call_works_once_there_is_room(sqlite_db, monkeypatch):
     most_pages = [100]
 

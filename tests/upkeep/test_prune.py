@@ -9,6 +9,7 @@ import pytest
 from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
 from inbox._input.duration import microseconds
+from inbox._store.errors import DiskFull
 from inbox._store.open import upkeep_of
 from inbox._upkeep import prune as pruning
 from support import Team, eventually, git, new_repository
@@ -246,6 +247,23 @@ def test_the_file_shrinks_while_others_have_it_open(sqlite_team):
     result = prune(sqlite_team)
     assert before > 8e6 and size() < 250_000
     assert result.freed_bytes == before - size()
+
+
+def test_on_a_nearly_full_disk_it_takes_small_steps_and_keeps_the_log_empty(sqlite_team, monkeypatch):
+    for _ in range(9):
+        finished(sqlite_team, body="x" * 100_000)
+    remove, logs = pruning._remove, []
+
+    def two_at_most(view, batch):
+        logs.append(os.stat(sqlite_team.db + "-wal").st_size)
+        if len(batch) > 2:
+            raise DiskFull("the disk is full", "Free some space.")
+        return remove(view, batch)
+
+    monkeypatch.setattr(pruning, "_remove", two_at_most)
+    monkeypatch.setattr("inbox._store.sqlite.upkeep.free_bytes", lambda path: 300_000)
+    assert prune(sqlite_team).threads == 9
+    assert set(logs) == {0} and os.stat(sqlite_team.db).st_size < 200_000
 
 
 def test_postgres_gives_the_space_back(postgres_db):
