@@ -23,6 +23,10 @@ class Service(Protocol):
     def hurry(self) -> None: ...
 
 
+class Output(Protocol):
+    def flush(self) -> None: ...
+
+
 class Log:
     """Lines for stderr, each with the time. If nobody reads them, they are dropped."""
 
@@ -60,7 +64,7 @@ def stop_signals() -> list[int]:
     return numbers
 
 
-def serve(service: Service, log: Log) -> int:
+def serve(service: Service, log: Output) -> int:
     """Run the service to its end. Returns 0, or 128 plus the signal that stopped it. Another hurries it."""
     # A handler may interrupt anything, so all it does is put its number in a queue that allows for that.
     news: queue.SimpleQueue[int] = queue.SimpleQueue()

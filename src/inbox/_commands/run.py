@@ -2,9 +2,62 @@
 
 from __future__ import annotations
 
-from inbox._commands import CONNECTING, Command, Option
+from inbox._commands import CODING, CONNECTING, Command, Option, lander, runner
+from inbox._commands.options import BACKLOG, ENCODING
+from inbox._model import DEFAULT_MAX_ROUNDS
 
 COMMANDS = [
+    Command(
+        "run",
+        CODING,
+        "Take a plan to merged, tested code",
+        [
+            Option("file", "PLAN", "A plan or a backlog; - is stdin", "file", required=True),
+            runner.COMMAND,
+            runner.WITH,
+            runner.CONCURRENCY,
+            Option("--land", "BRANCH", "Merge each task into this branch", keyword="branch"),
+            Option(
+                "--check", "COMMAND", "A shell command that must pass: before landing, else after the work"
+            ),
+            lander.NO_CHECK,
+            Option(
+                "--review-with",
+                "AGENT",
+                "Have this coding agent review every task",
+                choices=runner.AGENT_NAMES,
+            ),
+            Option("--reviewer", "NAME", "Have this person review every task"),
+            Option("--review-pool", "NAME", "Have this pool review every task"),
+            Option(
+                "--max-rounds", "N", "How often a task may be handed in", "int", default=DEFAULT_MAX_ROUNDS
+            ),
+            Option("--push", "REMOTE", "Land on the branch there, and publish each task's branch"),
+            *runner.LIMITS,
+            lander.CHECK_TIMEOUT,
+            Option("--worktree", "", "Give each task a git worktree, as landing and review do"),
+            *runner.WORKTREE_OPTIONS,
+            runner.BRIEF,
+            runner.LEASE_SECONDS,
+            Option("--run", "NAME", "The run's name", default="the plan's `run`, else the file's name"),
+            *BACKLOG,
+            ENCODING,
+            Option("--branch", "NAME", "The same as --land"),
+            Option("--unattended", "", "Implied; accepted as `work` accepts it"),
+            Option("--until-idle", "", "Implied; accepted as `work` and `land` accept it"),
+            Option("--dry-run", "", "Show the tasks and who would do them, and run nothing"),
+        ],
+        [
+            'inbox run plan.yaml --with claude --concurrency 4 --check "pytest -q" --land main',
+            'inbox run tasks.md --with codex --review-with claude --check "make test" --land main',
+            "inbox run plan.yaml --worktree -- ./agent.sh",
+        ],
+        "It tries the agent and the check, applies the plan, and runs the agents and the lander. At a "
+        "terminal you answer questions and give reviews in place. It waits while a person can help, ends "
+        "with the report, and exits 0 if all is done, else 11. After Ctrl-C or a kill, the same command "
+        "carries on. inbox.toml can hold the check, the branch and each pool's agent.",
+        handler="run:run",
+    ),
     Command(
         "demo",
         CONNECTING,

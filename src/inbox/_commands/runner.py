@@ -19,6 +19,7 @@ WITH = Option(
     "--with", "AGENT", "Run this coding agent, unattended", choices=AGENT_NAMES, keyword="with_agent"
 )
 CONCURRENCY = Option("--concurrency", "N", "How many threads at once", "int", default=1)
+BRIEF = Option("--brief", "FORMAT", "What stdin gets", default="markdown", choices=BRIEF_FORMATS)
 LIMITS = (
     Option("--task-timeout-seconds", "S", "End a command that runs longer, and retry", "number"),
     Option(
@@ -67,7 +68,7 @@ COMMANDS = [
             Option("--unattended", "", "Wait out outages, and stop the clocks while a question is open"),
             Option("--check", "COMMAND", "A shell command that must pass after the work"),
             *LIMITS,
-            Option("--brief", "FORMAT", "What stdin gets", default="markdown", choices=BRIEF_FORMATS),
+            BRIEF,
             Option("--worktree", "", "Run each thread in a git worktree and branch of its own"),
             *WORKTREE_OPTIONS,
             Option("--push", "REMOTE", "Publish each thread's branch there, and fetch the others'"),

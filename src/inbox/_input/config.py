@@ -14,6 +14,8 @@ from inbox._input import values
 from inbox._wording import size_text
 
 FILE_NAME = "inbox.toml"
+# `run` takes this pool's settings for tasks whose own pool is not listed.
+DEFAULT_POOL = "default"
 _MOST_BYTES = 1 << 20
 _MOST_AT_ONCE = 1000
 _KEYS = ("check", "branch", "copy", "prepare", "notify", "pools")

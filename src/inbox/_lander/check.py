@@ -27,6 +27,8 @@ class Check:
         self._path: Path | None = None
         self._warned: set[str] = set()
         self.runs = 0
+        # Whether the latest run got no further than the set-up command.
+        self.set_up_failed = False
 
     def run(self, commit: str, stop: Callable[[], object]) -> Finished:
         """A set-up command that fails counts as a failed check, since the change may have broken it."""
@@ -57,7 +59,9 @@ class Check:
             )
 
         self.runs += 1
-        if settings.prepare and not (prepared := outcome_of(settings.prepare)).ok:
+        prepared = outcome_of(settings.prepare) if settings.prepare else PASSED
+        self.set_up_failed = not prepared.ok
+        if self.set_up_failed:
             return replace(prepared, cause=f"{prepared.cause} from the set-up command")
         return outcome_of(settings.check)
 

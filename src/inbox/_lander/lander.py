@@ -10,16 +10,13 @@ from collections.abc import Callable
 from inbox._api.inbox import Inbox
 from inbox._api.lander import Candidate, Candidates, LanderSession
 from inbox._api.session import Session
-from inbox._errors import InboxError, InvalidInput
+from inbox._errors import InboxError
 from inbox._git.command import GitFailed
 from inbox._lander.batch import Batch
-from inbox._lander.check import Check
 from inbox._lander.lineup import Trouble
 from inbox._lander.settings import Settings
-from inbox._lander.shared import Shared, open_branch
+from inbox._lander.shared import Shared
 from inbox._model import Record
-from inbox._wording import option
-from inbox._workspace.process import Finished
 
 _BATCH_SIZE = 64
 _CHECK_IN_SECONDS = 30.0
@@ -29,8 +26,6 @@ _LOOK_SECONDS, _REMOTE_LOOK_SECONDS = 0.5, 2.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 300.0
 # Trying a red branch again costs many runs of the check.
 _RED_RETRY_FACTOR = 15
-# What a shell exits with for a program that it cannot run or find.
-_CANNOT_START = (126, 127)
 
 
 class LanderResult(Record):
@@ -40,28 +35,6 @@ class LanderResult(Record):
     branch: str
     reason: str
     counts: dict[str, int]
-
-
-def preflight(
-    settings: Settings, say: Callable[[str], None], stop: Callable[[], object] = lambda: False
-) -> Finished:
-    """Run the check on the branch as it is. The branch is red unless the outcome is `ok`.
-
-    Raises `InvalidInput` if there is no such branch, or if the check cannot start.
-    """
-    worktrees, branch = open_branch(settings)
-    check = Check(worktrees, settings, say)
-    try:
-        outcome = check.run(branch.read(), stop)
-    finally:
-        check.close()
-    if outcome.code in _CANNOT_START:
-        raise InvalidInput(
-            f"the check cannot start on {settings.branch}: {outcome.summary}",
-            f"It runs in a fresh checkout. Correct {option('check')}, or supply what it needs with "
-            f"{option('prepare', 'COMMAND')} or {option('copy', 'GLOB')}.",
-        )
-    return outcome
 
 
 class Lander:

@@ -22,7 +22,7 @@ class Attending:
         self.view, self.run, self.limit = view, run, limit
 
     def groups(self) -> list[list[Attention]]:
-        sorts = (self._questions, self._reviews, self._failures, self._lapses, self._stuck, self._unclaimed)
+        sorts = (self.questions, self.reviews, self._failures, self._lapses, self._stuck, self._unclaimed)
         return [find() for find in sorts]
 
     def _latest(self, where: str, *given: object) -> list[ThreadRow]:
@@ -30,7 +30,7 @@ class Attending:
             where, given = f"{where} AND run_id = ?", (*given, self.run)
         return latest(self.view, [(where, given)], self.limit)
 
-    def _questions(self) -> list[Attention]:
+    def questions(self) -> list[Attention]:
         """The caller's own first, then the longest waiting."""
         rows = self.view.heads(
             "awaited = 1 "
@@ -44,7 +44,7 @@ class Attending:
             for thread, row in zip(threads, rows, strict=True)
         ]
 
-    def _reviews(self) -> list[Attention]:
+    def reviews(self) -> list[Attention]:
         """`to_agent` is the named reviewer, or None for a pool. The caller's own come first."""
         threads = self.view.threads(
             "SELECT * FROM threads WHERE step <> 'work' AND step = 'review' AND stage = 'ready' "

@@ -62,6 +62,10 @@ class Runner:
         self.reason = "stopped"
         self.fault: Exception | None = None
 
+    @property
+    def has_spent_budget(self) -> bool:
+        return self._budget.spent is not None
+
     def start(self, on_end: Callable[[], None] = lambda: None) -> None:
         threading.Thread(target=self._run, args=[on_end], daemon=True).start()
 

@@ -57,7 +57,7 @@ RIGHTS = {
     **_each("init own_name list fetch status search watch wait wait_reply names_starting", _LOOK),
     "show": Right(_EVERYONE, OWN_OR_NEEDED, repeatable=True),
     **_each("artifact logs own_commits", Right(_EVERYONE, repeatable=True)),
-    **_each("report run_usage landing_queues new_needs", _OVERSEE),
+    **_each("report run_usage run_progress landing_queues new_needs", _OVERSEE),
     **_each("read hook_look hook_report hook_wait confirm_delivery", _MAIL),
     "take_mail": replace(_MAIL, repeatable=False),
     "claim": Right(_CLAIMERS, CLAIMABLE, waits=True),
@@ -78,6 +78,8 @@ RIGHTS = {
     **_each("take_landings begin_landing finish_landing call_off_landing", _LAND),
     **_each("return_landing release_landings report_troubles", _LAND),
     **_each("wait_to_land renew_landings hand_ins_beside", replace(_LAND, repeatable=True)),
+    # It hands back what others hold, as `inbox run` acts under several names.
+    "take_over": Right(("admin",)),
     # The board's.
     **_each(
         "board_position board_attention_counts board_failures board_still_open board_already_sent "

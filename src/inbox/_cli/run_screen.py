@@ -1,0 +1,229 @@
+"""`inbox run` at a terminal: its lines, the live progress under them, and the prompts in their place."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from inbox._api.inbox import Inbox
+from inbox._api.run import Progress
+from inbox._cli import keyboard, terminal
+from inbox._cli.answer import Prompts
+from inbox._errors import InboxError
+from inbox._model import Attention, Thread
+from inbox._run.waits import Wait
+from inbox._text.safe import line
+from inbox._text.usage import duration, usage_text
+
+_FRAME_SECONDS = 0.25
+_MOST_WAITING_LINES = 10_000
+_MOST_ROWS, _MOST_WAITS = 10, 4
+_PARTING_SECONDS = 3.0
+# A line about a thread with a key begins like this. On a screen, the key is enough.
+_THREAD = re.compile(r"thr_\w+ \[(.+?)\] ")
+_STYLES = (
+    (r"^warning\b", "yellow"),
+    (r"^(landed on|done|approved)\b", "green"),
+    (r"^(failed|goes back|rejected|lost|expired|cannot start|cancelled)\b", "red"),
+)
+_DOINGS = {
+    "work": ("working", "cyan"),
+    "review": ("in review", "magenta"),
+    "land": ("being checked", "blue"),
+    "blocked": ("asking", "yellow"),
+}
+
+
+class _Withdrawn(Exception):
+    """What the person was being asked needs no answer any more."""
+
+
+class LiveScreen:
+    """Draws in a thread of its own, so that neither a prompt nor a stopped terminal holds up the work."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox, self._console = inbox, terminal.console()
+        self._lines: deque[Text] = deque(maxlen=_MOST_WAITING_LINES)
+        self._live = Live(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._state: tuple[str, Progress, list[Wait], set[str]] | None = None
+        self._began = time.monotonic()
+        # When each thread was first seen at its present step.
+        self._since: dict[tuple[str, str], float] = {}
+        self._prompts: Prompts | None = None
+        self._offered: set[str] = set()
+        self._has_quit = False
+        self._is_withdrawn: Callable[[], bool] = lambda: False
+        self._closing, self._drawing = threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def say(self, text: str) -> None:
+        found = _THREAD.match(text)
+        words = Text(text[found.end() :] if found else text)
+        for pattern, style in _STYLES:
+            words.highlight_regex(pattern, style)
+        key = (f"{found[1]} " if found else "", "bold")
+        self._lines.append(Text.assemble((time.strftime("%H:%M:%S "), "dim"), key, words))
+
+    def show(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> None:
+        self._state = (run, progress, waits, for_person)
+
+    def confirm(self, question: str, stop: threading.Event) -> bool:
+        if not keyboard.is_ours():
+            return True
+        with self._drawing:
+            self._print_lines()
+            self._is_withdrawn = stop.is_set
+            try:
+                return self._read_line(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+            except (EOFError, _Withdrawn):
+                return False
+
+    def flush(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(_PARTING_SECONDS)
+
+    def _serve(self) -> None:
+        # If the terminal is gone, the work goes on without it.
+        with suppress(OSError):
+            try:
+                while not self._closing.wait(_FRAME_SECONDS):
+                    with self._drawing:
+                        self._draw()
+            finally:
+                self._live.stop()
+                self._print_lines()
+
+    def _draw(self) -> None:
+        self._print_lines()
+        if self._state is None:
+            return
+        run, _, waits, for_person = self._state
+        if keyboard.is_ours():
+            with suppress(InboxError):  # the run itself reports a database that is away
+                self._offer(run, {each.id for each in waits} if for_person else set())
+        self._live.update(self._panel(*self._state))
+        self._live.start()
+        self._live.refresh()
+
+    def _print_lines(self) -> None:
+        if lines := [self._lines.popleft() for _ in range(len(self._lines))]:
+            self._console.print(Text("\n").join(lines), soft_wrap=True)
+
+    def _offer(self, run: str, wait_ids: set[str]) -> None:
+        """Prompt for what is new. Enter brings back what was skipped."""
+        if keyboard.has_line():
+            keyboard.discard()
+            self._prompts, self._offered, self._has_quit = None, set(), False
+        if self._has_quit or wait_ids <= self._offered:
+            return
+        self._offered = wait_ids
+        self._prompts = self._prompts or Prompts(
+            self._inbox, run=run, console=self._console, read_line=self._read_line
+        )
+        while not self._has_quit and (items := list(filter(self._is_open, self._prompts.waiting()))):
+            self._live.stop()
+            self._ask(self._prompts, items[0], len(items) - 1)
+
+    def _is_open(self, item: Attention) -> bool:
+        assert self._state is not None
+        return item.thread_id in self._state[3] and not self._closing.is_set()
+
+    def _ask(self, prompts: Prompts, item: Attention, more: int) -> None:
+        self._is_withdrawn = lambda: not self._is_open(item)
+        try:
+            prompts.ask(item, more)
+        except EOFError:
+            self._has_quit = True
+        except _Withdrawn:
+            if not self._closing.is_set():
+                self._console.print(Text("It no longer waits for you.", "dim"))
+        self._console.print()
+
+    def _read_line(self, prompt: str) -> str:
+        # What was typed before the prompt was not meant for it.
+        keyboard.discard()
+        self._console.print(Text(prompt), end="")
+        while not keyboard.has_line(_FRAME_SECONDS):
+            if self._is_withdrawn():
+                keyboard.discard()
+                self._console.print()
+                raise _Withdrawn
+        return keyboard.read_line()
+
+    def _panel(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> RenderableType:
+        counts, now = progress.counts, time.monotonic()
+        total = sum(counts.values())
+        facts = [f"{counts['done']} of {total} done", *_others(progress), duration(now - self._began)]
+        if progress.usage.input_tokens is not None or progress.usage.cost_usd is not None:
+            facts.append(f"agents used {usage_text(progress.usage.to_dict())}")
+        head = Table.grid(padding=(0, 1))
+        bar = ProgressBar(total or 1, counts["done"], width=16, complete_style="green")
+        head.add_row(Text(line(run, 40), "bold"), bar, Text(", ".join(facts)))
+        steps = [(each.thread_id, each.step) for each in progress.held]
+        self._since = {each: self._since.get(each, now) for each in steps}
+        parts: list[RenderableType] = [Text(), head]
+        shown = progress.held[: max(min(_MOST_ROWS, self._console.height - 12), 1)]
+        width = max((len(_label(each)) for each in shown), default=0)
+        parts += [_row(each, width, now - self._since[each.thread_id, each.step]) for each in shown]
+        if len(progress.held) > len(shown):
+            parts.append(Text(f"  and {len(progress.held) - len(shown)} more", "dim"))
+        can_prompt = bool(for_person) and keyboard.is_ours()
+        for wait in waits[:_MOST_WAITS]:
+            parts.append(Text(f"Waiting for {wait.what}", "yellow"))
+            if wait.remedy and not (can_prompt and wait.is_asking):
+                parts.append(Text(f"  {wait.remedy}", "dim"))
+        if waits[_MOST_WAITS:]:
+            parts.append(Text(f"and for {len(waits) - _MOST_WAITS} more", "yellow"))
+        if can_prompt:
+            parts.append(Text("Press Enter to answer here.", "dim"))
+        return Group(*parts)
+
+
+def _others(progress: Progress) -> list[str]:
+    """The threads that are neither done nor held, counted by what they wait for."""
+    tally = Counter({each: progress.counts[each] for each in ("failed", "cancelled")})
+    for group in progress.groups:
+        if group.stage == "stuck":
+            tally["cannot start"] += group.count
+        elif group.stage in ("ready", "waiting"):
+            tally[{"work": "to do", "review": "to review", "land": "to land"}[group.step]] += group.count
+    return [f"{count} {what}" for what, count in sorted(tally.items()) if count]
+
+
+def _label(thread: Thread) -> str:
+    return line(thread.key or thread.thread_id, 24)
+
+
+def _row(thread: Thread, width: int, seconds: float) -> Text:
+    doing, style = _DOINGS["blocked" if thread.status == "blocked" else thread.step]
+    facts = [f"round {thread.round}"] if (thread.round or 1) > 1 else []
+    facts += [f"attempt {thread.attempts}"] if thread.attempts > 1 else []
+    return Text.assemble(
+        (f"  {_label(thread):{width}}  ", "bold"),
+        (f"{doing:14}", style),
+        (f"{duration(int(seconds)):>7}  ", "dim"),
+        (f"{', '.join(facts)}: " if facts else "", "yellow"),
+        line(thread.subject, 200),
+        no_wrap=True,
+        overflow="ellipsis",
+    )

@@ -1,0 +1,1 @@
+"""`inbox run`: one plan, from its file to merged and tested code."""

@@ -1,0 +1,93 @@
+"""Finds a broken set-up before any agent has spent a token on it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from inbox._errors import InvalidInput
+from inbox._git.command import git
+from inbox._lander.check import PASSED, Check
+from inbox._lander.settings import Settings
+from inbox._lander.shared import open_branch
+from inbox._run.crew import Crew
+from inbox._runner import shared
+from inbox._workspace.process import Finished, run
+from inbox._workspace.watchdog import Watchdog
+from inbox._workspace.worktrees import Worktrees
+
+_VERSION_SECONDS = 60
+# What a shell exits with for a program that it cannot run or find.
+_CANNOT_START = (126, 127)
+
+Say = Callable[[str], None]
+Stop = Callable[[], object]
+
+
+def require_agents(crew: Crew, stop: Stop) -> None:
+    """Raises `InvalidInput` if one cannot start. A coding agent is asked for its version, which is free."""
+    programs = {shared.preflight(post.settings): post.settings.agent for post in crew.posts}
+    for program, agent in programs.items():
+        if agent is None:
+            continue
+        with closing(Watchdog()) as watchdog, tempfile.TemporaryDirectory() as folder:
+            words = [program, "--version"]
+            outcome = run(
+                words, watchdog=watchdog, folder=folder, timeout_seconds=_VERSION_SECONDS, stop=stop
+            )
+        if not (outcome.ok or outcome.stopped):
+            raise InvalidInput(
+                f"{agent} cannot start: {outcome.summary}",
+                f"Install it again, and check that `{agent} --version` works.",
+            )
+
+
+def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finished]]:
+    """Yields each base's name with the check's outcome there, where the check will run later too.
+
+    Raises `InvalidInput` if the check cannot start, or the set-up command fails.
+    """
+    for settings in crew.landers:
+        worktrees, branch = open_branch(settings)
+        yield settings.branch, _in_worktree(worktrees, branch.read(), settings, say, stop)
+    for work in [] if crew.landers else [post.settings for post in crew.posts if post.step == "work"][:1]:
+        seconds = work.task_timeout_seconds
+        if work.worktree:
+            worktrees = Worktrees(".", work.worktrees_in, work.copy)
+            settings = Settings("HEAD", work.check, prepare=work.prepare, check_timeout_seconds=seconds)
+            yield "HEAD", _in_worktree(worktrees, git(".", "rev-parse", "HEAD"), settings, say, stop)
+        elif work.check:
+            say("checking this folder before any work starts")
+            env = {name: value for name, value in os.environ.items() if not name.startswith("INBOX_")}
+            with closing(Watchdog()) as watchdog:
+                outcome = run(work.check, watchdog=watchdog, env=env, timeout_seconds=seconds, stop=stop)
+            yield (
+                "this folder",
+                _started(outcome, "in this folder", "Correct --check, or install what it needs."),
+            )
+
+
+def _in_worktree(worktrees: Worktrees, commit: str, settings: Settings, say: Say, stop: Stop) -> Finished:
+    if not (settings.check or settings.prepare):
+        return PASSED
+    say(f"checking {settings.branch} before any work starts")
+    with closing(Check(worktrees, replace(settings, check=settings.check or "exit 0"), say)) as check:
+        outcome = check.run(commit, stop)
+    fresh = "It runs in a fresh checkout, without your untracked files."
+    if check.set_up_failed and not outcome.stopped:
+        raise InvalidInput(
+            f"{settings.branch} cannot be set up: {outcome.summary}",
+            f"{fresh} Correct --prepare, or bring what it needs with --copy GLOB.",
+            {"output": outcome.output},
+        )
+    hint = f"{fresh} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
+    return _started(outcome, f"on {settings.branch}", hint)
+
+
+def _started(outcome: Finished, where: str, hint: str) -> Finished:
+    if outcome.code in _CANNOT_START:
+        raise InvalidInput(f"the check cannot start {where}: {outcome.summary}", hint)
+    return outcome

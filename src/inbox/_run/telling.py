@@ -1,0 +1,65 @@
+"""A run's own lines, beside those of its runners and landers. All are safe to print."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from inbox._model import Event, PlanResult
+from inbox._run.crew import Crew
+from inbox._text.records import counted
+from inbox._text.safe import block, line
+from inbox._workspace.process import Finished
+
+_OUTPUT_LINES = 12
+_SUMMARY_BYTES = 300
+# What the crew does not report of itself, or what a wait will say.
+_OF_THE_CREW = ("progress",)
+_UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing")
+
+
+def red_base(base: str, outcome: Finished, lands: bool) -> str:
+    effect = (
+        "Nothing lands until it is mended, or a change makes it pass"
+        if lands
+        else "Each task has to make it pass"
+    )
+    end = "\n".join(outcome.output.rstrip().split("\n")[-_OUTPUT_LINES:])
+    head = line(f"warning: {base} is red before any work: the check fails ({outcome.cause}). {effect}.")
+    return f"{head}\n{block(end)}".rstrip()
+
+
+def opening(applied: PlanResult, crew: Crew) -> Iterator[str]:
+    """What the plan added, and who will do it."""
+    old = len(applied.threads) - len(applied.added)
+    facts = [
+        counted(len(applied.added), "new task") if applied.added or not old else "",
+        f"carrying on with {counted(old, 'task')}" if old else "",
+        f"left out {applied.finished} finished" if applied.finished else "",
+        f"skipped {applied.skipped} (deferred, or not tasks)" if applied.skipped else "",
+    ]
+    yield line(f"run {applied.run_id}: {', '.join(filter(None, facts))}")
+    yield from crew_lines(crew)
+
+
+def crew_lines(crew: Crew) -> Iterator[str]:
+    for post in crew.posts:
+        settings = post.settings
+        who = line(settings.agent or shlex.join(settings.command), 100)
+        whom = f"as {post.name}" if post.name else f"for {', '.join(settings.pools)}"
+        where = "" if settings.worktree else ", in this folder"
+        verb = "works" if post.step == "work" else "reviews"
+        yield line(f"{who} {verb} {whom}, {settings.concurrency} at a time{where}")
+        if settings.agent and settings.concurrency > 1 and not settings.worktree:
+            yield "warning: the agents share this folder. To part them, add --land BRANCH or --worktree."
+    for lander in crew.landers:
+        after = f"once `{lander.check}` passes" if lander.check else "without a check"
+        yield line(f"changes land on {lander.branch}{f' at {lander.push}' if lander.push else ''} {after}")
+
+
+def event_words(event: Event, crew_names: set[str]) -> str | None:
+    """None for an event that another line tells."""
+    if event.type in _UNTOLD or (event.agent in crew_names and event.type not in _OF_THE_CREW):
+        return None
+    by = "" if event.agent in (*crew_names, "inbox") else f" by {line(event.agent)}"
+    return f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"

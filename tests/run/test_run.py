@@ -1,0 +1,297 @@
+"""`inbox run` away from a terminal: from a plan to its report."""
+
+import json
+import signal
+
+import pytest
+
+from support import eventually, git
+from support.run import AGENT, ASK, LAND, WRITE_ANSWER, Project, held_until, task, told
+from support.runner import until_gone
+
+
+def test_one_command_and_one_answer(db, tmp_path):
+    with Project(tmp_path, db) as project:
+        project.write_plan(
+            task("a"),
+            task("colour", ASK + WRITE_ANSWER),
+            task("both", "cat a colour > both", depends_on=["a", "colour"]),
+        )
+        run = project.start(*LAND, "--concurrency", 2, *AGENT)
+        told(run, "waiting for an answer to colour: Which colour?")
+        assert told(run, "inbox reply").strip() == 'inbox reply job/colour "..." --agent pat'
+        assert project.cli("reply", "job/colour", "blue", "--agent", "pat").code == 0
+        answer = run.answer()
+        assert answer.code == 0 and answer.stdout.startswith("Run job: 3 done"), answer.stderr
+        assert (project.root / "both").read_text().split() == ["made", "blue"]
+        assert len(git(project.root, "log", "--merges", "--first-parent", "--oneline").splitlines()) == 3
+        assert git(project.root, "status", "--short") == ""
+        assert git(project.root, "branch", "--format=%(refname:short)") == "main"
+        assert len(git(project.root, "worktree", "list").splitlines()) == 1
+
+
+def test_a_failure_holds_up_only_its_dependents_and_can_be_reopened(project):
+    project.write_plan(
+        task("good"),
+        task(
+            "bad",
+            'test -e "$OUT/mended" && rm broken || touch broken bad',
+            max_rounds=1,
+        ),
+        task("after", depends_on="bad"),
+        task("last", depends_on="after"),
+    )
+    error = project.run(*LAND, *AGENT).error(11, "work_failed")
+    assert error["details"]["reason"] == "stuck" and "1 of 4 done" in error["message"]
+    assert [each["thread"]["key"] for each in error["details"]["failed"]] == ["bad"]
+    assert project.files() == ["good"]
+
+    (project.out / "mended").touch()
+    assert project.cli(*error["hint"].split("(inbox ")[1].split(")")[0].split()).code == 0
+    assert project.run(*LAND, *AGENT).data["counts"]["done"] == 4
+    assert project.files() == ["after", "bad", "good", "last"]
+
+
+def test_a_finished_run_only_reports(project):
+    project.write_plan(task("a"))
+    check = ["--land", "main", "--check", 'echo >> "$OUT/checks"']
+    first = project.run(*check, *AGENT).data
+    # Once for the base and once by the lander: never by the runner.
+    assert (project.out / "checks").read_text() == "\n\n"
+    assert project.run(*check, *AGENT).data == first
+    assert (project.out / "checks").read_text() == "\n\n"
+
+
+def test_without_landing_the_check_is_the_runners_and_git_is_not_needed(project):
+    project.cli.folder = project.out
+    project.write_plan(task("a"), task("b", "touch broken", max_attempts=1, depends_on="a"))
+    error = project.run("--check", "test ! -e broken", *AGENT).error(11, "work_failed")
+    assert "The check failed" in error["details"]["failed"][0]["summary"]
+    assert (project.out / "a").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_carries_on_at_once_and_spends_no_attempt(project, number):
+    project.write_plan(
+        task("a"), task("b", "echo half >> b; " + held_until("go"), depends_on="a", max_attempts=1)
+    )
+    words = [*LAND, "--lease-seconds", 3600, *AGENT]
+    run = project.start(*words)
+    pids = project.started()
+    run.send_signal(number)
+    answer = run.answer()
+    until_gone(pids)
+    if number == signal.SIGINT:
+        assert answer.code == 130 and "1 of 2 done. The same command carries on." in answer.stdout
+    (project.out / "go").touch()
+    assert project.run(*words).data["counts"]["done"] == 2
+    assert (project.root / "b").read_text() == "half\nhalf\n"
+
+
+def test_killed_in_the_check_with_a_question_open(project):
+    script = 'echo "$BRIEF" | grep -o -m 1 "purpl[e]" > colour || inbox ask "Which colour?"'
+    project.write_plan(task("a"), task("colour", script, max_attempts=1))
+    check = f"test ! -e a || {{ {held_until('go')} }}"
+    words = ["--land", "main", "--check", check, "--lease-seconds", 3600, "--concurrency", 2, *AGENT]
+    run = project.start(*words)
+    told(run, "waiting for an answer")
+    project.started()
+    run.kill()
+    run.answer()
+    (project.out / "go").touch()
+
+    run = project.start(*words)
+    told(run, "waiting for an answer to colour")
+    project.person.reply("colour", summary="purple")
+    assert run.answer().code == 0
+    assert (project.root / "colour").read_text().strip() == "purple" and project.files() == ["a", "colour"]
+
+
+def test_a_second_run_of_the_plan_takes_nothing_from_the_first(project):
+    project.write_plan(task("a", held_until("go") + "touch a"))
+    first = project.start(*LAND, *AGENT)
+    project.started()
+    second = project.start(*LAND, *AGENT)
+    assert "already being run here" in told(second, "changes land on main")
+    (project.out / "go").touch()
+    assert (first.answer().code, second.answer().code, len(project.started())) == (0, 0, 1)
+
+
+def test_it_leaves_another_runs_tasks_alone(project):
+    project.write_plan(task("old", held_until("never")), run="Old job, part 1")
+    run = project.start(*AGENT)
+    project.started()
+    run.terminate()
+    assert run.answer().code == 143
+    project.write_plan(task("new"))
+    assert project.run(*AGENT).code == 0
+    assert (project.thread("old").status, len(project.started())) == ("pending", 1)
+
+
+def test_it_waits_for_a_red_branch(project):
+    project.commit("broken")
+    project.write_plan(task("a"))
+    run = project.start(*LAND, *AGENT)
+    text = told(run, "waiting for main: main fails the check by itself")
+    assert text.index("main is red before any work") < text.index("started")
+    git(project.root, "rm", "-q", "broken")
+    git(project.root, "commit", "-qm", "Mend")
+    assert run.answer().code == 0 and project.files() == ["a"]
+
+
+def test_it_waits_for_a_refused_push(project):
+    remote = project.out / "remote.git"
+    git(project.out, "clone", "-q", "--bare", project.root, remote)
+    git(project.root, "remote", "add", "origin", remote)
+    hook = remote / "hooks" / "update"
+    hook.write_text('#!/bin/sh\ntest "$1" != refs/heads/main\n')
+    hook.chmod(0o755)
+    project.write_plan(task("a"))
+    run = project.start(*LAND, "--push", "origin", *AGENT)
+    told(run, "waiting for main: Landing on main waits")
+    hook.unlink()
+    assert run.answer().code == 0 and git(remote, "ls-tree", "--name-only", "main") == "a"
+
+
+def test_it_waits_for_a_review_that_no_agent_gives(project):
+    project.write_plan(task("a", "echo more >> a"), defaults={"review_pool": "seniors", "land": "main"})
+    run = project.start("--no-check", *AGENT)
+    told(run, "waiting for a review of a")
+    project.person.reject("a", summary="Once more")
+    assert "rejected by pat: Once more" in told(run, "waiting for a review of a")
+    project.person.approve("a")
+    assert run.answer().code == 0 and (project.root / "a").read_text() == "more\nmore\n"
+
+
+def test_it_says_when_it_waits_for_others(project):
+    outside = project.person.send(to="sam", summary="Not in the plan").thread.thread_id
+    project.write_plan(task("mine", to="pat"), task("named", to="kim"), task("later", depends_on=outside))
+    project.person.pause(pool="job-workers")
+    run = project.start(*AGENT)
+    text = told(run, "waiting for pat, for which this run has no agent")
+    assert "waiting for the pool job-workers: pat paused" in text
+    project.person.resume(pool="job-workers")
+    project.person.claim("mine")
+    project.person.done("mine", summary="By hand")
+    told(run, "waiting for threads outside this run, which hold up 1 task")
+    project.person.edit("later", depends_on=[])
+    assert run.answer().code == 0 and project.thread("named").assigned_to == "kim"
+
+
+def test_the_file_gives_each_pool_its_command_and_concurrency(project):
+    worker = json.dumps(AGENT[1:])
+    project.commit(
+        "inbox.toml",
+        f"""check = "test ! -e broken"
+branch = "main"
+notify = ["sh", "-c", 'cat >> "$OUT/notices"']
+[pools.default]
+command = {worker}
+concurrency = 2
+[pools.docs]
+command = ["sh", "-c", "echo written > manual"]
+[pools.seniors]
+command = ["inbox", "approve"]
+""",
+    )
+    together = [task(key, f"{held_until('go')} touch {key}") for key in "ab"]
+    project.write_plan(*together, task("manual", pool="docs", review_pool="seniors"))
+    run = project.start(env={"INBOX_NOTIFY_URLS": "json://127.0.0.1/secret"})
+    project.started(2)
+    (project.out / "go").touch()
+    answer = run.answer()
+    assert answer.code == 0 and project.files() == ["a", "b", "inbox.toml", "manual"], answer.stderr
+    assert (project.root / "manual").read_text() == "written\n"
+    assert "inbox.toml gives the check: test ! -e broken" in answer.stderr
+    assert "inbox.toml gives the pool docs its agent: sh -c" in answer.stderr
+    assert "waiting for" not in answer.stderr
+    assert project.thread("manual").approved_by.startswith("reviewer-")
+    notices = map(json.loads, (project.out / "notices").read_text().splitlines())
+    assert [item["kind"] for notice in notices for item in notice["items"]] == ["run_finished"]
+
+
+def test_pools_share_the_concurrency_of_the_flag(project):
+    project.write_plan(task("a", pool="one"), task("b", pool="two"))
+    answer = project.run("--concurrency", 3, "--dry-run", *AGENT, json=False)
+    assert "would add 2" in answer.stdout and "works for one, two, 3 at a time" in answer.stdout
+    assert not (project.out / "inbox.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags"),
+    [
+        ("tasks.md", "- [x] Old\n- [ ] First\n- [ ] Second\n", []),
+        (
+            "issues.json",
+            json.dumps([{"number": n, "title": f"Issue {n}", "state": "OPEN"} for n in (1, 2)]),
+            ["--from", "github"],
+        ),
+    ],
+)
+def test_a_backlog_needs_no_pool_and_no_run(project, name, text, flags):
+    project.plan = project.out / name
+    project.plan.write_text(text)
+    data = project.run(*flags, "--", "true").data
+    assert (data["run_id"], data["counts"]["done"]) == (project.plan.stem, 2)
+
+
+CLAUDE = """
+import json, os, subprocess, sys
+if "--version" not in sys.argv:
+    sys.stdin.read()
+    if os.environ["INBOX_AGENT"].startswith("reviewer"):
+        subprocess.run(["inbox", "approve"], stdout=subprocess.DEVNULL, check=True)
+    else:
+        open(os.environ["INBOX_THREAD"], "w").close()
+    used = {"inputTokens": 900, "outputTokens": 100, "cacheReadInputTokens": 0,
+            "cacheCreationInputTokens": 0}
+    print(json.dumps({"type": "result", "subtype": "success", "result": "Did it", "is_error": False,
+                      "total_cost_usd": 0.5, "modelUsage": {"m": used}}))
+"""
+
+
+def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
+    project.program("claude", CLAUDE)
+    project.write_plan(task("a"), task("b", depends_on="a"), task("c", depends_on="b"))
+    words = [*LAND, "--with", "claude", "--review-with", "claude"]
+    details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
+    assert (details["reason"], details["counts"]["done"], details["usage"]["cost_usd"]) == ("budget", 1, 1)
+    data = project.run(*words, "--budget-usd", 10).data
+    assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (3, 600, [])
+    assert all(each["thread"]["approved_by"].startswith("reviewer-") for each in data["done"])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (LAND, "no agent"),
+        (["--land", "main", *AGENT], "no check"),
+        (["--land", "trunk", "--no-check", *AGENT], "trunk"),
+        (["--land", "main", "--check", "no-such-check", *AGENT], "the check cannot start on main"),
+        (["--check", "no-such-check", *AGENT], "the check cannot start in this folder"),
+        (["--worktree", "--check", "no-such-check", *AGENT], "the check cannot start on HEAD"),
+        ([*LAND, "--prepare", "echo No disk; false", *AGENT], "No disk"),
+        (["--worktree", "--prepare", "echo No disk; false", *AGENT], "No disk"),
+        (["--", "no-such-agent"], "cannot start"),
+        (["--with", "claude"], "claude cannot start: Exit 1: No node"),
+        (["--review-with", "nobody", *AGENT], "--review-with"),
+        (["--budget-usd", 5, *AGENT], "reports no cost"),
+        (["--concurrency", 0, *AGENT], "--concurrency"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_set_up_starts_nothing(project, words, cause):
+    project.program("claude", "raise SystemExit('No node')")
+    project.write_plan(task("a", 'touch "$OUT/worked"'))
+    answer = project.run(*words)
+    assert answer.code == 30 and cause in answer.json["error"]["message"], answer.stdout
+    assert not (project.out / "worked").exists() and not (project.out / "inbox.db").exists()
+
+
+def test_notices_need_their_urls_and_no_command_gets_them(project):
+    project.write_plan(task("a", 'env > "$OUT/seen"'))
+    (project.root / "inbox.toml").write_text("notify = true")
+    assert "INBOX_NOTIFY_URLS" in project.run(*AGENT).error(30, "invalid_input")["message"]
+    (project.root / "inbox.toml").unlink()
+    assert project.run(*AGENT, env={"INBOX_NOTIFY_URLS": "json://127.0.0.1/secret"}).code == 0
+    assert "secret" not in eventually((project.out / "seen").read_text)
