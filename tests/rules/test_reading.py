@@ -256,3 +256,20 @@ def test_a_refused_done_gets_past_mail_that_cannot_be_cut_to_fit(team):
         worker.done(thread)
     assert [each["truncated"] for each in refusal.value.details["earlier_unread"]] == [True]
     assert worker.done(thread).thread.status == "done"
+
+
+def test_a_long_count_of_unread_messages_stays_exact(team):
+    thread = team.held()
+
+    def unread_after(notes):
+        for _ in range(notes):
+            team.leader.reply(thread, kind="progress", summary="News")
+        return team.a.update(thread, status="in_progress", summary="Busy").unread
+
+    assert [unread_after(25), unread_after(0), unread_after(5)] == [25, 25, 30]
+    team.a.read(limit=3)
+    assert unread_after(1) == 28
+    team.leader.reply(thread, kind="question", summary="How far along?")
+    assert unread_after(0) == 29
+    assert [each.kind for each in team.a.read(limit=1).messages] == ["question"]
+    assert unread_after(0) == 28

@@ -197,7 +197,8 @@ class Change(View):
         }
         self.run(*insert_statement("messages", row))
         if answers_question and in_reply_to:
-            self.run("UPDATE messages SET awaited = 0 WHERE event_id = ?", (in_reply_to["event_id"],))
+            question = in_reply_to["event_id"]
+            self.run("UPDATE messages SET awaited = 0, answered = 1 WHERE event_id = ?", (question,))
         if is_mail and to:
             self.tally("agent", to).unread += 1
             self.tx.topics.add(f"party:{to}")

@@ -22,8 +22,11 @@ _MOVE = f"""
     SELECT ?, ?, ?, ? WHERE (SELECT 1 FROM messages WHERE thread_id = ? AND to_agent = ?
         AND event_id > {CURSOR.format("?")} AND event_id < ? AND unread + 0 = 1 LIMIT 1) IS NULL
     ON CONFLICT (thread_id, agent) DO UPDATE SET
-        last_read_message_id = excluded.last_read_message_id, last_read_event_id = excluded.last_read_event_id
+        last_read_message_id = excluded.last_read_message_id,
+        last_read_event_id = excluded.last_read_event_id, counted_through = 0
     WHERE excluded.last_read_event_id > thread_reads.last_read_event_id"""
+_NEW_MAIL = """SELECT COUNT(*) AS n FROM messages WHERE thread_id = ? AND event_id > ?
+    AND from_agent <> ? AND read_ahead = 0 AND COALESCE(to_agent, ?) = ?"""
 # With up to this many unread messages, one query both counts them and finds the instructions.
 _FEW = 20
 _MOST_WARNED_OF = 5
@@ -68,12 +71,39 @@ def tally_query(agent: str | None, thread_id: str) -> Query:
     return _unread_query(agent, thread_id, True, MESSAGE_HEAD, "1 = 1", f"ORDER BY event_id LIMIT {_FEW + 1}")
 
 
-def unread_tally(view: View, thread: ThreadRow) -> tuple[int, list[Row]]:
+def unread_tally(change: Change, thread: ThreadRow) -> tuple[int, list[Row]]:
     """How many messages its worker has not read, and the latest few instructions among them."""
-    rows = view.all(*tally_query(view.agent, thread.thread_id))
+    rows = change.all(*tally_query(change.agent, thread.thread_id))
     if len(rows) <= _FEW:
         return len(rows), [row for row in rows if row["instruction"]][-_MOST_WARNED_OF:]
-    return count_unread(view, thread), unread_heads(view, thread, "instruction = 1", _MOST_WARNED_OF, True)
+    return _count_on(change, thread), unread_heads(change, thread, "instruction = 1", _MOST_WARNED_OF, True)
+
+
+def _count_on(change: Change, thread: ThreadRow) -> int:
+    """Counts on from this claim's last count, so a holder who never reads pays only for what is new."""
+    where, place = "WHERE thread_id = ? AND agent = ?", (thread.thread_id, change.agent)
+    last = change.one(
+        f"SELECT counted, counted_through FROM thread_reads {where} AND counted_through > ?",
+        (*place, thread.claim_event_id or 0),
+    )
+    if last is None:
+        count = count_unread(change, thread)
+    else:
+        pool = change.agent if _may_work_on(change, thread) else ""
+        new = change.all(
+            _NEW_MAIL, (thread.thread_id, last["counted_through"], change.agent, pool, change.agent)
+        )
+        count = last["counted"] + new[0]["n"]
+    change.run(
+        f"UPDATE thread_reads SET counted = ?, counted_through = ? {where}",
+        (count, change.last_event_id, *place),
+    )
+    return count
+
+
+def forget_counts(change: Change, thread_id: str) -> None:
+    """Needed when a message stops or starts being someone's unread mail while no cursor moves."""
+    change.run("UPDATE thread_reads SET counted_through = 0 WHERE thread_id = ?", (thread_id,))
 
 
 def mark_shown(view: View, thread: ThreadRow, shown: Sequence[Row]) -> list[Message]:
@@ -120,3 +150,4 @@ def advance(change: Change, shown: Sequence[Row], agent: str | None = None) -> N
             f"UPDATE messages SET read_ahead = 1 WHERE event_id = ? AND event_id > {CURSOR.format('?')}",
             (row["event_id"], row["thread_id"], agent),
         )
+        forget_counts(change, row["thread_id"])

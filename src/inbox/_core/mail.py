@@ -11,11 +11,6 @@ if TYPE_CHECKING:
     from inbox._model import Message
     from inbox._store import Row
 
-# Whether the question in `messages` has an answer.
-HAS_ANSWER = (
-    "(SELECT 1 FROM messages a WHERE a.in_reply_to = messages.message_id AND a.kind = 'answer' LIMIT 1) "
-    "IS NOT NULL"
-)
 # Not a thread that another of the runner's commands holds, even if it was sent under their name.
 _OWN_OR_DELEGATED = """(thread_id = ? OR EXISTS (SELECT 1 FROM threads t
     WHERE t.thread_id = messages.thread_id AND t.created_by = messages.to_agent
@@ -57,7 +52,7 @@ def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult
     for row, message in zip(rows, messages, strict=False):
         # Someone else may have answered, and a second answer would count as an instruction.
         is_closed = row["kind"] == "question" and not row["awaited"]
-        if is_closed and view.heads(f"event_id = ? AND {HAS_ANSWER}", (row["event_id"],)):
+        if is_closed and view.heads("event_id = ? AND answered = 1", (row["event_id"],)):
             message.answered = True
     threads = view.threads_by_id(list(dict.fromkeys(message.thread_id for message in messages)))
     return ReadResult(

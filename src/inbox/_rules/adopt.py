@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import transitions
-from inbox._core.cursors import CURSOR
+from inbox._core.cursors import CURSOR, forget_counts
 from inbox._core.rows import OPEN_STAGES, marks, queue_name
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -72,6 +72,7 @@ def _adopt(change: Change, thread: ThreadRow, former: str) -> None:
         change.tally("agent", former).unread -= row["unread"]
         change.tally("agent", agent).unread += unread
         change.tx.topics.add(f"mail:{agent}")
+    forget_counts(change, thread.thread_id)
     if agent != thread.author and thread.work_queue != queue_name(agent, None):
         if thread.review_queue == queue_name(former, None):
             thread.review_queue = queue_name(agent, None)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from inbox._core import transitions
 from inbox._core.change import new_id
 from inbox._core.idempotency import key_queries, replay, replay_many
-from inbox._core.mail import HAS_ANSWER
 from inbox._core.rows import ThreadRow, marks, messages_query, queue_name, threads_query
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -51,8 +50,7 @@ _ZERO = dict.fromkeys(
     0,
 )
 _LAST_UNANSWERED = (
-    f"thread_id = ? AND event_id < ? AND kind = 'question' AND NOT {HAS_ANSWER} "
-    "ORDER BY event_id DESC LIMIT 1"
+    "thread_id = ? AND event_id < ? AND kind = 'question' AND answered = 0 ORDER BY event_id DESC LIMIT 1"
 )
 
 

@@ -72,6 +72,13 @@ DERIVED = (
         "FROM messages q WHERE q.message_id = messages.in_reply_to) = 'question' THEN 0 ELSE 1 END",
     ),
     Derived(
+        "messages",
+        "answered",
+        "CASE WHEN EXISTS (SELECT 1 FROM messages a "
+        "WHERE a.in_reply_to = messages.message_id AND a.kind = 'answer') THEN 1 ELSE 0 END",
+        "kind = 'question'",
+    ),
+    Derived(
         "messages", "artifacts", "(SELECT COUNT(*) FROM artifacts a WHERE a.event_id = messages.event_id)"
     ),
     Derived(

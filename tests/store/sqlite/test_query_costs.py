@@ -74,7 +74,24 @@ def test_hot_queries_use_indexes_and_do_not_grow_with_the_backlog(tmp_path):
     assert {name: (small[name], large[name]) for name in HOT if large[name] > 1.2 * small[name] + 5} == {}
 
 
-def test_a_reply_costs_the_same_however_many_questions_came_before(sqlite_team, monkeypatch):
+def question_and_answer(team, thread):
+    team.a.update(thread, status="blocked", summary="Which?")
+    team.leader.reply(thread, summary="That")
+    team.a.wait_reply(thread)
+
+
+def reply_to_no_question(team, thread):
+    question_and_answer(team, thread)
+    team.leader.reply(thread, summary="And another thing")
+
+
+def update_without_reading(team, thread):
+    team.leader.reply(thread, kind="progress", summary="News")
+    team.a.update(thread, status="in_progress", summary="Busy")
+
+
+@pytest.mark.parametrize("one_round", [question_and_answer, reply_to_no_question, update_without_reading])
+def test_a_round_costs_the_same_however_many_came_before(sqlite_team, monkeypatch, one_round):
     thread, steps, real_all = sqlite_team.held(), [], Connection.all
 
     def counted(connection, sql, values=()):
@@ -83,11 +100,9 @@ def test_a_reply_costs_the_same_however_many_questions_came_before(sqlite_team, 
 
     def cost_of_a_round():
         steps.clear()
-        sqlite_team.a.update(thread, status="blocked", summary="Which?")
-        sqlite_team.leader.reply(thread, summary="That")
-        sqlite_team.a.wait_reply(thread)
+        one_round(sqlite_team, thread)
         return len(steps)
 
     monkeypatch.setattr(Connection, "all", counted)
-    rounds = [cost_of_a_round() for _ in range(100)]
-    assert 0 < sum(rounds[-10:]) <= 1.2 * sum(rounds[5:15])
+    rounds = [cost_of_a_round() for _ in range(120)]
+    assert 0 < sum(rounds[-10:]) <= 1.1 * sum(rounds[25:35])

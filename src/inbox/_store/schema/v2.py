@@ -53,6 +53,16 @@ ALTER TABLE messages ADD COLUMN read_ahead INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX messages_in_thread_for ON messages (thread_id, to_agent, event_id);
 CREATE INDEX messages_asking ON messages (thread_id, event_id) WHERE kind = 'question';
 CREATE INDEX messages_replying ON messages (in_reply_to) WHERE in_reply_to IS NOT NULL;
+CREATE INDEX messages_instructing ON messages (thread_id, to_agent, event_id) WHERE instruction = 1;
+-- A question that has an answer.
+ALTER TABLE messages ADD COLUMN answered INTEGER NOT NULL DEFAULT 0;
+UPDATE messages SET answered = 1 WHERE kind = 'question'
+    AND EXISTS (SELECT 1 FROM messages a WHERE a.in_reply_to = messages.message_id AND a.kind = 'answer');
+CREATE INDEX messages_unanswered ON messages (thread_id, event_id) WHERE kind = 'question' AND answered = 0;
+
+-- How many unread messages a holder had up to an event, so that the next count can start there.
+ALTER TABLE thread_reads ADD COLUMN counted BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE thread_reads ADD COLUMN counted_through BIGINT NOT NULL DEFAULT 0;
 
 -- The pools that an agent last claimed from, with commas between them, and when its wait for work ends.
 ALTER TABLE recipients ADD COLUMN pools TEXT;
