@@ -111,7 +111,7 @@ class Model(Steps):
         tasks = thread or [task for task in self.tasks if task.run == run]
         if not tasks:
             raise Refused("not_found")
-        if any(task.hopeless for task in tasks):
+        if any(task.is_lost for task in tasks):
             raise Refused("work_failed")
         if all(task.status == "done" for task in tasks):
             return {"thread_set": set(tasks)}

@@ -103,12 +103,12 @@ class Task:
         return all(need.status == "done" for need in self.needs)
 
     @property
-    def hopeless(self):
+    def is_lost(self):
         return self.status in ("failed", "cancelled") or self.stuck
 
     @property
     def stuck(self):
-        return self.status == "pending" and any(need.hopeless for need in self.needs)
+        return self.status == "pending" and any(need.is_lost for need in self.needs)
 
     def is_in_way_of(self, other):
         """A path is a file or a folder, never a pattern."""

@@ -22,7 +22,7 @@ def of(subject):
 COUNTERS = {
     "threads.dependencies": thread("Ship it", "dependencies = 5"),
     "threads.unfinished": thread("Ship it", "unfinished = 2"),
-    "threads.hopeless": thread("Ship it", "hopeless = 1"),
+    "threads.failed_dependencies": thread("Ship it", "failed_dependencies = 1"),
     "threads.has_dependents": thread("Test it", "has_dependents = 0"),
     "threads.stage": thread("Cannot start", "stage = 'ready'"),
     "messages.unread": "UPDATE messages SET unread = 0 WHERE summary = 'Keep the old flag'",

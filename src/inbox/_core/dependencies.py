@@ -39,7 +39,7 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
         )
     thread.dependencies = len(needed)
     thread.unfinished = sum(other.counted != "done" for other in needed)
-    thread.hopeless = sum(other.counted in _NEVER_DONE for other in needed)
+    thread.failed_dependencies = sum(other.counted in _NEVER_DONE for other in needed)
     change.save(thread)
 
 
@@ -123,7 +123,7 @@ def spread(change: Change, origin: ThreadRow) -> None:
         dependents = dependents_of(change, thread) if links is None else links.get(thread.thread_id, [])
         for dependent in dependents:
             dependent.unfinished += unfinished
-            dependent.hopeless += lost
+            dependent.failed_dependencies += lost
             change.save(dependent)
             todo.append((dependent, thread if now in ("failed", "cancelled") else cause))
     for leader, threads in stuck.items():

@@ -117,7 +117,7 @@ class ThreadRow:
     max_attempts: int
     dependencies: int
     unfinished: int
-    hopeless: int
+    failed_dependencies: int
     has_dependents: int
     due_at: int | None
     paused: int
@@ -166,7 +166,7 @@ class ThreadRow:
         """The status, with pending split by what its dependencies allow."""
         if self.status != "pending":
             return self.status
-        return "stuck" if self.hopeless else "waiting" if self.unfinished else "ready"
+        return "stuck" if self.failed_dependencies else "waiting" if self.unfinished else "ready"
 
     def current_stage(self) -> str:
         standing = self.standing()
@@ -353,7 +353,11 @@ def _thread_record(view: View, thread: ThreadRow, depends_on: list[str]) -> Thre
     )
     if thread.status == "pending" and not record.ready:
         record.not_ready = (
-            "cannot_start" if thread.hopeless else "dependencies" if thread.unfinished else "backoff"
+            "cannot_start"
+            if thread.failed_dependencies
+            else "dependencies"
+            if thread.unfinished
+            else "backoff"
         )
     elif view.in_way_of(thread):
         record.ready, record.not_ready = False, "paths"

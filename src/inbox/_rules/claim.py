@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from inbox._core import brief, queues, transitions
+from inbox._core import brief, transitions
 from inbox._core.idempotency import earlier_use, fingerprint, key_queries
 from inbox._core.queues import CHECK_IN_SECONDS, Queues
 from inbox._core.rows import queue_name, threads_query, timestamp
@@ -194,7 +194,7 @@ def _not_ready(view: View, thread: ThreadRow) -> InvalidState:
     name = thread.thread_id
     waiting_on = [other.thread_id for other in needed_by(view, thread) if other.status != "done"][:20]
     hint = f"Wait for it: {command('claim', thread=name, wait=True)}"
-    if thread.hopeless:
+    if thread.failed_dependencies:
         cause, hint = why_stuck(view, thread), stuck_hint(view, thread)
     elif waiting_on:
         cause = f"it waits on {', '.join(waiting_on)}"
@@ -207,10 +207,3 @@ def _not_ready(view: View, thread: ThreadRow) -> InvalidState:
         hint += f". Or end the pause: {command('resume', pool=thread.pool)}"
     details = {"thread_id": name, "status": "pending", "waiting_on": waiting_on}
     return InvalidState(f"{name} is not ready: {cause}", hint, details)
-
-
-def is_dismissed(view: View, agent: str, pools: list[str]) -> bool:
-    return Queues(agent, pools).is_dismissed(view)
-
-
-any_in_stage = queues.any_in_stage

@@ -39,7 +39,7 @@ _ZERO = dict.fromkeys(
         "attempts",
         "dependencies",
         "unfinished",
-        "hopeless",
+        "failed_dependencies",
         "has_dependents",
         "paused",
         "holds_paths",
@@ -52,9 +52,6 @@ _ZERO = dict.fromkeys(
 _LAST_UNANSWERED = (
     "thread_id = ? AND event_id < ? AND kind = 'question' AND answered = 0 ORDER BY event_id DESC LIMIT 1"
 )
-
-
-require_run = transitions.require_run
 
 
 def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
@@ -99,7 +96,7 @@ def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) 
             from inbox._core import dependencies
 
             dependencies.replace(change, thread, needed)
-            if thread.hopeless:
+            if thread.failed_dependencies:
                 change.warn("cannot_start", f"it cannot start: {dependencies.why_stuck(change, thread)}")
         return transitions.written(change, thread, message)
 

@@ -19,7 +19,7 @@ def among(words: tuple[str, ...] | list[str]) -> str:
 
 IS_PENDING, IS_HELD, IS_CLOSED = among(PENDING_STAGES), among(HELD), among(CLOSED)
 IS_OPEN = among((*PENDING_STAGES, *HELD))
-_IS_HOPELESS = among(("failed", "cancelled", "stuck"))
+_NEVER_DONE = among(("failed", "cancelled", "stuck"))
 _NEEDED = (
     "(SELECT COUNT(*) FROM dependencies d JOIN threads other ON other.thread_id = d.depends_on "
     "WHERE d.thread_id = threads.thread_id{})"
@@ -42,7 +42,7 @@ class Derived(NamedTuple):
 DERIVED = (
     Derived("threads", "dependencies", _NEEDED.format("")),
     Derived("threads", "unfinished", _NEEDED.format(" AND other.stage <> 'done'")),
-    Derived("threads", "hopeless", _NEEDED.format(f" AND other.stage {_IS_HOPELESS}")),
+    Derived("threads", "failed_dependencies", _NEEDED.format(f" AND other.stage {_NEVER_DONE}")),
     # It stays set when the last dependent goes, which costs only a needless look.
     Derived(
         "threads",
@@ -53,7 +53,7 @@ DERIVED = (
     Derived(
         "threads",
         "stage",
-        "CASE WHEN hopeless > 0 THEN 'stuck' "
+        "CASE WHEN failed_dependencies > 0 THEN 'stuck' "
         "WHEN unfinished > 0 OR due_at IS NOT NULL THEN 'waiting' ELSE 'ready' END",
         f"stage {IS_PENDING}",
     ),

@@ -87,7 +87,7 @@ RECORDS = {
     "thread": Shape(
         "threads",
         "seq",
-        "dependencies unfinished hopeless has_dependents",
+        "dependencies unfinished failed_dependencies has_dependents",
         thread_id=_THREAD,
         subject=TEXT,
         status=(_STAGE, "stage"),

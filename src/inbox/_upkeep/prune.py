@@ -62,7 +62,7 @@ _STILL_NEEDED = f"""SELECT t.seq FROM (
 _RECOUNT = "UPDATE threads SET " + ", ".join(
     f"{each.column} = {each.truth}"
     for each in DERIVED
-    if each.table == "threads" and each.column in ("dependencies", "unfinished", "hopeless")
+    if each.table == "threads" and each.column in ("dependencies", "unfinished", "failed_dependencies")
 )
 
 

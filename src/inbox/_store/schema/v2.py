@@ -1,6 +1,8 @@
 """Schema 2: steps, paths and pauses."""
 
 SQL = """
+-- Its direct dependencies that failed, were cancelled or can never start.
+ALTER TABLE threads RENAME COLUMN hopeless TO failed_dependencies;
 -- work, review or land. At each step, assigned_to or pool says who may claim the thread.
 ALTER TABLE threads ADD COLUMN step TEXT NOT NULL DEFAULT 'work';
 -- Of a thread with steps: who works and who reviews, each as 'agent:NAME' or 'pool:NAME'.
