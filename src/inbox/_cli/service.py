@@ -15,6 +15,7 @@ from typing import Protocol
 _MOST_WAITING_LINES = 10_000
 # How long a stream may take nothing before it is given up.
 _PATIENCE_SECONDS = 3.0
+_M_ARENA_MAX = -8
 
 
 class Service(Protocol):
@@ -31,6 +32,7 @@ class Log:
     """Lines for stderr, each with the time. If nobody reads them, they are dropped."""
 
     def __init__(self) -> None:
+        _spare_address_space()  # before the process's first thread, which this is
         self._lines: queue.Queue[str] = queue.Queue(_MOST_WAITING_LINES)
         self._written_at = time.monotonic()
         threading.Thread(target=self._write, daemon=True).start()
@@ -54,6 +56,18 @@ class Log:
         self._written_at = time.monotonic()
         while self._lines.unfinished_tasks and time.monotonic() - self._written_at < _PATIENCE_SECONDS:
             time.sleep(0.002)
+
+
+def _spare_address_space() -> None:
+    """glibc reserves 64 MB for each thread's heap, so under `ulimit -v` only a few threads could start."""
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            with suppress(ImportError, AttributeError):
+                import ctypes
+
+                ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def stop_signals() -> list[int]:

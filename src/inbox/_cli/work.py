@@ -24,9 +24,13 @@ def work(call: Call) -> int:
     settings = settings_from(read_config().for_work(call.arguments, from_file.append))
     # The worktree's name is that of the agent who works there, often the pool's own leader.
     name = call.given_agent if settings.pools else call.agent
+    log = Log()
+    for each in from_file:
+        log.say(line(each))
     with Inbox(call.db, name) as inbox:
         if call.arguments.get("dry_run"):
             words = command_line(settings, inbox.db)
+            log.flush()
             call.report({"command": words}, line(shlex.join(words)))
             return 0
         if not (settings.pools or inbox.agent):
@@ -34,11 +38,9 @@ def work(call: Call) -> int:
                 "the runner has nowhere to take work from",
                 "Pass --pool NAME, or --agent NAME for the threads that are sent to that name.",
             )
-        log = Log()
         runner = Runner(inbox, settings, log.say, name)
         sources = ", ".join([f"@{runner.name}", *(f"pool:{each}" for each in settings.pools)])
-        for each in (*from_file, f"taking work for {sources} from {inbox.db}"):
-            log.say(line(each))
+        log.say(line(f"taking work for {sources} from {inbox.db}"))
         code = serve(runner, log)
         result = runner.result()
     counts = ", ".join(

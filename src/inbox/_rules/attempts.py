@@ -160,18 +160,21 @@ def record_attempt(
     context.write(record, durable=False)
 
 
-def give_back_attempt(context: Context, thread: str, claim_event_id: int, summary: str) -> None:
-    """Undo the caller's failed attempt, which an outage caused. A thread that it closed is pending again."""
+def give_back_attempt(context: Context, thread: str, claim_event_id: int, summary: str) -> bool:
+    """Undo the caller's failed attempt, which an outage caused. False if that no longer counts anyway.
+
+    A thread that the attempt closed is pending again.
+    """
     thread_id, claimed = values.label(thread, "thread"), values.event_cursor(claim_event_id)
     content = note(values.text(summary, "summary"))
 
-    def give_back(change: Change) -> None:
+    def give_back(change: Change) -> bool:
         attempt = _own_attempt(change, thread_id, claimed)
         if not attempt or attempt["given_back"]:
-            return
+            return bool(attempt)
         thread = change.threads(*threads_query([thread_id]))[0]
         if not _still_counts(change, thread, attempt):
-            return
+            return False
         change.run("UPDATE attempts SET given_back = 1 WHERE event_id = ?", (claimed,))
         thread.attempts -= 1
         if thread.status == "failed":
@@ -180,8 +183,9 @@ def give_back_attempt(context: Context, thread: str, claim_event_id: int, summar
             transitions.settle_dependents(change, thread)
         else:
             change.log(thread, "given_back", content.summary)
+        return True
 
-    context.write(give_back)
+    return context.write(give_back)
 
 
 def _still_counts(view: View, thread: ThreadRow, attempt: Row) -> bool:

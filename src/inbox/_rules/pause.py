@@ -86,10 +86,16 @@ def pause_runner(
     context.write(report)
 
 
-def resume_runner(context: Context, pools: list[str], reason: str) -> None:
+def resume_runner(context: Context, pools: list[str], reason: str, only_if_overdue: bool = False) -> None:
     name = runner_name(context.named(), values.names(pools, "pool"))
     reason = values.choice(reason, "reason", RUNNER_REASONS)
-    context.write(lambda change: pauses.end(change, "runner", name, reason))
+
+    def end(change: Change) -> None:
+        query = "SELECT 1 AS found FROM pauses WHERE scope = 'runner' AND name = ? AND ends_at > ?"
+        if not (only_if_overdue and change.one(query, (name, change.now))):
+            pauses.end(change, "runner", name, reason)
+
+    context.write(end)
 
 
 def _one_thread_of_each_leader(view: View, agent: str, pools: list[str]) -> list[ThreadRow]:

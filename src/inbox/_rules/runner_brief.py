@@ -28,6 +28,7 @@ class Entry(Record):
     """
 
     event_id: int
+    type: str
     role: str
     size: int
 
@@ -89,7 +90,9 @@ def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[Entry]:
         if row["type"] == "rewritten" and task:
             task.event_id, task.size = row["event_id"], row["size"]
             continue
-        entry = Entry(event_id=row["event_id"], role=_role(thread, row, new), size=row["size"])
+        entry = Entry(
+            event_id=row["event_id"], type=row["type"], role=_role(thread, row, new), size=row["size"]
+        )
         if row["kind"] == "task":
             entry.role = "reopened" if task else "task"
             task = entry

@@ -45,7 +45,7 @@ class Attempt:
         self.lease = Lease(shared, claim, self._changed)
         self.place = Workplace(shared, claim)
         self.recorder = Recorder(shared, claim, AgentSession(session=None, briefed_through=0))
-        # Why the runner ended the latest start, if it did so for a limit of time or for the budget.
+        # Why the latest start ended, if that was for a limit of time or for the budget.
         self.timed_out: str | None = None
         self.over_budget = False
         self.briefed_through = 0
@@ -116,10 +116,11 @@ class Attempt:
         """Start the command with its brief, and return once it has ended. The caller discards it."""
         shared, recorder = self._shared, self.recorder
         agent = shared.preset(recorder.session.session) if shared.preset else None
+        earlier, cap = recorder.session, self._budget.share
         with shared.patiently(self._brief) as brief:
             env = self.place.environment(shared.patiently(lambda: shared.environment(self._claim)))
             env |= agent.environment(env) if agent else {}
-            words = command_line(shared.settings, shared.inbox.db, agent, self._budget.dollars_left)
+            words = command_line(shared.settings, shared.inbox.db, agent, cap)
             words[0] = shared.program
             execution = Execution(shared, recorder, agent, words, self.place.folder, env, self.wake)
             try:
@@ -131,11 +132,13 @@ class Attempt:
                 execution.finish()
         if agent and (usage := execution.usage()):
             recorder.count(usage, is_final=True)
-            self._remember(agent, execution)
+            self._remember(agent, execution, earlier)
+            # The user's own arguments may have set a lower cap, and reaching that one is a failure.
+            is_capped = agent.over_budget and cap is not None and (usage.cost_usd or 0) >= round(cap, 6)
+            self.over_budget = is_capped or (self.over_budget and execution.code is None)
         return execution
 
-    def _remember(self, agent: Agent, execution: Execution) -> None:
-        earlier = self.recorder.session
+    def _remember(self, agent: Agent, execution: Execution, earlier: AgentSession) -> None:
         has_failed = execution.code is not None and not (
             execution.succeeded or agent.limit or agent.over_budget
         )
@@ -214,6 +217,11 @@ class Attempt:
     def _record(self, execution: Execution) -> None:
         if usage := execution.usage():
             self.recorder.count(usage)
+        if execution.agent and execution.has_tokens():
+            # So that the session outlives a runner that is killed.
+            self.recorder.session = AgentSession(
+                session=execution.agent.session, briefed_through=self.briefed_through
+            )
         if self.recorder.tick():
             self._shared.patiently(self._budget.refresh)
             if execution.has_tokens() and not (execution.agent and execution.agent.limit):

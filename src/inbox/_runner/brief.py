@@ -22,6 +22,15 @@ _PAGE_BYTES, _PAGE_MESSAGES = 2 << 20, 200
 # A model's context is limited: each section of background shares this much, and shows the latest entries.
 _SECTION_BYTES, _SECTION_ENTRIES, _PROGRESS_NOTES = 60_000, 100, 5
 
+# By the type of the message's event.
+_HEADINGS = {
+    "handed_in": "An earlier hand-in by {from_agent}",
+    "done": "An earlier result by {from_agent}",
+    "rejected": "Rejected in review by {from_agent}",
+    "approved": "Approved in review by {from_agent}",
+    **dict.fromkeys(("conflict", "check_failed", "stacked"), "It could not land"),
+    **dict.fromkeys(("retry", "failed", "expired"), "A failed attempt"),
+}
 _COMMANDS = """\
 - Ask and wait for the answer: `inbox ask --summary "..."`. If it times out, {on_timeout}.
 - Report progress: `inbox update --status in_progress --summary "..."`
@@ -166,9 +175,9 @@ class Brief:
     def _section(self, title: str, entries: list[Entry], cut_after: int | None = None) -> Iterator[str]:
         if entries:
             yield f"## {title}"
-        for message in self._messages(entries, cut_after):
-            parties = line(f"from {message['from_agent']} to {message['to_agent'] or 'the pool'}")
-            yield f"### {message['kind']} {parties}\n\n{_content(message)}"
+        for entry, message in zip(entries, self._messages(entries, cut_after), strict=True):
+            usual = "{kind} from {from_agent} to " + ("{to_agent}" if message["to_agent"] else "the pool")
+            yield f"### {line(_HEADINGS.get(entry.type, usual).format_map(message))}\n\n{_content(message)}"
 
     def _background(self, title: str, entries: list[Entry]) -> Iterator[str]:
         shown = entries[-_SECTION_ENTRIES:] if self._situation.is_agent else entries

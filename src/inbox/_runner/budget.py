@@ -20,7 +20,7 @@ class Budget:
         self._since: int | None = None
         self._is_reported = False
         self.is_set = self._usd is not None or self._tokens is not None
-        self.dollars_left = self._usd
+        self._dollars_left = self._usd
         # What was used up, in words. None while there is some left.
         self.spent: str | None = None
 
@@ -32,15 +32,16 @@ class Budget:
             self._runs, self._since = found.runs, found.since
             cost, used = found.usage.cost_usd or 0, tokens(found.usage.to_dict())
             if self._usd is not None:
-                self.dollars_left = round(self._usd - cost, 6)
-                if self.dollars_left <= 0:
+                self._dollars_left = round(self._usd - cost, 6)
+                if self._dollars_left <= 0:
                     self.spent = f"{dollars(cost)} of {dollars(self._usd)}"
             if self._tokens is not None and used >= self._tokens:
                 self.spent = f"{used:,} of {self._tokens:,} tokens"
 
-    def exhaust(self) -> None:
-        """The agent has stopped at the cap that it was given."""
-        self.spent = self.spent or f"all of {dollars(self._usd or 0)}"
+    @property
+    def share(self) -> float | None:
+        """The dollars for one start. Agents tell their cost only at their end, so each gets just a part."""
+        return self._dollars_left and self._dollars_left / self._shared.settings.concurrency
 
     def report(self, is_work_ready: bool) -> None:
         """Tell the leaders that the budget is spent, once that holds up some work."""

@@ -22,8 +22,8 @@ from inbox._runner.shared import Shared
 from inbox._runner.workplace import as_unavailable
 from inbox._text.records import SUBJECT_BYTES, changes_words, thread_name
 from inbox._text.safe import line
-from inbox._workspace.output import storable
-from inbox._workspace.worktrees import WorktreeFailed
+from inbox._workspace.output import rewound, storable
+from inbox._workspace.worktrees import Worktree, WorktreeFailed
 
 Content = dict[str, Any]
 
@@ -52,6 +52,10 @@ class Job:
         self._result: Message | None = None
         # Whether the runner ended the claim, and not the command.
         self._has_written = False
+        # The latest event by which an earlier start of the command said `done`.
+        self._said_done_at = 0
+        # An open thread keeps its worktree for the next attempt.
+        self.tree_left: Worktree | None = None
 
     def wake(self) -> None:
         self._attempt.wake()
@@ -119,6 +123,9 @@ class Job:
             self._attempt.recorder.flush()
             if finished.ok:
                 tree.mark_prepared()
+            elif self._place.has_earlier_work and not finished.stopped:
+                # That work may be the cause, and then waiting would mend nothing.
+                tree.notes.append(f"The set-up command `{prepare}` failed here. {finished.summary}")
             elif not finished.stopped:
                 raise Unavailable(f"The command of --prepare failed. {finished.summary}", is_set_up=True)
 
@@ -127,7 +134,6 @@ class Job:
         if self._budget.spent:
             self._hand_back("the budget is spent")
             return False
-        said_done = self._lease.state.finished
         execution = self._attempt.run_command()
         try:
             try:
@@ -136,9 +142,13 @@ class Job:
             except InboxError:
                 self._rescue(execution)
                 raise
-            if self._place.tree and state.ended is None:
-                self._place.tree.after_command()
-            return self._judge(execution, state, state.finished > said_done)
+            if state.ended is None:
+                self._place.tidy()
+            elif state.status in CLOSED:  # otherwise the worktree may be someone else's by now
+                with suppress(WorktreeFailed):
+                    self._place.tidy()
+            said_done, self._said_done_at = state.finished > self._said_done_at, state.finished
+            return self._judge(execution, state, said_done)
         finally:
             execution.discard()
 
@@ -155,9 +165,8 @@ class Job:
             if agent and agent.unknown_session:
                 self._say("could not resume its session, and starts afresh")
                 return True
-            if self._is_over_budget(execution):
-                self._hand_back("the budget is spent")
-                return False
+            if attempt.over_budget:
+                return True  # with another share of the budget, if any is left
         if state.unseen and state.ended is None:
             return True
         if state.paused and (
@@ -176,15 +185,6 @@ class Job:
         else:
             return self._hand_in(execution, state, said_done)
         return False
-
-    def _is_over_budget(self, execution: Execution) -> bool:
-        agent, usage, cap = execution.agent, execution.usage(), self._budget.dollars_left
-        # The user's own arguments may have set a lower cap, and reaching that one is a failure.
-        if agent and agent.over_budget and usage and cap is not None and (usage.cost_usd or 0) > cap / 2:
-            self._shared.patiently(self._budget.refresh)
-            self._budget.exhaust()
-            return True
-        return self._attempt.over_budget and execution.code is None
 
     def _resume(self) -> None:
         if self._attempt.is_interrupted():
@@ -206,7 +206,8 @@ class Job:
                     self._rescue(execution)
                 return False
             # Even after the lease has lapsed: that is accepted until someone else takes the thread.
-            self._result = self._write(Session.done, {} if said_done else execution.result_content())
+            with self._place.blamed():
+                self._result = self._write(Session.done, {} if said_done else execution.result_content())
             self._outage.worked(self._claim)
         except UnreadMessages:
             if self._state().ended is None:
@@ -235,7 +236,8 @@ class Job:
             finished = self._attempt.run_shell(check)
             self._attempt.recorder.flush()
             if self._lease.state.ended is None:
-                place.undo_check()
+                with place.blamed():
+                    place.undo_check()
             if not finished.ok:
                 if not finished.stopped:
                     body = f"$ {check}\n{finished.output}"
@@ -285,7 +287,9 @@ class Job:
             options["payload"] = payload
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
         self._has_written = self._has_written or method is not Session.update
-        return shared.patiently(lambda: method(writer, self._thread_id, **content, **options)).message
+        return shared.patiently(
+            lambda: method(writer, self._thread_id, **rewound(content), **options)
+        ).message
 
     def _write_if_held(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> None:
         with suppress(*CLAIM_ENDED):  # it was taken away just now
@@ -309,10 +313,11 @@ class Job:
         what = f"lost ({ended.type})" if outcome == LOST else _WORDS.get(outcome, outcome)
         changes = f" ({line(changes_words(result.changes.to_dict()))})" if result and result.changes else ""
         self._say(f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}")
-        # An open thread keeps its worktree for the next attempt.
-        is_over = state.status in CLOSED and not self._place.is_review
-        if tree and is_over and tree.remove(state.landed_commit) == "uncommitted":
-            self._say(f"left uncommitted work in {line(tree.path)}")
+        if tree and not self._place.is_review:
+            if state.status not in CLOSED:
+                self.tree_left = tree
+            elif tree.remove(state.landed_commit) == "uncommitted":
+                self._say(f"left uncommitted work in {line(tree.path)}")
         if outcome == "released" and not self._has_written:
             self._shared.stopping.wait(_REST_SECONDS)
         return outcome

@@ -46,6 +46,8 @@ class Outage:
         self._is_shown = False
         self.waits_begun = 0
         self.gave_up = False
+        # The failed claims that were undone.
+        self.given_back: list[ClaimResult] = []
 
     @property
     def is_on(self) -> bool:
@@ -84,16 +86,17 @@ class Outage:
                 return  # it had started before
             if self.is_on:
                 self._shared.say("the outage is over")
+            self.withdraw()
             self._suspects |= self.failed
             self._since, self._trial, self._wait = None, None, FIRST_WAIT_SECONDS
             self._streak, self.failed = [], set()
-            self.withdraw()
 
     def withdraw(self) -> None:
-        """Take the outage out of `status`."""
+        """Take the outage out of `status`, unless it is another runner's, which still waits it out."""
         if self._is_shown:
             shared, self._is_shown = self._shared, False
-            shared.patiently(lambda: shared.session.resume_runner(shared.settings.pools, "outage"))
+            pools, is_anothers = shared.settings.pools, not self.is_on
+            shared.patiently(lambda: shared.session.resume_runner(pools, "outage", is_anothers))
 
     def is_suspect(self, claim: ClaimResult) -> bool:
         return not self.is_on and claim.thread.thread_id in self._suspects
@@ -133,7 +136,8 @@ class Outage:
 
         def give_back(claim: ClaimResult) -> None:
             thread_id = claim.thread.thread_id
-            shared.patiently(lambda: shared.session.give_back_attempt(thread_id, claim.event_id, why))
+            if shared.patiently(lambda: shared.session.give_back_attempt(thread_id, claim.event_id, why)):
+                self.given_back.append(claim)
             self.failed.add(thread_id)
 
         for claim in self._streak:

@@ -17,6 +17,7 @@ from inbox._model import OUTPUT_BUDGET_BYTES, ClaimResult, Record
 from inbox._runner.budget import Budget
 from inbox._runner.job import LOST, Job
 from inbox._runner.lease import CLAIM_ENDED
+from inbox._runner.leftovers import Leftovers
 from inbox._runner.outage import Outage
 from inbox._runner.settings import Settings
 from inbox._runner.shared import Shared
@@ -51,7 +52,7 @@ class Runner:
         self._waiter = RunnerSession(shared.inbox)
         # The claim's own brief is not used, so it is kept small, and marks nothing read.
         self._claimer = Session(shared.inbox, deferred=True, budget=OUTPUT_BUDGET_BYTES)
-        self._outage, self._budget = Outage(shared), Budget(shared)
+        self._outage, self._budget, self._leftovers = Outage(shared), Budget(shared), Leftovers(shared)
         self._ended, self._changed = threading.Event(), threading.Condition()
         self._jobs: dict[Job, threading.Thread] = {}
         self._latest: dict[str, threading.Thread] = {}
@@ -105,7 +106,14 @@ class Runner:
         finally:
             with self._changed:
                 self._changed.wait_for(lambda: not self._jobs)
+            for thread in (each.thread for each in self._outage.given_back):
+                outcome = "failed" if thread.attempts >= thread.max_attempts else "retried"
+                if self.counts[outcome]:
+                    self.counts[outcome] -= 1
+                    self.counts["released"] += 1
             shared.watchdog.close()
+            if not shared.stopping.is_set():
+                self._leftovers.sweep()
             shared.hurry.set()  # what follows only tidies `status`
             with suppress(InboxError):
                 if not self.fault:
@@ -160,6 +168,7 @@ class Runner:
             return "outage"
         if time.monotonic() - self._checked_in_at >= _CHECK_IN_SECONDS:
             self._check_in()
+            self._leftovers.sweep()
         waits_begun = outage.waits_begun
         try:
             # Other pools spend the same budget, and that wakes nobody here.
@@ -215,6 +224,8 @@ class Runner:
             outcome = None
             try:
                 outcome = job.work(earlier)
+                if job.tree_left:
+                    self._leftovers.note(claim, job.tree_left)
             except Exception as error:
                 self.stop(error)
             with self._changed:

@@ -29,7 +29,7 @@ def cannot_start(program: str, cause: str) -> InvalidInput:
 
 
 def command_line(
-    settings: Settings, db: str, agent: Agent | None = None, dollars_left: float | None = None
+    settings: Settings, db: str, agent: Agent | None = None, cap_usd: float | None = None
 ) -> list[str]:
     """The words to run. Without `agent`, those of a preset's first start."""
     if settings.agent is None:
@@ -40,7 +40,7 @@ def command_line(
         # Never the git folder: the hooks there would run outside the agent's sandbox.
         writable=[] if is_remote else [os.path.dirname(db)],
         network=is_remote,
-        budget_usd=dollars_left or settings.budget_usd,
+        budget_usd=cap_usd or (settings.budget_usd and settings.budget_usd / settings.concurrency),
     )
     return (agent or AGENTS[settings.agent]()).command(launch)
 

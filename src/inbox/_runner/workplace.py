@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 from inbox._git.changes import uncommitted
 from inbox._git.command import GitFailed, git, without_repository
 from inbox._model import ClaimResult
 from inbox._runner.outage import Unavailable
 from inbox._runner.shared import Shared
+from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
 
 _PUSH_TRIES = 3
@@ -32,7 +33,7 @@ class Workplace:
         self._shared, self._thread = shared, claim.thread
         self.tree: Worktree | None = None
         self.base: str | None = None
-        self.is_review = claim.thread.step == "review"
+        self.is_review = self.has_earlier_work = claim.thread.step == "review"
 
     @property
     def runner_commits(self) -> bool:
@@ -63,6 +64,20 @@ class Workplace:
                 shared.worktrees.for_work(thread.thread_id, start, shared.stopping)
             )
             self.base = self.tree.base or origins.base
+            self.has_earlier_work = origins.resume is not None
+            if shared.preset:
+                shared.preset.tidy(self.tree.folder)
+
+    def blamed(self) -> AbstractContextManager[None]:
+        """Within it, a failure of git is this worktree's alone."""
+        return as_worktree_failure(self.tree.linked.path) if self.tree else nullcontext()
+
+    def tidy(self) -> None:
+        """Clear away what a command that has ended leaves in the way."""
+        if self.tree:
+            self.tree.after_command()
+            if self._shared.preset:
+                self._shared.preset.tidy(self.tree.folder)
 
     def environment(self, env: dict[str, str]) -> dict[str, str]:
         return {**without_repository(env), "PWD": self.tree.folder} if self.tree else env

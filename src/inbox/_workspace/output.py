@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from inbox._model import MAX_ARTIFACT_BYTES
@@ -18,18 +20,20 @@ _HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
 
 
 class Capture:
-    """One stream. Its end stays in memory; what comes before goes to a file, up to an artifact's limit."""
+    """One stream. Its end stays in memory; what comes before goes to a file, up to an artifact's limit.
 
-    def __init__(self, name: str, on_disk: bool = True) -> None:
+    If the disk has no room for that file, it is kept in memory too.
+    """
+
+    def __init__(self, name: str, only_the_end: bool = False) -> None:
         self.name, self.size = name, 0
         self._start = b""
         self._tail = bytearray()
         self._file: IO[bytes] | None = None
-        self._written = 0
-        self._room = _HEAD_BYTES if on_disk else 0
-        # False once the disk has refused some of it.
-        self._has_room = on_disk
         self._path: str | None = None
+        self._written = 0
+        self._room = 0 if only_the_end else _HEAD_BYTES
+        self._is_saved = False
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -40,42 +44,46 @@ class Capture:
             del self._tail[:excess]
 
     def _write(self, data: bytes | bytearray) -> None:
-        try:
-            while data:
+        while data:
+            try:
                 if self._file is None:
                     descriptor, self._path = tempfile.mkstemp(prefix=f"inbox-{self.name}-")
-                    self._file = os.fdopen(descriptor, "wb", buffering=0)
+                    self._file = os.fdopen(descriptor, "r+b", buffering=0)
                 taken = self._file.write(data)
                 self._written += taken
                 data = data[taken:]
-        except OSError:
-            self._room, self._has_room = self._written, False  # the excerpt will have to do
+            except OSError:
+                self._move_to_memory()
 
-    def saved(self) -> str | None:
-        """The path of a file with the output, once it has ended. None if there is none, or no room for it."""
-        if self._has_room and (self._file is None or not self._file.closed):
-            gap = b""
+    def _move_to_memory(self) -> None:
+        memory = io.BytesIO()
+        if self._file is not None:
+            self._file.seek(0)
+            memory.write(self._file.read())
+        self.discard()
+        self._file, self._path = memory, None
+
+    def saved(self) -> str | IO[bytes] | None:
+        """A file with the output, once that has ended: its path if it is on disk. None if it is empty."""
+        if not self._is_saved:
+            self._is_saved, gap = True, b""
             if self.size > self._written + len(self._tail):
                 gap = b"\n[inbox: output left out here; there were %d bytes in all]\n" % self.size
             self._write(gap + self._tail[len(gap) :])
-            if self._file is not None:
-                self._file.close()
-        return self._path if self._has_room else None
+        return self._path or self._file
 
     def keep(self) -> str | None:
-        """Like `saved`, but the file outlives `discard`."""
-        if path := self.saved():
-            self._path = None
+        """The path of a file with the output that outlives `discard`, if the disk has room for one."""
+        self.saved()
+        path, self._path = self._path, None
         return path
 
     def discard(self) -> None:
         if self._file is not None:
             self._file.close()
         if self._path is not None:
-            try:
+            with suppress(OSError):
                 os.unlink(self._path)
-            except OSError:
-                pass
 
     def whole(self) -> str | None:
         """All of it, if it is text and fits a body."""
@@ -126,17 +134,23 @@ def with_last_line(cause: str, output: str) -> str:
 
 
 def _attached(*captures: Capture) -> dict[str, Any]:
-    paths = {each.name: path for each in captures if (path := each.saved())}
-    return {"artifact": list(paths.values()), "artifact_kind": list(paths)} if paths else {}
+    files = {each.name: file for each in captures if (file := each.saved())}
+    return {"artifact": list(files.values()), "artifact_kind": list(files)} if files else {}
+
+
+def rewound(content: dict[str, Any]) -> dict[str, Any]:
+    """The content, ready to be read once more."""
+    for file in content.get("artifact", ()):
+        if not isinstance(file, str):
+            file.seek(0)
+    return content
 
 
 def result_content(stdout: Capture) -> dict[str, Any]:
     if (text := stdout.whole()) is not None:
         return {"body": text}
     content = _attached(stdout)
-    if not content:
-        rest = "there was no room to keep the rest"
-    elif stdout.size > MAX_ARTIFACT_BYTES:
+    if stdout.size > MAX_ARTIFACT_BYTES:
         rest = f"the artifact has its start and its end, {MAX_ARTIFACT_BYTES >> 20} MiB in all"
     else:
         rest = "the exact output is in the artifact"
@@ -149,7 +163,7 @@ def result_content(stdout: Capture) -> dict[str, Any]:
 def silence_content(stderr: Capture) -> dict[str, Any]:
     """The result of a command that printed only on stderr, which may say why it did nothing."""
     summary = with_last_line("No output, but on stderr", stderr.end())
-    return {"summary": summary, **(_attached(stderr) or {"body": stderr.excerpt()})}
+    return {"summary": summary, **_attached(stderr)}
 
 
 def failure_content(cause: str, stdout: Capture, stderr: Capture, attach: bool = True) -> dict[str, Any]:

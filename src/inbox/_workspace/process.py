@@ -121,7 +121,7 @@ class Process:
         nothing is written to disk.
         """
         self._hide = {os.fsencode(secret): os.fsencode(instead) for secret, instead in (hide or {}).items()}
-        self.stdout, self.stderr = Capture("stdout", on_disk=not only_the_end), Capture("stderr")
+        self.stdout, self.stderr = Capture("stdout", only_the_end), Capture("stderr")
         self._watchdog, self._on_exit, self._on_output = watchdog, on_exit, on_output
         stderr = subprocess.STDOUT if only_the_end else subprocess.PIPE
         self._process = start_apart(command, folder, env, subprocess.PIPE, stderr)
