@@ -3,7 +3,7 @@
 import pytest
 
 from support import eventually
-from support.runner import counts, last, start, story, until, until_status, work
+from support.runner import counts, everywhere, last, start, story, until, until_status, work
 
 FIRST_RUN = f"cat > brief.md; echo run >> runs; {until('go')}"
 
@@ -62,6 +62,7 @@ def test_the_command_asks_and_is_answered(team, cli):
     assert "The blue one" in last(team, thread).body
 
 
+@everywhere
 def test_when_ask_gives_up_the_runner_waits_for_the_answer(team, cli):
     thread = team.sent(max_attempts=1)
     runner = start(cli, "echo run >> runs; inbox ask --summary Which? --timeout-seconds 0", "--until-idle")

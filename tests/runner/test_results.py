@@ -1,5 +1,7 @@
 """What the command is given, and what becomes of its exit and its output."""
 
+import errno
+import io
 import json
 import os
 import signal
@@ -7,9 +9,9 @@ import sys
 
 import pytest
 
-from inbox._workspace.output import Capture, censored, result_content
+from inbox._workspace.output import Capture, censored
 from support import INBOX
-from support.runner import events, last, lingering, story, until_gone, work
+from support.runner import events, everywhere, last, lingering, story, until_gone, work
 
 MIB = 1 << 20
 
@@ -22,6 +24,7 @@ def stored(team, artifact):
     return team.nobody.artifact(artifact.artifact_id).content
 
 
+@everywhere
 def test_exit_0_is_done_with_stdout_as_the_body(team, cli):
     thread = team.sent()
     data = cli("work", "--agent", "worker-a", "--until-idle", "--", "printf", "完成 ✓\\nmore\\n").data
@@ -47,6 +50,7 @@ def test_the_brief_has_the_task_the_conversation_the_dependencies_and_the_failur
     assert "Ready to claim" not in brief
 
 
+@everywhere
 def test_the_brief_as_json(team, cli):
     first = team.sent(summary="First")
     thread = team.sent(summary="Second", depends_on=first, payload={"n": 2})
@@ -65,6 +69,7 @@ def test_the_brief_as_json(team, cli):
     assert brief["dependencies"][0]["result"]["body"] == last(team, first).body
 
 
+@everywhere
 def test_the_command_can_use_inbox_without_a_flag(team, cli):
     thread = team.sent()
     script = (
@@ -74,13 +79,13 @@ def test_the_command_can_use_inbox_without_a_flag(team, cli):
     assert events(team, thread)[2].summary == f"worker-a {thread} lease"
 
 
-def test_no_shell_is_involved_and_the_task_is_no_argument(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent(summary="$(touch a) `touch b`; touch c")
+def test_no_shell_is_involved_and_the_task_is_no_argument(team, cli):
+    thread = team.sent(summary="$(touch a) `touch b`; touch c")
     words = ["$HOME", "a b", "*", "--json", "--help", ""]
     code = "import sys; print(sys.argv[1:])"
-    sqlite_cli("work", "--agent", "worker-a", "--until-idle", "--", sys.executable, "-c", code, *words)
-    assert last(sqlite_team, thread).body == f"{words}\n"
-    assert not [path for path in "abc" if (sqlite_cli.folder / path).exists()]
+    cli("work", "--agent", "worker-a", "--until-idle", "--", sys.executable, "-c", code, *words)
+    assert last(team, thread).body == f"{words}\n"
+    assert not [path for path in "abc" if (cli.folder / path).exists()]
 
 
 def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, cli):
@@ -100,10 +105,10 @@ def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(te
     ("script", "summary"),
     [("echo not logged in; exit 1", "Exit 1: not logged in"), ("kill -9 $$", "Killed by SIGKILL")],
 )
-def test_a_failure_says_why(sqlite_team, sqlite_cli, script, summary):
-    thread = sqlite_team.sent(max_attempts=1)
-    work(sqlite_cli, script)
-    assert last(sqlite_team, thread).summary == summary
+def test_a_failure_says_why(team, cli, script, summary):
+    thread = team.sent(max_attempts=1)
+    work(cli, script)
+    assert last(team, thread).summary == summary
 
 
 @pytest.mark.parametrize("output", [b"a\0b", b"caf\xe9", bytes(range(256)) * 100, b"line\n" * MIB], ids=len)
@@ -118,11 +123,11 @@ def test_binary_or_long_output_goes_into_an_artifact_exactly(team, cli, output):
     assert not os.listdir(cli.folder / "scratch")
 
 
-def test_output_beyond_an_artifact_keeps_its_start_and_its_end(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent()
-    work(sqlite_cli, f"echo first; yes | head -c {40 * MIB}; echo last")
-    result = last(sqlite_team, thread)
-    content = stored(sqlite_team, result.artifacts[0])
+def test_output_beyond_an_artifact_keeps_its_start_and_its_end(team, cli):
+    thread = team.sent()
+    work(cli, f"echo first; yes | head -c {40 * MIB}; echo last")
+    result = last(team, thread)
+    content = stored(team, result.artifacts[0])
     assert len(content) == 32 * MIB and content.startswith(b"first\n") and content.endswith(b"y\nlast\n")
     assert b"output left out here" in content
     assert result.summary == "first" and "last\n" in result.body
@@ -145,35 +150,45 @@ def test_a_secret_is_replaced_wherever_the_chunks_end(size):
     assert b"".join(censored(chunks, b"u:pw@h", b"u@h")) == b"u@h and u@hu@h, u:pw"
 
 
-def test_without_scratch_space_the_excerpt_remains(monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
-    capture = Capture("stdout")
-    capture.add(b"first\n" + b"x" * 2 * MIB + b"last")
-    content = result_content(capture)
-    assert "artifact" not in content
-    assert (
-        content["body"].startswith("first") and "last\n" in content["body"] and "no room" in content["body"]
-    )
+@pytest.mark.parametrize("room_kib", [0, 2048])
+def test_a_full_temporary_folder_cuts_no_result(team, crew, monkeypatch, room_kib):
+    class Filling(io.FileIO):
+        def write(self, data):
+            if self.tell() >= room_kib << 10:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data[:1000])
+
+    monkeypatch.setattr(os, "fdopen", lambda descriptor, mode, buffering: Filling(descriptor, "r+"))
+    (crew.folder / "output").write_bytes(output := os.urandom(5 * MIB))
+    thread = team.sent()
+    assert crew.work("cat output") == {"done": 1}
+    assert stored(team, last(team, thread).artifacts[0]) == output
+
+
+def test_stderr_is_kept_when_stdout_is_empty(team, crew):
+    thread = team.sent()
+    crew.work("echo no write access >&2")
+    assert last(team, thread).summary == "No output, but on stderr: no write access"
 
 
 @pytest.mark.parametrize("script", ["true", "exec <&-; yes | head -c 200000", "yes | head -c 200000; wc -c"])
-def test_a_long_brief_holds_up_no_command(sqlite_team, sqlite_cli, script):
-    sqlite_team.sent(body="x" * 3 * MIB)
-    assert work(sqlite_cli, script) == {"done": 1}
+def test_a_long_brief_holds_up_no_command(team, cli, script):
+    team.sent(body="x" * 3 * MIB)
+    assert work(cli, script) == {"done": 1}
 
 
-def test_what_a_command_leaves_running_is_ended(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent()
-    assert work(sqlite_cli, "sleep 600 & echo $! > pids; echo finished") == {"done": 1}
-    assert last(sqlite_team, thread).body == "finished\n"
-    until_gone(lingering(sqlite_cli.folder))
+def test_what_a_command_leaves_running_is_ended(team, cli):
+    thread = team.sent()
+    assert work(cli, "sleep 600 & echo $! > pids; echo finished") == {"done": 1}
+    assert last(team, thread).body == "finished\n"
+    until_gone(lingering(cli.folder))
 
 
-def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent(body="x" * MIB)
+def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, cli):
+    thread = team.sent(body="x" * MIB)
     code = 'import subprocess as s; print(s.Popen(["sleep", "600"], start_new_session=True).pid)'
-    assert work(sqlite_cli, python(code)) == {"done": 1}
-    os.kill(int(last(sqlite_team, thread).body), signal.SIGKILL)
+    assert work(cli, python(code)) == {"done": 1}
+    os.kill(int(last(team, thread).body), signal.SIGKILL)
 
 
 @pytest.mark.parametrize(

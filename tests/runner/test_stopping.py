@@ -11,6 +11,7 @@ from support import PATIENCE, eventually
 from support.runner import (
     LINGER,
     counts,
+    everywhere,
     is_running,
     last,
     lingering,
@@ -35,6 +36,7 @@ def test_the_lease_is_kept_alive(team, cli):
 
 
 @pytest.mark.parametrize("taking", ["cancel", "reassign"])
+@everywhere
 def test_losing_the_thread_ends_the_process_group(team, cli, taking):
     thread = team.sent()
     # No renewal falls due within the test, so only the event can have woken the runner.
@@ -58,11 +60,11 @@ def test_a_signal_hands_the_threads_back(team, cli, number):
     assert [(each.status, each.attempts) for each in map(team.thread, threads)] == [("pending", 0)] * 2
 
 
-def test_a_command_that_ignores_sigterm_is_killed(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent()
-    runner = start(sqlite_cli, f"trap '' TERM; {LINGER}", "--until-idle")
-    pids = lingering(sqlite_cli.folder)
-    sqlite_team.leader.cancel(thread)
+def test_a_command_that_ignores_sigterm_is_killed(team, cli):
+    thread = team.sent()
+    runner = start(cli, f"trap '' TERM; {LINGER}", "--until-idle")
+    pids = lingering(cli.folder)
+    team.leader.cancel(thread)
     assert counts(runner) == {"lost": 1}
     until_gone(pids)
 

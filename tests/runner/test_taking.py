@@ -3,7 +3,7 @@
 import pytest
 
 from support import eventually, until_asleep
-from support.runner import counts, events, start, until, until_status, work
+from support.runner import counts, events, everywhere, start, until, until_status, work
 
 
 def test_an_empty_queue_is_idle_at_once(team, cli):
@@ -39,6 +39,7 @@ def test_it_waits_on_what_another_worker_holds(team, cli, ending, expected):
     assert counts(runner) == expected
 
 
+@everywhere
 def test_it_shows_in_status_takes_new_work_and_ends_when_dismissed(team, cli):
     runner = cli.start("work", "--", "sh", "-c", until("go"), env={"INBOX_POOL": "p"})
     agents = eventually(lambda: team.leader.status().agents)
@@ -51,12 +52,12 @@ def test_it_shows_in_status_takes_new_work_and_ends_when_dismissed(team, cli):
     assert data["agent"] == agents[0].agent and data["agent"].startswith("runner-")
 
 
-def test_a_dismissed_runner_still_retries_its_own_failure(sqlite_team, sqlite_cli):
-    thread = sqlite_team.sent()
-    runner = start(sqlite_cli, f"{until('go')}; grep 'Attempt 2'", "--concurrency", 2)
-    until_status(sqlite_team, thread, "claimed")
-    sqlite_team.leader.dismiss(to="worker-a")
-    (sqlite_cli.folder / "go").touch()
+def test_a_dismissed_runner_still_retries_its_own_failure(team, cli):
+    thread = team.sent()
+    runner = start(cli, f"{until('go')}; grep 'Attempt 2'", "--concurrency", 2)
+    until_status(team, thread, "claimed")
+    team.leader.dismiss(to="worker-a")
+    (cli.folder / "go").touch()
     assert counts(runner) == {"retried": 1, "done": 1}
 
 
@@ -92,18 +93,18 @@ def test_it_runs_as_many_at_once_as_it_may_and_no_more(team, cli):
         ),
     ],
 )
-def test_bad_input_takes_nothing(sqlite_team, sqlite_cli, words):
-    thread = sqlite_team.sent(pool="p")
-    sqlite_cli("work", *words).error(30, "invalid_input")
-    assert len(events(sqlite_team, thread)) == 1
+def test_bad_input_takes_nothing(team, cli, words):
+    thread = team.sent(pool="p")
+    cli("work", *words).error(30, "invalid_input")
+    assert len(events(team, thread)) == 1
 
 
 def test_a_missing_database_is_not_found(cli):
     cli("work", "--pool", "p", "--", "true").error(40, "not_found")
 
 
-def test_the_log_escapes_what_users_wrote(sqlite_team, sqlite_cli):
-    sqlite_team.sent(summary="red \x1b[31m")
-    answer = start(sqlite_cli, r"printf '\033[2J'", "--until-idle", json=False).answer()
+def test_the_log_escapes_what_users_wrote(team, cli):
+    team.sent(summary="red \x1b[31m")
+    answer = start(cli, r"printf '\033[2J'", "--until-idle", json=False).answer()
     assert answer.stdout == "worker-a is idle: 1 done\n"
     assert "\x1b" not in answer.stderr and r"red \x1b[31m" in answer.stderr

@@ -1,8 +1,16 @@
 """Real runners, whose commands are small shell scripts."""
 
+import json
 import subprocess
 
-from support import eventually
+import pytest
+
+from inbox._runner.runner import Runner
+from inbox._runner.settings import settings_from
+from support import PATIENCE, eventually
+from support.presets import RECORDINGS
+
+COMMIT = "git add -A; git -c user.name=T -c user.email=t@example.invalid -c commit.gpgsign=0 commit -qm work"
 
 # A command that starts a child, says so, and then lasts as long as that child.
 LINGER = "sleep 600 & echo $$ $! > pids.tmp; mv pids.tmp pids; wait"
@@ -57,3 +65,67 @@ def is_running(pid):
 
 def until_gone(pids):
     eventually(lambda: not any(map(is_running, pids)), f"the processes {pids} to end")
+
+
+def everywhere(test):
+    """Runs a test of tests/runner on every back end, and not just on SQLite."""
+    test = pytest.mark.usefixtures("db")(test)
+    return pytest.mark.parametrize("db", ["sqlite", "postgres", "http"], indirect=True)(test)
+
+
+class Crew:
+    """Runners in this process, which work in `folder`. Options are those of `inbox work`."""
+
+    def __init__(self, team, folder):
+        self.team, self.folder, self.said, self.runners = team, folder, [], []
+
+    def start(self, script=None, agent="worker-a", **options):
+        given = {"command": script and ["sh", "-c", script], "until_idle": True, **options}
+        self.runners.append(runner := Runner(self.team[agent], settings_from(given), self.said.append, agent))
+        runner.start()
+        return runner
+
+    def counts(self, runner):
+        assert runner.wait(PATIENCE), self.said
+        return {name: count for name, count in runner.result().counts.items() if count}
+
+    def work(self, script=None, **options):
+        return self.counts(self.start(script, **options))
+
+    def until_said(self, words, times=1):
+        eventually(lambda: sum(words in each for each in self.said) >= times, f"{words!r} in {self.said}")
+
+    def close(self):
+        for runner in self.runners:
+            runner.stop()
+            assert runner.wait(PATIENCE)
+
+
+class Replay:
+    """A program in place of a coding agent. Each start prints what the real agent once printed."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+
+    def plays(self, name, *starts):
+        """Each start is a recording's name, alone or with shell code to run before it and after it."""
+        recorded = json.loads((RECORDINGS / f"{name}.json").read_text(encoding="utf-8"))
+        for number, start in enumerate(starts):
+            key, before, after, *_ = *([start] if isinstance(start, str) else start), "", ""
+            for stream in ("stdout", "stderr"):
+                text = "".join(f"{each}\n" for each in recorded[key][stream])
+                (self.folder / f"{stream}-{number}").write_text(text, encoding="utf-8")
+            show = "cat $here/stdout-$n; cat $here/stderr-$n >&2"
+            script = f"{before}\n{show}\n{after}\nexit {recorded[key]['code']}"
+            (self.folder / f"start-{number}").write_text(script)
+        (program := self.folder / name).write_text(
+            "#!/bin/sh\nhere=$(dirname $0); n=0\n"
+            "until mkdir $here/taken-$n 2>/dev/null; do n=$((n + 1)); done\n"
+            'echo "$@" > $here/words-$n; cat > $here/brief-$n; . $here/start-$n\n'
+        )
+        program.chmod(0o755)
+
+    def given(self, what):
+        """The `words` or the `brief` of each start so far."""
+        return [each.read_text(encoding="utf-8") for each in sorted(self.folder.glob(f"{what}-*"))]

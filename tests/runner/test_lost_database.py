@@ -112,7 +112,7 @@ def test_only_the_commands_environment_has_the_password(served):
 
 
 @pytest.mark.parametrize(("script", "ending"), [("echo fine", "done"), ("exit 1", "failed")])
-def test_a_write_in_doubt_is_made_once(team, monkeypatch, script, ending):
+def test_a_write_in_doubt_is_made_once(db, team, monkeypatch, script, ending):
     thread, doubted = team.sent(max_attempts=1), []
 
     def doubting(method):
@@ -135,10 +135,10 @@ def test_a_write_in_doubt_is_made_once(team, monkeypatch, script, ending):
     assert story(team, thread) == ["claimed", ending]
 
 
-def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(sqlite_team, monkeypatch):
-    thread = sqlite_team.sent()
+def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(team, monkeypatch):
+    thread = team.sent()
     settings = Settings(["echo", "precious"], until_idle=True)
-    runner = Runner(sqlite_team.a, settings, print, "worker-a")
+    runner = Runner(team.a, settings, print, "worker-a")
 
     def stop_instead(run):
         until_gone([run._process.pid])
@@ -147,4 +147,4 @@ def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(sqlite_t
     monkeypatch.setattr(Process, "_reap", stop_instead)
     runner.start()
     runner.wait()
-    assert last(sqlite_team, thread).body == "precious\n"
+    assert last(team, thread).body == "precious\n"

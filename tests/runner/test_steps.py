@@ -1,0 +1,169 @@
+"""The check, and the runner's part in review and landing."""
+
+import pytest
+
+from support import eventually, git
+from support.landing import commit
+from support.runner import COMMIT, everywhere, last, story, until
+
+SAVE = "cat > $OUT/brief"
+
+
+def brief(crew):
+    return (crew.folder / "brief").read_text()
+
+
+def handed_in(team, thread, round=1):
+    """The commit, once it has been handed in."""
+    eventually(lambda: (found := team.thread(thread)).step != "work" and found.round == round, "the hand-in")
+    return team.thread(thread).commit
+
+
+@everywhere
+@pytest.mark.parametrize("ending", ["echo Mine", "inbox done --summary Mine"])
+def test_a_failed_check_fails_the_attempt_whoever_says_done(team, crew, ending):
+    thread = team.sent()
+    script = f"{SAVE}; grep -q '^99999' brief && touch fixed; {ending}"
+    check = 'test -z "$INBOX_DB$INBOX_TOKEN" && test -e fixed || { seq 99999; echo it is missing; exit 3; }'
+    assert crew.work(script, check=check) == {"retried": 1, "done": 1}
+    assert "99999\nit is missing" in brief(crew) and len(brief(crew)) < 12_000
+    assert last(team, thread).summary == "Mine" and story(team, thread).count("done") == 1
+
+
+def test_a_check_that_hangs_is_ended(team, crew):
+    thread = team.sent(max_attempts=1)
+    assert crew.work("true", check="sleep 600", task_timeout_seconds=1) == {"failed": 1}
+    assert last(team, thread).summary == "The check failed. Timed out after 1 s"
+
+
+def test_an_instruction_during_the_check_means_another_run(team, crew):
+    thread = team.sent(max_attempts=1)
+    runner = crew.start("grep -o Tabs || echo stale", check=f"touch checking; {until('go')}")
+    eventually((crew.folder / "checking").exists)
+    team.leader.send(thread=thread, summary="Tabs")
+    (crew.folder / "go").touch()
+    assert crew.counts(runner) == {"done": 1} and last(team, thread).body == "Tabs\n"
+
+
+@everywhere
+def test_work_is_rejected_mended_approved_and_landed(team, crew, shop):
+    thread = team.sent(pool="coders", review_pool="reviewers", land="main", summary="Add a sign")
+    review = (
+        f"{SAVE}; git rev-parse HEAD >> $OUT/reviewed; "
+        "if grep better sign; then inbox approve; else inbox reject --summary 'Make it better'; fi"
+    )
+    reviewer = crew.start(review, agent="worker-b", pool="reviewers", worktree=True)
+    shop.lander()
+    script = "pwd >> $OUT/folders; { grep -o better || echo poor; } > sign; echo Made a sign"
+    assert crew.work(script, pool="coders", worktree=True) == {"handed_in": 2}
+    assert crew.counts(reviewer) == {"rejected": 1, "approved": 1}
+
+    assert git(shop.root, "show", "main:sign") == "better"
+    assert (crew.folder / "reviewed").read_text().split()[-1] == team.thread(thread).commit
+    assert len(set((crew.folder / "folders").read_text().splitlines())) == 1
+    for part in ("# Review: Add a sign", "Made a sign", "1 file, +1 -0", "Make it better", "inbox approve"):
+        assert part in brief(crew)
+    eventually(lambda: thread not in git(shop.root, "worktree", "list") + git(shop.root, "branch"))
+
+
+def test_a_reviewer_that_gives_no_verdict_approves_nothing(team, crew, shop):
+    thread = shop.hand_in("sign", reviewer="worker-b", max_attempts=1)
+    assert crew.work("echo LGTM; inbox done; true", agent="worker-b", worktree=True) == {"failed": 1}
+    assert last(team, thread).summary.startswith("No verdict") and "approved" not in story(team, thread)
+
+
+def test_work_that_lands_starts_from_its_branch_and_never_in_the_runners_checkout(team, crew, shop):
+    git(shop.bench, "checkout", "-q", "-b", "next")
+    tip = commit(shop.bench, {"ahead": ""})
+    thread = team.sent(land="next")
+    crew.start("touch new")
+    assert git(shop.root, "rev-parse", f"{handed_in(team, thread)}^") == tip
+    assert not git(shop.root, "status", "--porcelain")
+
+
+def test_a_conflict_is_left_for_the_command_and_its_markers_are_never_committed(team, crew, shop):
+    thread = team.sent(land="main")
+    script = (
+        f"{SAVE}; grep -q 'markers are left' $OUT/brief && echo both > log; "
+        "grep -q 'round 1' $OUT/brief && echo mine > log; true"
+    )
+    runner = crew.start(script, worktree=True)
+    handed_in(team, thread)
+    commit(shop.root, {"log": "theirs\n"})
+    shop.lander()
+    assert crew.counts(runner) == {"handed_in": 2, "retried": 1}
+    assert "A merge is under way, with conflicts in: log" in brief(crew)
+    assert git(shop.root, "show", "main:log") == "both"
+    assert "<<<<<<<" not in git(shop.root, "log", "-p", "-m", "main")
+
+
+def test_neither_copied_files_nor_the_checks_are_committed(team, crew, shop):
+    (shop.root / "local.ini").write_text("secret")
+    thread = team.sent(land="main")
+    check = "touch coverage.xml; echo formatted >> log"
+    options = {"copy": ["*.ini"], "prepare": "touch built", "check": check}
+    crew.start("cat local.ini && touch new", worktree=True, **options)
+    assert git(shop.root, "diff", "--name-only", "main", handed_in(team, thread)) == "new"
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "summary"),
+    [
+        ("echo Did it", "failed", "Nothing was"),
+        ("inbox done --no-changes --summary No", "done", "No"),
+    ],
+)
+def test_no_change_fails_unless_the_worker_says_so(team, crew, shop, script, status, summary):
+    thread = team.sent(land="main", max_attempts=1)
+    assert crew.work(script, worktree=True) == {status: 1}
+    assert last(team, thread).summary.startswith(summary)
+    assert thread not in git(shop.root, "worktree", "list")
+
+
+def test_a_change_that_breaks_the_set_up_is_reviewed_with_that_news(team, crew, shop):
+    shop.hand_in("broken", reviewer="worker-b", max_rounds=1)
+    script, prepare = f"{SAVE}; inbox reject --summary No", "! ls broken"
+    assert crew.work(script, agent="worker-b", worktree=True, prepare=prepare) == {"rejected": 1}
+    assert "The set-up command `! ls broken` failed" in brief(crew)
+
+
+def test_a_worktree_goes_once_its_review_has_closed_the_thread(team, crew, shop):
+    thread = team.sent(reviewer="leader")
+    runner = crew.start("touch new", worktree=True)
+    handed_in(team, thread)
+    team.leader.approve(thread)
+    assert crew.counts(runner) == {"handed_in": 1}
+    assert thread not in git(shop.root, "worktree", "list") and thread in git(shop.root, "branch")
+
+
+def test_work_reaches_a_reviewer_a_dependent_and_a_lander_on_other_machines(team, cli, crew, shop):
+    origin = shop.add_remote()
+    for machine in ("coding", "reviewing"):
+        git(crew.folder, "clone", "-q", origin, machine)
+    first = team.sent(pool="coders", review_pool="reviewers", land="main")
+    second = team.sent(pool="reviewers", depends_on=first)
+    shop.lander(push="origin")
+    runners = [
+        cli.start(
+            *("work", "--pool", pool, "--worktree", "--push", "origin", "--until-idle"),
+            *("--", "sh", "-c", script),
+            cwd=crew.folder / machine,
+        )
+        for machine, pool, script in [
+            ("coding", "coders", f"echo open > sign; {COMMIT}"),
+            ("reviewing", "reviewers", "cat sign && if grep -q '^# Review'; then inbox approve; fi"),
+        ]
+    ]
+    assert [each.answer().data["reason"] for each in runners] == ["idle"] * 2
+    assert shop.landed(origin) == [first] and last(team, second).body == "open\n"
+    assert first not in git(crew.folder / "coding", "branch")
+
+
+def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, cli, shop):
+    (hook := shop.add_remote() / "hooks/pre-receive").write_text("#!/bin/sh\necho closed today; exit 1\n")
+    hook.chmod(0o755)
+    thread = team.sent(land="main")
+    flags = ("--agent", "worker-a", "--worktree", "--push", "origin")
+    refusal = cli("work", *flags, "--", "touch", "new", cwd=shop.root).error(30, "invalid_input")
+    assert "closed today" in refusal["message"] and team.thread(thread).attempts == 0
+    assert git(shop.root, "diff", "--name-only", "main", f"inbox/{thread}") == "new"

@@ -1,0 +1,161 @@
+"""Outages, hangs and questions when nobody is watching."""
+
+from datetime import datetime
+
+import pytest
+
+from inbox import InvalidInput
+from inbox._runner import outage
+from support import eventually
+from support.runner import LINGER, everywhere, last, lingering, story, until, until_gone, until_status
+
+DOWN = "test -e up || { echo Try later >&2; exit %d; }"
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr(outage, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(outage, "LONGEST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr("inbox._runner.runner._HELD_SECONDS", 0.01)
+
+
+def pause(team):
+    return eventually(lambda: team.leader.status().pauses, "a pause")[0]
+
+
+def seconds_until(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp() - datetime.now().timestamp()
+
+
+def told(team, words):
+    return sum(words in each.summary for each in team.leader.read(timeout_seconds=0, limit=500).messages)
+
+
+@everywhere
+def test_exit_75_spends_no_attempt_backs_off_and_tries_one_thread_first(team, crew):
+    threads = [team.sent(pool="p", max_attempts=1) for _ in range(4)]
+    script = f"echo $INBOX_THREAD >> runs; {DOWN % 75}"
+    runner = crew.start(script, pool="p", unattended=True, concurrency=2)
+    first = pause(team)
+    assert (first.reason, "Try later" in first.summary) == ("outage", True)
+    assert seconds_until(first.until) <= 30
+    eventually(lambda: all(team.thread(each).status == "pending" for each in threads))
+    before = len((crew.folder / "runs").read_text().split())
+    assert told(team, "has an outage and") == 1
+
+    team.leader.resume(pool="p")
+    crew.until_said("tries again in 1m")
+    assert len((crew.folder / "runs").read_text().split()) == before + 1
+
+    (crew.folder / "up").touch()
+    pause(team), team.leader.resume(pool="p")
+    assert crew.counts(runner)["done"] == 4
+    assert not team.leader.status().pauses
+
+
+def test_exit_75_is_an_ordinary_failure_when_attended(team, crew):
+    team.sent(max_attempts=1)
+    assert crew.work("exit 75") == {"failed": 1}
+
+
+def test_a_long_outage_is_told_once_and_given_up(team, cli, crew, short_waits, monkeypatch):
+    thread = team.sent(max_attempts=1)
+    runner = crew.start("exit 75", unattended=True)
+    crew.until_said("tries again", times=3)
+    monkeypatch.setattr(outage, "GIVE_UP_SECONDS", 0)
+    assert set(crew.counts(runner)) == {"released"} and runner.reason == "outage"
+    assert (team.thread(thread).status, team.thread(thread).attempts) == ("pending", 0)
+    assert "gave up" in pause(team).summary and told(team, "has an outage and") == 1
+    assert crew.work("true") == {"done": 1} and not team.leader.status().pauses
+
+
+def test_another_runner_of_the_pool_does_not_call_off_the_outage(team, crew):
+    team.sent(pool="p"), team.sent(pool="p")
+    crew.start("exit 75", pool="p", unattended=True, until_idle=False)
+    standing = pause(team)
+    assert crew.work("true", agent="worker-b", pool="p") == {"done": 2}
+    assert team.leader.status().pauses == [standing]
+
+
+@everywhere
+def test_failures_in_a_row_are_an_outage_and_are_given_back(team, crew):
+    threads = [team.sent(pool="p", max_attempts=1) for _ in range(5)]
+    threads.append(team.sent(pool="p", depends_on=threads[0]))
+    runner = crew.start(DOWN % 1, pool="p", unattended=True, max_failures=3)
+    assert "3 threads failed in a row" in pause(team).summary
+    assert {(each.status, each.attempts) for each in map(team.thread, threads)} == {("pending", 0)}
+    (crew.folder / "up").touch()
+    team.leader.resume(pool="p")
+    counts = crew.counts(runner)
+    assert (counts["done"], counts.get("failed")) == (6, None)
+
+
+@pytest.mark.parametrize("good", [0, 2])
+def test_tasks_that_are_really_bad_still_fail(team, crew, short_waits, good):
+    bad = [team.sent(summary="Rotten", max_attempts=1) for _ in range(3)]
+    others = [team.sent() for _ in range(good)]
+    crew.work("! grep Rotten", unattended=True, max_failures=2)
+    assert [team.thread(each).status for each in bad + others] == ["failed"] * 3 + ["done"] * good
+    assert not team.leader.status().pauses
+
+
+def test_a_silent_command_is_ended_with_all_its_processes(team, crew):
+    thread = team.sent(max_attempts=1)
+    script = f"timeout 600 sh -c '{LINGER}'"
+    assert crew.work(f"echo begun; {script}", idle_timeout_seconds=1) == {"failed": 1}
+    assert last(team, thread).summary == "Silent for 1 s: begun"
+    until_gone(lingering(crew.folder))
+
+
+def test_a_command_that_talks_is_not_idle(team, crew):
+    team.sent(max_attempts=1)
+    assert crew.work("for n in $(seq 25); do echo $n; sleep 0.1; done", idle_timeout_seconds=2) == {"done": 1}
+
+
+def test_time_blocked_on_a_question_counts_against_no_limit(team, crew):
+    thread = team.sent(max_attempts=1)
+    script = f"until [ -e asked ]; do sleep 0.02; done; sleep 2.5; touch waited; {until('go')}"
+    runner = crew.start(script, unattended=True, task_timeout_seconds=2, idle_timeout_seconds=2)
+    until_status(team, thread, "claimed")
+    team.a.update(thread, status="blocked", summary="Which?")
+    (crew.folder / "asked").touch()
+    eventually(lambda: (crew.folder / "waited").exists() or runner.wait(0))
+    team.a.update(thread, status="in_progress", summary="Never mind")
+    (crew.folder / "go").touch()
+    assert crew.counts(runner) == {"done": 1}
+
+
+def test_a_blocked_thread_frees_its_slot_up_to_as_many_again(team, crew, shop):
+    threads = [team.sent() for _ in range(3)]
+    script = "grep Blue || inbox update --status blocked --summary Which?"
+    runner = crew.start(script, unattended=True, worktree=True)
+    crew.until_said("waits for the answer", times=2)
+    assert [team.thread(each).status for each in threads] == ["blocked", "blocked", "pending"]
+    for thread in threads:
+        until_status(team, thread, "blocked")
+        team.leader.reply(thread, summary="Blue")
+    assert crew.counts(runner) == {"done": 3}
+
+
+@everywhere
+def test_a_paused_pool_keeps_its_threads_until_it_is_resumed(team, cli, crew):
+    thread = team.sent(pool="p")
+    assert cli("pause", "--agent", "leader", "--pool", "p", "--reason", "Rebasing").data["changed"] == ["p"]
+    runner = crew.start("true", pool="p")
+    team.leader.wait(team.sent())
+    assert story(team, thread) == [] and "Rebasing" in pause(team).summary
+    assert cli.text("resume", "--agent", "leader", "--pool", "p").stdout == "resumed p\n"
+    assert crew.counts(runner) == {"done": 2}
+
+
+def test_a_failing_set_up_spends_no_attempt(team, crew, shop):
+    thread = team.sent(pool="p", max_attempts=1)
+    options = {"pool": "p", "worktree": True, "prepare": "ls $OUT/up && touch installed"}
+    with pytest.raises(InvalidInput, match=r"--prepare failed.*up"):
+        crew.work("true", **options)
+    runner = crew.start("ls installed", unattended=True, **options)
+    pause(team)
+    (crew.folder / "up").touch()
+    team.leader.resume(pool="p")
+    assert crew.counts(runner) == {"released": 1, "done": 1}
+    assert last(team, thread).changes.uncommitted_in is None
