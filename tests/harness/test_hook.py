@@ -369,10 +369,11 @@ def test_a_nested_session_leaves_a_leaders_question_unread(team):
     assert "Which?" in said(team.leader, "Stop")
 
 
-def test_a_command_that_the_runner_starts_again_is_the_holder(team, monkeypatch):
+@pytest.mark.parametrize("ending", ["Stop", "SessionEnd"])
+def test_a_command_that_the_runner_starts_again_is_the_holder(team, monkeypatch, ending):
     thread = team.held()
     monkeypatch.setenv("INBOX_JOB", f"{thread}:worker-a")
-    assert said(team.a) == said(team.a, "Stop") == ""
+    assert said(team.a) == said(team.a, ending) == ""
     team.leader.send(thread=thread, summary="Keep the ledger")
     assert "Keep the ledger" in said(team.a, "Stop", session_id="second")
     assert team.a.status().unread == 0

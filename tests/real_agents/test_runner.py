@@ -141,14 +141,16 @@ def test_its_shell_hooks_and_mcp_tools_act_under_the_runners_lease(any_rig, proj
             yield Shell("inbox update --status in_progress --summary 'From the shell'")
             leader.send(thread=thread, summary="Be brief")
             update = {"status": "in_progress", "summary": "From a tool"}
+            # A local server has the thread from the runner's variables.
             seen = yield Mcp("inbox", "update", update | ({"thread": thread} if is_served else {}))
             assert "Be brief" in seen.text
-            if any_rig.name == "gemini":  # so far it may have reached only a subagent
-                assert "Be brief" in (yield Say("Hi.")).text
+            leader.send(thread=thread, summary="Be briefer")
+            assert "Be briefer" in (yield Say("Hello.")).text
             yield Say("Hi.")
 
         flags = ("--pool", "crew", "--until-idle")
         with any_rig.model(script) as env, runner(any_rig, env | remote, *flags) as process:
             assert process.wait(2 * PATIENCE) == 0
         said = [each.summary for each in leader.show(thread).messages]
-    assert said == ["Greet", "From the shell", "Be brief", "From a tool", "Hi."]
+    assert said[:5] == ["Greet", "From the shell", "Be brief", "From a tool", "Be briefer"]
+    assert said[-1] == "Hi."

@@ -114,6 +114,7 @@ def test_claudes_git_ignores_the_sandboxs_devices_and_still_the_users_own_list(t
     (tmp_path / "ignore").write_text("*.swp")
     git(repo, "config", "core.excludesFile", tmp_path / "ignore")
     monkeypatch.chdir(repo)
+    monkeypatch.setattr("sys.platform", "linux")
     monkeypatch.setattr("shutil.which", lambda name: name)
     agent = AGENTS["claude"]()
     for name, value in agent.environment(os.environ).items():
@@ -122,3 +123,21 @@ def test_claudes_git_ignores_the_sandboxs_devices_and_still_the_users_own_list(t
         ".vscode/tasks.json",
         "code.py",
     ]
+
+
+def test_geminis_result_is_its_last_answer_after_a_hook_has_sent_it_back():
+    events = [
+        {"type": "message", "role": "assistant", "content": "Hello."},
+        {"type": "error", "severity": "warning", "message": "Agent execution blocked: be brief"},
+        {"type": "message", "role": "assistant", "content": "Hi."},
+    ]
+    agent, log = replay("gemini", {"code": 0, "stdout": map(json.dumps, events), "stderr": []})
+    assert (agent.text, log[0]) == ("Hi.", "Hello.")
+
+
+def test_claude_warns_where_its_sandbox_cannot_start(monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr("shutil.which", lambda name: name == "socat")
+    assert AGENTS["claude"].warnings()[0].endswith("no sandbox until you install bubblewrap")
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert AGENTS["claude"].warnings() == []

@@ -56,6 +56,8 @@ class Hook:
         if self._event.get("agent_id"):
             # Mail given to a subagent would never reach the agent that holds the thread.
             self._needs_report = self._inbox.hook_look(**self._caller).needs_write
+        elif self._name == "SessionEnd":
+            self._sessions.end_turn(self._sessions.id)
         elif self._name in ("SessionStart", *PROMPTS, *_TOOL_CALLS, *_STOPS):
             # The memory is locked, so of a session's hooks that run at once only one shows a message.
             with self._sessions.memory() as memory:

@@ -3,6 +3,8 @@
 import { spawn } from "node:child_process"
 
 const COMMAND = ["inbox", "hook"]
+// `opencode run` exits when its turn ends, so mail handed over then would be marked read and never seen.
+const IS_HEADLESS = process.argv.slice(2).includes("run")
 
 export const InboxPlugin = async ({ client, directory }) => {
   const sessions = new Map()
@@ -42,6 +44,7 @@ export const InboxPlugin = async ({ client, directory }) => {
   const onIdle = async (id) => {
     const state = session(id)
     if (state.isSubagent || state.interrupted) return
+    if (IS_HEADLESS) return run(id, "SessionEnd")
     const reason = await ask(id, "Stop", { stop_hook_active: state.heldBack })
     state.heldBack = Boolean(reason)
     if (reason) return prompt(id, reason)

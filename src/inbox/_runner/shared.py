@@ -68,6 +68,8 @@ class Shared:
         )
         for warning in self.worktrees.warnings if settings.worktree else ():
             say(f"warning: {line(warning)}")
+        for warning in self.preset.warnings() if self.preset else ():
+            say(f"warning: {warning}")
         self.session = RunnerSession(inbox)
         self.watchdog = Watchdog()
         patience = Patience(say)

@@ -99,6 +99,11 @@ class Agent(ABC):
         """Returns the variables to set on top of the inherited ones."""
         return {}
 
+    @classmethod
+    def warnings(cls) -> list[str]:
+        """Returns what the user should know before this machine runs the agent."""
+        return []
+
     @classmethod  # noqa: B027
     def tidy(cls, worktree: str) -> None:
         """Removes what a killed start has left in a worktree, and what must not be committed."""

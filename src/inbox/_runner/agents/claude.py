@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -62,7 +63,7 @@ class Claude(Agent):
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Has git ignore the sandbox's devices, as well as what the user's own excludes file names."""
-        if not shutil.which("bwrap"):
+        if _missing_for_sandbox() or sys.platform != "linux":
             return {}
         own = try_git(".", "config", "--path", "core.excludesFile").out or os.path.join(
             inherited.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore"
@@ -78,6 +79,11 @@ class Claude(Agent):
             f"GIT_CONFIG_KEY_{at}": "core.excludesFile",
             f"GIT_CONFIG_VALUE_{at}": self._excludes.name,
         }
+
+    @classmethod
+    def warnings(cls) -> list[str]:
+        missing = " and ".join(_missing_for_sandbox())
+        return [f"Claude Code runs commands with no sandbox until you install {missing}"] if missing else []
 
     @classmethod
     def tidy(cls, worktree: str) -> None:
@@ -134,6 +140,11 @@ class Claude(Agent):
             fresh = each["inputTokens"] + each["cacheCreationInputTokens"]
             totals = totals.plus(Tokens(fresh + cached, cached, each["outputTokens"]))
         self._set_totals(totals, event.get("total_cost_usd"))
+
+
+def _missing_for_sandbox() -> list[str]:
+    needed = {"bwrap": "bubblewrap", "socat": "socat"} if sys.platform == "linux" else {}
+    return [package for program, package in needed.items() if not shutil.which(program)]
 
 
 def _text(content: Any) -> str:

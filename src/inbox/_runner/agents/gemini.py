@@ -11,6 +11,8 @@ from inbox._runner.agents.base import Agent, Event, Launch, Limit, Tokens, calle
 # It exits with the HTTP status, of which one byte is kept.
 _TOO_MANY_REQUESTS = 429 % 256
 _RESET = re.compile(r"reset after (?=\d)(?:(\d+)h)?(?:(\d+)m(?!s))?(?:(\d+)s)?")
+# A hook has kept it from stopping, so another final answer follows.
+_SENT_BACK = "Agent execution blocked"
 _NOISE = ("    at ", "YOLO mode is enabled", "Warning: 256-color", "Warning: True color")
 
 
@@ -37,6 +39,9 @@ class Gemini(Agent):
             case {"type": "tool_result"}:
                 yield returned(event.get("output") or event.get("error", {}).get("message", ""))
             case {"type": "error"}:
+                if event["message"].startswith(_SENT_BACK):
+                    yield said(self.text)
+                    self.text = ""
                 yield problem(event["message"])
             case {"type": "result"}:
                 yield said(self.text)
