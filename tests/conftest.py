@@ -32,10 +32,10 @@ def sqlite_db(tmp_path):
 
 
 def pytest_generate_tests(metafunc):
-    """The rules and the acceptance cases also run through a server, unless marked `not_over_http`."""
+    """The rules', library's and acceptance tests also run through a server, unless marked `not_over_http`."""
     is_given = any("db" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "db" in metafunc.fixturenames and not is_given:
-        is_served = metafunc.definition.path.parent.name in ("rules", "acceptance")
+        is_served = metafunc.definition.path.parent.name in ("rules", "acceptance", "api")
         is_served = is_served and not metafunc.definition.get_closest_marker("not_over_http")
         metafunc.parametrize("db", ["sqlite", "postgres", *["http"] * is_served], indirect=True)
 

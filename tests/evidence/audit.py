@@ -24,11 +24,11 @@ def check_integrity(db):
             assert connection.execute("PRAGMA foreign_key_check").fetchall() == []
 
 
-def weather_storm(db, folder, kills, broken=None):
+def weather_storm(db, folder, kills, broken=None, module="evidence.storm"):
     """The storm's figures, if nothing went wrong."""
     with Inbox(db) as inbox:
         inbox.init()
-    with python("-m", "evidence.storm", db, folder, kills, SEED, *([broken] if broken else [])) as storm:
+    with python("-m", module, db, folder, kills, SEED, *([broken] if broken else [])) as storm:
         report = json.loads(storm.stdout.read())
     notes = {
         what: [] for what in ("wrote", "claimed", "read", "watched", "woke", "refused", "forked", "fault")
@@ -90,6 +90,7 @@ def _check_writes(events, messages, notes):
         stored = messages[note["message"]]
         assert (stored["from_agent"], stored["body"]) == (note["by"], body_of(note["summary"]))
     retried = Counter(row["summary"] for row in messages.values() if row["kind"] in ("task", "answer"))
+    retried += Counter(row["summary"] for row in messages.values() if row["summary"].startswith("progress-"))
     assert max(retried.values()) == 1, "a retry was written twice"
 
 

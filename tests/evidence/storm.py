@@ -74,14 +74,21 @@ class Storm:
         if pid := os.fork():
             self.running[pid] = (role, name, memory)
             return
-        actor = role(self.db, name, memory, lambda: self.calm[0], self.journal, random.Random(seed))
+        actor = role(self.target(role), name, memory, lambda: self.calm[0], self.journal, random.Random(seed))
         try:
-            flag_writes(actor.inbox._context.store, memory)
+            if self.target(role) == self.db:
+                flag_writes(actor.inbox._context.store, memory)
             actor.run()
         except BaseException:
             actor.note("fault", error=traceback.format_exc())
             os._exit(1)
         os._exit(0)
+
+    def target(self, role):
+        return self.db
+
+    def is_over(self):
+        return not self.running
 
     def until(self, condition, what):
         deadline = time.monotonic() + PATIENCE
@@ -130,10 +137,10 @@ class Storm:
             lambda: not any(issubclass(each[0], Leader) for each in self.running.values()), "work unfinished"
         )
         self.start(Dismisser, "leader-a", shared_numbers())
-        self.until(lambda: not self.running, "after the dismissal")
+        self.until(self.is_over, "after the dismissal")
 
 
-def main(db, folder, kills, seed, broken=None):
+def main(db, folder, kills, seed, broken=None, kind=Storm):
     # Imported once here rather than after every fork.
     for package in ("inbox._core", "inbox._rules"):
         for module in iter_modules(import_module(package).__path__):
@@ -141,7 +148,7 @@ def main(db, folder, kills, seed, broken=None):
     import_module("inbox._store.postgres.store")
     if broken:
         getattr(sabotage, broken)(pytest.MonkeyPatch())
-    storm, stopped = Storm(db, Path(folder), int(seed)), None
+    storm, stopped = kind(db, Path(folder), int(seed)), None
     try:
         storm.run(int(kills))
     except Stop as stop:

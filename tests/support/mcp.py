@@ -4,8 +4,10 @@ import json
 import os
 from contextlib import ExitStack
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from support import INBOX, PATIENCE
 
@@ -15,13 +17,20 @@ GENERATIONS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
 class Official:
     """The SDK's client, for tests that are not async. `client("send", to=…)` returns `data`."""
 
-    def __init__(self, db, folder, *words, generation="2026-07-28", env=None):
+    def __init__(self, db, folder, *words, generation="2026-07-28", env=None, token=None):
+        """With `token`, `db` is a server's URL."""
         arguments = [*(["--db", db] if db else []), "mcp", *map(str, words)]
         server = StdioServerParameters(
             command=INBOX, args=arguments, cwd=folder, env={**os.environ, **(env or {})}
         )
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
+            if token:
+                http = httpx2.AsyncClient(
+                    headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=PATIENCE
+                )
+                stack.enter_context(self._portal.wrap_async_context_manager(http))
+                server = streamable_http_client(f"{db}/mcp", http_client=http)
             client = Client(server, mode=GENERATIONS[generation])
             self.client = stack.enter_context(self._portal.wrap_async_context_manager(client))
             self.close = stack.pop_all().close

@@ -23,10 +23,11 @@ class Relay:
         with suppress(OSError):
             while True:
                 client = self._socket.accept()[0]
-                if self.is_down:
-                    client.close()
-                else:
-                    self._links.append(Link(client, self._server_port, self._traps))
+                with suppress(ConnectionRefusedError):
+                    if not self.is_down:
+                        self._links.append(Link(client, self._server_port, self._traps))
+                        continue
+                client.close()
 
     def __enter__(self):
         return self

@@ -1,7 +1,10 @@
 """An `inbox serve` in this process, on a Python thread, so that it is cheap and obeys the test's clock."""
 
+import subprocess
 import threading
+from functools import cached_property
 
+import httpx
 import pytest
 
 from inbox import Inbox
@@ -39,6 +42,16 @@ class Served:
         self._members.append(Inbox(url or self.url, token=self.token(name, role, **scope)))
         return self._members[-1]
 
+    def post(self, token, path, arguments=None, **options):
+        """What any HTTP client gets."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return self.http.post(path, json=arguments, headers=headers, **options)
+
+    @cached_property
+    def http(self):
+        self._members.append(httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False))
+        return self._members[-1]
+
     def stop(self):
         """Shuts the server down as a signal does, and leaves the members open."""
         if SERVERS.get(self.url) is self:
@@ -68,3 +81,12 @@ def http_db(served, monkeypatch):
     """A server's URL. The environment has an admin's token, with which a caller may take any name."""
     monkeypatch.setenv("INBOX_TOKEN", served.token("admin", "admin"))
     return served.url
+
+
+def make_certificate(folder, address="127.0.0.1"):
+    """The paths of a self-signed certificate and of its key."""
+    certificate, key = str(folder / "cert.pem"), str(folder / "key.pem")
+    words = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=inbox"
+    files = ["-addext", f"subjectAltName=IP:{address}", "-out", certificate, "-keyout", key]
+    subprocess.run([*words.split(), *files], check=True, capture_output=True)
+    return certificate, key

@@ -10,12 +10,11 @@ import traceback
 from collections.abc import Iterable
 from typing import Any
 
-import anyio
 from mcp import types
 from mcp.server.context import ServerRequestContext
 
 from inbox._api.background import BackgroundCall
-from inbox._errors import InboxError, internal_error
+from inbox._errors import InboxError, InvalidState, internal_error
 from inbox._mcp import results
 from inbox._mcp.tools import Tool
 
@@ -41,9 +40,11 @@ async def await_result(
         waited = round(time.monotonic() - start, 1)
         known_total = total if total is not None and waited <= total < float("inf") else None
         await context.session.report_progress(waited, known_total, "waiting")
-    if call.is_abandoned:
-        await anyio.sleep_forever()  # the SDK is about to cancel this too
-    return tool_result(call.outcome.result())
+    return tool_result(
+        InvalidState("the call was cancelled", "Make it again.")
+        if call.is_abandoned
+        else call.outcome.result()
+    )
 
 
 def tool_result(outcome: Any) -> types.CallToolResult:

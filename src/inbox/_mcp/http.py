@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import json
+import os
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from mcp import types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
 from inbox import __version__
@@ -23,44 +25,74 @@ from inbox._mcp.arguments import find_tool, keywords_for
 from inbox._mcp.handlers import INSTRUCTIONS, await_result, listing, tool_result
 from inbox._mcp.tools import REMOTE_TOOLS
 
+Running = dict[str, BackgroundCall]
+_SESSION_HEADER = "mcp-session-id"
+_MOST_NOTICE_BYTES = 4096
+
+
+class Client(Protocol):
+    """Whoever holds the request's token."""
+
+    key: str
+
+    def session(self, agent: str | None) -> Session:
+        """Returns a deferred session."""
+
+    def may(self, name: str) -> bool: ...
+
 
 class _Exchange:
-    """One HTTP request. Its tool call counts as answered once the result is written to a live connection."""
+    """One HTTP request. Its tool call counts as answered once the result is written to a live connection.
 
-    def __init__(
-        self,
-        receive: Receive,
-        send: Send,
-        session: Callable[[str | None], Session],
-        is_allowed: Callable[[str], bool],
-    ) -> None:
-        self._receive, self._send = receive, send
-        self.session, self.is_allowed = session, is_allowed
-        self.call: BackgroundCall | None = None
+    Older clients cancel a call in another request. The session id only tells such clients of one token apart.
+    """
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, client: Client, running: Running) -> None:
+        self._receive, self._send, self.client, self._running = receive, send, client, running
+        self._headers = Headers(scope=scope)
+        self._call: BackgroundCall | None = None
+        self._name = ""
         self.is_offered = False
+
+    def _name_of(self, request_id: object) -> str:
+        return f"{self.client.key} {self._headers.get(_SESSION_HEADER)} {request_id}"
+
+    def began(self, request_id: object, call: BackgroundCall) -> None:
+        self._name = self._name_of(request_id)
+        self._call = self._running[self._name] = call
 
     async def receive(self) -> Message:
         message = await self._receive()
         if message["type"] == "http.disconnect":
-            self.abandon()
+            self.end()
+        elif len(body := message.get("body", b"")) <= _MOST_NOTICE_BYTES:
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                if (notice := json.loads(body))["method"] == "notifications/cancelled":
+                    self._running[self._name_of(notice["params"]["requestId"])].abandon()
         return message
 
     async def send(self, message: Message) -> None:
-        call = self.call if self.is_offered and b'"structuredContent"' in message.get("body", b"") else None
+        if message["type"] == "http.response.start" and "mcp-protocol-version" not in self._headers:
+            MutableHeaders(scope=message)[_SESSION_HEADER] = (
+                self._headers.get(_SESSION_HEADER) or os.urandom(12).hex()
+            )
+        call = self._call if self.is_offered and b'"structuredContent"' in message.get("body", b"") else None
         if call and not call.is_abandoned:
             call.leave()
         await self._send(message)
         if call:
             call.taken()
 
-    def abandon(self) -> None:
-        if self.call:
-            self.call.abandon()
+    def end(self) -> None:
+        if self._call:
+            self._running.pop(self._name, None)
+            self._call.abandon()
 
 
 class HttpTools:
     def __init__(self, calls: BackgroundCalls) -> None:
         self._calls = calls
+        self._calls_by_name: Running = {}
         server: Server[Any] = Server(
             "inbox",
             version=__version__,
@@ -90,26 +122,18 @@ class HttpTools:
         with suppress(asyncio.CancelledError):
             await self._running
 
-    async def answer(
-        self,
-        scope: Scope,
-        receive: Receive,
-        send: Send,
-        session: Callable[[str | None], Session],
-        is_allowed: Callable[[str], bool],
-    ) -> None:
-        """`session` makes a deferred session for a name. Only the tools that are allowed are listed."""
-        exchange = scope["exchange"] = _Exchange(receive, send, session, is_allowed)
+    async def answer(self, scope: Scope, receive: Receive, send: Send, client: Client) -> None:
+        exchange = scope["exchange"] = _Exchange(scope, receive, send, client, self._calls_by_name)
         try:
             await self._manager.handle_request(scope, exchange.receive, exchange.send)
         finally:
-            exchange.abandon()
+            exchange.end()
 
     async def _list_tools(
         self, context: ServerRequestContext[Any, Any], params: object
     ) -> types.ListToolsResult:
-        is_allowed = _exchange(context).is_allowed
-        return listing(tool for tool in REMOTE_TOOLS.values() if is_allowed(tool.command.method))
+        client = _exchange(context).client
+        return listing(tool for tool in REMOTE_TOOLS.values() if client.may(tool.command.method))
 
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
@@ -118,11 +142,12 @@ class HttpTools:
         try:
             tool = find_tool(params.name, REMOTE_TOOLS)
             keywords = keywords_for(tool, params.arguments or {})
-            session = exchange.session(keywords.pop("agent", None))
+            session = exchange.client.session(keywords.pop("agent", None))
         except InboxError as error:
             return tool_result(error)
-        exchange.call = self._calls.start(session, partial(getattr(session, tool.command.method), **keywords))
-        result = await await_result(context, exchange.call, keywords.get("timeout_seconds"))
+        call = self._calls.start(session, partial(getattr(session, tool.command.method), **keywords))
+        exchange.began(context.request_id, call)
+        result = await await_result(context, call, keywords.get("timeout_seconds"))
         exchange.is_offered = True
         return result
 

@@ -12,7 +12,7 @@ Data = dict[str, Any]
 
 # A write echoes nothing back that the caller has just said.
 _RECEIPT = {
-    "thread": ("thread_id", "status", "assigned_to", "pool", "ready"),
+    "thread": ("thread_id", "status", "assigned_to", "pool", "ready", "step"),
     "message": ("message_id", "kind", "to_agent", "artifacts"),
     "question": ("message_id", "summary"),
 }

@@ -89,6 +89,8 @@ class _Handlers:
             return tool_result(error)
         try:
             result = await await_result(context, call, keywords.get("timeout_seconds"))
+            if call.is_abandoned:
+                await anyio.sleep_forever()  # the SDK is about to cancel this too
         except BaseException:
             self.calls.cancel(context.request_id)
             raise

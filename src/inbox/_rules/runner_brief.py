@@ -126,16 +126,17 @@ def _role(thread: ThreadRow, row: Row, new: set[int]) -> str:
 def brief_messages(
     context: Context, thread: str, event_ids: list[int], cut_after: int | None = None
 ) -> list[Message]:
-    """Messages of the thread and of its dependencies, each cut to `cut_after` bytes if that is given."""
+    """The thread's messages and its dependencies' results, each cut to `cut_after` bytes if that is given."""
     thread_id = values.label(thread, "thread")
     wanted = [values.count(each, "event_ids", 1, 2**63 - 1) for each in event_ids]
     room = None if cut_after is None else values.count(cut_after, "cut_after")
 
     def look(view: View) -> list[Message]:
-        owners = view.all_in("SELECT thread_id FROM messages WHERE event_id IN ({})", list(set(wanted)))
+        owners = view.all_in("SELECT thread_id, kind FROM messages WHERE event_id IN ({})", list(set(wanted)))
         needed = view.all("SELECT depends_on FROM dependencies WHERE thread_id = ?", (thread_id,))
-        allowed = {thread_id, *(row["depends_on"] for row in needed)}
-        if len(owners) < len(set(wanted)) or any(row["thread_id"] not in allowed for row in owners):
+        results = {(row["depends_on"], "result") for row in needed}
+        allowed = [row for row in owners if row["thread_id"] == thread_id or tuple(row.values()) in results]
+        if len(allowed) < len(set(wanted)):
             raise InvalidInput(f"not all of those messages are in the brief of {thread_id}", "Get it again.")
         messages = view.messages_within(wanted, room)
         for message in messages if room else ():

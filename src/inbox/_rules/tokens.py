@@ -129,13 +129,13 @@ def revoke(context: Context, name: str) -> Tokens:
                 f"Did you mean {near}? " for near in nearest(name, [each.name for each in issued])[:1]
             )
             raise NotFound(f"{name} has no token", f"{guess}See them with: {command('token', list=True)}")
-        change.run("DELETE FROM tokens WHERE name = ?", (name,))
+        change.run("DELETE FROM tokens WHERE COALESCE(issuer, name) = ?", (name,))
         return Tokens(tokens=ended)
 
     return context.write(remove, sender=SYSTEM)
 
 
-def for_lease(context: Context, thread: str, lease_token: str, expires_at: int | None) -> str:
+def for_lease(context: Context, thread: str, lease_token: str, issuer: str, expires_at: int | None) -> str:
     """Makes a token that is good only for this claim, and no longer than the caller's own."""
     thread_id, lease_token = values.label(thread, "thread"), values.label(lease_token, "lease_token")
     secret = _new_secret()
@@ -148,6 +148,7 @@ def for_lease(context: Context, thread: str, lease_token: str, expires_at: int |
             "name": change.agent,
             "role": COMMAND,
             "pools": "",
+            "issuer": issuer,
             "thread_id": thread_id,
             "lease_token": lease_token,
             "created_at": change.now,

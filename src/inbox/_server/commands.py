@@ -36,7 +36,10 @@ def served_commands() -> list[Command]:
 
 def options_of(command: Command) -> dict[str, Option]:
     """A route's arguments: the command's options, less those that name a file."""
-    options = [each for each in command.options if not (each.cli_only or needs_disk(each))]
+    has_run_form = f"{command.method}_run" in RULES
+    options = [
+        each for each in command.options if (has_run_form or not each.cli_only) and not needs_disk(each)
+    ]
     if any(each.keyword == "payload_json" for each in options):
         options.append(PAYLOAD)
     if command.name == "plan":
@@ -88,9 +91,12 @@ class CommandRoute:
             if not isinstance(plan := keywords.pop("plan"), dict):
                 raise InvalidInput("plan must be a JSON object", 'Pass {"run": ..., "tasks": [...]}.')
             return session.plan(plan, **keywords)
-        if method := getattr(session, self._command.method, None):
-            return method(**keywords)
-        return session._call(self._command.method, keywords)
+        name = self._command.method
+        if name == "search":
+            keywords["text"] = " ".join(keywords["text"])
+        if "run" in keywords and f"{name}_run" in RULES:
+            name += "_run"
+        return session._call(name, keywords)
 
 
 def _arguments(body: Body) -> dict[str, Any]:

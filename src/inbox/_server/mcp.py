@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from inbox._api.background import BackgroundCalls
 from inbox._api.served.gate import Gate
+from inbox._api.served.identity import Identity
 from inbox._api.served.line import ServedSession
 from inbox._api.served.rights import RIGHTS
 from inbox._input import values
@@ -20,6 +21,18 @@ if TYPE_CHECKING:
     from inbox._mcp.http import HttpTools
 
 
+class _Client:
+    def __init__(self, gate: Gate, identity: Identity) -> None:
+        self._gate, self._identity, self.key = gate, identity, identity.hash
+
+    def session(self, agent: str | None) -> ServedSession:
+        caller = Caller(values.optional_name(agent, "agent"), budget=OUTPUT_BUDGET_BYTES)
+        return ServedSession(self._gate.line(self._identity, caller, deferred=True))
+
+    def may(self, name: str) -> bool:
+        return name in RIGHTS and self._identity.role in RIGHTS[name].roles
+
+
 class McpRoute:
     def __init__(self, gate: Gate, calls: BackgroundCalls) -> None:
         self._gate, self._calls = gate, calls
@@ -27,16 +40,7 @@ class McpRoute:
         self._starting = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        identity = scope["identity"]
-
-        def session(agent: str | None) -> ServedSession:
-            caller = Caller(values.optional_name(agent, "agent"), budget=OUTPUT_BUDGET_BYTES)
-            return ServedSession(self._gate.line(identity, caller, deferred=True))
-
-        def is_allowed(name: str) -> bool:
-            return name in RIGHTS and identity.role in RIGHTS[name].roles
-
-        await (await self._started()).answer(scope, receive, send, session, is_allowed)
+        await (await self._started()).answer(scope, receive, send, _Client(self._gate, scope["identity"]))
 
     async def _started(self) -> HttpTools:
         async with self._starting:

@@ -95,6 +95,8 @@ class ServedContext(Context):
         return result
 
     def write(self, work: Callable[[Change], T], durable: bool = True, sender: str | None = None) -> T:
+        if self.identity.role == "viewer":
+            raise forbidden(self.identity, "change anything")
         key, is_stored = self._answer_key(), False
 
         def once(change: Change) -> T:

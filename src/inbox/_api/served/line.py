@@ -39,7 +39,7 @@ def _own_name(context: Context) -> str:
 
 def _token_for_lease(context: Context, thread: str, lease_token: str) -> str:
     assert isinstance(context, ServedContext)
-    return tokens.for_lease(context, thread, lease_token, context.identity.expires_at)
+    return tokens.for_lease(context, thread, lease_token, context.identity.name, context.identity.expires_at)
 
 
 def _confirm_delivery(
@@ -114,6 +114,7 @@ class Served(Backend):
                 line.undelivered += context.undelivered or []
         if isinstance(result, ShowResult) and context.sees_only_result:
             result.messages = [each for each in result.messages if each.kind == "result"]
+            vars(result).pop("dependencies", None)
         if isinstance(result, InitResult):
             result.db, result.warnings[:] = self.name, []
         return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from inbox._api.observer import Observer
 from inbox._api.served.identity import Identity
 from inbox._errors import Forbidden, quoted
 from inbox._input import values
@@ -73,25 +74,19 @@ RIGHTS = {
         "check_in wait_for_work thread_to_try claim_state rewind_questions spending token_for_lease",
         replace(_RUN, repeatable=True),
     ),
-    **_each("work_origins brief_outline brief_messages message_events", Right(_CLAIMERS, repeatable=True)),
+    **_each("work_origins brief_outline brief_messages", Right(_CLAIMERS, repeatable=True)),
     # The lander's.
     **_each("take_landings begin_landing finish_landing call_off_landing", _LAND),
     **_each("return_landing release_landings report_troubles", _LAND),
     **_each("wait_to_land renew_landings hand_ins_beside", replace(_LAND, repeatable=True)),
     # It hands back what others hold, as `inbox run` acts under several names.
     "take_over": Right(("admin",)),
-    # The board's.
-    **_each(
-        "board_position board_attention_counts board_failures board_still_open board_already_sent "
-        "board_activity board_names board_listing board_conversation board_relations board_runs board_run "
-        "board_agents board_overview",
-        _OVERSEE,
-    ),
+    **dict.fromkeys((name for name in vars(Observer) if name.startswith("board_")), _OVERSEE),
 }
 
 
 def forbidden(identity: Identity, what: str, hint: str = "") -> Forbidden:
-    role = "a runner's command" if identity.role == COMMAND else f"the role {identity.role}"
+    role = "a runner's command" if identity.role == COMMAND else identity.role
     return Forbidden(
         f"{identity.name} ({role}) may not {what}",
         hint or "Leave it to someone who may, or ask for a token that allows it.",

@@ -9,7 +9,8 @@ CREATE TABLE tokens (
     -- With commas between them.
     pools TEXT NOT NULL,
     branch TEXT,
-    -- The lease that the token of a runner's command is bound to.
+    -- Of a runner's command: the name on the runner's token, and the lease that this one is bound to.
+    issuer TEXT,
     thread_id TEXT,
     lease_token TEXT,
     created_at BIGINT NOT NULL,

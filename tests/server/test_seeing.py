@@ -1,0 +1,118 @@
+"""A worker sees its own threads, and of their dependencies only the results."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from inbox import Forbidden, Inbox, InboxError, NoMatchingWork
+from inbox._api.runner import RunnerSession
+from support.server import Served
+
+SECRET = "hush"
+
+
+@pytest.fixture
+def scene(db, tmp_path):
+    """`own` depends on `needed`, which depends on `foreign`. Whatever the worker must not see says hush."""
+    (file := tmp_path / "file").write_text("bytes")
+    with Served(db) as served, Inbox(db, "other") as other:
+        leader, made = served.local, SimpleNamespace()
+        tasks = [
+            {"key": f"{SECRET}-key", "to": "other", "subject": f"apple {SECRET}"},
+            {
+                "key": "needed",
+                "to": "other",
+                "subject": "Needed",
+                "body": SECRET,
+                "depends_on": f"{SECRET}-key",
+            },
+            {"key": "own", "pool": "crew", "subject": "apple of its own", "depends_on": "needed"},
+            {"key": "later", "pool": "crew", "subject": "Later", "depends_on": "open"},
+            {"key": "open", "to": "other", "subject": "Open", "body": SECRET},
+        ]
+        leader.plan({"run": "shared", "tasks": tasks})
+        leader.send(pool=f"{SECRET}-pool", run=f"{SECRET}-run", summary=SECRET)
+        made.foreign = other.done(
+            other.claim(f"{SECRET}-key").thread.thread_id, summary=SECRET, artifact=file
+        )
+        other.claim("needed")
+        made.talk = leader.send(thread="needed", summary=SECRET, artifact=file)
+        made.needed = other.done("needed", summary="The result", artifact=file, force=True)
+        other.update(other.claim("open").thread.thread_id, status="blocked", summary=SECRET)
+        leader.pause(pool=f"{SECRET}-pool", reason=SECRET)
+        made.served, made.worker = served, served.member("w", "worker", pool=["crew"])
+        yield made
+
+
+def said(call, *arguments, **keywords):
+    try:
+        result = call(*arguments, **keywords)
+        return json.dumps(result.to_dict() if hasattr(result, "to_dict") else repr(result))
+    except InboxError as error:
+        assert error.code != "internal_error", error
+        return json.dumps(error.to_dict())
+
+
+def test_lists_counts_search_and_events_hold_only_its_own(scene):
+    worker = scene.worker
+    assert sorted(each.key for each in worker.list().threads) == ["later", "own"]
+    assert [each.subject for each in worker.search("apple").messages] == ["apple of its own"]
+    assert sum(worker.status().counts.values()) == sum(worker.status(run="shared").counts.values()) == 2
+    own = {each.thread_id for each in worker.list().threads}
+    assert {each.thread_id for each in worker.watch(after_event=0, all=True).events} == own
+    for answer in (
+        said(worker.status),
+        said(worker.fetch, pool="crew"),
+        said(worker.list, assigned_to="other"),
+        said(worker.list, run="hus"),
+        said(worker.status, run="hush_run").replace("hush_run", ""),
+        said(worker.wait, run="shared", timeout_seconds=0),
+        said(worker.show, "hush-ke").replace("hush-ke'", "").replace('hush-ke"', ""),
+        said(worker.show, "thr_"),
+        said(worker.claim, "later"),
+        said(worker.claim, "own"),
+        said(worker.read),
+        *(
+            said(worker._call, "names_starting", {"kind": each, "start": ""})
+            for each in ("thread", "run", "pool")
+        ),
+    ):
+        assert SECRET not in answer, answer
+
+
+def test_other_threads_are_forbidden_whole(scene):
+    worker, thread = scene.worker, scene.foreign.thread.thread_id
+    for attempt in (
+        lambda: worker.show(thread),
+        lambda: worker.show(thread[:-1]) and None,
+        lambda: worker.logs(thread),
+        lambda: worker.watch(thread=thread, after_event=0),
+        lambda: worker.wait(thread=thread),
+        lambda: worker.wait_reply(thread, after_event=0),
+        lambda: worker.artifact(scene.foreign.message.artifacts[0].artifact_id),
+    ):
+        with pytest.raises(InboxError) as refused:
+            attempt()
+        assert refused.value.code in ("forbidden", "not_found") and SECRET not in str(refused.value.to_dict())
+
+
+def test_a_dependency_shows_its_result_and_nothing_else(scene):
+    worker, needed = scene.worker, scene.needed.thread.thread_id
+    assert worker.claim(pool="crew").dependencies[0].result.summary == "The result"
+    assert [each.summary for each in worker.show(needed).messages] == ["The result"]
+    assert SECRET not in said(worker.show, needed, dependencies=True)
+    assert SECRET not in said(worker.show, needed, message=scene.talk.message.message_id)
+    assert SECRET not in said(RunnerSession(worker).brief_messages, "own", [scene.talk.event_id])
+    assert worker.artifact(scene.needed.message.artifacts[0].artifact_id).content == b"bytes"
+    with pytest.raises(Forbidden):
+        worker.artifact(scene.talk.message.artifacts[0].artifact_id)
+    with pytest.raises(Forbidden):
+        worker.logs(needed)
+
+
+def test_a_viewer_sees_everything(scene):
+    viewer = scene.served.member("v", "viewer")
+    assert len(viewer.list().threads) == 6 and len(viewer.search(SECRET).messages) > 3
+    with pytest.raises(NoMatchingWork):
+        viewer.watch(timeout_seconds=0)
