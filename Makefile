@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint docs soak harnesses bench clean
 
 demo: .venv-demo/.ready
-	.venv-demo/bin/inbox demo
+	.venv-demo/bin/inbox demo --code
 
 test: $(VENV)/.ready
 	$(BIN)/pytest -n auto $(ARGS)

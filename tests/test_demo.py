@@ -11,6 +11,7 @@ import pytest
 
 from inbox import Inbox
 from inbox._demo import analysis
+from inbox._workspace.watchdog import ProcessTree, _living_processes
 from support import Cli
 from support.runner import is_running, until_gone
 
@@ -58,6 +59,37 @@ def test_the_story_on_the_standard_library(demo, scratch):
     assert sorted(os.listdir(demo.folder)) == ["files", "scratch"] and not os.listdir(scratch)
 
 
+def test_the_code_demo_lands_real_work_whatever_the_users_git_settings(demo, scratch):
+    (settings := demo.folder / "files/gitconfig").write_text(
+        "[commit]\ngpgsign = true\n[gpg]\nprogram = false\n"
+    )
+    data = demo("demo", "--code", env={"GIT_CONFIG_GLOBAL": str(settings), "GIT_DIR": "elsewhere"}).data
+    keys = {each["thread_id"]: each["key"] for each in data["threads"]}
+    happened = {(keys[each["thread_id"]], each["type"]) for each in data["events"]}
+    assert happened >= {
+        ("cents", "blocked"),
+        ("cents", "conflict"),
+        ("receipt", "check_failed"),
+        ("manual", "retry"),
+        ("manual", "approved"),
+    }
+    assert [each["landed_commit"][:12] in str(data["commits"]) for each in data["threads"]] == [True] * 4
+    assert "ROUND_HALF_UP" in data["files"]["cents.py"] and "basket.total(" in data["files"]["receipt.py"]
+    assert data["files"]["CHANGES.md"].count("\n- ") == 2
+    assert sorted(os.listdir(demo.folder)) == ["files", "scratch"] and not os.listdir(scratch)
+
+
+def test_ctrl_c_ends_the_code_demo_and_its_coders(demo, scratch):
+    process = demo.start("demo", "--code", json=False)
+    read_until(process, "Building on cost()")
+    children = [pid for pid, parent, _ in _living_processes() if parent == process.pid]
+    started = {member for pid in children for member in ProcessTree(pid).members()}
+    process.send_signal(signal.SIGINT)
+    answer = process.answer()
+    until_gone(started)
+    assert started and (answer.code, answer.stderr, os.listdir(scratch)) == (130, "", [])
+
+
 def test_the_work_is_real_whatever_the_folder_holds(demo):
     files = demo.folder / "files"
     (files / "deep").mkdir()
@@ -103,7 +135,9 @@ def test_of_a_huge_folder_it_takes_a_sample(tmp_path):
     assert is_sample and 0 < len(names) <= 2000
 
 
-@pytest.mark.parametrize("words", [["missing"], [""], [__file__], ["--port", 80], ["--no-open"]], ids=str)
+@pytest.mark.parametrize(
+    "words", [["missing"], [""], [__file__], ["--port", 80], ["--no-open"], ["--code", "."]], ids=str
+)
 def test_bad_input(demo, scratch, words):
     demo("demo", *words).error(30, "invalid_input")
     assert not os.listdir(scratch)

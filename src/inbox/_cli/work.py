@@ -6,15 +6,13 @@ import shlex
 
 from inbox._api.inbox import Inbox
 from inbox._cli.call import Call
-from inbox._cli.service import Log, serve, stop_signals
+from inbox._cli.service import Log, serve
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._input.config import read_config
 from inbox._runner.runner import Runner
 from inbox._runner.settings import settings_from
 from inbox._runner.shared import command_line
 from inbox._text.safe import line
-
-__all__ = ["stop_signals", "work"]
 
 _ENDINGS = {"budget": "has spent its budget", "outage": "gave up after an outage of a day"}
 

@@ -61,15 +61,17 @@ COMMANDS = [
     Command(
         "demo",
         CONNECTING,
-        "Watch a leader and two workers analyse a folder",
+        "Watch it work, with scripted agents",
         [
+            Option("--code", "", "Take a plan to merged code in a scratch repository, as `run` does"),
             Option("folder", "FOLDER", "The files to analyse", default="part of Python's standard library"),
             Option("--board", "", "Play it on the board, where you answer the question"),
             Option("--port", "N", "The board's port", "int", default="a free one"),
             Option("--no-open", "", "Do not open the board in a browser"),
         ],
-        ["inbox demo", "inbox demo ./src --board"],
-        "They are real processes on a scratch database. The folder is only read.",
+        ["inbox demo --code", "inbox demo", "inbox demo ./src --board"],
+        "Without --code, a leader and two workers analyse a folder, which they only read. Either way they "
+        "are real processes on a scratch database.",
         handler="demo:demo",
     ),
 ]

@@ -27,6 +27,19 @@ _WORDING = {
     "ready": "finds it ready: all that it waited on is done",
     "expired": "requeues it: {summary}",
 }
+_CODE_WORDING = {
+    "sent": "plans: {summary}",
+    "handed_in": "hands in: {summary}",
+    "retry": "will try again: {summary}",
+    "approved": "approves: {summary}",
+    "rejected": "rejects: {summary}",
+    "conflict": "sends it back: {summary}",
+    "check_failed": "sends it back: {summary}",
+    "landed": "lands it on main as {commit}",
+}
+_STARTS = {"runner": "starts", "reviewer": "starts the review"}
+_UNTOLD_OF_CODE = ("ready", "resumed", "released", "landing", "done")
+_ROLES = {"runner": "coder"}
 
 
 class Narrator:
@@ -38,11 +51,11 @@ class Narrator:
     def seconds(self, moment: datetime | None = None) -> float:
         return round(((moment or datetime.now(UTC)) - self._began).total_seconds(), 3)
 
-    def aside(self, agent: str, type: str, text: str) -> Beat:
+    def aside(self, agent: str, type: str, text: str, key: str = "") -> Beat:
         """Something that the demo did to a process, of which the inbox knows nothing."""
-        return Beat(self.seconds(), agent, type, "", text)
+        return Beat(self.seconds(), agent, type, key, text)
 
-    def tell(self, event: Event, thread: Thread, kind: str | None, keys: dict[str, str]) -> Beat:
+    def tell(self, event: Event, thread: Thread, kind: str | None, keys: dict[str, str]) -> Beat | None:
         """`kind` is that of the event's message."""
         moment, summary = datetime.fromisoformat(event.created_at), line(event.summary, 200)
         text = _WORDING.get(event.type, f"{event.type}: {{summary}}").format(summary=summary)
@@ -67,3 +80,15 @@ class Narrator:
             keys[thread.thread_id],
             text,
         )
+
+
+class CodeNarrator(Narrator):
+    """Calls a run's members by their roles, and leaves out what a person need not follow."""
+
+    def tell(self, event: Event, thread: Thread, kind: str | None, keys: dict[str, str]) -> Beat | None:
+        beat, role = super().tell(event, thread, kind, keys), event.agent.partition("-")[0]
+        if beat is None or event.type in _UNTOLD_OF_CODE or (event.type, role) == ("claimed", "lander"):
+            return None
+        text = _CODE_WORDING.get(event.type) or (_STARTS.get(role) if event.type == "claimed" else None)
+        facts = {"summary": line(event.summary, 200), "commit": (thread.landed_commit or "")[:12]}
+        return beat._replace(agent=_ROLES.get(role, role), text=text.format(**facts) if text else beat.text)

@@ -1,101 +1,78 @@
-"""Starts the team, kills one of it at the right moment, and tells what the event log shows."""
+"""What both demos do: start real processes, and tell what the event log shows of them."""
 
 from __future__ import annotations
 
-import email
-import os
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from inbox._demo.leader import LEADER, VICTIM, WORKERS
 from inbox._demo.narration import Beat, Narrator
 from inbox._demo.stage import Stage
-from inbox._demo.worker import SHORT_LEASE_SECONDS
-from inbox._errors import InvalidInput, NoMatchingWork, WorkFailed, quoted
-from inbox._model import Event, Message
+from inbox._errors import NoMatchingWork, WorkFailed
+from inbox._model import Event, Message, Thread
 
 _CHECK_SECONDS = 0.2
 
 
-def checked_folder(given: str | None) -> str:
-    if given is None:
-        return os.path.dirname(email.__file__)
-    try:
-        os.scandir(given).close()
-        return os.path.abspath(given)
-    except OSError as error:
-        raise InvalidInput(
-            f"cannot read the folder {quoted(given)}: {error.strerror}",
-            "Name a folder that you may read, or none for part of Python's standard library.",
-        ) from None
+class Outcome(NamedTuple):
+    """What the work came to. `headline` and `details` are safe to print, and `facts` go into the JSON."""
+
+    headline: str
+    details: str
+    facts: dict[str, Any]
 
 
-class Play:
-    def __init__(self, stage: Stage, folder: str, on_beat: Callable[[Beat], None]) -> None:
-        self._stage, self._inbox, self._folder, self._on_beat = stage, stage.inbox, folder, on_beat
+class Play(ABC):
+    """`pause` is the seconds between a worker's steps. With `on_board`, the user is the leader."""
+
+    # What is about to happen, a remark on that, and the command to try next.
+    title: str
+    subtitle: str
+    sequel: str
+    key_width: int
+
+    def __init__(self, stage: Stage, pause: float, on_board: bool) -> None:
+        self._stage, self._inbox, self._pause, self._on_board = stage, stage.inbox, pause, on_board
         self._narrator = Narrator()
         self._keys: dict[str, str] = {}
         self._cursor = 0
-        self._has_killed = False
-        self.events: list[Event] = []
+        self._events: list[Event] = []
+        self.on_beat: Callable[[Beat], None] = lambda beat: None
 
-    def begin(self, pause: float, user_answers: bool) -> None:
-        for name in (*WORKERS, LEADER):
-            while name == LEADER and len(self._inbox.status().agents) < len(WORKERS):
-                self._stage.check()
-                time.sleep(0.02)
-            process = self._stage.start_member(name, self._folder, pause, "user" if user_answers else LEADER)
-            self._on_beat(self._narrator.aside(name, "started", f"starts as process {process}"))
+    @abstractmethod
+    def begin(self) -> None:
+        """Starts the processes."""
 
-    def until_report(self, may_fail: bool) -> Message:
-        """With `may_fail`, a failed or cancelled thread is no end: the user can reopen it."""
-        while True:
-            for event in self._next_events():
-                assert event.thread_id is not None
-                key = self._keys[event.thread_id]
-                if event.type == "done" and key == "report":
-                    return self._inbox.show(event.thread_id, message=event.message_id).messages[0]
-                if event.status in ("failed", "cancelled") and not may_fail:
-                    raise WorkFailed(
-                        f"the demo's task {key} is {event.status}: {event.summary}", "Run it again."
-                    )
+    @abstractmethod
+    def _react(self, event: Event, thread: Thread, message: Message | None) -> Outcome | None:
+        """Plays the demo's own part in an event. Returns the outcome if that was the last."""
 
-    def data(self, report: Message) -> dict[str, Any]:
-        return {
-            "folder": os.fsencode(self._folder).decode(errors="replace"),
+    def until_end(self) -> tuple[Outcome, dict[str, Any]]:
+        """Returns the outcome and the JSON. On the board a failure is no end: the user can reopen it."""
+        while not (outcome := self._follow()):
+            pass
+        return outcome, {
+            **outcome.facts,
             "seconds": self._narrator.seconds(),
-            "report": report.payload_json,
             "threads": self._inbox.list().to_dict()["threads"][::-1],
-            "events": [event.to_dict() for event in self.events],
+            "events": [event.to_dict() for event in self._events],
         }
 
-    def _next_events(self) -> list[Event]:
-        self._stage.check()
+    def _follow(self) -> Outcome | None:
         try:
             batch = self._inbox.watch(after_event=self._cursor, limit=1, timeout_seconds=_CHECK_SECONDS)
         except NoMatchingWork:
-            return []
-        self._cursor = batch.next_event_id
-        events = [event for event in batch.events if event.thread_id]
-        for event in events:
-            self._tell(event)
-        return events
-
-    def _tell(self, event: Event) -> None:
-        assert event.thread_id is not None
-        self.events.append(event)
+            self._stage.check()
+            return None
+        self._cursor, event = batch.next_event_id, batch.events[0]
+        if event.thread_id is None:
+            return None
+        self._events.append(event)
         shown = self._inbox.show(event.thread_id, message=event.message_id)
-        self._keys[event.thread_id] = shown.thread.key or event.thread_id
-        kind = shown.messages[0].kind if event.message_id else None
-        self._on_beat(self._narrator.tell(event, shown.thread, kind, self._keys))
-        if (event.type, event.agent, shown.thread.key) == (
-            "progress",
-            VICTIM,
-            "words",
-        ) and not self._has_killed:
-            self._has_killed, process = True, self._stage.kill(VICTIM)
-            text = (
-                f"is killed in mid-task (process {process}), with {SHORT_LEASE_SECONDS} s of its lease left"
-            )
-            self._on_beat(self._narrator.aside(VICTIM, "killed", text))
+        key = self._keys[event.thread_id] = shown.thread.key or event.thread_id
+        message = shown.messages[0] if event.message_id else None
+        if beat := self._narrator.tell(event, shown.thread, message.kind if message else None, self._keys):
+            self.on_beat(beat)
+        if event.status in ("failed", "cancelled") and not self._on_board:
+            raise WorkFailed(f"the demo's task {key} is {event.status}: {event.summary}", "Run it again.")
+        return self._react(event, shown.thread, message)

@@ -11,8 +11,13 @@ from pathlib import Path
 
 from inbox._api.inbox import Inbox
 from inbox._demo.leader import LEADER
-from inbox._errors import InboxError, InternalError, InvalidInput, StorageError
-from inbox._workspace.watchdog import Process, Warden, signal_group, start_apart
+from inbox._errors import InboxError, InternalError, InvalidInput, StorageError, WorkFailed
+from inbox._workspace.watchdog import ProcessTree, Watchdog, start_apart
+
+Process = subprocess.Popen[bytes]
+
+# The user's hooks and signing keys have no part in a scratch repository.
+OWN_GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Stage:
@@ -24,30 +29,32 @@ class Stage:
                 f"the demo cannot make its scratch folder: {error}",
                 "Set TMPDIR to a folder that you may write to.",
             ) from None
-        self._folder = Path(cleanup.enter_context(scratch))
-        self.inbox = cleanup.enter_context(Inbox(self._folder / "inbox.db"))
+        self.folder = Path(cleanup.enter_context(scratch))
+        self.inbox = cleanup.enter_context(Inbox(self.folder / "inbox.db"))
         self.inbox.init()
-        self._warden = Warden()
+        self._watchdog = Watchdog()
         self._processes: dict[str, Process] = {}
         cleanup.callback(self._clear)
 
-    def _start(self, name: str, *words: str) -> Process:
-        env = {key: value for key, value in os.environ.items() if not key.startswith("INBOX_")}
-        with open(self._folder / f"{name}.log", "wb") as log:
+    def start(self, name: str, *words: str, folder: Path | None = None) -> Process:
+        """Runs the module that is the first of `words`."""
+        env = {key: value for key, value in os.environ.items() if not key.startswith(("INBOX_", "GIT_"))}
+        path = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
+        with open(self.folder / f"{name}.log", "wb") as log:
             process = self._processes[name] = start_apart(
-                [sys.executable, "-P", "-m", *words], str(self._folder), env, subprocess.PIPE, log.fileno()
+                [sys.executable, "-P", "-m", *words],
+                str(folder or self.folder),
+                {**env, **OWN_GIT_SETTINGS, "PATH": path},
+                subprocess.PIPE,
+                log.fileno(),
             )
-        self._warden.allow(process.pid, float("inf"))
+        self._watchdog.allow(process.pid, float("inf"))
         return process
-
-    def start_member(self, name: str, folder: str, pause: float, who_answers: str) -> int:
-        """Returns its process id."""
-        return self._start(name, "inbox._demo", self.inbox.db, name, folder, str(pause), who_answers).pid
 
     def start_board(self, port: int, opens: bool) -> str:
         """Returns its address."""
         words = ["--db", self.inbox.db, "--agent", LEADER, "board", "--port", str(port)]
-        board = self._start("board", "inbox", *words, *([] if opens else ["--no-open"]))
+        board = self.start("board", "inbox", *words, *([] if opens else ["--no-open"]))
         assert board.stdout is not None
         if address := board.stdout.readline().decode().strip():
             return address
@@ -57,8 +64,8 @@ class Stage:
         """Returns its process id."""
         with self._processes.pop(name) as process:
             if process.poll() is None:
-                signal_group(process.pid, force=True)
-        self._warden.withdraw(process.pid)
+                ProcessTree(process.pid).kill()
+        self._watchdog.forget(process.pid)
         return process.pid
 
     def check(self) -> None:
@@ -68,10 +75,13 @@ class Stage:
                 raise self._fault(name, code)
 
     def _fault(self, name: str, code: int) -> InboxError:
-        said = (self._folder / f"{name}.log").read_text(errors="replace").strip()
+        said = (self.folder / f"{name}.log").read_text(errors="replace").strip()
         message, _, hint = said.partition("\nhint: ")
+        cause = message.rpartition("error (")[2].partition("): ")[2]
         if code == InvalidInput.exit_code and hint:
-            return InvalidInput(message.partition("): ")[2], hint)
+            return InvalidInput(cause, hint)
+        if code == WorkFailed.exit_code and hint:
+            return WorkFailed(cause, "Run the demo again.")
         return InternalError(
             f"the demo's {name} ended with exit {code}: {said[-1000:] or 'it said nothing'}",
             "Run the demo again. If it ends like this once more, report it as a bug in inbox.",
@@ -80,4 +90,4 @@ class Stage:
     def _clear(self) -> None:
         for name in list(self._processes):
             self.kill(name)
-        self._warden.close()
+        self._watchdog.close()

@@ -124,22 +124,11 @@ class Watchdog:
             assert self._process.stdin is not None
             self._process.stdin.write(line.encode())
 
-    withdraw = forget
-
     def close(self) -> None:
         with self._lock:
             if self._process is not None:
                 self._process.communicate()
                 self._process = None
-
-
-# The names that the demo still uses.
-Warden = Watchdog
-Process = subprocess.Popen[bytes]
-
-
-def signal_group(group: int, force: bool) -> None:
-    ProcessTree(group).kill()
 
 
 def _watch() -> None:
