@@ -137,6 +137,10 @@ class Undelivered(Exception):
 
 
 def internal_error(cause: BaseException) -> InternalError:
+    if isinstance(cause, MemoryError):
+        return InternalError(
+            "there is too little memory for this", "Ask for less at a time, or free some memory."
+        )
     return InternalError(
         f"unexpected {type(cause).__name__}: {cause}",
         "This is a bug in inbox. Run it again with INBOX_DEBUG=1 and report the traceback.",

@@ -149,3 +149,12 @@ def test_an_answer_to_oneself_warns(team):
 def test_a_pool_mistaken_for_an_agent_is_pointed_out(team):
     team.sent(pool="coders")
     assert "takes --pool" in team.leader.send(to="coders", summary="s").warnings[0].message
+
+
+def test_a_key_names_a_sent_thread_once_in_its_run(team):
+    thread = team.sent(run="client", key="retries")
+    assert [team.thread(name).thread_id for name in ("retries", "client/retries")] == [thread, thread]
+    for options, cause in (({"run": "client"}, "already has"), ({}, "within its run")):
+        with pytest.raises(InvalidInput, match=cause):
+            team.sent(key="retries", **options)
+    assert len(team.nobody.list().threads) == 1

@@ -44,6 +44,7 @@ COMMANDS = [
             Option("--subject", "TEXT", "The thread's title", default="the summary"),
             Option("--priority", "LEVEL", "Higher is claimed first", default="normal", choices=PRIORITIES),
             Option("--run", "NAME", "The group of threads it belongs to"),
+            Option("--key", "KEY", "A short name within the run, which serves in place of its id"),
             Option("--depends-on", "ID", "Threads that must be done first", "list"),
             Option(
                 "--max-attempts", "N", "Claims before it fails for good", "int", default=DEFAULT_MAX_ATTEMPTS

@@ -62,9 +62,7 @@ def _entry(fields: Any, number: int | None, run: str, attachments: Sequence[Atta
     if fields.get("key") is None:
         raise problem(line, f"{place} has no key", "Give each task a short `key` of its own.")
     with plan_values.naming_place(line, place):
-        key = values.label(fields["key"], "key")
-        if "," in key:
-            raise InvalidInput("a key cannot hold a comma", "Commas separate the keys in depends_on.")
+        key = values.key(fields["key"])
         content = {name: fields[name] for name in _CONTENT if name in fields}
         content["attachments"] = _picked(attachments, fields.get("attachments", []))
         task = Task(content, run=run, **{name: fields[name] for name in _OPTIONS if name in fields})

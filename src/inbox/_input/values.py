@@ -66,6 +66,14 @@ def label(value: object, flag: str) -> str:
     return trimmed
 
 
+def key(value: object) -> str:
+    """A thread's name within its run."""
+    checked = label(value, "key")
+    if "," in checked:
+        raise InvalidInput("a key cannot hold a comma", "Commas separate the keys in a list of dependencies.")
+    return checked
+
+
 def optional_label(value: object, flag: str) -> str | None:
     return None if value is None else label(value, flag)
 

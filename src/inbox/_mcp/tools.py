@@ -51,6 +51,7 @@ _PLAIN = "limit offset subject body assigned_to created_by max_attempts message 
 # Taken wherever the command takes them, but seldom needed, so a tool does not list them.
 _RARE = "payload_file artifact_kind encoding"
 _UNLISTED = {
+    "send": "key",
     **dict.fromkeys(("update", "ask", "reply", "done", "fail"), _RARE),
     **dict.fromkeys(("approve", "reject"), f"{_RARE} body_file payload artifact idempotency_key"),
 }

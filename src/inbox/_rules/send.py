@@ -6,7 +6,7 @@ from inbox._core import transitions
 from inbox._core.change import new_id
 from inbox._core.idempotency import key_queries, replay, replay_many
 from inbox._core.rows import ThreadRow, marks, messages_query, queue_name, threads_query
-from inbox._errors import InvalidInput
+from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._input.task import Task
@@ -49,6 +49,7 @@ _ZERO = dict.fromkeys(
     ),
     0,
 )
+_BY_KEY = "SELECT thread_id FROM threads WHERE run_id = ? AND task_key = ?"
 _LAST_UNANSWERED = (
     "thread_id = ? AND event_id < ? AND kind = 'question' AND answered = 0 ORDER BY event_id DESC LIMIT 1"
 )
@@ -86,12 +87,24 @@ def sender_of(context: Context, from_agent: str | None) -> str:
     return context.named() if from_agent is None else values.name(from_agent, "from_agent")
 
 
-def send_task(context: Context, sender: str, task: Task, depends_on: list[str]) -> MessageResult:
+def send_task(
+    context: Context, sender: str, task: Task, depends_on: list[str], key: str | None
+) -> MessageResult:
+    request = ["send", *task.options(), depends_on, *values.named_options(key=key)]
+
     def send(change: Change) -> MessageResult:
         needed = change.threads_by_id(depends_on)
-        if replayed := replay(change, task.content, ["send", *task.options(), depends_on]):
+        if replayed := replay(change, task.content, request):
             return replayed
+        if key and (taken := change.one(_BY_KEY, (task.run, key))):
+            add = command("send", thread=taken["thread_id"], summary=TEXT)
+            raise InvalidInput(
+                f"the run {quoted(task.run)} already has a thread with the key {quoted(key)}",
+                f"Choose another key, or add to that thread: {add}",
+                {"thread_id": taken["thread_id"]},
+            )
         thread, message = open_thread(change, task)
+        thread.task_key = key
         if needed:
             from inbox._core import dependencies
 
@@ -116,6 +129,7 @@ def send(
     subject: str | None = None,
     priority: str | None = None,
     run: str | None = None,
+    key: str | None = None,
     depends_on: Many = None,
     max_attempts: int | None = None,
     reviewer: str | None = None,
@@ -143,7 +157,7 @@ def send(
         "paths": paths,
     }
     if thread is not None:
-        for keyword, value in {**options, "depends_on": depends_on}.items():
+        for keyword, value in {**options, "key": key, "depends_on": depends_on}.items():
             if value is not None:
                 raise InvalidInput(
                     f"{option(keyword)} is for a new thread and cannot be used with {option('thread')}",
@@ -158,8 +172,14 @@ def send(
             f"{option('kind')} and {option('in_reply_to')} need {option('thread')}",
             f"Pass {option('thread', 'ID')}, or leave them out.",
         )
+    if key is not None and run is None:
+        raise InvalidInput(
+            "a key names a thread within its run", f"Name the run too: {option('run', 'NAME')}"
+        )
     sender, needed = sender_of(context, from_agent), values.labels(depends_on, "depends_on")
-    return send_task(context, sender, Task(content, to=to, **options), needed)
+    return send_task(
+        context, sender, Task(content, to=to, **options), needed, None if key is None else values.key(key)
+    )
 
 
 def reply(
