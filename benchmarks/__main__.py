@@ -24,6 +24,7 @@ from benchmarks import (
     plans,
     postgres,
     report,
+    search,
     serving,
     size,
     startup,
@@ -36,7 +37,20 @@ from benchmarks.measuring import Run
 # Each has a title for a docstring, and `measure(run)`, which yields its figures.
 _BENCHMARKS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (startup, waking, idle, cycles, contention, size, upkeep, plans, postgres, serving, ceiling)
+    for module in (
+        startup,
+        waking,
+        idle,
+        cycles,
+        contention,
+        size,
+        search,
+        upkeep,
+        plans,
+        postgres,
+        serving,
+        ceiling,
+    )
 }
 _OPEN_FILES = 4096  # for hundreds of children and their connections
 

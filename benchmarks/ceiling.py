@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks.children import Child, together
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, Target
 from benchmarks.measuring import Run, expect, interleaved
 from benchmarks.postgres_server import Server, round_trip_ms
 from benchmarks.waiters import start_askers, waiting
@@ -60,7 +60,14 @@ def measure(run: Run) -> Iterator[Figure]:
                     each = (server.query(database, _CONNECTIONS) - before) / count
             time.sleep(0.5)  # for their connections to end
             quiet = (quiet + _rate(teams[far], burst_seconds)) / 2
-            yield Figure(f"Writes, {who}, while {count} others wait", crowded, "/s", "none waiting", quiet)
+            yield Figure(
+                f"Writes, {who}, while {count} others wait",
+                crowded,
+                "/s",
+                "none waiting",
+                quiet,
+                Target("≥", 0.9),
+            )
         yield Figure("Connections of a waiting process", round(each), "")
         allowed = server.query(database, _DEFAULT_CONNECTIONS)
         yield Figure("Waiting processes that a default `max_connections` admits", allowed // round(each), "")

@@ -27,7 +27,8 @@ def stopped_writer(db, thread):
         yield writer
 
 
-def test_a_writer_killed_between_commit_and_notification_still_wakes_the_waiter(team):
+def test_a_writer_killed_between_commit_and_notification_still_wakes_the_waiter(team, monkeypatch):
+    monkeypatch.setattr("inbox._store.postgres.listener.Waiter.safety_poll", 0)
     thread = team.blocked()
     waiter = team.waiting(team.a.wait_reply, thread, timeout_seconds=float("inf"))
     with python("-m", "evidence.writers", "killed_before_notifying", team.db, thread) as writer:

@@ -99,7 +99,8 @@ class Wait:
             while not self.context.stopped:
                 now = time.monotonic()
                 is_last = now >= self._deadline
-                self._next_look = min(self._deadline, now + (self.context.safety_poll or SAFETY_POLL_SECONDS))
+                poll = max(self.context.safety_poll or SAFETY_POLL_SECONDS, subscription.safety_poll)
+                self._next_look = min(self._deadline, now + poll)
                 try:
                     result = look()
                 except InboxError as error:

@@ -106,6 +106,9 @@ SEARCHED_TEXT = (
 class Subscription:
     """A waiter's interest in some topics. A wake-up is only a hint: look again after every sleep."""
 
+    # How long a waiter may go without looking, where wake-ups are so seldom lost that it need hardly poll.
+    safety_poll = 0.0
+
     def sleep(self, seconds: float) -> None:
         raise NotImplementedError
 

@@ -70,6 +70,15 @@ def test_a_write_notifies_only_where_someone_listens(postgres_db, waits):
         eventually(lambda: not spy.execute(held, (key >> 32,)).fetchall(), "the locks to go")
 
 
+@pytest.mark.parametrize("cause", ["backoff", "shortened lease"])
+def test_what_falls_due_before_the_next_poll_is_noticed(postgres_db, no_safety_poll, cause):
+    with Team(postgres_db) as team:
+        thread = team.held(pool="crew")
+        claim = team.waiting(team.b.claim, pool="crew", timeout_seconds=10 * PATIENCE)
+        team.a.fail(thread, retry=True) if cause == "backoff" else team.a.renew(thread, lease_seconds=0.2)
+        assert claim.result(PATIENCE).thread.thread_id == thread
+
+
 def test_more_topics_than_a_notification_holds_wake_everyone(postgres_db, no_safety_poll):
     with Team(postgres_db) as team:
         claim = team.waiting(team.a.claim)

@@ -59,6 +59,7 @@ class _Watched(Transaction):
 class SharedStore(Store):
     def __init__(self, store: Store) -> None:
         self._store, self.name, self.target = store, store.name, store.target
+        self.is_remote = store.is_remote
         self._readers = threading.Semaphore(_MOST_READERS)
         self._guard = threading.Lock()
         self._queue: list[_Write] = []

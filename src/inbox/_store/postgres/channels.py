@@ -12,6 +12,9 @@ from collections.abc import Collection, Iterable
 from inbox._store import topic_code
 from inbox._store.postgres.connection import Statement, client_name
 
+# A notification travels with its commit, and a listener looks again whenever it has lost its connection. So
+# waiters poll seldom, which spares the server, and are woken if a lease or a backoff would end unnoticed.
+SAFETY_POLL_SECONDS = 10.0
 # Every listener's topic. A write with more than `_MOST_TOPICS` topics notifies this one in their place.
 EVERYONE = "everyone"
 _MOST_TOPICS = 100
@@ -22,9 +25,12 @@ _MOST_LOCKS = 32
 _PREFIX = "inbox:"
 _KEYS = "unnest(CAST(string_to_array(?, ' ') AS BIGINT[])) AS key"
 _IS_LOCKED = "CASE WHEN pg_try_advisory_lock({0}) THEN NOT pg_advisory_unlock({0}) ELSE true END"
-_NOTIFY = f"SELECT COUNT(pg_notify('{_PREFIX}' || key, '')) FROM {_KEYS}"
-_NOTIFY_LOCKED = (
-    f"{_NOTIFY}, (SELECT {_IS_LOCKED.format('a.lock')} AS always FROM (SELECT ? AS lock) a) b "
+_NOTIFY = (
+    f"SELECT COUNT(pg_notify('{_PREFIX}' || key, '')) FROM (SELECT key FROM {_KEYS} UNION ALL "
+    'SELECT ? WHERE (SELECT MIN(due_at) FROM "{}".threads WHERE due_at IS NOT NULL) < ?) AS keys'
+)
+_IF_LOCKED = (
+    f", (SELECT {_IS_LOCKED.format('a.lock')} AS always FROM (SELECT ? AS lock) a) b "
     f"WHERE always OR {_IS_LOCKED.format('key')}"
 )
 STOP_LISTENING = ("UNLISTEN *", "SELECT pg_advisory_unlock_all()", "RESET application_name")
@@ -44,10 +50,15 @@ def waiter_prefix(schema: str) -> str:
     return f"inbox waiting on {schema[:24]} "
 
 
-def notify(schema: str, topics: Collection[str], is_listening: bool) -> Statement:
-    """Returns the statement to run after a commit. A connection that listens cannot see its own locks."""
+def notify(
+    schema: str, topics: Collection[str], is_listening: bool, now: int, next_due: int | None
+) -> Statement:
+    """Returns the statement to run after a commit. `next_due` is as the transaction found it."""
     keys = _listed(key(schema, topic) for topic in (topics if len(topics) <= _MOST_TOPICS else [EVERYONE]))
-    return (_NOTIFY, (keys,)) if is_listening else (_NOTIFY_LOCKED, (keys, key(schema, _NOTIFY_ALWAYS)))
+    next_poll = now + round(SAFETY_POLL_SECONDS * 1e6)
+    sql, values = _NOTIFY.format(schema), (keys, key(schema, EVERYONE), min(next_poll, next_due or next_poll))
+    # A connection that listens cannot see its own locks.
+    return (sql, values) if is_listening else (sql + _IF_LOCKED, (*values, key(schema, _NOTIFY_ALWAYS)))
 
 
 def change(schema: str, before: set[int], wanted: set[int]) -> list[Statement]:

@@ -161,6 +161,8 @@ class Listener:
 
 
 class Waiter(Subscription):
+    safety_poll = channels.SAFETY_POLL_SECONDS
+
     def __init__(self, listener: Listener, keys: set[int]) -> None:
         self.keys = keys
         self.thread = threading.get_ident()

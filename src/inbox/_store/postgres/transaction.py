@@ -144,9 +144,9 @@ class PostgresTransaction(Transaction):
         statements = self._take_held()
         self.receipt = int.from_bytes(os.urandom(8), signed=True)
         statements += [(_LEAVE_RECEIPT, (self.connection.receipt_slot, self.receipt)), ("COMMIT", ())]
-        if self.topics:
-            # After the commit, since a notifying transaction holds a lock on the whole server as it syncs.
-            statements.append(channels.notify(self.schema, self.topics, self.connection.is_listening))
+        # After the commit, since a notifying transaction holds a lock on the whole server as it syncs.
+        is_listening, next_due = self.connection.is_listening, self.state["next_due"]
+        statements.append(channels.notify(self.schema, self.topics, is_listening, self.now, next_due))
         self.connection.exchange(statements, 4 * _store.LOCK_TIMEOUT_SECONDS + CONNECT_SECONDS)
 
     def roll_back(self) -> None:
