@@ -105,6 +105,9 @@ class Shop:
         told = "SELECT summary FROM messages WHERE from_agent = 'inbox' AND to_agent = 'leader'"
         return [row["summary"] for row in self.team.sql(told)]
 
+    def until_waiting(self, *threads):
+        eventually(lambda: all(self.team.thread(each).step == "land" for each in threads), "the hand-ins")
+
     def until_done(self, *threads):
         eventually(lambda: all(self.team.thread(each).status == "done" for each in threads), "the landing")
 

@@ -13,7 +13,8 @@ __all__ = ["BranchQueue", "Candidate", "Candidates", "HandIn", "LanderSession"]
 class LanderSession(Session):
     own_commits = method(lambda: diff.own_commits)
     wait_to_land = method(lambda: land_queue.wait_to_land)
-    hand_ins_beside = method(lambda: land_queue.hand_ins_beside)
+    hand_ins_among = method(lambda: land_queue.hand_ins_among)
+    landed_commits = method(lambda: land_queue.landed_commits)
     landing_queues = method(lambda: land_queue.landing_queues)
     take_landings = method(lambda: land.take_landings)
     renew_landings = method(lambda: land.renew_landings)

@@ -28,7 +28,7 @@ class Kept:
 
 def kept_worktrees(folder: str) -> list[Kept]:
     """List the threads' worktrees in the repository around `folder`. Outside a repository there are none."""
-    return [_described(each, each.holds()) for each in _of_threads(folder) if each.path.is_dir()]
+    return [_described(each, each.holds()) for each in of_threads(folder) if each.path.is_dir()]
 
 
 def remove_worktrees(
@@ -41,7 +41,7 @@ def remove_worktrees(
     wanted = set(thread_ids)
     removed: list[Kept] = []
     kept: list[Kept] = []
-    for each in _of_threads(folder):
+    for each in of_threads(folder):
         if each.path.name in wanted and each.path.is_dir():
             with lock_on(each.path) as is_free:
                 found = _described(each, each.holds() if is_free else IN_USE)
@@ -71,7 +71,7 @@ def remove_landed(root: Path, worktree: Linked, tip: str) -> str | None:
     return None
 
 
-def _of_threads(folder: str) -> list[Linked]:
+def of_threads(folder: str) -> list[Linked]:
     try:
         root = checkout_root(os.path.abspath(folder))
         found = linked_worktrees(Path(common_dir(git_dir(root)))) if root else []

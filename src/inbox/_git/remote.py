@@ -54,6 +54,13 @@ class Remote:
         force = "--force" if expected is None else f"--force-with-lease={ref}:{expected}"
         return self._run("push", f"{commit}:{ref}", "--quiet", "--no-follow-tags", force)
 
+    def delete(self, branches: dict[str, str]) -> None:
+        """Try to remove each branch there, if it still stands at the given commit."""
+        refs = {f"refs/heads/{branch}": commit for branch, commit in branches.items()}
+        leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in refs.items()]
+        words = ("push", "--quiet", "--no-follow-tags", "--delete", *leases)
+        try_git(self._root, *words, "--", self.name, *refs, timeout_seconds=_TIMEOUT_SECONDS)
+
     def _fetch(self, what: str) -> Outcome:
         return self._run(
             "fetch", what, "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"

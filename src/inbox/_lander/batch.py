@@ -28,6 +28,8 @@ class Batch:
         self._claim = (shared.settings.branch, self._lease.token)
         self._waiting: list[Candidate] = []
         self._troubles: list[Trouble] = []
+        # The commit that landed from each thread's branch.
+        self._landed: dict[str, str] = {}
         self._must_call_off = False
 
     def run(self) -> list[Trouble] | None:
@@ -50,6 +52,8 @@ class Batch:
             if self._must_call_off:
                 self._call(lambda: self._session.call_off_landing(*self._claim))
             self._call(lambda: self._session.release_landings(*self._claim))
+        if self._landed and self._shared.worktrees.remote:
+            self._shared.worktrees.remote.delete(self._landed)
         return None if self._shared.patience.stopping.is_set() else self._troubles
 
     def _work(self) -> None:
@@ -227,7 +231,7 @@ class Batch:
         for candidate in self._waiting:
             if (thread_id := candidate.thread_id) in finished:
                 self._shared.counts["landed"] += 1
-                self._shared.to_remove[thread_id] = merges[thread_id]
+                self._landed[thread_branch(thread_id)] = candidate.commit
                 self._shared.say(
                     f"{_name(candidate)} landed on {self._branch.name} as {merges[thread_id][:12]}"
                 )

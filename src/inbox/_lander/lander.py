@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.lander import Candidate, Candidates, LanderSession
 from inbox._api.session import Session
@@ -20,6 +21,7 @@ from inbox._model import Record
 
 _BATCH_SIZE = 64
 _CHECK_IN_SECONDS = 30.0
+_PARTING_SECONDS = 2.0
 # How often it looks whether a trouble is over, without and with a remote to ask.
 _LOOK_SECONDS, _REMOTE_LOOK_SECONDS = 0.5, 2.0
 # A trouble whose end cannot be seen is tried again after a pause that doubles each time.
@@ -44,8 +46,10 @@ class Lander:
         self, inbox: Inbox, settings: Settings, say: Callable[[str], None], name: str | None = None
     ) -> None:
         """Raises `InvalidInput` if it could not work. `say` gets each line of its log, from any thread."""
-        self.name = name or f"lander-{os.urandom(3).hex()}"
-        named = Session(inbox, agent=self.name)
+        # On a server, the name is the token's.
+        name = name or (inbox.agent if is_server(inbox.db) else None) or f"lander-{os.urandom(3).hex()}"
+        named = Session(inbox, agent=name)
+        self.name = named.agent or name
         self._shared, self._settings = Shared(named, settings, say), settings
         self._call, self._stopping = self._shared.patience.call, self._shared.patience.stopping
         self._waiter = LanderSession(named)
@@ -90,7 +94,6 @@ class Lander:
             try:
                 self._serve()
             finally:
-                self._shared.remove_worktrees()
                 self._shared.check.close()
         except Exception as error:
             if not (isinstance(error, InboxError) and self._stopping.is_set()):
@@ -100,26 +103,37 @@ class Lander:
             on_end()
 
     def _serve(self) -> None:
-        seconds = 0.0
+        seconds, is_swept = 0.0, False
         while not self._stopping.is_set():
-            queue = self._queue(seconds)
+            is_swept = is_swept or self._shared.sweeper.sweep()
+            if (queue := self._queue(seconds)) is None:
+                break
             self._drop_troubles_of_others(queue)
             if not queue.is_busy and (chosen := self._choose(queue.candidates)):
                 self._land(chosen)
-                seconds = 0
+                seconds, is_swept = 0, False
             elif self._settings.until_idle and not queue.is_busy:
                 self.reason = "idle"
-                return
+                break
             else:
                 look = _REMOTE_LOOK_SECONDS if self._settings.push else _LOOK_SECONDS
-                seconds = look if queue.candidates or self._shared.to_remove else _CHECK_IN_SECONDS
-            self._shared.remove_worktrees()
+                seconds = look if queue.candidates or not is_swept else _CHECK_IN_SECONDS
+        # A runner holds its worktree for a moment after the hand-in.
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while not (is_swept or self._shared.sweeper.sweep() or time.monotonic() > deadline):
+            time.sleep(0.1)
 
-    def _queue(self, seconds: float) -> Candidates:
-        queue = self._call(
-            lambda: self._waiter.wait_to_land(self._settings.branch, sorted(self._set_aside()), seconds),
-            lambda: not self._stopping.is_set(),
-        )
+    def _queue(self, seconds: float) -> Candidates | None:
+        """Return the queue once it has something new, or None after a stop."""
+        try:
+            queue = self._call(
+                lambda: self._waiter.wait_to_land(self._settings.branch, sorted(self._set_aside()), seconds),
+                lambda: not self._stopping.is_set(),
+            )
+        except InboxError:
+            if self._stopping.is_set():
+                return None
+            raise
         self._waiting = len(queue.candidates)
         return queue
 

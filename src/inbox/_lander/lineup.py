@@ -14,6 +14,7 @@ from inbox._text.safe import line
 _SETTINGS_FILE = ":(glob,icase)**/inbox.toml"
 _NAMED_FILES = 10
 _MOST_FILES = 1000
+_COMMITS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class Lineup:
 
 
 class Merger:
-    def __init__(self, repository: Repository, branch: Branch, hand_ins: Callable[[], list[HandIn]]) -> None:
+    def __init__(
+        self, repository: Repository, branch: Branch, hand_ins: Callable[[list[str]], list[HandIn]]
+    ) -> None:
         self._repository, self._root = repository, repository.root
         self._branch, self._hand_ins = branch, hand_ins
         # The same merge keeps its id, and so a check that it has passed.
@@ -69,8 +72,10 @@ class Merger:
         here = [each for each, commit in zip(candidates, found, strict=True) if commit == each.commit]
         adds = self._added_commits(base, [each.commit for each in here])
         hand_ins: dict[str, list[HandIn]] = {}
-        for each in self._hand_ins():
-            hand_ins.setdefault(each.commit, []).append(each)
+        added = sorted(set().union(*adds.values()))
+        for at in range(0, len(added), _COMMITS_AT_ONCE):
+            for each in self._hand_ins(added[at : at + _COMMITS_AT_ONCE]):
+                hand_ins.setdefault(each.commit, []).append(each)
         beneath = {each.thread_id: self._stacked_on(each, adds[each.commit], hand_ins, here) for each in here}
 
         lineup = self._chain(base, here, adds, beneath, one_by_one=False)
@@ -219,7 +224,7 @@ class Merger:
                 f"{candidate.thread_id} includes the commit of {first.thread_id}, and waits until that lands."
             )
             lineup.troubles.append(
-                Trouble([candidate], "stacked", summary, lambda: first not in self._hand_ins())
+                Trouble([candidate], "stacked", summary, lambda: first not in self._hand_ins([first.commit]))
             )
 
     def _conflict(self, candidate: Candidate, base: str, conflicts: list[str]) -> Return:

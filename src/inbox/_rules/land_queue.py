@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 from inbox._core import pauses, steps
 from inbox._core.change import queue_topic
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, ThreadRow, View, landing_pool, marks
+from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, landing_pool, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
 from inbox._model import HELD, Pause, Record, Result, Thread
 
 _MOST_LISTED = 1000
-_QUEUE = (
-    f"SELECT * FROM threads WHERE land_branch = ? AND stage IN ('ready', {marks(HELD)}) AND step = 'land'"
-)
+# Written so that only the index of steps fits: a branch may have a long backlog that is still at work.
+_AT_LAND = "SELECT * FROM threads WHERE step <> 'work' AND step = 'land' AND land_branch || '' = ?"
 
 
 class Candidate(Record):
@@ -80,35 +82,44 @@ def wait_to_land(context: Context, branch: str, passed_over: list[int], seconds:
     return context.read(queue)
 
 
-def hand_ins_beside(context: Context, branch: str) -> list[HandIn]:
-    """Return the hand-ins on which a change that waits for this branch could be stacked."""
-    branch = values.branch(branch, "branch")
-    not_done = (*OPEN_STAGES, "failed", "cancelled")
+def hand_ins_among(context: Context, commits: list[str]) -> list[HandIn]:
+    """Return each time that one of these commits was handed in."""
+    wanted = values.labels(commits, "commits")
 
     def look(view: View) -> list[HandIn]:
-        oldest = view.threads(f"{_QUEUE} ORDER BY seq LIMIT 1", (branch, *HELD))
-        select = (
-            "SELECT t.thread_id, t.stage, t.step, t.pinned_commit, m.git_commit FROM threads t "
-            "JOIN events e ON e.thread_id = t.thread_id JOIN messages m ON m.event_id = e.event_id "
-            "WHERE t.pinned_commit IS NOT NULL AND e.type = 'handed_in' AND m.git_commit IS NOT NULL AND "
-        )
-        rows = view.all(f"{select} t.stage IN ({marks(not_done)})", not_done)
-        # A thread that is done may have had a commit turned down on its way.
-        since = oldest[0].seq if oldest else view.last_event_id
-        rows += view.all(
-            f"{select} t.stage = 'done' AND t.last_event_id > ? AND m.git_commit <> t.pinned_commit", (since,)
-        )
-        return [
-            HandIn(
-                thread_id=row["thread_id"],
-                commit=row["git_commit"],
-                current=row["pinned_commit"]
-                if row["stage"] == "done" or (row["stage"] in OPEN_STAGES and row["step"] != "work")
-                else None,
-                is_done=row["stage"] == "done",
-            )
-            for row in rows
-        ]
+        found = []
+        for batch in batches(wanted):
+            for row in view.all(
+                "SELECT t.thread_id, t.stage, t.step, t.pinned_commit, m.git_commit FROM messages m "
+                "JOIN events e ON e.event_id = m.event_id JOIN threads t ON t.thread_id = m.thread_id "
+                f"WHERE m.kind = 'progress' AND m.git_commit IN ({marks(batch)}) AND e.type = 'handed_in' "
+                "AND t.pinned_commit IS NOT NULL",
+                batch,
+            ):
+                is_done = row["stage"] == "done"
+                stands = is_done or (row["stage"] in OPEN_STAGES and row["step"] != "work")
+                current = row["pinned_commit"] if stands else None
+                found.append(
+                    HandIn(
+                        thread_id=row["thread_id"], commit=row["git_commit"], current=current, is_done=is_done
+                    )
+                )
+        return found
+
+    return context.read(look)
+
+
+def landed_commits(context: Context, thread_ids: list[str]) -> dict[str, str]:
+    """Return the merge commit of each of the threads that has landed."""
+    wanted = values.labels(thread_ids, "thread_ids")
+
+    def look(view: View) -> dict[str, str]:
+        return {
+            each.thread_id: each.landed_commit
+            for batch in batches(wanted)
+            for each in view.threads(*threads_query(batch))
+            if each.landed_commit and each.status == "done"
+        }
 
     return context.read(look)
 
@@ -118,15 +129,10 @@ def landing_queues(context: Context, most: int = 50) -> list[BranchQueue]:
     most = values.count(most, "most", most=_MOST_LISTED)
 
     def look(view: View) -> list[BranchQueue]:
-        rows = view.all(
-            f"SELECT DISTINCT land_branch FROM threads WHERE stage IN ({marks(OPEN_STAGES)}) "
-            "AND land_branch IS NOT NULL ORDER BY land_branch LIMIT ?",
-            (*OPEN_STAGES, most),
-        )
         held_up = [each for each in pauses.active(view) if each.scope == "branch"]
         landed = (
             "SELECT * FROM threads WHERE land_branch = ? AND stage = 'done' AND landed_commit IS NOT NULL "
-            "ORDER BY last_event_id DESC LIMIT 5"
+            "ORDER BY result_event_id DESC LIMIT 5"
         )
         return [
             BranchQueue(
@@ -136,21 +142,33 @@ def landing_queues(context: Context, most: int = 50) -> list[BranchQueue]:
                 pauses=[each for each in held_up if each.name == branch],
                 landed=view.records(view.threads(landed, (branch,))),
             )
-            for branch in (row["land_branch"] for row in rows)
+            for branch in islice(_open_branches(view), most)
         ]
 
     return context.read(look)
 
 
+def _open_branches(view: View) -> Iterator[str]:
+    """Steps from one branch to the next, so that the cost does not grow with their threads."""
+    following = "SELECT land_branch FROM threads WHERE land_branch > ? ORDER BY land_branch LIMIT 1"
+    one_open = (
+        f"SELECT 1 AS found FROM threads WHERE land_branch = ? AND stage IN ({marks(OPEN_STAGES)}) LIMIT 1"
+    )
+    branch = ""
+    while row := view.one(following, (branch,)):
+        if view.one(one_open, (branch := row["land_branch"], *OPEN_STAGES)):
+            yield branch
+
+
 def in_turn(view: View, branch: str, most: int = 2**31) -> list[ThreadRow]:
     """Return the threads at the land step: any whose landing was cut short, then by priority and age."""
     order = "ORDER BY landing_tip IS NULL, priority DESC, seq"
-    return view.threads(f"{_QUEUE} {order} LIMIT ?", (branch, *HELD, most))
+    query = f"{_AT_LAND} AND stage IN ('ready', {marks(HELD)}) {order} LIMIT ?"
+    return view.threads(query, (branch, *HELD, most))
 
 
 def held_by_lander(view: View, branch: str) -> list[ThreadRow]:
-    query = f"SELECT * FROM threads WHERE land_branch = ? AND stage IN ({marks(HELD)}) AND step = 'land'"
-    return view.threads(query, (branch, *HELD))
+    return view.threads(f"{_AT_LAND} AND stage IN ({marks(HELD)})", (branch, *HELD))
 
 
 def candidate(thread: ThreadRow) -> Candidate:

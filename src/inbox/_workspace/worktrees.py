@@ -12,7 +12,6 @@ from pathlib import Path
 
 from inbox._errors import quoted
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable, try_git
-from inbox._git.kept import IN_USE, remove_landed
 from inbox._git.linked import (
     Linked,
     checkouts_of,
@@ -114,16 +113,6 @@ class Worktrees:
             tree = self._add(path, "--detach", commit)
         self._fill(tree)
         return tree
-
-    def remove_landed(self, thread_id: str, tip: str) -> str | None:
-        """Remove the worktree and branch that a runner made for a landed thread. Returns why not, or None."""
-        for each in linked_worktrees(self.repository.common, thread_id):
-            if each.state():
-                with lock_on(each.path) as is_free:
-                    return (
-                        remove_landed(self._root, each, tip) if is_free or not each.path.exists() else IN_USE
-                    )
-        return None
 
     @contextmanager
     def _locked(self, thread_id: str, stop: threading.Event) -> Iterator[Path]:

@@ -78,7 +78,7 @@ RIGHTS = {
     # The lander's.
     **_each("take_landings begin_landing finish_landing call_off_landing", _LAND),
     **_each("return_landing release_landings report_troubles", _LAND),
-    **_each("wait_to_land renew_landings hand_ins_beside", replace(_LAND, repeatable=True)),
+    **_each("wait_to_land renew_landings hand_ins_among landed_commits", replace(_LAND, repeatable=True)),
     # It hands back what others hold, as `inbox run` acts under several names.
     "take_over": Right(("admin",)),
     **dict.fromkeys((name for name in vars(Observer) if name.startswith("board_")), _OVERSEE),

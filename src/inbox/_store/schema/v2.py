@@ -40,7 +40,7 @@ UPDATE threads SET by_runner = 1
     WHERE pool IS NOT NULL AND substr(assigned_to, 1, 7) = 'runner-' AND length(assigned_to) = 13;
 CREATE INDEX threads_by_work_queue ON threads (work_queue, stage) WHERE work_queue IS NOT NULL;
 CREATE INDEX threads_by_review_queue ON threads (review_queue, stage) WHERE review_queue IS NOT NULL;
-CREATE INDEX threads_by_branch ON threads (land_branch, stage) WHERE land_branch IS NOT NULL;
+CREATE INDEX threads_by_branch ON threads (land_branch, stage, result_event_id) WHERE land_branch IS NOT NULL;
 CREATE INDEX threads_in_steps ON threads (step, stage) WHERE step <> 'work';
 CREATE INDEX threads_holding_paths ON threads (seq) WHERE holds_paths + holds_turn > 0;
 CREATE INDEX threads_by_bare_key ON threads (task_key, seq) WHERE task_key IS NOT NULL;
@@ -53,6 +53,7 @@ ALTER TABLE messages ADD COLUMN changes TEXT;
 -- A question that was read while older mail in its thread, and so the cursor, stayed behind.
 ALTER TABLE messages ADD COLUMN read_ahead INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX messages_in_thread_for ON messages (thread_id, to_agent, event_id);
+CREATE INDEX messages_handing_in ON messages (git_commit) WHERE git_commit IS NOT NULL AND kind = 'progress';
 CREATE INDEX messages_asking ON messages (thread_id, event_id) WHERE kind = 'question';
 CREATE INDEX messages_replying ON messages (in_reply_to) WHERE in_reply_to IS NOT NULL;
 CREATE INDEX messages_instructing ON messages (thread_id, to_agent, event_id) WHERE instruction = 1;
