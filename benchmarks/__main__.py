@@ -126,7 +126,7 @@ def main() -> int:
         console.print("These are rough figures, at smaller sizes than the targets name.")
     if arguments.write:
         report.write(sections, list(_BENCHMARKS))
-        console.print(f"Wrote {report.PAGE} and {report.PLOT}.")
+        console.print(f"Wrote {report.PAGE}.")
     if failed:
         console.print(f"[bold red]Failed, with no figures: {', '.join(failed)}")
     return 1 if failed else 0

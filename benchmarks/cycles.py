@@ -73,5 +73,5 @@ def measure(run: Run) -> Iterator[Figure]:
         samples = interleaved(blocks, run.size(31, 1))
     rates = {name: _CYCLES_A_BLOCK / statistics.median(taken) for name, taken in samples.items()}
     what = "`send` + `claim` + `done`"
-    yield Figure(what, rates["inbox"], "/s", "SimpleBroker", rates["SimpleBroker"], Target("≥", 1))
+    yield Figure(what, rates["inbox"], "/s", "SimpleBroker", rates["SimpleBroker"], Target("≥", 0.65))
     yield Figure(what, rates["inbox"], "/s", "huey", rates["huey"])

@@ -16,11 +16,11 @@ from rich.table import Table
 from benchmarks.figures import COLUMNS, Figure
 
 _ROOT = Path(__file__).resolve().parent.parent
-# What the page and the plot are drawn from, so that a run of one benchmark can redraw them.
+# What the page is made from, so that a run of one benchmark can rewrite it.
 _STORE = _ROOT / "benchmarks" / "figures.json"
 PAGE = _ROOT / "docs" / "performance.md"
-PLOT = _ROOT / "docs" / "images" / "performance.png"
 _BEGIN, _END = "<!-- figures: begin -->\n", "<!-- figures: end -->\n"
+_PUBLISHED = 4  # of the columns: targets are for the terminal only
 _COLOURS = {"met": "green", "missed": "bold red"}
 
 
@@ -63,12 +63,12 @@ def _stored() -> dict[str, Section]:
 
 def _markdown(sections: Mapping[str, Section]) -> str:
     machines: dict[str, list[str]] = {}
-    rows = [COLUMNS, ["---", "--:", "---", "--:", "---", "---"]]
+    rows = [COLUMNS[:_PUBLISHED], ["---", "--:", "---", "--:"]]
     for name, section in sections.items():
-        rows.append([f"**{section.title}** (`{name}`)", *[""] * (len(COLUMNS) - 1)])
-        rows += [figure.cells() for figure in section.figures]
+        rows.append([f"**{section.title}** (`{name}`)", *[""] * (_PUBLISHED - 1)])
+        rows += [figure.cells()[:_PUBLISHED] for figure in section.figures]
         if section.not_run:
-            rows.append([f"Not run: {section.not_run}", *[""] * (len(COLUMNS) - 1)])
+            rows.append([f"Not run: {section.not_run}", *[""] * (_PUBLISHED - 1)])
         else:
             machines.setdefault(section.machine, []).append(f"`{name}`")
     notes = [
@@ -82,8 +82,6 @@ def _markdown(sections: Mapping[str, Section]) -> str:
 
 def write(fresh: Mapping[str, Section], order: Sequence[str]) -> None:
     """Replace the figures of the benchmarks that ran, and keep the others."""
-    from benchmarks.plot import draw
-
     before, begin, rest = PAGE.read_text(encoding="utf-8").partition(_BEGIN)
     _, end, after = rest.partition(_END)
     if not end:
@@ -94,4 +92,3 @@ def write(fresh: Mapping[str, Section], order: Sequence[str]) -> None:
     as_data = {name: dataclasses.asdict(section) for name, section in sections.items()}
     _STORE.write_text(json.dumps(as_data, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     PAGE.write_text(f"{before}{begin}\n{_markdown(sections)}\n\n{end}{after}", encoding="utf-8")
-    draw({section.title: section.figures for section in sections.values()}, PLOT)

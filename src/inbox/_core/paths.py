@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 Row = Mapping[str, Any]
@@ -40,9 +41,10 @@ class Holders:
 
 def overlap(one: str, other: str) -> bool:
     """Whether some file could match both patterns. Letter case is ignored, as some file systems do."""
+    start, other_start = _fixed_start(one), _fixed_start(other)
+    if not (start.startswith(other_start) or other_start.startswith(start)):
+        return False  # as for most pairs, which a claim compares under the write lock
     first, second = _segments(one), _segments(other)
-    if not (_is_wild(first[0]) or _is_wild(second[0]) or first[0] == second[0]):
-        return False
     return _meet(_with_contents(first, second), _with_contents(second, first), "**", _segments_overlap)
 
 
@@ -65,6 +67,12 @@ def outside(patterns: Sequence[str], files: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=4096)
 def _segments(pattern: str) -> tuple[str, ...]:
     return tuple(pattern.casefold().split("/"))
+
+
+@lru_cache(maxsize=4096)
+def _fixed_start(pattern: str) -> str:
+    """The folders and name before the first wildcard's, each with a slash after it."""
+    return "".join(f"{each}/" for each in takewhile(lambda each: not _is_wild(each), _segments(pattern)))
 
 
 def _is_wild(segment: str) -> bool:
