@@ -9,7 +9,7 @@ from inbox import Thread
 from inbox._api.observer import Observer
 from inbox._board.graph import draw
 from inbox._board.timeline import Timeline
-from inbox._board.wording import duration
+from inbox._text.usage import duration
 
 
 def figures(team, thread):

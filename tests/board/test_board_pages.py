@@ -1,9 +1,12 @@
-"""What each page shows, and what each form does, on both back ends."""
+"""What each page shows, and what each form does."""
 
+import mimetypes
 import re
 
 from inbox._api.session import Session
-from support import git, new_repository
+from support import Cli, Team, eventually, git, new_repository, runner
+from support.board import BoardHere
+from support.landing import Shop
 
 
 def title(board, path="/"):
@@ -14,10 +17,51 @@ def in_order(text, *parts):
     return re.search(".*".join(map(re.escape, parts)), text) is not None
 
 
+def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
+    with Team(postgres_db) as team, Cli(postgres_db, tmp_path) as cli, BoardHere(team.leader) as board:
+        checked = team.sent(reviewer="leader", run="r")
+        working = runner.start(cli, "echo printed", "--check", "true")
+        eventually(lambda: team.thread(checked).step == "review")
+        working.terminate()
+        working.wait()
+        shop = Shop(team, tmp_path)
+        monkeypatch.chdir(shop.root)
+        landed, _ = (shop.hand_in({"log": text}, run="r") for text in ("mine", "theirs"))
+        shop.land()
+        broken = team.held(subject="Breaks", run="r")
+        stuck = team.sent(depends_on=broken, run="r")
+        team.a.fail(broken)
+        team.held(lease_seconds=0.000001)
+        asked = team.blocked(subject="Zebra")
+        assert in_order(
+            board.text("/"), "Which?", "The check passed", "Failed 1", "Lapsed", "It needs “Breaks”"
+        )
+        assert in_order(board.text("/landing"), "Came back 1", "Conflicts with main", "Landed 1")
+        assert in_order(board.text("/run", id="r"), "1 of 5", "Used", "Timeline")
+        assert "This cannot start" in board.text(f"/threads/{stuck}")
+        assert "+mine" in board.text(f"/threads/{landed}/diff")
+        assert "printed" in board.html(f"/threads/{checked}/log")
+        assert "worker-a" in board.text("/agents")
+        assert board.listed(q="ZEBRA", agent="worker-a") == [asked]
+        board.http.post("/failures", data={"through": f"0-{2**62}"}, headers={"origin": board.origin})
+        assert "1 failure set aside" in board.text("/")
+        notices = [
+            board.act("instruct", thread=asked, nonce="n", text="Go").json()["notice"] for _ in range(2)
+        ]
+        assert "already arrived" in notices[1]
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_says(team):
+    mimetypes.add_type("text/plain", ".js")  # as the registry of many a Windows machine does
+    with BoardHere(team.leader) as board:
+        assert board.http.get("/static/board.js").headers["content-type"].startswith("text/javascript")
+
+
 def test_an_empty_inbox_says_what_to_do(board):
     assert in_order(board.text("/"), "No threads yet", "inbox send", "inbox demo --board")
     assert "No threads yet" in board.text("/threads")
     assert "inbox plan" in board.text("/runs")
+    assert "--land main" in board.text("/landing")
     assert "inbox setup" in board.text("/agents")
     assert title(board) == "Needs you · inbox"
 
@@ -38,19 +82,6 @@ def test_what_needs_me_comes_in_order_and_is_counted(board, team):
     )
     assert title(board, "/agents") == "(4) Agents · inbox"
     assert in_order(board.text(f"/threads/{stuck}"), "This cannot start", "Depends on 1 Breaks")
-
-
-def test_failures_can_be_set_aside_and_new_ones_still_show(board, team):
-    team.a.fail(team.held(), summary="Old trouble")
-    through = re.search('name="through" value="(.*?)"', board.html("/"))[1]
-    board.http.post("/failures", data={"through": through}, headers={"origin": board.origin})
-    team.a.fail(team.held(), summary="New trouble")
-    assert "Old trouble" not in board.text("/") and in_order(
-        board.text("/"), "New trouble", "1 failure set aside"
-    )
-    assert title(board).startswith("(1)")
-    board.http.post("/failures", headers={"origin": board.origin})
-    assert title(board).startswith("(2)")
 
 
 def test_looking_changes_nothing(board, team):
@@ -216,13 +247,3 @@ def test_a_refused_form_comes_back_with_its_text(board, team):
     refused = board.act("instruct", thread=thread, text="More").json()
     assert "Too late" in refused["message"] and "“Reopen” on the thread's page" in refused["hint"]
     assert "limit is 4 MiB" in board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
-
-
-def test_a_runs_graph_tells_what_cannot_start_from_what_waits(board, team):
-    for cancelled in (True, False):
-        first = team.sent(run="r")
-        team.sent(run="r", depends_on=first, subject=f"After {cancelled}")
-        if cancelled:
-            team.leader.cancel(first)
-    text = board.text("/run", id="r")
-    assert "After True Cannot start" in text and "After False Waits for other work" in text

@@ -41,6 +41,7 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
             Route("/threads", pages.threads),
             Route("/threads/{thread}", pages.thread),
             Route("/threads/{thread}/diff", pages.diff),
+            Route("/threads/{thread}/log", downloads.log),
             Route("/threads/{thread}/{message}/{part}", downloads.message_part),
             Route("/runs", pages.runs),
             # A run's name may be any text, such as "..", so it cannot be part of a path.
@@ -51,6 +52,7 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
             Route("/artifacts/{artifact}", downloads.artifact),
             Route("/actions/{action}", actions.act, methods=["POST"]),
             Route("/failures", needs.set_failures_aside, methods=["POST"]),
+            Route("/resume", needs.resume, methods=["POST"]),
             Route("/events", events),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],

@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-import re
+import io
+import zipfile
 from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from inbox._board.rendering import inbox_of
-from inbox._board.wording import payload_text
-from inbox._text.safe import line
+from inbox._board.markdown import as_printed
+from inbox._board.rendering import from_script, inbox_of, whole_number
+from inbox._board.wording import file_name, payload_text
+from inbox._wording import size_text
 
 _INERT = {"content-security-policy": "default-src 'none'; frame-ancestors 'none'; sandbox"}
 
 
 def artifact(request: Request) -> Response:
     result = inbox_of(request).artifact(request.path_params["artifact"])
-    name = (
-        line(re.split(r"[/\\]", result.artifact.path)[-1]).lstrip(" -").rstrip(". ")
-        or result.artifact.artifact_id
-    )
+    name = file_name(result.artifact)
+    content = result.content
+    if "zip" in request.query_params:  # browsers save no file under a name that begins with a dot
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            archive.writestr(name, content)
+        name, content = f"{name.lstrip('.')}.zip", packed.getvalue()
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return Response(
-        result.content,
+        content,
         media_type="application/octet-stream",
         headers={**_INERT, "content-disposition": disposition},
     )
+
+
+def log(request: Request) -> Response:
+    """Return what a thread's commands have printed since the position `after`."""
+    found = inbox_of(request).logs(request.path_params["thread"], after=whole_number(request, "after", 0))
+    text = (f"[{size_text(found.skipped)} are no longer kept]\n" if found.skipped else "") + found.text
+    if from_script(request):
+        return JSONResponse({"text": as_printed(text), "position": found.position})
+    return PlainTextResponse(text, headers=_INERT)
 
 
 def message_part(request: Request) -> Response:

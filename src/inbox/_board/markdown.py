@@ -60,9 +60,13 @@ def body(text: str) -> Markup:
     return Markup(_BODY.renderer.render(tokens, _BODY.options, {}))
 
 
+def as_printed(text: str) -> str:
+    """Return a program's output with every sign and space, less its colour codes."""
+    return block(_COLOURS.sub("", text), indent="") + text[len(text.rstrip("\r\n")) :].count("\n") * "\n"
+
+
 def printed(text: str) -> Markup:
-    """Show a program's output with every sign and space, less its colour codes."""
-    pieces = _ADDRESS.split(block(_COLOURS.sub("", text), indent=""))
+    pieces = _ADDRESS.split(as_printed(text).rstrip("\n"))
     anchor = Markup('<a href="{0}" rel="noopener noreferrer" target="_blank">{0}</a>')
     linked = Markup().join(anchor.format(each) if at % 2 else each for at, each in enumerate(pieces))
     return Markup('<pre class="printed">\n%s</pre>') % linked

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from inbox._board.actions import accepted
 from inbox._board.rendering import inbox_of, inbox_tag
-from inbox._model import DEFAULT_LIMIT, Attention
+from inbox._model import DEFAULT_LIMIT, Attention, Pause, Thread
 
 _YEAR_SECONDS = 365 * 86400
 # A cookie holds 4 KB. The oldest ranges are dropped first, so their failures show again.
@@ -32,6 +33,37 @@ class Needs:
 
     def of(self, reason: str) -> list[Attention]:
         return [item for item in self.items if item.reason == reason]
+
+    def holding_up(self, thread: Thread) -> list[Pause]:
+        """Return the pauses because of which a pending thread is not taken."""
+        is_landing = thread.step == "land"
+        queue = thread.land if is_landing else thread.pool or thread.assigned_to
+        return [
+            each
+            for each in self.pauses
+            if thread.status == "pending"
+            and (each.scope == "branch") == is_landing
+            and queue in _queues(each)
+        ]
+
+    def pool_to_resume(self, pause: Pause) -> str | None:
+        """Return the pool whose resuming ends this pause. One that was paused by hand has its own button."""
+        if pause.scope == "pool":
+            return pause.name
+        by_hand = {each.name for each in self.pauses if each.scope == "pool"}
+        return next(
+            (each for each in _queues(pause) if pause.reason == "outage" and each not in by_hand), None
+        )
+
+
+def _queues(pause: Pause) -> list[str]:
+    return pause.name.split(",") if pause.scope == "runner" else [pause.name]
+
+
+async def resume(request: Request) -> Response:
+    pool = str((await request.form()).get("pool", ""))
+    result = await run_in_threadpool(lambda: inbox_of(request).resume(pool=pool))
+    return accepted(request, "Resumed." if result.changed else "That pause had already ended.", "/")
 
 
 async def set_failures_aside(request: Request) -> Response:

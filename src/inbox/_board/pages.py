@@ -13,10 +13,9 @@ from inbox._board.diff import LINES_ON_A_CARD, LINES_ON_A_PAGE, Diff, read_diff
 from inbox._board.drafts import outdated_drafts
 from inbox._board.graph import draw
 from inbox._board.needs import Needs
-from inbox._board.rendering import inbox_of, render
+from inbox._board.rendering import inbox_of, render, whole_number
 from inbox._board.timeline import Timeline
 from inbox._board.wording import LONGEST_TEXT, STATUS_ORDER
-from inbox._errors import InvalidInput, quoted
 from inbox._model import DEFAULT_LIMIT
 
 _PAGE = 50
@@ -28,7 +27,7 @@ _BRANCHES = 5
 
 
 def home(request: Request) -> Response:
-    limit = _number(request, "limit", DEFAULT_LIMIT)
+    limit = whole_number(request, "limit", DEFAULT_LIMIT)
     inbox, needs = inbox_of(request), Needs(request, limit)
     waiting = {each.message_id or "": each.thread_id for each in needs.of("question") + needs.of("review")}
     # A card that the page already shows stays, even when newer ones would crowd it out.
@@ -66,7 +65,7 @@ def threads(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request)
     chosen = {name: request.query_params.get(name, "").strip() for name in ("q", "run", "agent", "pool")}
     wanted = {"text" if name == "q" else name: value or None for name, value in chosen.items()}
-    status, page = request.query_params.get("status", ""), _number(request, "page", 1)
+    status, page = request.query_params.get("status", ""), whole_number(request, "page", 1)
     if status:
         listing = inbox.board_listing([status], _PAGE, (page - 1) * _PAGE, **wanted)
     else:
@@ -86,7 +85,7 @@ def threads(request: Request) -> Response:
 
 
 def thread(request: Request) -> Response:
-    inbox, needs, last = inbox_of(request), Needs(request), _number(request, "last", _PAGE)
+    inbox, needs, last = inbox_of(request), Needs(request), whole_number(request, "last", _PAGE)
     found = request.query_params.get("message") or None
     conversation = inbox.board_conversation(request.path_params["thread"], last, LONGEST_TEXT, found)
     thread_id = conversation.thread.thread_id
@@ -111,13 +110,13 @@ def diff(request: Request) -> Response:
 
 
 def runs(request: Request) -> Response:
-    needs, page = Needs(request), _number(request, "page", 1)
+    needs, page = Needs(request), whole_number(request, "page", 1)
     found = inbox_of(request).board_runs(_PAGE + 1, (page - 1) * _PAGE)
     return render(request, "runs", needs=needs, runs=found[:_PAGE], page=page, has_more=len(found) > _PAGE)
 
 
 def run(request: Request) -> Response:
-    needs, page = Needs(request), _number(request, "page", 1)
+    needs, page = Needs(request), whole_number(request, "page", 1)
     detail = inbox_of(request).board_run(
         request.query_params.get("id", ""), _MOST_DRAWN, _PAGE, (page - 1) * _PAGE
     )
@@ -136,14 +135,14 @@ def run(request: Request) -> Response:
 
 
 def landing(request: Request) -> Response:
-    needs, page = Needs(request), _number(request, "page", 1)
+    needs, page = Needs(request), whole_number(request, "page", 1)
     found = inbox_of(request).board_landings(_BRANCHES + 1, (page - 1) * _BRANCHES)
     has_more = len(found) > _BRANCHES
     return render(request, "landing", needs=needs, landings=found[:_BRANCHES], page=page, has_more=has_more)
 
 
 def agents(request: Request) -> Response:
-    needs, page = Needs(request), _number(request, "page", 1)
+    needs, page = Needs(request), whole_number(request, "page", 1)
     found = inbox_of(request).board_agents(_PAGE + 1, (page - 1) * _PAGE)
     return render(
         request, "agents", needs=needs, agents=found[:_PAGE], page=page, has_more=len(found) > _PAGE
@@ -173,10 +172,3 @@ def _differ(request: Request) -> Callable[[Conversation], Diff | None]:
 
 def _names(inbox: Observer, *kinds: str) -> dict[str, object]:
     return {kind: inbox.board_names(kind) for kind in kinds}
-
-
-def _number(request: Request, name: str, default: int) -> int:
-    given = request.query_params.get(name, str(default))
-    if not (given.isdecimal() and len(given) <= 6 and int(given) > 0):
-        raise InvalidInput(f"{name} cannot be {quoted(given)}", "Use a whole number from 1 to 999999.")
-    return int(given)

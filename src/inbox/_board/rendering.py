@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from inbox._api.inbox import Inbox
 from inbox._api.observer import Observer
 from inbox._board import advice, markdown, wording
-from inbox._errors import InboxError
+from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
 from inbox._text.safe import line
 
@@ -112,6 +112,14 @@ def sign_in_page(action: str, problem: str = "", status_code: int = 401) -> Resp
 def _page(template: str, status_code: int, /, **values: Any) -> Response:
     html = _templates.get_template(f"{template}.html").render(**values)
     return HTMLResponse(html.encode(errors="replace"), status_code)
+
+
+def whole_number(request: Request, name: str, default: int) -> int:
+    """Return a number from the query. Only one whose default is 0 may be 0."""
+    given, least = request.query_params.get(name, str(default)), min(default, 1)
+    if not (given.isdecimal() and len(given) <= 15 and int(given) >= least):
+        raise InvalidInput(f"{name} cannot be {quoted(given)}", f"Use a whole number of {least} or more.")
+    return int(given)
 
 
 def from_script(request: Request) -> bool:

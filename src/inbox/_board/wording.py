@@ -10,10 +10,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from inbox._api.observer import Entry
-from inbox._model import CLOSED, Message, Pause, Thread
+from inbox._model import CLOSED, Artifact, Message, Pause, Thread
 from inbox._text.records import changes_words, counted, own_body
 from inbox._text.safe import line, name
 from inbox._text.status import age
+from inbox._text.usage import dollars, duration, tokens, usage_text
 
 # What moves comes first.
 STATUS_ORDER = ("blocked", "in_progress", "claimed", "pending", "failed", "done", "cancelled")
@@ -119,16 +120,6 @@ def initials(agent: str) -> str:
     return (first[0] + (last[-2:] if last.isdecimal() else last[:1])).upper()
 
 
-def duration(seconds: float) -> str:
-    """Word a length of time in its two largest units."""
-    if 0 < seconds < 1:
-        return "<1s"
-    whole = round(seconds)
-    parts = [(whole // 86400, "d"), (whole // 3600 % 24, "h"), (whole // 60 % 60, "m"), (whole % 60, "s")]
-    first = next((at for at, (amount, _) in enumerate(parts) if amount), 3)
-    return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount) or "0s"
-
-
 def standing(thread: Thread) -> str:
     """Return the status or, for a thread that nobody can claim yet, the reason."""
     if thread.not_ready:
@@ -148,6 +139,10 @@ def sign(thread: Thread) -> str:
 
 def pause_title(pause: Pause) -> str:
     return _PAUSES[pause.scope].format(name(pause.name.replace(",", ", ")))
+
+
+def pause_id(pause: Pause) -> str:
+    return f"pause-{zlib.crc32(f'{pause.scope} {pause.name} {pause.reason} {pause.since}'.encode()):x}"
 
 
 def status_words(status: str) -> str:
@@ -172,6 +167,10 @@ def _option(given: Any) -> tuple[str, str]:
     if isinstance(given, dict) and isinstance(label := given.get("label"), str):
         return line(label), line(str(given.get("description") or ""))
     return line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)), ""
+
+
+def file_name(artifact: Artifact) -> str:
+    return line(re.split(r"[/\\]", artifact.path)[-1]).lstrip(" -").rstrip(". ") or artifact.artifact_id
 
 
 def payload_text(message: Message) -> str:
@@ -200,9 +199,11 @@ FILTERS: dict[str, Callable[..., object]] = {
     "ago": ago,
     "changes_words": lambda changes: changes_words(changes.to_dict()),
     "counted": counted,
+    "dollars": dollars,
     "duration": duration,
     "entry_label": entry_label,
     "event_words": lambda event_type: _EVENTS.get(event_type, event_type),
+    "file_name": file_name,
     "hue": lambda agent: zlib.crc32(agent.encode()) % _HUES,
     "initials": initials,
     "utc_time": utc_time,
@@ -211,6 +212,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "options": options,
     "outcome_status": lambda outcome: _OUTCOMES.get(outcome, ("", "cancelled"))[1],
     "outcome_words": lambda outcome: _OUTCOMES.get(outcome, (outcome, ""))[0],
+    "pause_id": pause_id,
     "pause_title": pause_title,
     "payload_text": payload_text,
     "sign": sign,
@@ -218,4 +220,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "status_words": status_words,
     "summary_and_body": summary_and_body,
     "time_left": time_left,
+    "tokens": lambda usage: tokens(usage.to_dict()),
+    "usage_words": lambda usage: usage_text(usage.to_dict()),
 }

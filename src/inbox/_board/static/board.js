@@ -3,6 +3,7 @@ import { watchDrafts } from "./drafts.js";
 import { watchForms } from "./forms.js";
 import { watchKeys } from "./keys.js";
 import { follow } from "./live.js";
+import { followLog } from "./log.js";
 import { offerNotifications } from "./notify.js";
 import { watchPointer } from "./steady.js";
 import { localiseTimes } from "./times.js";
@@ -15,6 +16,7 @@ watchForms();
 watchKeys();
 offerNotifications();
 follow();
+if (document.getElementById("thread")) followLog();
 
 // A graph may be larger than its frame. Start where the work is.
 const busy = document.querySelector(".graph :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node");

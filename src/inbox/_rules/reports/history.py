@@ -8,6 +8,7 @@ from inbox._core.rows import ThreadRow, View, queue_parts
 from inbox._input import values
 from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
 from inbox._rules.reports.attempts import Attempt, attempts
+from inbox._rules.reports.costs import Cost, cost
 
 _MOST_RELATED = 50
 _REPORTS = ("done", "failed", "retry", "handed_in", "finished", "finished_no_changes")
@@ -31,7 +32,7 @@ class Conversation(Record):
     """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
 
     Under review, `hand_in` is the result and `task` what it answers. `remarks` sent the thread back last.
-    `referral` says why a lander passed it to its creator.
+    `check` is the command that a runner saw it pass, and `referral` why a lander asks for the review.
     """
 
     thread: Thread
@@ -41,6 +42,7 @@ class Conversation(Record):
     task: Entry | None
     hand_in: Entry | None
     remarks: Entry | None
+    check: str | None
     referral: Entry | None
 
 
@@ -59,6 +61,9 @@ class Relations(Record):
     stranded: Related
     causes: Related
     attempts: list[Attempt]
+    # Of its run if it has one, since that is what a budget counts.
+    cost: Cost | None
+    has_log: bool
 
 
 def conversation(
@@ -114,6 +119,7 @@ def conversation(
             task=latest("sent", "rewritten") if in_review else None,
             hand_in=latest("handed_in") if in_review else None,
             remarks=latest("rejected", *LANDING_RETURNS) if row.round > 1 else None,
+            check=_check_passed(view, row) if in_review else None,
             referral=latest("review_wanted")
             if in_review and (row.approved_by or not row.review_queue)
             else None,
@@ -128,6 +134,17 @@ def _is_output(row: ThreadRow, thread: Thread, event: str, sender: str) -> bool:
     # A coding agent, which reports tokens, writes Markdown for its result. Any other command just prints.
     is_markdown = event not in ("retry", "failed") and thread.usage and thread.usage.output_tokens
     return (bool(row.by_runner) or sender.startswith("runner-")) and not is_markdown
+
+
+def _check_passed(view: View, thread: ThreadRow) -> str | None:
+    """A runner with a check hands in nothing that has not passed it."""
+    row = view.one(
+        "SELECT a.check_command FROM events e LEFT JOIN attempts a ON a.event_id = e.event_id "
+        "WHERE e.thread_id = ? AND e.type = 'claimed' AND e.agent = ? AND e.event_id < ? "
+        "ORDER BY e.event_id DESC LIMIT 1",
+        (thread.thread_id, thread.author, thread.handin_event_id),
+    )
+    return row["check_command"] if row else None
 
 
 def _work_pool(thread: ThreadRow) -> str | None:
@@ -147,6 +164,10 @@ def relations(context: Context, thread: str) -> Relations:
             stranded=related(view, _stranded(thread_id, downstream)),
             causes=related(view, _causes(view, row)),
             attempts=attempts(view, [thread_id])[thread_id],
+            cost=cost(view, "run_id", row.run_id) if row.run_id else cost(view, "thread_id", thread_id),
+            has_log=bool(
+                view.one("SELECT 1 AS found FROM attempts WHERE thread_id = ? LIMIT 1", (thread_id,))
+            ),
         )
 
     return context.read(look)

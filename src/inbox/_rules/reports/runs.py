@@ -13,6 +13,7 @@ from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.list import latest
 from inbox._rules.reports.attempts import Attempt, attempts
+from inbox._rules.reports.costs import Cost, cost
 from inbox._rules.reports.threads import run_ids, status_counts
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Run(Record):
     counts: dict[str, int]
     created_at: str
     updated_at: str
+    cost: Cost | None
 
     @property
     def size(self) -> int:
@@ -75,6 +77,7 @@ def _summaries(view: View, ids: Sequence[str]) -> list[Run]:
             counts=status_counts(rows),
             created_at=timestamp(min(row["began"] for row in rows)),
             updated_at=timestamp(max(row["changed"] for row in rows)),
+            cost=cost(view, "run_id", run_id),
         )
         for run_id, rows in by_run.items()
     ]

@@ -1,0 +1,34 @@
+"""The board behind the sign-in of `inbox serve`, where every call is checked against a role."""
+
+from playwright.sync_api import expect
+
+from support.landing import Shop
+
+
+def sign_in(page, served, name, role):
+    page.goto(served.url)
+    page.get_by_label("Token").fill(served.token(name, role))
+    page.get_by_role("button", name="Sign in").click()
+    page.locator("#connection[data-state=Live]").wait_for()
+
+
+def test_a_viewer_sees_every_page_and_a_leader_acts(served, team, page, tmp_path, monkeypatch):
+    shop = Shop(team, tmp_path)
+    monkeypatch.chdir(shop.root)
+    thread = shop.hand_in("file", reviewer="leader", run="r")
+    team.blocked()
+    team.leader.pause(pool="docs")
+    sign_in(page, served, "guest", "viewer")
+    expect(page.locator(".added td")).to_have_text("+text")
+    expect(page.locator("#cards button")).to_have_count(0)
+    parts = (f"/threads/{thread}{part}" for part in ("", "/diff", "/log"))
+    for path in ("/threads?q=task", "/runs", "/run?id=r", "/landing", "/agents", "/new", *parts):
+        assert page.request.get(served.url + path).status == 200, path
+    page.get_by_role("button", name="Sign out").click()
+
+    sign_in(page, served, "leader", "leader")
+    page.get_by_label("Your answer").fill("Green")
+    for button, left in (("Answer", "(2) "), ("Resume", "(1) "), ("Approve", "")):
+        page.get_by_role("button", name=button).click()
+        expect(page).to_have_title(f"{left}Needs you · inbox")
+    assert team.thread(thread).approved_by == "leader"
