@@ -28,6 +28,7 @@ class Session(Inbox):
         deferred: bool = False,
         budget: int | None = None,
         folder: str | None = None,
+        is_clean: bool = False,
         file_root: str | None = None,
         job: tuple[str, str] | None = None,
         is_runner: bool = False,
@@ -42,6 +43,7 @@ class Session(Inbox):
             own_thread=job[0] if job and job[1] == name else None,
             is_runner=is_runner or parent.is_runner,
             folder=folder,
+            is_clean=is_clean,
             file_root=file_root,
             is_database=parent.is_database,
         )

@@ -14,7 +14,7 @@ MAX_LISTED_PATHS = 1000
 COPIED_LIST = "inbox-copied"
 
 
-def changes_since(folder: str, since: list[str]) -> Changes:
+def changes_since(folder: str, since: list[str], is_clean: bool = False) -> Changes:
     """Return what HEAD adds beyond those of the commits or full refs in `since` that exist here.
 
     Raises `GitFailed` if `folder` is not in a checkout that git can read.
@@ -22,7 +22,7 @@ def changes_since(folder: str, since: list[str]) -> Changes:
     top = checkout_root(os.path.abspath(folder)) or folder
     head, *known = commits_of(top, ["HEAD", *since])
     changes = changes_of(top, head, [each for each in known if each])
-    changes.uncommitted_in = printable(top) if uncommitted(top) else None
+    changes.uncommitted_in = printable(top) if not is_clean and uncommitted(top) else None
     return changes
 
 

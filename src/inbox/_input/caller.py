@@ -18,6 +18,7 @@ class Caller:
         own_thread: str | None = None,
         is_runner: bool = False,
         folder: str | None = None,
+        is_clean: bool = False,
         file_root: str | None = None,
         is_database: Callable[[str], bool] = lambda path: False,
     ) -> None:
@@ -30,6 +31,8 @@ class Caller:
         self.is_runner = is_runner
         # The working directory, if it is not the process's.
         self.folder = folder
+        # Set if the caller has just seen that its checkout has no uncommitted work.
+        self.is_clean = is_clean
         # If set, files are read only from within it.
         self.file_root = file_root
         # Whether a path belongs to the inbox's own database. Opening such a file would drop its locks.

@@ -12,6 +12,7 @@ from typing import Any
 from inbox._api.runner import ClaimState
 from inbox._api.session import Session
 from inbox._errors import InboxError, InvalidInput, InvalidState, NoMatchingWork, UnreadMessages
+from inbox._git.command import printable
 from inbox._model import CLOSED, ClaimResult, Message, MessageResult
 from inbox._runner.attempt import Attempt
 from inbox._runner.budget import Budget
@@ -281,10 +282,11 @@ class Job:
 
     def _write(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> Message:
         shared, tree = self._shared, self._place.tree
+        is_clean = tree is not None and not self._place.has_uncommitted_work()
+        if tree and not is_clean:
+            options["payload"] = {"uncommitted_work_in": printable(tree.path)}
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
-        writer = Session(shared.inbox, deferred=True, folder=tree.path if tree else None)
-        if payload := self._place.payload():
-            options["payload"] = payload
+        writer = Session(shared.inbox, deferred=True, folder=tree.path if tree else None, is_clean=is_clean)
         options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
         self._has_written = self._has_written or method is not Session.update
         return shared.patiently(
@@ -316,7 +318,7 @@ class Job:
         if tree and not self._place.is_review:
             if state.status not in CLOSED:
                 self.tree_left = tree
-            elif tree.remove(state.landed_commit) == "uncommitted":
+            elif self._place.remove(state.landed_commit) == "uncommitted":
                 self._say(f"left uncommitted work in {line(tree.path)}")
         if outcome == "released" and not self._has_written:
             self._shared.stopping.wait(_REST_SECONDS)

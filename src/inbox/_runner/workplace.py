@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
@@ -15,6 +16,7 @@ from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
 
 _PUSH_TRIES = 3
+_FRESH_SECONDS = 0.5
 
 
 @contextmanager
@@ -33,6 +35,7 @@ class Workplace:
         self._shared, self._thread = shared, claim.thread
         self.tree: Worktree | None = None
         self.base: str | None = None
+        self._seen_empty_at: float | None = None
         self.is_review = self.has_earlier_work = claim.thread.step == "review"
 
     @property
@@ -80,13 +83,26 @@ class Workplace:
                 self._shared.preset.tidy(self.tree.folder)
 
     def environment(self, env: dict[str, str]) -> dict[str, str]:
+        """The variables for a program that is about to start here."""
+        self._seen_empty_at = None
         return {**without_repository(env), "PWD": self.tree.folder} if self.tree else env
 
-    def payload(self) -> dict[str, str] | None:
-        """Says where work lies that no branch has."""
-        if self.tree and not self.is_review and self.tree.linked.holds() == "uncommitted":
-            return {"uncommitted_work_in": os.fsencode(self.tree.path).decode(errors="replace")}
-        return None
+    def has_uncommitted_work(self) -> bool:
+        """Whether work lies here that no branch has. Ask once the claim's programs have all ended."""
+        if not self.tree or self.is_review:
+            return False
+        holds = self.tree.linked.holds()
+        self._seen_empty_at = None if holds else time.monotonic()
+        return holds == "uncommitted"
+
+    def remove(self, landed_commit: str | None) -> str | None:
+        """Remove the worktree of a closed thread. Returns what keeps it, if anything."""
+        assert self.tree is not None
+        # In a new worktree git reads every file for each look, so one that is still fresh is not repeated.
+        is_fresh = self._seen_empty_at and time.monotonic() - self._seen_empty_at < _FRESH_SECONDS
+        if is_fresh and not landed_commit and self.tree.linked.delete():
+            return None
+        return self.tree.remove(landed_commit)
 
     def commit(self) -> None:
         if self.tree and self.runner_commits:
