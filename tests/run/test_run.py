@@ -172,10 +172,31 @@ def test_it_says_when_it_waits_for_others(project):
     assert "waiting for the pool job-workers: pat paused" in text
     project.person.resume(pool="job-workers")
     project.person.claim("mine")
+    told(run, "waiting for pat, who holds mine")
     project.person.done("mine", summary="By hand")
     told(run, "waiting for threads outside this run, which hold up 1 task")
     project.person.edit("later", depends_on=[])
     assert run.answer().code == 0 and project.thread("named").assigned_to == "kim"
+
+
+def test_it_says_whose_paths_are_in_the_way(project):
+    other = project.person.send(to="pat", summary="Started by hand", paths="src/**").thread.thread_id
+    project.person.claim(other)
+    project.write_plan(task("a", paths=["src/a.py"]))
+    run = project.start(*AGENT)
+    told(run, f"waiting for {other}, which is no part of this run and holds paths")
+    project.person.cancel(other)
+    assert run.answer().code == 0
+
+
+def test_over_http_it_takes_an_admins_token(served, tmp_path):
+    with Project(tmp_path, served.url) as project:
+        project.write_plan(task("a"))
+        project.env["INBOX_TOKEN"] = served.token("lee", "leader")
+        assert "admin" in project.run(*LAND, *AGENT).error(60, "forbidden")["message"]
+        project.env["INBOX_TOKEN"] = served.token("ada", "admin")
+        assert project.run(*LAND, *AGENT).data["done"][0]["thread"]["created_by"] == "ada"
+        assert project.files() == ["a"]
 
 
 def test_the_file_gives_each_pool_its_command_and_concurrency(project):
@@ -256,7 +277,9 @@ def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
     words = [*LAND, "--with", "claude", "--review-with", "claude"]
     details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
     assert (details["reason"], details["counts"]["done"], details["usage"]["cost_usd"]) == ("budget", 1, 1)
-    data = project.run(*words, "--budget-usd", 10).data
+    answer = project.run(*words, "--budget-usd", 10)
+    assert "3 of 3 done, 6,000 tokens, $3.00" in answer.stderr
+    data = answer.data
     assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (3, 600, [])
     assert all(each["thread"]["approved_by"].startswith("reviewer-") for each in data["done"])
 

@@ -13,6 +13,7 @@ def test_a_question_and_a_review_in_place(project):
     screen.sendline("2")
     screen.expect("Answered: blue")
     screen.expect(r"0 of 1 done.*\s+colour +working .*Paint \\x1b\[2J it")
+    assert "\x1b[1A" not in screen.before, "the progress wiped the lines of the prompt"
     (project.out / "go").touch()
     screen.expect(r"(?s)Review: job/colour.*> ")
     screen.sendline("d")

@@ -14,6 +14,9 @@ if sys.platform == "win32":
     def is_ours() -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
 
+    def is_in_background() -> bool:
+        return False
+
     def has_line(seconds: float = 0) -> bool:
         if not msvcrt.kbhit():
             time.sleep(seconds)
@@ -34,6 +37,12 @@ else:
         """False in the background too, where touching the terminal would stop the whole process."""
         try:
             return os.tcgetpgrp(0) == os.getpgrp()
+        except OSError:
+            return False
+
+    def is_in_background() -> bool:
+        try:
+            return os.tcgetpgrp(1) != os.getpgrp()
         except OSError:
             return False
 

@@ -15,7 +15,7 @@ from inbox._errors import InvalidInput, WorkFailed
 from inbox._input.config import FILE_NAME, Config, read_config
 from inbox._notify import destinations
 from inbox._run.run import Run
-from inbox._run.telling import crew_lines
+from inbox._run.telling import crew_lines, progress_facts
 from inbox._run.waits import Wait
 from inbox._text.answers import answer_text
 from inbox._text.report import report_text
@@ -34,13 +34,17 @@ _ENDINGS = {
 
 
 class PlainScreen(Log):
-    """Lines on stderr. Each wait is told once."""
+    """Lines on stderr. Each wait is told once, and the progress whenever a task is done."""
 
     def __init__(self) -> None:
         super().__init__()
         self._told: set[str] = set()
+        self._done = 0
 
-    def show(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> None:
+    def show(self, run: str, progress: Progress, waits: list[Wait]) -> None:
+        if progress.counts["done"] != self._done:
+            self._done = progress.counts["done"]
+            self.say(", ".join(progress_facts(progress)))
         for wait in waits:
             if wait.id not in self._told:
                 self.say(f"waiting for {wait.what}" + (f"\n  {wait.remedy}" if wait.remedy else ""))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -21,16 +21,17 @@ from inbox._cli import keyboard, terminal
 from inbox._cli.answer import Prompts
 from inbox._errors import InboxError
 from inbox._model import Attention, Thread
+from inbox._run.telling import progress_facts
 from inbox._run.waits import Wait
 from inbox._text.safe import line
-from inbox._text.usage import duration, usage_text
+from inbox._text.usage import duration
 
 _FRAME_SECONDS = 0.25
 _MOST_WAITING_LINES = 10_000
 _MOST_ROWS, _MOST_WAITS = 10, 4
 _PARTING_SECONDS = 3.0
-# A line about a thread with a key begins like this. On a screen, the key is enough.
-_THREAD = re.compile(r"thr_\w+ \[(.+?)\] ")
+# How a line names a thread that has a key. On a screen, the key is enough.
+_THREAD = re.compile(r"thr_\w+ \[(.+?)\]")
 _STYLES = (
     (r"^warning\b", "yellow"),
     (r"^(landed on|done|approved)\b", "green"),
@@ -54,14 +55,8 @@ class LiveScreen:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._console = inbox, terminal.console()
         self._lines: deque[Text] = deque(maxlen=_MOST_WAITING_LINES)
-        self._live = Live(
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._state: tuple[str, Progress, list[Wait], set[str]] | None = None
+        self._live: Live | None = None
+        self._state: tuple[str, Progress, list[Wait]] | None = None
         self._began = time.monotonic()
         # When each thread was first seen at its present step.
         self._since: dict[tuple[str, str], float] = {}
@@ -75,14 +70,16 @@ class LiveScreen:
 
     def say(self, text: str) -> None:
         found = _THREAD.match(text)
-        words = Text(text[found.end() :] if found else text)
+        words = Text(_THREAD.sub(r"\1", text[found.end() :] if found else text).lstrip())
         for pattern, style in _STYLES:
             words.highlight_regex(pattern, style)
         key = (f"{found[1]} " if found else "", "bold")
         self._lines.append(Text.assemble((time.strftime("%H:%M:%S "), "dim"), key, words))
 
-    def show(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> None:
-        self._state = (run, progress, waits, for_person)
+    def show(self, run: str, progress: Progress, waits: list[Wait]) -> None:
+        steps = [(each.thread_id, each.step) for each in progress.held]
+        self._since = {each: self._since.get(each, time.monotonic()) for each in steps}
+        self._state = (run, progress, waits)
 
     def confirm(self, question: str, stop: threading.Event) -> bool:
         if not keyboard.is_ours():
@@ -110,20 +107,34 @@ class LiveScreen:
                     with self._drawing:
                         self._draw()
             finally:
-                self._live.stop()
+                self._erase()
                 self._print_lines()
 
     def _draw(self) -> None:
         self._print_lines()
-        if self._state is None:
+        if self._state is None or keyboard.is_in_background():
+            self._erase()
             return
-        run, _, waits, for_person = self._state
+        run, _, waits = self._state
         if keyboard.is_ours():
             with suppress(InboxError):  # the run itself reports a database that is away
-                self._offer(run, {each.id for each in waits} if for_person else set())
-        self._live.update(self._panel(*self._state))
-        self._live.start()
-        self._live.refresh()
+                self._offer(run, {each.id for each in waits if each.asks_on})
+        if self._live is None:
+            self._live = Live(
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        self._live.update(self._panel(*self._state), refresh=True)
+
+    def _erase(self) -> None:
+        # It is not used again: it would begin by wiping as many lines as it last drew.
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
 
     def _print_lines(self) -> None:
         if lines := [self._lines.popleft() for _ in range(len(self._lines))]:
@@ -141,12 +152,12 @@ class LiveScreen:
             self._inbox, run=run, console=self._console, read_line=self._read_line
         )
         while not self._has_quit and (items := list(filter(self._is_open, self._prompts.waiting()))):
-            self._live.stop()
+            self._erase()
             self._ask(self._prompts, items[0], len(items) - 1)
 
     def _is_open(self, item: Attention) -> bool:
         assert self._state is not None
-        return item.thread_id in self._state[3] and not self._closing.is_set()
+        return any(each.asks_on == item.thread_id for each in self._state[2]) and not self._closing.is_set()
 
     def _ask(self, prompts: Prompts, item: Attention, more: int) -> None:
         self._is_withdrawn = lambda: not self._is_open(item)
@@ -170,44 +181,30 @@ class LiveScreen:
                 raise _Withdrawn
         return keyboard.read_line()
 
-    def _panel(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> RenderableType:
+    def _panel(self, run: str, progress: Progress, waits: list[Wait]) -> RenderableType:
         counts, now = progress.counts, time.monotonic()
-        total = sum(counts.values())
-        facts = [f"{counts['done']} of {total} done", *_others(progress), duration(now - self._began)]
-        if progress.usage.input_tokens is not None or progress.usage.cost_usd is not None:
-            facts.append(f"agents used {usage_text(progress.usage.to_dict())}")
+        total, facts = sum(counts.values()), progress_facts(progress, now - self._began)
         head = Table.grid(padding=(0, 1))
         bar = ProgressBar(total or 1, counts["done"], width=16, complete_style="green")
         head.add_row(Text(line(run, 40), "bold"), bar, Text(", ".join(facts)))
-        steps = [(each.thread_id, each.step) for each in progress.held]
-        self._since = {each: self._since.get(each, now) for each in steps}
         parts: list[RenderableType] = [Text(), head]
         shown = progress.held[: max(min(_MOST_ROWS, self._console.height - 12), 1)]
         width = max((len(_label(each)) for each in shown), default=0)
-        parts += [_row(each, width, now - self._since[each.thread_id, each.step]) for each in shown]
+        parts += [
+            _row(each, width, now - self._since.get((each.thread_id, each.step), now)) for each in shown
+        ]
         if len(progress.held) > len(shown):
             parts.append(Text(f"  and {len(progress.held) - len(shown)} more", "dim"))
-        can_prompt = bool(for_person) and keyboard.is_ours()
+        can_prompt = any(each.asks_on for each in waits) and keyboard.is_ours()
         for wait in waits[:_MOST_WAITS]:
             parts.append(Text(f"Waiting for {wait.what}", "yellow"))
-            if wait.remedy and not (can_prompt and wait.is_asking):
+            if wait.remedy and not (can_prompt and wait.asks_on):
                 parts.append(Text(f"  {wait.remedy}", "dim"))
         if waits[_MOST_WAITS:]:
             parts.append(Text(f"and for {len(waits) - _MOST_WAITS} more", "yellow"))
         if can_prompt:
             parts.append(Text("Press Enter to answer here.", "dim"))
         return Group(*parts)
-
-
-def _others(progress: Progress) -> list[str]:
-    """The threads that are neither done nor held, counted by what they wait for."""
-    tally = Counter({each: progress.counts[each] for each in ("failed", "cancelled")})
-    for group in progress.groups:
-        if group.stage == "stuck":
-            tally["cannot start"] += group.count
-        elif group.stage in ("ready", "waiting"):
-            tally[{"work": "to do", "review": "to review", "land": "to land"}[group.step]] += group.count
-    return [f"{count} {what}" for what, count in sorted(tally.items()) if count]
 
 
 def _label(thread: Thread) -> str:

@@ -41,6 +41,8 @@ class Progress(Record):
     review_pools: dict[str, str]
     # Whether a backoff or a lease will run out.
     has_timer: bool
+    # The threads of other runs whose paths are in the way of a task.
+    path_holders: list[str]
     pauses: list[Pause]
     usage: Usage
     last_event_id: int
@@ -82,12 +84,23 @@ def run_progress(context: Context, run: str) -> Progress:
             asking=[*attending.questions(), *reviews],
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
+            path_holders=_path_holders(view, run),
             pauses=pauses.active(view),
             usage=total(view, "t.run_id = ?", (run,)),
             last_event_id=view.last_event_id,
         )
 
     return context.read(look)
+
+
+def _path_holders(view: View, run: str) -> list[str]:
+    ready = view.threads(
+        "SELECT * FROM threads WHERE run_id = ? AND stage = 'ready' "
+        "AND COALESCE(paths, turn_files) IS NOT NULL ORDER BY seq LIMIT ?",
+        (run, _MOST_ITEMS),
+    )
+    holders = view.threads_by_id(sorted({holder for each in ready if (holder := view.in_way_of(each))}))
+    return [each.thread_id for each in holders if each.run_id != run]
 
 
 def take_over(context: Context, agents: list[str], only: list[str] | None = None) -> list[str]:

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from inbox._errors import InvalidInput
+from inbox._api.door import is_server
+from inbox._api.inbox import Inbox
+from inbox._api.run import RunSession
+from inbox._errors import Forbidden, InvalidInput
 from inbox._git.command import git
 from inbox._lander.check import PASSED, Check
 from inbox._lander.settings import Settings
@@ -25,6 +28,19 @@ _CANNOT_START = (126, 127)
 
 Say = Callable[[str], None]
 Stop = Callable[[], object]
+
+
+def require_rights(inbox: Inbox) -> None:
+    """On a server, only an admin may act under the names of a whole crew."""
+    try:
+        if is_server(inbox.db):
+            RunSession(inbox).take_over([])
+    except Forbidden as refusal:
+        raise Forbidden(
+            "run works, reviews and lands under several names, which takes an admin's token",
+            "Make one on the server: inbox token NAME --role admin. Or start plan, work and land apart.",
+            refusal.details,
+        ) from None
 
 
 def require_agents(crew: Crew, stop: Stop) -> None:

@@ -8,6 +8,7 @@ import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from inbox._api.inbox import Inbox
@@ -22,7 +23,7 @@ from inbox._notify.notifier import Notifier
 from inbox._run import preflight, telling
 from inbox._run.crew import Crew, Demand
 from inbox._run.planning import RunPlan
-from inbox._run.waits import Wait, is_for_a_person, waits
+from inbox._run.waits import Wait, Waits
 from inbox._runner.runner import Runner
 from inbox._text.answers import warning_text
 from inbox._text.records import thread_name
@@ -44,7 +45,7 @@ class Screen(Protocol):
     """Where a run shows itself. Only `confirm` may hold it up. All text is safe to print."""
 
     def say(self, text: str) -> None: ...
-    def show(self, run: str, progress: Progress, waits: list[Wait], for_person: set[str]) -> None: ...
+    def show(self, run: str, progress: Progress, waits: list[Wait]) -> None: ...
     def confirm(self, question: str, stop: threading.Event) -> bool: ...
 
 
@@ -109,6 +110,7 @@ class Run:
             on_end()
 
     def _is_set_up(self) -> bool:
+        preflight.require_rights(self._inbox)
         preflight.require_agents(self.crew, self._stopping.is_set)
         for base, outcome in preflight.base_checks(self.crew, self._say, self._stopping.is_set):
             if not (outcome.ok or outcome.stopped):
@@ -129,24 +131,24 @@ class Run:
         self.is_applied = True
         asking = self._session.take_over(self._own_names) if self._own_names else []
         cursor = self._session.run_progress(self.name).last_event_id
+        waits = Waits(self.name, self.crew, self._names(), self.as_person)
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
         while not self._stopping.wait(_REST_SECONDS):
             progress = self._call(lambda: self._session.run_progress(self.name))
-            for_person = {
-                each.thread_id for each in progress.asking if is_for_a_person(each, progress, self.crew)
-            }
-            if not for_person.issuperset(asking):
-                asking = self._session.take_over(self._own_names, asking)
-            self._screen.show(
-                self.name, progress, waits(progress, self.crew, self.name, self.as_person), for_person
-            )
+            found = waits.of(progress)
+            if not {each.asks_on for each in found}.issuperset(asking):
+                asking = self._call(partial(self._session.take_over, self._own_names, asking))
+            self._screen.show(self.name, progress, found)
             reason = self._ending(progress)
             cursor = self._tell_events(cursor, 0 if reason else _LOOK_SECONDS)
             if reason:
                 self.reason = reason
                 return
+
+    def _names(self) -> set[str]:
+        return {member.name for member in self._members}
 
     def _call(self, call: Callable[[], T]) -> T:
         return self._patience.call(call, lambda: not self._stopping.is_set())
@@ -202,7 +204,7 @@ class Run:
             )
         except NoMatchingWork:
             return cursor
-        names = {member.name for member in self._members}
+        names = self._names()
         for event in batch.events:
             if event.thread_id and (words := telling.event_words(event, names)):
                 self._say(f"{self._thread_name(event.thread_id)} {words}")

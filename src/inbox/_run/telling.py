@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 
-from inbox._model import Event, PlanResult
+from inbox._api.run import Progress
+from inbox._model import HELD, Event, PlanResult
 from inbox._run.crew import Crew
 from inbox._text.records import counted
 from inbox._text.safe import block, line
+from inbox._text.usage import dollars, duration, tokens
 from inbox._workspace.process import Finished
 
 _OUTPUT_LINES = 12
 _SUMMARY_BYTES = 300
-# What the crew does not report of itself, or what a wait will say.
+_TO_DO = {"work": "to do", "review": "to review", "land": "to land"}
+# The crew has lines of its own for everything else that it does.
 _OF_THE_CREW = ("progress",)
+# A wait says these, or nobody needs them.
 _UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing")
 
 
@@ -63,3 +68,18 @@ def event_words(event: Event, crew_names: set[str]) -> str | None:
         return None
     by = "" if event.agent in (*crew_names, "inbox") else f" by {line(event.agent)}"
     return f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"
+
+
+def progress_facts(progress: Progress, seconds: float | None = None) -> list[str]:
+    """How many threads are done, what those that nobody holds wait for, the time taken and the usage."""
+    counts = progress.counts
+    tally = Counter({each: counts[each] for each in ("failed", "cancelled")})
+    for group in progress.groups:
+        if group.stage not in HELD:
+            tally["cannot start" if group.stage == "stuck" else _TO_DO[group.step]] += group.count
+    facts = [f"{counts['done']} of {sum(counts.values())} done"]
+    facts += [f"{count} {what}" for what, count in sorted(tally.items()) if count]
+    facts += [] if seconds is None else [duration(seconds)]
+    usage = progress.usage.to_dict()
+    facts += [f"{tokens(usage):,} tokens"] if tokens(usage) else []
+    return facts + ([] if usage["cost_usd"] is None else [dollars(usage["cost_usd"])])

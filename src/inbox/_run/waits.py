@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from inbox._api.run import Progress
+from inbox._api.run import Group, Progress
 from inbox._model import HELD, Attention
 from inbox._run.crew import Crew
 from inbox._text.records import counted
@@ -20,72 +21,83 @@ class Wait(NamedTuple):
     id: str
     what: str
     remedy: str = ""
-    is_asking: bool = False
+    # The thread, if it is a question or a review that a person can settle in place.
+    asks_on: str | None = None
 
 
-def is_for_a_person(item: Attention, progress: Progress, crew: Crew) -> bool:
-    """False for a review that one of the run's own reviewers will take."""
-    pool = progress.review_pools.get(item.thread_id)
-    return not (pool and crew.serves(f"pool:{pool}", "review"))
+class Waits:
+    """`names` are those of the crew's members. `as_person` ends each command that needs the person's name."""
 
+    def __init__(self, run: str, crew: Crew, names: set[str], as_person: str) -> None:
+        self._run, self._crew, self._names, self._as_person = run, crew, names, as_person
 
-def waits(progress: Progress, crew: Crew, run: str, as_person: str) -> list[Wait]:
-    """`as_person` ends each command that is offered, to give it the person's name."""
-    found = [
-        _asking(each, run, as_person) for each in progress.asking if is_for_a_person(each, progress, crew)
-    ]
-    live = [group for group in progress.groups if group.stage != "stuck"]
-    queues = {queue for group in live for queue in (group.work_queue, group.review_queue)}
-    branches = {group.land for group in live}
-    for pause in progress.pauses:
-        is_ours = (
-            pause.name in branches
-            if pause.scope == "branch"
-            else any({f"pool:{name}", f"agent:{name}"} & queues for name in pause.name.split(","))
-        )
-        if is_ours and pause.reason != "budget":
-            what = pause.name if pause.scope == "branch" else f"the {pause.scope} {pause.name}"
+    def of(self, progress: Progress) -> list[Wait]:
+        """They are safe to print."""
+        live = [group for group in progress.groups if group.stage != "stuck"]
+        found = [
+            *map(self._asking, self._for_people(progress)),
+            *self._paused(progress, live),
+            *self._unserved(live),
+            *self._others(progress),
+        ]
+        if live and not (found or progress.has_timer or any(each.stage in ("ready", *HELD) for each in live)):
+            tasks = counted(sum(group.count for group in live), "task")
+            remedy = f"inbox list --run {shell_word(self._run)} --graph"
+            found.append(Wait("outside", f"threads outside this run, which hold up {tasks}", remedy))
+        safe = (each._replace(what=line(each.what), remedy=line(each.remedy)) for each in found)
+        return list({each.id: each for each in safe}.values())
+
+    def _for_people(self, progress: Progress) -> Iterator[Attention]:
+        for item in progress.asking:
+            pool = progress.review_pools.get(item.thread_id)
+            if not (pool and self._crew.serves(f"pool:{pool}", "review")):
+                yield item
+
+    def _asking(self, item: Attention) -> Wait:
+        name, summary = line(item.key or item.thread_id, 64), line(item.summary, _SUMMARY_BYTES)
+        thread, me = shell_word(f"{self._run}/{item.key}") if item.key else item.thread_id, self._as_person
+        if item.reason == "question":
+            what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."{me}'
+        else:
+            what = f"a review of {name}{f' by {item.to_agent}' if item.to_agent else ''}: {summary}"
             remedy = (
-                f"inbox resume --pool {shell_word(pause.name)}{as_person}" if pause.scope == "pool" else ""
+                f'inbox diff {thread}, then inbox approve {thread}{me} or inbox reject {thread} "..."{me}'
             )
-            found.append(
-                Wait(
-                    f"{pause.name} {pause.reason} {pause.since}",
-                    line(f"{what}: {pause.summary}"),
-                    line(remedy),
-                )
-            )
-    served = {settings.branch for settings in crew.landers}
-    for group in live:
-        if group.step == "land" and group.stage == "ready" and group.land not in served:
-            remedy = f"inbox land --branch {shell_word(group.land or '')}"
-            found.append(Wait(remedy, line(f"a lander of {group.land}"), line(remedy)))
-        elif group.step == "work" and group.stage == "ready" and not crew.serves(group.queue, "work"):
+        return Wait(f"{item.message_id} {item.to_agent}", what, remedy, item.thread_id)
+
+    def _paused(self, progress: Progress, live: list[Group]) -> Iterator[Wait]:
+        queues = {queue for group in live for queue in (group.work_queue, group.review_queue)}
+        for pause in progress.pauses:
+            id, name = f"{pause.name} {pause.reason} {pause.since}", pause.name
+            if pause.scope == "branch":
+                if any(group.land == name for group in live):
+                    yield Wait(id, f"{name}: {pause.summary}")
+            elif pause.reason == "budget":
+                continue  # that ends the run
+            elif any(f"pool:{each}" in queues for each in name.split(",")):
+                remedy = f"inbox resume --pool {shell_word(name)}{self._as_person}"
+                yield Wait(id, f"the pool {name}: {pause.summary}", remedy)
+            elif f"agent:{name}" in queues:
+                yield Wait(id, f"{name}: {pause.summary}")
+
+    def _unserved(self, live: list[Group]) -> Iterator[Wait]:
+        branches = {settings.branch for settings in self._crew.landers}
+        for group in (each for each in live if each.stage == "ready"):
             kind, _, name = group.queue.partition(":")
-            whom = f"a worker of the pool {name}" if kind == "pool" else name
-            remedy = f"inbox work --{kind} {shell_word(name)} --with AGENT"
-            found.append(Wait(group.queue, line(f"{whom}, for which this run has no agent"), line(remedy)))
-    if (
-        live
-        and not found
-        and not any(group.stage in ("ready", *HELD) for group in live)
-        and not progress.has_timer
-    ):
-        tasks = counted(sum(group.count for group in live), "task")
-        remedy = f"inbox list --run {shell_word(run)} --graph"
-        found.append(Wait("outside", f"threads outside this run, which hold up {tasks}", line(remedy)))
-    return list({each.id: each for each in found}.values())
+            if group.step == "land" and group.land and group.land not in branches:
+                yield Wait(
+                    group.queue, f"a lander of {group.land}", f"inbox land --branch {shell_word(group.land)}"
+                )
+            elif group.step == "work" and not self._crew.serves(group.queue, "work"):
+                whom = f"a worker of the pool {name}" if kind == "pool" else name
+                remedy = f"inbox work --{kind} {shell_word(name)} --with AGENT"
+                yield Wait(group.queue, f"{whom}, for which this run has no agent", remedy)
 
-
-def _asking(item: Attention, run: str, as_person: str) -> Wait:
-    name = line(item.key or item.thread_id, 64)
-    thread = line(shell_word(f"{run}/{item.key}")) if item.key else item.thread_id
-    summary = line(item.summary, _SUMMARY_BYTES)
-    if item.reason == "question":
-        what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."{as_person}'
-    else:
-        by = f" by {line(item.to_agent)}" if item.to_agent else ""
-        what = f"a review of {name}{by}: {summary}"
-        verdicts = f'inbox approve {thread}{as_person} or inbox reject {thread} "..."{as_person}'
-        remedy = f"inbox diff {thread}, then {verdicts}"
-    return Wait(f"{item.message_id} {item.to_agent}", what, remedy, is_asking=True)
+    def _others(self, progress: Progress) -> Iterator[Wait]:
+        for thread in progress.held:
+            if (holder := thread.assigned_to) not in self._names and thread.status != "blocked":
+                name = line(thread.key or thread.thread_id, 64)
+                yield Wait(f"held by {holder}", f"{holder}, who holds {name}, to finish or to lose the lease")
+        for other in progress.path_holders:
+            what = f"{other}, which is no part of this run and holds paths that a task needs"
+            yield Wait(other, what, f"inbox show {other}")
