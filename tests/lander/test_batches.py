@@ -2,6 +2,7 @@
 
 import pytest
 
+from inbox._api.session import Session
 from support import eventually, git
 from support.landing import CHECK, commit
 
@@ -157,6 +158,16 @@ def test_each_check_starts_clean_and_without_the_inbox(shop, monkeypatch):
     assert shop.landed() == [good] and shop.files() == {"a"}
     flood = shop.last_message(floods)
     assert flood.summary.endswith("the end") and len(flood.body) < 10_000
+
+
+def test_hooks_that_a_change_brings_do_not_run_outside_the_check(shop):
+    git(shop.root, "config", "core.hooksPath", "hooks")
+    thread = shop.team.held(land="main")
+    (hook := shop.bench / "hooks/post-checkout").parent.mkdir()
+    hook.touch(0o755)
+    commit(shop.bench, {"hooks/post-checkout": f"#!/bin/sh\ntouch {shop.folder}/ran\n", "bad": ""})
+    Session(shop.team.a, folder=str(shop.bench)).done(thread)
+    assert shop.land()["sent_back"] == 1 and not (shop.folder / "ran").exists()
 
 
 def test_a_check_that_hangs_has_failed(shop):

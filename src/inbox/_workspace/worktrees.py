@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from inbox._git.linked import (
     thread_branch,
 )
 from inbox._git.remote import Remote
-from inbox._git.repository import Repository
+from inbox._git.repository import NO_HOOKS, Repository
 from inbox._workspace.filling import copy_files, files_to_copy, fill_submodules
 from inbox._workspace.process import GRACE_SECONDS
 from inbox._workspace.starting import Origins, Start
@@ -95,7 +96,8 @@ class Worktrees:
     @contextmanager
     def scratch(self, name: str) -> Iterator[Path]:
         """Hold a folder for `check_out`. One that a killed process left is taken over."""
-        for number in itertools.count(1):
+        # Windows has no locks on folders, so there each process has its own.
+        for number in itertools.count(os.getpid() if sys.platform == "win32" else 1):
             with lock_on(path := self._made_folder(self._home / f"{name}-{number}")) as is_free:
                 if is_free:
                     try:
@@ -110,7 +112,7 @@ class Worktrees:
         tree = self._reset(path, commit)
         if tree is None:
             self._empty(path)
-            tree = self._add(path, "--detach", commit)
+            tree = self._add(path, "--detach", commit, settings=NO_HOOKS)
         self._fill(tree)
         return tree
 
@@ -219,10 +221,10 @@ class Worktrees:
                 break
         return branch, commit or origins.first_commit(), commit is None
 
-    def _add(self, path: Path, *words: str) -> Worktree:
+    def _add(self, path: Path, *words: str, settings: Sequence[str] = ()) -> Worktree:
         *options, commit = words
         for tries_left in reversed(range(_TRIES)):
-            add = ("worktree", "add", "--quiet", "--lock", "--reason", _BEING_MADE)
+            add = (*settings, "worktree", "add", "--quiet", "--lock", "--reason", _BEING_MADE)
             outcome = try_git(self._root, *add, *options, str(path), commit)
             made = [each for each in linked_worktrees(self.repository.common, path.name) if each.path == path]
             if made and (made[0].admin / "index").exists():
@@ -244,7 +246,8 @@ class Worktrees:
         listed = try_git(path, "ls-files", "-v", "-z")
         if listed.code or any(each[:1] not in "H" for each in listed.out.split("\0")):
             return None
-        if try_git(path, "checkout", "-qf", "--detach", commit).code or try_git(path, "clean", "-qffdx").code:
+        checkout = (*NO_HOOKS, "checkout", "-qf", "--detach", commit)
+        if try_git(path, *checkout).code or try_git(path, "clean", "-qffdx").code:
             return None
         return Worktree(self.repository, known[0], self.remote)
 
