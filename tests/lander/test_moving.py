@@ -71,7 +71,9 @@ def test_an_edit_made_during_the_check_is_kept(shop):
     shop.gate.open()
     assert shop.counts(lander)["waiting"] == 1
     assert (shop.tip(), (shop.root / "log").read_text()) == (shop.start, "mine\n")
+    assert [each.reason for each in shop.team.nobody.status().pauses] == ["edits_in_the_way"]
     shop.team.leader.cancel(thread)
+    assert not shop.team.nobody.status().pauses
 
 
 def test_a_branch_that_is_not_checked_out_moves_alone(shop):

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 # Woken whenever a pause begins or ends.
 TOPIC = "pauses"
 _ONE = "scope = ? AND name = ? AND reason = ?"
+# A lander that has exited cannot end its pause, so one on a branch counts only while a thread waits to land.
+_ACTIVE = """SELECT * FROM pauses WHERE scope <> 'branch' OR EXISTS (
+    SELECT 1 FROM threads WHERE step <> 'work' AND step = 'land' AND land_branch || '' = pauses.name
+    AND stage IN ('ready', 'claimed', 'in_progress')) ORDER BY since, name"""
 
 
 def begin(
@@ -78,5 +82,5 @@ def active(view: View) -> list[Pause]:
             since=timestamp(row["since"]),
             until=timestamp(row["ends_at"]) if row["ends_at"] else None,
         )
-        for row in view.all("SELECT * FROM pauses ORDER BY since, name")
+        for row in view.all(_ACTIVE)
     ]

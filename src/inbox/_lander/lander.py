@@ -22,8 +22,8 @@ from inbox._model import Record
 _BATCH_SIZE = 64
 _CHECK_IN_SECONDS = 30.0
 _PARTING_SECONDS = 2.0
-# How often it looks whether a trouble is over, without and with a remote to ask.
-_LOOK_SECONDS, _REMOTE_LOOK_SECONDS = 0.5, 2.0
+# How often it looks whether a trouble is over, at first and in the end, without and with a remote to ask.
+_LOOK_SECONDS, _REMOTE_LOOK_SECONDS = (0.5, 5.0), (2.0, 30.0)
 # A trouble whose end cannot be seen is tried again after a pause that doubles each time.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 300.0
 # Trying a red branch again costs many runs of the check.
@@ -103,7 +103,7 @@ class Lander:
             on_end()
 
     def _serve(self) -> None:
-        seconds, is_swept = 0.0, False
+        seconds, is_swept, tried_at = 0.0, False, time.monotonic()
         while not self._stopping.is_set():
             is_swept = is_swept or self._shared.sweeper.sweep()
             if (queue := self._queue(seconds)) is None:
@@ -111,12 +111,13 @@ class Lander:
             self._drop_troubles_of_others(queue)
             if not queue.is_busy and (chosen := self._choose(queue.candidates)):
                 self._land(chosen)
-                seconds, is_swept = 0, False
+                seconds, is_swept, tried_at = 0, False, time.monotonic()
             elif self._settings.until_idle and not queue.is_busy:
                 self.reason = "idle"
                 break
             else:
-                look = _REMOTE_LOOK_SECONDS if self._settings.push else _LOOK_SECONDS
+                first, last = _REMOTE_LOOK_SECONDS if self._settings.push else _LOOK_SECONDS
+                look = min(max(first, (time.monotonic() - tried_at) / 10), last)
                 seconds = look if queue.candidates or not is_swept else _CHECK_IN_SECONDS
         # A runner holds its worktree for a moment after the hand-in.
         deadline = time.monotonic() + _PARTING_SECONDS

@@ -171,9 +171,9 @@ def report_troubles(context: Context, branch: str, troubles: list[dict[str, obje
 
     def report(change: Change) -> list[str]:
         change.see_agent()
-        for pause in pauses.active(change):
-            if (pause.scope, pause.name) == ("branch", branch) and pause.reason not in wanted:
-                pauses.end(change, "branch", branch, pause.reason)
+        for row in change.all("SELECT reason FROM pauses WHERE scope = 'branch' AND name = ?", (branch,)):
+            if row["reason"] not in wanted:
+                pauses.end(change, "branch", branch, row["reason"])
         waiting = in_turn(change, branch) if wanted else []
         return [
             reason
