@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import sqlite3
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 
 from benchmarks.measuring import TEXT, expect
 from inbox import Inbox
+from inbox._core.change import new_message_id
 
 LEADER, WORKER, POOL = "leader", "worker", "builders"
 _THREADS, _MESSAGES = 100, 1000
@@ -51,7 +53,9 @@ def _copied(column: str) -> str:
     """The SQL for a column's value in the copy numbered `:copy`."""
     if column == "seq" or column.endswith("event_id"):
         return f"{column} + :copy * :events"
-    if column.endswith(("thread_id", "message_id")) or column in ("depends_on", "in_reply_to"):
+    if column.endswith("message_id") or column == "in_reply_to":
+        return f"copied_id({column}, :copy)"
+    if column in ("thread_id", "depends_on"):
         # The random beginning stays, so that a block's rows lie scattered over each index.
         return f"substr({column}, 1, length({column}) - 3) || printf('%03x', :copy)"
     if column in ("created_at", "updated_at"):
@@ -86,6 +90,13 @@ def _replicate(db: sqlite3.Connection, copies: int) -> None:
     events, span = db.execute(
         "SELECT MAX(event_id), MAX(created_at) - MIN(created_at) + 1 FROM block.events"
     ).fetchone()
+    event_of = dict(db.execute("SELECT message_id, event_id FROM block.messages"))
+
+    @lru_cache(2 * _MESSAGES)
+    def copied_id(message_id: str | None, copy: int) -> str | None:
+        return message_id and new_message_id(event_of[message_id] + copy * events)
+
+    db.create_function("copied_id", 2, copied_id)
     inserts = []
     for table in _TABLES:
         columns = [row[1] for row in db.execute(f"PRAGMA block.table_info({table})")]

@@ -42,6 +42,12 @@ def new_id(prefix: str, length: int = 12) -> str:
     return f"{prefix}_{os.urandom(length).translate(_ID_ALPHABET).decode()}"
 
 
+def new_message_id(event_id: int) -> str:
+    """It begins with a coarse count, so that messages of one time share the pages of the index of ids."""
+    count = bytes([event_id >> 20 & 31, event_id >> 15 & 31, event_id >> 10 & 31, event_id >> 5 & 31])
+    return f"msg_{(count + os.urandom(8)).translate(_ID_ALPHABET).decode()}"
+
+
 @lru_cache(maxsize=64)
 def _insert(table: str, columns: tuple[str, ...]) -> str:
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
@@ -172,7 +178,7 @@ class Change(View):
     ) -> Message:
         """Add a message and its event. `to` is None for the thread's pool."""
         sender = sender or self.agent
-        thread.latest_message_id = new_id("msg")
+        thread.latest_message_id = new_message_id(self.last_event_id + 1)
         answers_question = kind == "answer" and in_reply_to is not None and in_reply_to["kind"] == "question"
         is_mail = to is not None and to != sender
         row = {
