@@ -12,11 +12,8 @@ from inbox._harness.hook import CONTEXT_BYTES, MOST_BLOCKS_IN_A_ROW, MOST_REMIND
 from inbox._harness.waking import wait_for_mail
 from support import PATIENCE, git, until_asleep
 
-
-@pytest.fixture
-def db(sqlite_db):
-    """The hook's rules are tested on every back end in tests/rules."""
-    return sqlite_db
+# The hook's rules are tested on every back end in tests/rules.
+pytestmark = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 
 
 def event(name, **fields):
@@ -109,6 +106,7 @@ def test_the_start_gives_the_name_the_guide_and_the_status(team):
         assert part in briefing
 
 
+@pytest.mark.usefixtures("db")
 def test_the_name_and_the_inbox_are_those_of_the_events_worktree(here, repo, tmp_path):
     git(repo, "worktree", "add", tmp_path / "other")
     here("name", "leader")
