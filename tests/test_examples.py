@@ -10,6 +10,7 @@ import pytest
 from support import INBOX, ROOT
 
 EXPECTED = {
+    "asyncio": ["ALPHA", "BETA", "GAMMA", "still pending"],
     "library": ["-16 is negative", *(f"The root of {root * root} is {root}" for root in (2, 3, 4, 5))],
     "runner": ["failing once on purpose", "9592 primes"],
     "shell": ["Whom should I greet?", "unread_messages", "HELLO, WORLD"],
