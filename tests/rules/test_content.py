@@ -105,3 +105,10 @@ def test_artifacts_outlive_their_files_and_are_stored_once(team, tmp_path):
 def test_a_misspelt_keyword_is_a_type_error(sqlite_team):
     with pytest.raises(TypeError, match="sumary"):
         sqlite_team.sent(sumary="s")
+
+
+def test_an_empty_body_file_is_warned_of(team, tmp_path):
+    (file := tmp_path / "notes.md").write_text("\n")
+    assert "empty_body" in [each.code for each in team.a.done(team.held(), body_file=file).warnings]
+    file.write_text("Notes")
+    assert team.a.done(team.held(), body_file=file).warnings == []

@@ -20,8 +20,8 @@ RUNNING = (
     "brief_messages"
 )
 LANDING = (
-    "wait_to_land hand_ins_beside take_landings renew_landings release_landings begin_landing finish_landing "
-    "call_off_landing return_landing report_troubles"
+    "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
+    "call_off_landing return_landing report_troubles landed_commits"
 )
 OVERSEEING = "report run_usage run_progress landing_queues new_needs board_*"
 LEADING = (
@@ -34,7 +34,7 @@ MAY = {
     "lander": (SEEING, MAIL, LANDING),
     "viewer": (SEEING, OVERSEEING),
     "leader": (SEEING, MAIL, HOLDING, RUNNING, OVERSEEING, LEADING),
-    "admin": (SEEING, MAIL, HOLDING, RUNNING, OVERSEEING, LEADING, LANDING, "take_over"),
+    "admin": (SEEING, MAIL, HOLDING, RUNNING, OVERSEEING, LEADING, LANDING, "take_over export"),
 }
 # These run on the caller's machine. What they ask of the inbox, they ask through calls that have a right.
 PROGRAMS = "work land diff run demo answer notify completion guide setup name hook mcp board doctor"
@@ -42,7 +42,6 @@ NEED_THE_DATABASE = [
     ("token", "--list"),
     ("prune", "--older-than", "1d"),
     ("import", "x"),
-    ("export",),
     ("serve",),
 ]
 
@@ -101,6 +100,15 @@ def test_upkeep_and_tokens_need_the_database_itself(http_db, sqlite_cli):
     sqlite_cli.db = http_db
     for running in [sqlite_cli.start(*words) for words in NEED_THE_DATABASE]:
         assert "needs the database itself" in running.answer().error(30, "invalid_input")["message"]
+
+
+def test_an_admin_exports_through_the_server(served, http_db, sqlite_cli, tmp_path):
+    served.local.send(to="w", summary="A task")
+    _, *records = sqlite_cli.text("export").stdout.splitlines()
+    sqlite_cli.db = http_db
+    assert sqlite_cli("export", "--output", "copy.jsonl").data["counts"]["thread"] == 1
+    assert (tmp_path / "copy.jsonl").read_text().splitlines()[1:] == records
+    assert served.post(served.token("root", "admin"), "/v1/export").text.splitlines()[1:] == records
 
 
 def test_every_tool_under_every_role(served, tokens, tmp_path):

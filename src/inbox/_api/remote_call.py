@@ -16,7 +16,7 @@ from inbox._wording import command, option, phrase, size_text
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import IO, Any
 
     from inbox._api.remote_http import Endpoint
     from inbox._input.files import Attachment
@@ -35,6 +35,20 @@ _PROXY_FAILURES = (408, 429, 502, 503, 504)
 
 class _Unanswered(Exception):
     """A proxy answered in the server's place, or the server let go of the call."""
+
+
+def _spooled(response: http.client.HTTPResponse) -> IO[bytes]:
+    """Returns a body of any size as a temporary file, once it has arrived whole."""
+    import shutil
+    import tempfile
+
+    file = tempfile.TemporaryFile()  # noqa: SIM115  # the caller closes it
+    shutil.copyfileobj(response, file)
+    if response.length:
+        file.close()
+        raise _Unanswered("the connection ended before the answer")
+    file.seek(0)
+    return file
 
 
 class RemoteCall:
@@ -142,9 +156,9 @@ class RemoteCall:
         if response.getheader(wire.VERSION_HEADER) is None:
             raise self._foreign(response.status)
         self._endpoint.has_answered = True
-        if (head := response.getheader(wire.ARTIFACT_HEADER)) is not None:
+        if (head := response.getheader(wire.RESULT_HEADER)) is not None:
             answer = self._parsed(bytes.fromhex(head))
-            answer["result"].content = response.read()
+            answer["result"].content = response.read() if self._name == "artifact" else _spooled(response)
             return answer
         while (line := response.readline()).endswith(b"\n"):
             said = self._parsed(line) if line.strip() else {}

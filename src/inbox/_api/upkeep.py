@@ -12,6 +12,7 @@ from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, Progress, finding
 if TYPE_CHECKING:
     from inbox._upkeep.doctor import DoctorResult
     from inbox._upkeep.export import ExportResult
+    from inbox._upkeep.export_output import Output
     from inbox._upkeep.load import ImportResult
     from inbox._upkeep.prune import PruneResult
 
@@ -38,10 +39,9 @@ def doctor(inbox: Inbox) -> DoctorResult:
 
 def export_to_file(inbox: Inbox, path: str, progress: Progress | None = None) -> ExportResult:
     """The file appears whole or not at all. Progress is in records."""
-    from inbox._upkeep.export import export
     from inbox._upkeep.export_output import file_output
 
-    return export(inbox._context, file_output(inbox._context, path), progress)
+    return _export(inbox, file_output(inbox._backend.caller, path), progress)
 
 
 def export_to_stream(
@@ -51,10 +51,23 @@ def export_to_stream(
     descriptor: int | None = None,
 ) -> ExportResult:
     """`descriptor` is the file behind `write`, if there is one. `write` must not raise `OSError`."""
-    from inbox._upkeep.export import export
     from inbox._upkeep.export_output import stream_output
 
-    return export(inbox._context, stream_output(inbox._context, write, descriptor), progress)
+    store = None if is_server(inbox.db) else inbox._context.store
+    return _export(inbox, stream_output(store, write, descriptor), progress)
+
+
+def _export(inbox: Inbox, output: Output, progress: Progress | None) -> ExportResult:
+    from inbox._upkeep.export import export
+
+    if not is_server(inbox.db):
+        return export(inbox._context, output, progress)
+    result: ExportResult = inbox._call("export", {})
+    with vars(result).pop("content") as content, output.open() as write:
+        while piece := content.read(1 << 20):
+            write(piece)
+    result.output = output.path
+    return result
 
 
 def import_export(inbox: Inbox, file: str | IO[bytes], progress: Progress | None = None) -> ImportResult:

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 CALL_PATH = "/v1/call/"
 # On every answer of a server, which tells it from a proxy's.
 VERSION_HEADER = "inbox-version"
-# On an answer that is an artifact's bytes: the rest of that answer.
-ARTIFACT_HEADER = "inbox-artifact"
+# On an answer that is a file's bytes: the rest of that answer.
+RESULT_HEADER = "inbox-result"
 # A waiting server sends an empty line this often, for proxies and so that a client notices a dead one.
 HEARTBEAT_SECONDS = 15.0
 # Of a call's JSON. Escapes can make a body six times as long.
@@ -102,7 +102,9 @@ def class_named(tag: str) -> Any:
     if kind := _classes.get(tag):
         return kind
     module, _, name = tag.partition(":")
-    if module.startswith(("inbox._model", "inbox._errors", "inbox._rules.", "inbox._core.", "inbox._input.")):
+    if module.startswith(
+        ("inbox._model", "inbox._errors", "inbox._rules.", "inbox._core.", "inbox._input.", "inbox._upkeep.")
+    ):
         try:
             kind = getattr(__import__(module, fromlist=[name]), name, None)
         except ImportError:

@@ -6,13 +6,14 @@ import json
 import os
 import traceback
 from collections.abc import AsyncIterator
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from inbox._api import wire
 from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error
-from inbox._model import Notice
+from inbox._model import Notice, Result
 
 HEADERS = {wire.VERSION_HEADER: "1", "cache-control": "no-store", "x-content-type-options": "nosniff"}
 STATUSES = {
@@ -91,10 +92,19 @@ class _Json(JSONResponse):
         )
 
 
-def download(content: bytes, headers: dict[str, str]) -> Response:
-    async def pieces() -> AsyncIterator[memoryview]:
-        for at in range(0, len(content), _PIECE):
-            yield memoryview(content)[at : at + _PIECE]
+def is_download(outcome: object) -> bool:
+    return isinstance(outcome, Result) and "content" in vars(outcome)
 
-    headers = {**HEADERS, **headers, "content-length": str(len(content)), "content-disposition": "attachment"}
+
+def download(content: bytes | IO[bytes], headers: dict[str, str]) -> Response:
+    file = BytesIO(content) if isinstance(content, bytes) else content
+    size = file.seek(0, os.SEEK_END)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        with file:
+            file.seek(0)
+            while piece := file.read(_PIECE):
+                yield piece
+
+    headers = {**HEADERS, **headers, "content-length": str(size), "content-disposition": "attachment"}
     return StreamingResponse(pieces(), headers=headers, media_type="application/octet-stream")

@@ -23,7 +23,7 @@ from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._input.files import Attachment
-from inbox._model import MAX_ARTIFACTS, ArtifactResult, ClaimResult
+from inbox._model import MAX_ARTIFACTS, ClaimResult
 from inbox._server import answers
 from inbox._server.bodies import Body, read_call
 from inbox._server.records import parse_call
@@ -119,9 +119,9 @@ class _Call:
         if isinstance(outcome, NoMatchingWork) and self._line.stopped:
             # No answer at all, so that the client carries on with whichever server is there next.
             return Response(b"", 503, answers.HEADERS, _LINES)
-        if isinstance(outcome, ArtifactResult):
+        if answers.is_download(outcome):
             content = vars(outcome).pop("content")
-            return answers.download(content, {wire.ARTIFACT_HEADER: wire.dumps({"result": outcome}).hex()})
+            return answers.download(content, {wire.RESULT_HEADER: wire.dumps({"result": outcome}).hex()})
         is_error = isinstance(outcome, InboxError)
         answer = {"error" if is_error else "result": outcome, "shown": self._line.shown()}
         if self._name == "read":

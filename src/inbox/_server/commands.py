@@ -22,7 +22,7 @@ from inbox._input.caller import Caller
 from inbox._input.files import Attachment, Spool
 from inbox._mcp.arguments import checked_keywords
 from inbox._mcp.tools import AGENT, PAYLOAD, needs_disk
-from inbox._model import MAX_ARTIFACTS, ArtifactResult
+from inbox._model import MAX_ARTIFACTS
 from inbox._server import answers
 from inbox._server.bodies import Body, read_call
 
@@ -131,6 +131,6 @@ def _with_uploads(keywords: dict[str, Any], body: Body) -> dict[str, Any]:
 def _response(path: str, outcome: Any) -> Response:
     if isinstance(outcome, Exception):
         return answers.refusal(path, answers.as_refusal(outcome))
-    if isinstance(outcome, ArtifactResult):
-        return answers.download(outcome.content, {"etag": f'"{outcome.artifact.sha256}"'})
+    if answers.is_download(outcome):
+        return answers.download(outcome.content, {})
     return answers.envelope(path, {"ok": True, "data": outcome.to_dict()}, outcome.warnings)

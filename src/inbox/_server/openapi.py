@@ -77,8 +77,8 @@ def _operation(command: Command) -> Schema:
         as_text = {**_TEXT, "description": "The JSON that would otherwise be the body"}
         content["multipart/form-data"] = {"schema": _object(["arguments"], arguments=as_text, artifact=files)}
     answer = {"description": "Its answer, or `no_matching_work`, which is no fault", "content": _AS_JSON}
-    if command.name == "artifact":
-        answer = {"description": "The artifact's bytes", "content": {"application/octet-stream": {}}}
+    if command.name in ("artifact", "export"):
+        answer = {"description": f"The {command.name}'s bytes", "content": {"application/octet-stream": {}}}
     return {
         "operationId": command.method,
         "tags": [command.role],

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
-from inbox._core.context import Context
 from inbox._errors import InvalidInput, StorageError, quoted
+from inbox._input.caller import Caller
 from inbox._input.files import checked_path, write_atomically
+from inbox._store import Store
 from inbox._wording import command, option
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -22,11 +23,11 @@ class Output(NamedTuple):
     open: Callable[[], AbstractContextManager[Write]]
 
 
-def file_output(context: Context, name: str) -> Output:
+def file_output(caller: Caller, name: str) -> Output:
     given = f"{option('output')} {quoted(name)}"
     if not name.strip() or name.endswith(("/", os.sep)):
         raise InvalidInput(f"{given} names no file", f"For example: {option('output', 'backup.jsonl')}")
-    path = os.path.abspath(checked_path(context.caller, name, "output"))
+    path = os.path.abspath(checked_path(caller, name, "output"))
 
     @contextmanager
     def opened() -> Iterator[Write]:
@@ -57,8 +58,8 @@ def _is_sqlite(path: str) -> bool:
         return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
 
 
-def stream_output(context: Context, write: Write, descriptor: int | None) -> Output:
-    if descriptor is not None and context.store.owns_file(os.fstat(descriptor)):
+def stream_output(store: Store | None, write: Write, descriptor: int | None) -> Output:
+    if store and descriptor is not None and store.owns_file(os.fstat(descriptor)):
         raise InvalidInput("stdout is the inbox's own database", "Send the export to another file.")
     return Output(None, _once(lambda: nullcontext(write)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
@@ -20,6 +21,8 @@ from inbox._input.caller import Caller
 from inbox._model import InitResult, ShowResult
 from inbox._rules import delivery, tokens
 from inbox._rules.tokens import COMMAND
+from inbox._upkeep.export import ExportResult, export
+from inbox._upkeep.export_output import stream_output
 
 _CONTENT = ("summary", "body", "payload", "payload_json", "attachments", "checkout", "idempotency_key")
 _CARRIER = """SELECT m.thread_id, m.kind, m.to_agent, CASE WHEN {} THEN 1 ELSE 0 END AS is_own,
@@ -57,9 +60,22 @@ def _take_mail(context: Context, events: list[int], unread: list[int]) -> bool:
     return delivery.confirm(context, events, context.identity.thread, unless_read=unread)
 
 
+def _export(context: Context) -> ExportResult:
+    """Its `content` is a temporary file, so that a slow client does not hold the snapshot open."""
+    assert isinstance(context, ServedContext)
+    context.read(lambda view: None)  # checks the token
+    file = tempfile.TemporaryFile()  # noqa: SIM115  # closed once it is sent
+    result = export(
+        Context(context.store.unshared, context.caller), stream_output(None, file.write, None), None
+    )
+    vars(result)["content"] = file
+    return result
+
+
 class ServedSession(Session):
     """A handle on a `Served` line, with the calls that only a remote client makes."""
 
+    export = method(lambda: _export)
     own_name = method(lambda: _own_name)
     token_for_lease = method(lambda: _token_for_lease)
     confirm_delivery = method(lambda: _confirm_delivery)

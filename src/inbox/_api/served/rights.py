@@ -81,6 +81,7 @@ RIGHTS = {
     **_each("wait_to_land renew_landings hand_ins_among landed_commits", replace(_LAND, repeatable=True)),
     # It hands back what others hold, as `inbox run` acts under several names.
     "take_over": Right(("admin",)),
+    "export": Right(("admin",), repeatable=True),
     **dict.fromkeys((name for name in vars(Observer) if name.startswith("board_")), _OVERSEE),
 }
 

@@ -65,6 +65,10 @@ class SharedStore(Store):
         self._queue: list[_Write] = []
         self._this_thread = threading.local()
 
+    @property
+    def unshared(self) -> Store:
+        return self._store
+
     def expect(self, *queries: Query) -> None:
         self._this_thread.expected = queries
 
