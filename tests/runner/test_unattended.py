@@ -7,7 +7,7 @@ import pytest
 from inbox import InvalidInput
 from inbox._runner import outage
 from support import eventually
-from support.runner import LINGER, everywhere, last, lingering, story, until, until_gone, until_status
+from support.runner import LINGER, counts, everywhere, last, lingering, story, until, until_gone, until_status
 
 DOWN = "test -e up || { echo Try later >&2; exit %d; }"
 
@@ -86,8 +86,7 @@ def test_failures_in_a_row_are_an_outage_and_are_given_back(team, crew):
     assert {(each.status, each.attempts) for each in map(team.thread, threads)} == {("pending", 0)}
     (crew.folder / "up").touch()
     team.leader.resume(pool="p")
-    counts = crew.counts(runner)
-    assert (counts["done"], counts.get("failed")) == (6, None)
+    assert crew.counts(runner) == {"released": 3, "done": 6}
 
 
 @pytest.mark.parametrize("good", [0, 2])
@@ -144,6 +143,8 @@ def test_a_paused_pool_keeps_its_threads_until_it_is_resumed(team, cli, crew):
     runner = crew.start("true", pool="p")
     team.leader.wait(team.sent())
     assert story(team, thread) == [] and "Rebasing" in pause(team).summary
+    crew.until_said("Rebasing")
+    assert "inbox resume --pool p" in cli.text("report").stdout
     assert cli.text("resume", "--agent", "leader", "--pool", "p").stdout == "resumed p\n"
     assert crew.counts(runner) == {"done": 2}
 
@@ -159,3 +160,21 @@ def test_a_failing_set_up_spends_no_attempt(team, crew, shop):
     team.leader.resume(pool="p")
     assert crew.counts(runner) == {"released": 1, "done": 1}
     assert last(team, thread).changes.uncommitted_in is None
+
+
+def test_a_workers_token_is_enough_and_its_commands_get_a_lesser_one(served, team, cli, replay):
+    token = served.token("remote", "worker", pool=["p"])
+    needed = team.held()
+    team.a.done(needed, body="A fact")
+    threads = [team.sent(pool="p", run="r", max_attempts=1, depends_on=needed) for _ in range(2)]
+    broken = ("work", "echo $INBOX_TOKEN | tee seen >&2; exit 1")
+    replay.plays("claude", broken, broken, ("work", "inbox done --summary Mine >&2"), "work")
+    flags = ["--pool", "p", "--with", "claude", "--max-failures", 2, "--budget-usd", 1, "--check", "ls"]
+    cli.db = served.url
+    runner = cli.start("work", *flags, "--until-idle", env={"INBOX_TOKEN": token})
+    pause(team), team.leader.resume(pool="p")
+    assert counts(runner) == {"released": 2, "done": 2}
+    assert "A fact" in replay.given("brief")[0]
+    seen, logs = (cli.folder / "seen").read_text().strip(), [team.leader.logs(each) for each in threads]
+    assert seen and seen != token and all("***" in each.text and seen not in each.text for each in logs)
+    assert {attempt.agent for each in logs for attempt in each.attempts} == {"remote"}

@@ -91,10 +91,16 @@ def thread_to_try(context: Context, pools: list[str], failed: list[str]) -> str 
     return context.read(look)
 
 
-def check_in(context: Context, pools: list[str], waits_seconds: float) -> None:
-    """Make an idle runner show in `status`, and its name and pools known."""
+def check_in(context: Context, pools: list[str], waits_seconds: float) -> list[str]:
+    """Make an idle runner show in `status`, and its name and pools known. Returns why pools are paused."""
     queues, seconds = _queues(context, pools), values.timeout(waits_seconds)
-    context.write(lambda change: queues.check_in(change, seconds), durable=False)
+
+    def write(change: Change) -> list[str]:
+        queues.check_in(change, seconds)
+        query = "SELECT summary FROM pauses WHERE scope = 'pool' AND name IN ({})"
+        return [row["summary"] for row in change.all_in(query, queues.pools)]
+
+    return context.write(write, durable=False)
 
 
 def claim_state(context: Context, thread: str, claim_event_id: int) -> ClaimState:

@@ -203,8 +203,7 @@ class Attempt:
             if state.ended and state.ended.status not in CLOSED:
                 grace = _REVIEWER_GRACE_SECONDS if agent and self.place.is_review else GRACE_SECONDS
                 last_chance = min(last_chance, now + grace)
-            # An agent that counts its tokens only at its end is left to get there.
-            self.over_budget = bool(self._budget.spent and execution.has_tokens() and not state.finished)
+            self.over_budget = self._budget.ends(execution.usage()) and not state.finished
             if self.over_budget or (agent and agent.limit):
                 last_chance = min(last_chance, now + GRACE_SECONDS)
             if now >= deadline:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 
+from inbox._model import Usage
 from inbox._runner.shared import Shared
 from inbox._text.usage import dollars, tokens
 
@@ -18,7 +19,7 @@ class Budget:
         # A run goes on counting after it has closed, so that the next one does not renew the budget.
         self._runs: list[str] = []
         self._since: int | None = None
-        self._is_reported = False
+        self._is_reported = self._is_tokens = False
         self.is_set = self._usd is not None or self._tokens is not None
         self._dollars_left = self._usd
         # What was used up, in words. None while there is some left.
@@ -36,12 +37,17 @@ class Budget:
                 if self._dollars_left <= 0:
                     self.spent = f"{dollars(cost)} of {dollars(self._usd)}"
             if self._tokens is not None and used >= self._tokens:
+                self._is_tokens = True
                 self.spent = f"{used:,} of {self._tokens:,} tokens"
 
     @property
     def share(self) -> float | None:
         """The dollars for one start. Agents tell their cost only at their end, so each gets just a part."""
         return self._dollars_left and self._dollars_left / self._shared.settings.concurrency
+
+    def ends(self, usage: Usage | None) -> bool:
+        """Whether to end a running agent. One that tells what counts only at its end is left to get there."""
+        return bool(self.spent and usage and (usage.output_tokens if self._is_tokens else usage.cost_usd))
 
     def report(self, is_work_ready: bool) -> None:
         """Tell the leaders that the budget is spent, once that holds up some work."""

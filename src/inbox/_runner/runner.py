@@ -22,6 +22,7 @@ from inbox._runner.outage import Outage
 from inbox._runner.settings import Settings
 from inbox._runner.shared import Shared
 from inbox._text.answers import warning_text
+from inbox._text.safe import line
 
 _CHECK_IN_SECONDS = 30.0
 # How often a runner that only waits for its last commands looks for new work.
@@ -57,6 +58,7 @@ class Runner:
         self._jobs: dict[Job, threading.Thread] = {}
         self._latest: dict[str, threading.Thread] = {}
         self._checked_in_at = 0.0
+        self._paused: set[str] = set()
         self._check_in()
         self._warned: set[str] = set()
         self.counts = dict.fromkeys(["done", "failed", "retried", "released", LOST], 0)
@@ -158,7 +160,10 @@ class Runner:
                         self._changed.wait(_HELD_SECONDS if state == "held" else _LINGER_SECONDS)
 
     def _check_in(self) -> None:
-        self._waiter.check_in(self._shared.settings.pools, 2 * _CHECK_IN_SECONDS)
+        paused = set(self._waiter.check_in(self._shared.settings.pools, 2 * _CHECK_IN_SECONDS))
+        for summary in paused - self._paused:
+            self._shared.say(f"waits for `inbox resume`: {line(summary)}")
+        self._paused = paused
         self._checked_in_at = time.monotonic()
 
     def _look(self) -> str | None:

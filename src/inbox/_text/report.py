@@ -33,7 +33,7 @@ def report_text(data: Data) -> str:
         )
     sections = {
         "Needs you": [
-            *(f"  {line(each['summary'])}" for each in data["pauses"]),
+            *map(_pause, data["pauses"]),
             *map(_need, data["attention"]),
         ],
         "Failed": list(map(_ending, data["failed"])),
@@ -47,6 +47,13 @@ def report_text(data: Data) -> str:
     if data["more"]:
         lines += ["", "Some are left out. For more, raise --limit."]
     return "\n".join(lines)
+
+
+def _pause(pause: Data) -> str:
+    step = f"\n    inbox resume --pool {shell_word(line(pause['name']))}" if pause["scope"] == "pool" else ""
+    # The summary's "tries again in 15m" counts from when it was written.
+    until = f" (next try at {to_the_second(pause['until'])})" if pause["until"] else ""
+    return f"  {line(pause['summary'])}{until}{step}"
 
 
 def _need(item: Data) -> str:
