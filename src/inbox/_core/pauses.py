@@ -8,8 +8,7 @@ from __future__ import annotations
 from inbox._core.change import queue_topic
 from inbox._core.rows import timestamp
 from inbox._input.content import note
-from inbox._model import SYSTEM
-from inbox._results import Pause
+from inbox._model import SYSTEM, Pause
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
