@@ -62,15 +62,79 @@ from inbox._model import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._api.aio import AsyncInbox
+    from inbox._api.inbox import Inbox
+    from inbox._errors import (
+        Forbidden,
+        InboxError,
+        InternalError,
+        InvalidInput,
+        InvalidState,
+        LeaseConflict,
+        NoMatchingWork,
+        NotFound,
+        StorageBusy,
+        StorageError,
+        Unauthorized,
+        UnreadMessages,
+        WorkFailed,
+    )
+    from inbox._model import (
+        Artifact,
+        BroadcastResult,
+        Changes,
+        ClaimedLease,
+        ClaimResult,
+        Dependency,
+        Event,
+        Git,
+        Lease,
+        Message,
+        MessageResult,
+        Notice,
+        ReadResult,
+        RenewResult,
+        Thread,
+        ThreadResult,
+        ThreadsResult,
+        ThreadState,
+        Usage,
+    )
+    from inbox._results import (
+        AdoptResult,
+        Agent,
+        ArtifactResult,
+        Attempt,
+        Attention,
+        DismissResult,
+        Ending,
+        FinishedThread,
+        InitResult,
+        LogsResult,
+        Match,
+        Pause,
+        PauseResult,
+        PlanResult,
+        ReplyResult,
+        ReportResult,
+        SearchResult,
+        ShowResult,
+        StatusResult,
+        WaitResult,
+        WatchResult,
+    )
 else:
 
     def __getattr__(name):
-        """Importing asyncio takes longer than a whole command."""
-        if name != "AsyncInbox":
-            raise AttributeError(f"module 'inbox' has no attribute {name!r}")
-        from inbox._api.aio import AsyncInbox
+        """Imports a name on first use, so that a command loads only what it needs."""
+        if name in __all__:
+            for module in ("_errors", "_model", "_results", "_api.inbox", "_api.aio"):
+                if found := getattr(__import__(f"inbox.{module}", fromlist=["__name__"]), name, None):
+                    globals()[name] = found
+                    return found
+        raise AttributeError(f"module 'inbox' has no attribute {name!r}")
 
-        return AsyncInbox
+    def __dir__():
+        return [*__all__, "__version__"]
 
 
 __version__ = "0.1.0"

@@ -140,18 +140,6 @@ class Usage(Record):
     seconds: float
 
 
-class Pause(Record):
-    """Why a `pool`, a `runner` or the landing on a `branch` (its `scope`) does not go on."""
-
-    scope: str
-    name: str
-    reason: str
-    summary: str
-    agent: str
-    since: str
-    until: str | None
-
-
 class Message(Record):
     message_id: str
     thread_id: str
@@ -205,10 +193,6 @@ class Thread(Record):
     approved_by: str | None = None
 
 
-class FinishedThread(Thread):
-    result: Message | None
-
-
 class Event(Record):
     event_id: int
     type: str
@@ -227,62 +211,6 @@ class Dependency(Record):
     result: Message | None
 
 
-class Match(Record):
-    """A message found by `search`: a snippet stands in for its body."""
-
-    message_id: str
-    thread_id: str
-    subject: str
-    kind: str
-    from_agent: str
-    to_agent: str | None
-    summary: str
-    snippet: str
-    created_at: str
-
-
-class Agent(Record):
-    agent: str
-    last_seen: str | None
-    holding: list[str]
-    pools: list[str] | None = None
-    waiting: bool = False
-    dismissed: bool = False
-
-
-class Attention(Record):
-    """What waits for a decision: `question`, `review`, `failed`, `lapsed`, `cannot_start` or `unclaimed`."""
-
-    reason: str
-    thread_id: str
-    key: str | None
-    subject: str
-    agent: str | None
-    to_agent: str | None
-    message_id: str | None
-    summary: str
-    since: str
-
-
-class Attempt(Record):
-    """One claim by a runner. `preset` is the coding agent that it ran, if it ran one."""
-
-    agent: str
-    step: str
-    preset: str | None
-    started_at: str
-    running: bool
-    usage: Usage
-
-
-class Ending(Record):
-    """A closed thread, with the summary of its result and what that changed."""
-
-    thread: Thread
-    summary: str
-    changes: Changes | None
-
-
 class Result(Record):
     """What a command returns: the fields of `data` as attributes, and its warnings."""
 
@@ -290,12 +218,6 @@ class Result(Record):
     def warnings(self) -> list[Notice]:
         warnings: list[Notice] = self.__dict__.setdefault("warnings", [])
         return warnings
-
-
-class InitResult(Result):
-    db: str
-    schema_version: int
-    created: bool
 
 
 class ThreadResult(Result):
@@ -333,30 +255,6 @@ class ThreadsResult(Result):
     more: bool
 
 
-class ShowResult(Result):
-    thread: Thread
-    messages: list[Message]
-    earlier_unread: list[Message]
-    dependencies: list[Dependency] | None = None
-
-
-class ReplyResult(Result):
-    """The message that ended a `wait_reply` or an `ask`."""
-
-    woke: bool
-    message: Message
-    thread: Thread
-    next_event_id: int
-    earlier_unread: list[Message]
-    unread: int
-
-
-class WatchResult(Result):
-    woke: bool
-    events: list[Event]
-    next_event_id: int
-
-
 class ThreadState(Record):
     thread_id: str
     key: str | None
@@ -374,91 +272,7 @@ class ReadResult(Result):
     states: list[ThreadState]
 
 
-class StatusResult(Result):
-    counts: dict[str, int]
-    agents: list[Agent]
-    attention: list[Attention]
-    more: bool
-    holding: list[Thread] | None = None
-    unread: int | None = None
-    next: str | None = None
-    pauses: list[Pause] | None = None
-    quiet_leaders: list[str] | None = None
-    steps: dict[str, int] | None = None
-
-
-class WaitResult(Result):
-    threads: list[FinishedThread]
-
-
-class PlanResult(Result):
-    run_id: str
-    threads: list[Thread]
-    added: list[str]
-    dry_run: bool
-    # Of a backlog: how many items were left out as finished, and as deferred or no tasks.
-    finished: int | None = None
-    skipped: int | None = None
-
-
 class BroadcastResult(Result):
     threads: list[Thread]
     messages: list[Message]
     replayed: bool = False
-
-
-class AdoptResult(Result):
-    threads: list[Thread]
-    former_leaders: list[str]
-
-
-class DismissResult(Result):
-    agents: list[str]
-    pools: list[str]
-    event_id: int
-
-
-class PauseResult(Result):
-    """`changed` lists the pools that were not in that state yet. `pauses` has all that now stand."""
-
-    pools: list[str]
-    changed: list[str]
-    pauses: list[Pause]
-
-
-class LogsResult(Result):
-    """`skipped` counts the bytes before `text` that are gone. Pass `position` as `after` to go on."""
-
-    thread: Thread
-    attempts: list[Attempt]
-    text: str
-    skipped: int
-    position: int
-
-
-class ReportResult(Result):
-    """`elapsed_seconds` runs from the first attempt to the last change. `more` means that a list was cut."""
-
-    run_id: str | None
-    since: str | None
-    counts: dict[str, int]
-    usage: Usage
-    elapsed_seconds: float
-    done: list[Ending]
-    failed: list[Ending]
-    attention: list[Attention]
-    pauses: list[Pause]
-    more: bool
-
-
-class SearchResult(Result):
-    messages: list[Match]
-    more: bool
-
-
-class ArtifactResult(Result):
-    """A stored artifact. `content` is its bytes; `output` is where they were written, if anywhere."""
-
-    artifact: Artifact
-    output: str | None
-    content: bytes

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
     from typing import Any
 
-    from inbox import _model as model
     from inbox._input.values import File, Many
+    from inbox._results import ArtifactResult, PlanResult, WatchResult
 
 
 class Inbox(Handle):
@@ -74,7 +74,7 @@ class Inbox(Handle):
         tag: str | None = None,
         pool: str | None = None,
         defaults: Mapping[str, Any] | None = None,
-    ) -> model.PlanResult:
+    ) -> PlanResult:
         """Open many threads at once, from a YAML or JSON file or from a mapping of the same shape.
 
         `from_format` reads another tool's backlog. `pool` and `defaults` fill in what the plan lacks.
@@ -87,9 +87,7 @@ class Inbox(Handle):
         )
         return read.apply(self._plan, dry_run)
 
-    def artifact(
-        self, artifact_id: str, *, output: str | os.PathLike[str] | None = None
-    ) -> model.ArtifactResult:
+    def artifact(self, artifact_id: str, *, output: str | os.PathLike[str] | None = None) -> ArtifactResult:
         """A stored artifact's bytes, also written to `output` if that is given."""
         from inbox._input.files import checked_path, save
 
@@ -108,7 +106,7 @@ class Inbox(Handle):
         all: bool = False,
         limit: int = DEFAULT_EVENT_LIMIT,
         timeout_seconds: float = float("inf"),
-    ) -> Iterator[model.WatchResult]:
+    ) -> Iterator[WatchResult]:
         """`watch --follow`: each batch of events in turn, until the time is up or the inbox is closed."""
         from inbox._api.follow import follow
 

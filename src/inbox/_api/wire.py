@@ -29,6 +29,9 @@ HEARTBEAT_SECONDS = 15.0
 MAX_CALL_BYTES = 32 << 20
 MAX_PLAN_BYTES = 128 << 20
 
+_RECORD_MODULES = tuple(
+    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.")
+)
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 
 

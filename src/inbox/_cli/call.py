@@ -229,6 +229,7 @@ class Call:
 
 def _is_write(result: Result) -> bool:
     """Whether the answer reports a change that stands. A claim that never arrived is handed back."""
+
     writes = (ThreadResult, PlanResult, BroadcastResult, DismissResult, AdoptResult)
     return (
         isinstance(result, writes) and not isinstance(result, ClaimResult) and not vars(result).get("dry_run")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 
@@ -16,7 +15,6 @@ _BROKEN_PIPE = 141
 
 
 def run() -> None:
-    gc.set_threshold(20_000)  # an everyday command then ends before the first collection
     code = main(sys.argv[1:])
     # Everything is written and closed, and the interpreter's own clean-up would add a tenth to the run.
     for stream in (sys.stdout, sys.stderr):
