@@ -205,8 +205,10 @@ class RemoteCall:
     def _unreachable(self, failure: Exception) -> InboxError:
         url, cause = self._endpoint.url, getattr(failure, "strerror", None) or str(failure)
         if self._was_sent and self._first_event is None:
+            may_need_tls = url.startswith("http:") and not self._endpoint.has_answered
             return StorageError(
-                f"{url} did not answer ({cause}), so a write may or may not have been applied",
+                f"{url} did not answer ({cause}); if this was a write, it may or may not have been applied",
+                f"{'If the server has TLS, its URL starts with https. ' * may_need_tls}"
                 f"Once the server is back, look with {command('status')}. "
                 f"With {option('idempotency_key')}, repeating a command is always safe.",
                 {"db": url, "in_doubt": True},

@@ -33,6 +33,10 @@ _RECORD_MODULES = tuple(
     f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.")
 )
 _PLAIN = frozenset((str, int, float, bool, type(None)))
+# Nothing else is imported at the other side's word.
+_RECORD_MODULES = tuple(
+    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.", "upkeep.")
+)
 
 
 def most_bytes(name: str) -> int:
@@ -105,9 +109,7 @@ def class_named(tag: str) -> Any:
     if kind := _classes.get(tag):
         return kind
     module, _, name = tag.partition(":")
-    if module.startswith(
-        ("inbox._model", "inbox._errors", "inbox._rules.", "inbox._core.", "inbox._input.", "inbox._upkeep.")
-    ):
+    if module.startswith(_RECORD_MODULES):
         try:
             kind = getattr(__import__(module, fromlist=[name]), name, None)
         except ImportError:
