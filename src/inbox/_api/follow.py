@@ -9,7 +9,7 @@ from typing import Any
 from inbox._api.door import Backend
 from inbox._errors import InboxError, NoMatchingWork
 from inbox._input import values
-from inbox._model import WatchResult
+from inbox._results import WatchResult
 
 _RETRY_SECONDS = 0.25
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from inbox._api.door import Backend
 from inbox._api.remote_call import RemoteCall
 from inbox._errors import InboxError
-from inbox._model import InitResult
+from inbox._results import InitResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

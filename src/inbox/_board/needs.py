@@ -10,7 +10,8 @@ from starlette.responses import Response
 
 from inbox._board.actions import accepted
 from inbox._board.rendering import inbox_of, inbox_tag
-from inbox._model import DEFAULT_LIMIT, Attention, Pause, Thread
+from inbox._model import DEFAULT_LIMIT, Thread
+from inbox._results import Attention, Pause
 
 _YEAR_SECONDS = 365 * 86400
 # A cookie holds 4 KB. The oldest ranges are dropped first, so their failures show again.

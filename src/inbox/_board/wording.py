@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from inbox._api.observer import Entry
-from inbox._model import CLOSED, Artifact, Message, Pause, Thread
+from inbox._model import CLOSED, Artifact, Message, Thread
+from inbox._results import Pause
 from inbox._text.records import changes_words, counted, own_body
 from inbox._text.safe import line, name
 from inbox._text.status import age

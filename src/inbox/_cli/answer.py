@@ -18,7 +18,8 @@ from inbox._api.session import Session
 from inbox._cli import terminal
 from inbox._cli.call import Call
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork, NoName
-from inbox._model import Attention, Message, Result, Thread
+from inbox._model import Message, Result, Thread
+from inbox._results import Attention
 from inbox._text import records
 from inbox._text.answers import error_text, warning_text
 from inbox._text.options import options

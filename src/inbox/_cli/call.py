@@ -12,15 +12,8 @@ from inbox._commands.environment import runner_job
 from inbox._errors import InboxError, InvalidInput, without_passwords
 from inbox._errors import Undelivered as Undelivered
 from inbox._input import values
-from inbox._model import (
-    OUTPUT_BUDGET_BYTES,
-    AdoptResult,
-    BroadcastResult,
-    ClaimResult,
-    DismissResult,
-    PlanResult,
-    ThreadResult,
-)
+from inbox._model import OUTPUT_BUDGET_BYTES, BroadcastResult, ClaimResult, ThreadResult
+from inbox._results import AdoptResult, DismissResult, PlanResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

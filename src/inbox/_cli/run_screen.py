@@ -20,7 +20,8 @@ from inbox._api.run import Progress
 from inbox._cli import keyboard, terminal
 from inbox._cli.answer import Prompts
 from inbox._errors import InboxError
-from inbox._model import Attention, Thread
+from inbox._model import Thread
+from inbox._results import Attention
 from inbox._run.telling import progress_facts
 from inbox._run.waits import Wait
 from inbox._text.safe import line

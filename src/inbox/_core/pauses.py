@@ -8,7 +8,8 @@ from __future__ import annotations
 from inbox._core.change import queue_topic
 from inbox._core.rows import timestamp
 from inbox._input.content import note
-from inbox._model import SYSTEM, Pause
+from inbox._model import SYSTEM
+from inbox._results import Pause
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

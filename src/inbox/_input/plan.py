@@ -15,7 +15,8 @@ from inbox._input import files, plan_file, plan_values, values
 from inbox._input.caller import Caller
 from inbox._input.plan_fields import DEFAULT_FIELDS, TaskReader, fields_of, with_defaults
 from inbox._input.plan_values import SHAPE, as_text, line_of, problem
-from inbox._model import Notice, PlanResult
+from inbox._model import Notice
+from inbox._results import PlanResult
 from inbox._wording import option
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from inbox._core.rows import OPEN_STAGES, marks, queue_name
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import note
-from inbox._model import AdoptResult
+from inbox._results import AdoptResult
 from inbox._wording import option
 
 TYPE_CHECKING = False

@@ -6,7 +6,7 @@ from inbox._core.context import Context
 from inbox._core.rows import View, artifact_record
 from inbox._errors import InvalidInput, NotFound, quoted
 from inbox._input import values
-from inbox._model import ArtifactResult
+from inbox._results import ArtifactResult
 from inbox._wording import command
 
 

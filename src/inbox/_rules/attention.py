@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core.rows import timestamp
-from inbox._model import Attention
+from inbox._results import Attention
 from inbox._rules.list import latest
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox import _store
 from inbox._core.context import Context
-from inbox._model import InitResult
+from inbox._results import InitResult
 
 
 def init(context: Context) -> InitResult:

@@ -12,7 +12,8 @@ from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, landing_pool
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
-from inbox._model import HELD, Pause, Record, Result, Thread
+from inbox._model import HELD, Record, Result, Thread
+from inbox._results import Pause
 
 _MOST_LISTED = 1000
 # Written so that only the index of steps fits: a branch may have a long backlog that is still at work.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core.rows import timestamp
 from inbox._input import values
-from inbox._model import Attempt, LogsResult
+from inbox._results import Attempt, LogsResult
 from inbox._rules.usage import usage_record
 
 TYPE_CHECKING = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from inbox._core import pauses, transitions
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import PauseResult
+from inbox._results import PauseResult
 from inbox._wording import option
 
 TYPE_CHECKING = False

@@ -17,7 +17,7 @@ from inbox._input import values
 from inbox._input.files import Attachment
 from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order
 from inbox._input.plan_values import listed, naming_file, problem
-from inbox._model import PlanResult
+from inbox._results import PlanResult
 from inbox._rules.send import open_thread
 from inbox._store.open import open_store
 from inbox._wording import TEXT, command

@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import pauses, transitions
 from inbox._core.rows import OPEN_STAGES, from_json, marks, status_of, timestamp
 from inbox._input import duration, values
-from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes, Ending, ReportResult
+from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
+from inbox._results import Ending, ReportResult
 from inbox._rules.attention import Attending
 from inbox._rules.usage import total
 

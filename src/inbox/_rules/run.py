@@ -7,7 +7,8 @@ from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, View, marks, status_of
 from inbox._input import values
-from inbox._model import HELD, STATUSES, Attention, Pause, Record, Thread, Usage
+from inbox._model import HELD, STATUSES, Record, Thread, Usage
+from inbox._results import Attention, Pause
 from inbox._rules.attention import Attending
 from inbox._rules.list import in_stages
 from inbox._rules.usage import total

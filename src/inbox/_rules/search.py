@@ -6,7 +6,8 @@ from inbox._core.context import Context
 from inbox._core.rows import View, timestamp
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import DEFAULT_LIMIT, Match, SearchResult
+from inbox._model import DEFAULT_LIMIT
+from inbox._results import Match, SearchResult
 
 _MOST_WORDS = 64
 _BEFORE, _AFTER = 60, 120  # characters around a hit

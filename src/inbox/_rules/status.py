@@ -8,7 +8,8 @@ from inbox._core.queues import Queues, any_in_stage
 from inbox._core.rows import OPEN_STAGES, marks, status_of, timestamp
 from inbox._core.transitions import require_run
 from inbox._input import values
-from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES, Agent, StatusResult
+from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES
+from inbox._results import Agent, StatusResult
 from inbox._rules.attention import Attending, quiet_leaders
 from inbox._rules.list import in_stages, latest
 from inbox._wording import TEXT, command, worded

@@ -9,7 +9,8 @@ from inbox._core.rows import OPEN_STAGES, marks, queue_name, queue_parts
 from inbox._errors import InvalidInput, InvalidState
 from inbox._input import values
 from inbox._input.content import gather, note
-from inbox._model import CLOSED, BroadcastResult, DismissResult
+from inbox._model import CLOSED, BroadcastResult
+from inbox._results import DismissResult
 from inbox._wording import TEXT, command, option
 
 TYPE_CHECKING = False

@@ -8,7 +8,8 @@ from inbox._core.transitions import require_run
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._input import values
-from inbox._model import DEFAULT_TIMEOUT_SECONDS, HELD, FinishedThread, WaitResult, plain
+from inbox._model import DEFAULT_TIMEOUT_SECONDS, HELD, plain
+from inbox._results import FinishedThread, WaitResult
 from inbox._wording import TEXT, command, option, phrase
 
 TYPE_CHECKING = False

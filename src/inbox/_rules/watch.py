@@ -6,7 +6,8 @@ from inbox._core.rows import event_record, marks
 from inbox._core.wait import Wait
 from inbox._errors import NoMatchingWork
 from inbox._input import values
-from inbox._model import DEFAULT_EVENT_LIMIT, DEFAULT_TIMEOUT_SECONDS, WatchResult
+from inbox._model import DEFAULT_EVENT_LIMIT, DEFAULT_TIMEOUT_SECONDS
+from inbox._results import WatchResult
 from inbox._rules.wait_reply import LeaseKeeper
 from inbox._store import EVERYTHING
 from inbox._wording import option

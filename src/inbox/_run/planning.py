@@ -12,7 +12,7 @@ from inbox._api.inbox import Inbox
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.plan import read_plan
-from inbox._model import PlanResult
+from inbox._results import PlanResult
 from inbox._wording import option
 
 # Stand for the run's own pools until the plan has given the run's name.

@@ -17,9 +17,10 @@ from inbox._errors import InboxError, NoInbox, NoMatchingWork
 from inbox._git.command import GitFailed
 from inbox._input.config import Config
 from inbox._lander.lander import Lander
-from inbox._model import HELD, PlanResult
+from inbox._model import HELD
 from inbox._notify.destinations import Destination
 from inbox._notify.notifier import Notifier
+from inbox._results import PlanResult
 from inbox._run import preflight, telling
 from inbox._run.crew import Crew, Demand
 from inbox._run.planning import RunPlan

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inbox._api.run import Progress
-from inbox._model import HELD, Event, PlanResult
+from inbox._model import HELD, Event
+from inbox._results import PlanResult
 from inbox._run.crew import Crew
 from inbox._text.records import counted
 from inbox._text.safe import block, line

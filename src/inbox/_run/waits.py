@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from inbox._api.run import Group, Progress
-from inbox._model import HELD, Attention
+from inbox._model import HELD
+from inbox._results import Attention
 from inbox._run.crew import Crew
 from inbox._text.records import counted
 from inbox._text.safe import line

@@ -18,7 +18,7 @@ from inbox._core.rows import View
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._input.caller import Caller
-from inbox._model import InitResult, ShowResult
+from inbox._results import InitResult, ShowResult
 from inbox._rules import delivery, tokens
 from inbox._rules.tokens import COMMAND
 from inbox._upkeep.export import ExportResult, export

@@ -6,7 +6,8 @@ from inbox._core import dependencies, pauses
 from inbox._core.context import Context
 from inbox._core.rows import View, event_record, timestamp
 from inbox._input import values
-from inbox._model import STATUSES, Attention, Event, Message, Pause, Record
+from inbox._model import STATUSES, Event, Message, Record
+from inbox._results import Attention, Pause
 from inbox._rules.attention import Attending
 
 # Orders failures by time, and keeps apart those of one moment. Event ids would not do: they start again

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from inbox._core.context import Context
 from inbox._core.rows import PENDING_STAGES, View, stages
 from inbox._input import values
-from inbox._model import STATUSES, Match, Record, Thread
+from inbox._model import STATUSES, Record, Thread
+from inbox._results import Match
 from inbox._rules.list import latest
 from inbox._rules.search import match, search_words
 
