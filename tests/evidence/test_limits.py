@@ -91,7 +91,14 @@ def check_refused(cli, *words, **options):
     assert cli("list").data["threads"] == []
 
 
-@pytest.mark.parametrize("limit", LIMITS)
+# The quick form gives PostgreSQL only the limits that weigh on the connection.
+CASES = [
+    *(("sqlite", limit) for limit in LIMITS),
+    *(("postgres", limit) for limit in (LIMITS if SOAK else ("body", "artifact"))),
+]
+
+
+@pytest.mark.parametrize(("db", "limit"), CASES, indirect=["db"])
 def test_the_limit_is_accepted_and_one_more_is_refused(cli, file, limit):
     command, most = LIMITS[limit]
     check_refused(cli, *command(file, most + 1))

@@ -26,7 +26,8 @@ def test_the_inbox_does_what_the_model_does(db, clock, report):
     assert others.keys() >= (TURNS | RARE_TURNS if SOAK else TURNS)
 
 
-def test_whatever_ends_a_wait_also_wakes_it(db, clock, report):
-    woken = check_wake_ups(db, clock, waits=500 if SOAK else 40)
+def test_whatever_ends_a_wait_also_wakes_it(sqlite_db, clock, report):
+    """The topics are the same on every back end."""
+    woken = check_wake_ups(sqlite_db, clock, waits=500 if SOAK else 40)
     report(woken)
     assert set(woken) == {"claim", "read", "wait_reply", "ask", "wait", "watch"}

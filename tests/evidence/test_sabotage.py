@@ -18,21 +18,21 @@ def test_the_storm_catches_a_broken_lock(db, tmp_path):
         weather_storm(db, tmp_path, KILLS, broken="break_lock")
 
 
-def test_the_storm_catches_a_broken_lease_check(db, tmp_path):
+def test_the_storm_catches_a_broken_lease_check(sqlite_db, tmp_path):
     with pytest.raises(AssertionError, match="a write without the lease"):
-        weather_storm(db, tmp_path, KILLS, broken="break_lease_check")
+        weather_storm(sqlite_db, tmp_path, KILLS, broken="break_lease_check")
 
 
-def test_the_model_catches_a_broken_lease_check(db, clock, monkeypatch):
+def test_the_model_catches_a_broken_lease_check(sqlite_db, clock, monkeypatch):
     sabotage.break_lease_check(monkeypatch)
     with pytest.raises(AssertionError, match="not lease_conflict"):
-        run_machine(db, clock, examples=15, steps=60, shrink=False)
+        run_machine(sqlite_db, clock, examples=15, steps=60, shrink=False)
 
 
-def test_the_model_catches_broken_waking(db, clock, monkeypatch):
+def test_the_model_catches_broken_waking(sqlite_db, clock, monkeypatch):
     sabotage.break_waking(monkeypatch)
     with pytest.raises(AssertionError, match="was not woken"):
-        check_wake_ups(db, clock, waits=40)
+        check_wake_ups(sqlite_db, clock, waits=40)
 
 
 def test_a_real_waiter_catches_broken_waking(db, monkeypatch):
