@@ -28,6 +28,7 @@ COUNTERS = {
     "messages.unread": "UPDATE messages SET unread = 0 WHERE summary = 'Keep the old flag'",
     "messages.instruction": "UPDATE messages SET instruction = 1 WHERE summary = 'Three'",
     "messages.artifacts": "UPDATE messages SET artifacts = 0",
+    "messages.answered": "UPDATE messages SET answered = 0",
     "recipients.open_threads": "UPDATE recipients SET open_threads = 0 WHERE name = 'worker-b'",
     "recipients.unread": "UPDATE recipients SET unread = 99 WHERE name = 'leader'",
     **{
