@@ -36,6 +36,7 @@ class RunnerSession(Session):
     work_origins = method(lambda: attempts.work_origins)
     begin_attempt = method(lambda: attempts.begin_attempt)
     record_attempt = method(lambda: attempts.record_attempt)
+    release_quietly = method(lambda: attempts.release_quietly)
     give_back_attempt = method(lambda: attempts.give_back_attempt)
     pause_runner = method(lambda: pause.pause_runner)
     resume_runner = method(lambda: pause.resume_runner)

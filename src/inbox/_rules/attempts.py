@@ -160,6 +160,20 @@ def record_attempt(
     context.write(record, durable=False)
 
 
+def release_quietly(context: Context, thread: str, *, lease_token: str, summary: str) -> None:
+    """`release` without its message, for a runner whose pause tells the leader once for all its threads."""
+    thread_id, token = values.label(thread, "thread"), values.label(lease_token, "lease_token")
+    content = note(values.text(summary, "summary"))
+
+    def release(change: Change) -> None:
+        thread = change.thread(thread_id)
+        transitions.require_lease(change, thread, token)
+        transitions.hand_back(change, thread)
+        change.log(thread, "released", content.summary)
+
+    context.write(release)
+
+
 def give_back_attempt(context: Context, thread: str, claim_event_id: int, summary: str) -> bool:
     """Undo the caller's failed attempt, which an outage caused. False if that no longer counts anyway.
 

@@ -133,7 +133,7 @@ class Job:
     def _run_once(self) -> bool:
         """Returns whether the command has to run again."""
         if self._budget.spent:
-            self._hand_back("the budget is spent")
+            self._hand_back_quietly("the budget is spent")
             return False
         execution = self._attempt.run_command()
         try:
@@ -263,7 +263,7 @@ class Job:
             self._claim,
             content["summary"],
             lambda: self._write_if_held(Session.fail, content, retry=True),
-            lambda: self._hand_back(f"its runner has an outage. {content['summary']}"),
+            lambda: self._hand_back_quietly(f"its runner has an outage. {content['summary']}"),
         )
 
     def _wait_out(self, error: Unavailable) -> None:
@@ -277,7 +277,7 @@ class Job:
             )  # other threads get set up, so this one is to blame
         else:
             self._outage.hit(
-                self._claim, error, lambda: self._hand_back(f"its runner has an outage. {error}")
+                self._claim, error, lambda: self._hand_back_quietly(f"its runner has an outage. {error}")
             )
 
     def _write(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> Message:
@@ -298,7 +298,13 @@ class Job:
             self._write(method, content, **options)
 
     def _hand_back(self, why: str) -> None:
-        self._write_if_held(Session.release, {"summary": storable(line(f"Handed back: {why}", 1000))})
+        self._write_if_held(Session.release, {"summary": _handed_back(why)})
+
+    def _hand_back_quietly(self, why: str) -> None:
+        release, summary = self._shared.session.release_quietly, _handed_back(why)
+        self._has_written = True
+        with suppress(*CLAIM_ENDED):
+            self._shared.patiently(lambda: release(self._thread_id, lease_token=self._token, summary=summary))
 
     def _give_up(self, error: Exception) -> None:
         """The fault is the runner's, so it stops and the thread loses no attempt."""
@@ -323,3 +329,7 @@ class Job:
         if outcome == "released" and not self._has_written:
             self._shared.stopping.wait(_REST_SECONDS)
         return outcome
+
+
+def _handed_back(why: str) -> str:
+    return storable(line(f"Handed back: {why}", 1000))

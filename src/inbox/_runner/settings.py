@@ -95,7 +95,7 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
         task_timeout_seconds=limit(given, "task_timeout_seconds") or NO_LIMIT,
         idle_timeout_seconds=limit(given, "idle_timeout_seconds"),
         lease_seconds=lease_seconds(given),
-        budget_usd=limit(given, "budget_usd"),
+        budget_usd=None if (dollars := limit(given, "budget_usd")) == NO_LIMIT else dollars,
         budget_tokens=count("budget_tokens"),
         check=shell_command(given, "check"),
         json_brief=values.choice(get("brief", "markdown"), "brief", BRIEF_FORMATS) == "json",

@@ -12,10 +12,12 @@ from inbox._git.command import GitFailed, git, without_repository
 from inbox._model import ClaimResult
 from inbox._runner.outage import Unavailable
 from inbox._runner.shared import Shared
+from inbox._text.safe import line
 from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
 
 _PUSH_TRIES = 3
+_SUBJECT_BYTES = 200
 _FRESH_SECONDS = 0.5
 
 
@@ -106,7 +108,7 @@ class Workplace:
 
     def commit(self) -> None:
         if self.tree and self.runner_commits:
-            subject = " ".join(self._thread.subject.split())[:200]
+            subject = line(self._thread.subject, _SUBJECT_BYTES)
             self.tree.commit_leftovers(f"{subject}\n\nThread: {self._thread.thread_id}\n")
 
     def undo_check(self) -> None:

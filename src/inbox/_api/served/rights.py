@@ -70,6 +70,7 @@ RIGHTS = {
     **_each("pause resume start_notifying notified", _LEAD),
     # The runner's.
     **_each("begin_attempt record_attempt give_back_attempt pause_runner resume_runner", _RUN),
+    "release_quietly": _RUN,
     **_each(
         "check_in wait_for_work thread_to_try claim_state rewind_questions spending token_for_lease",
         replace(_RUN, repeatable=True),
