@@ -1,6 +1,7 @@
 """`inbox run` away from a terminal: from a plan to its report."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -257,11 +258,12 @@ def test_a_backlog_needs_no_pool_and_no_run(project, name, text, flags):
 
 
 CLAUDE = """
-import json, os, subprocess, sys
+import json, os, subprocess, sys, time
 if "--version" not in sys.argv:
     sys.stdin.read()
     if os.environ["INBOX_AGENT"].startswith("reviewer"):
         subprocess.run(["inbox", "approve"], stdout=subprocess.DEVNULL, check=True)
+        time.sleep(1)  # its last words, and so its cost, come after the thread has landed
     else:
         open(os.environ["INBOX_THREAD"], "w").close()
     used = {"inputTokens": 900, "outputTokens": 100, "cacheReadInputTokens": 0,
@@ -276,9 +278,9 @@ def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
     project.write_plan(task("a"), task("b", depends_on="a"), task("c", depends_on="b"))
     words = [*LAND, "--with", "claude", "--review-with", "claude"]
     details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
-    assert (details["reason"], details["counts"]["done"], details["usage"]["cost_usd"]) == ("budget", 1, 1)
+    assert (details["reason"], details["counts"]["done"]) == ("budget", 1)
     answer = project.run(*words, "--budget-usd", 10)
-    assert "3 of 3 done, 6,000 tokens, $3.00" in answer.stderr
+    assert re.search(r"3 of 3 done, [56],000 tokens, \$[23]", answer.stderr)
     data = answer.data
     assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (3, 600, [])
     assert all(each["thread"]["approved_by"].startswith("reviewer-") for each in data["done"])

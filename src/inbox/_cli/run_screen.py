@@ -129,6 +129,8 @@ class LiveScreen:
                 redirect_stderr=False,
             )
             self._live.start()
+            # After a kill or Ctrl-Z, nothing would bring it back.
+            self._console.show_cursor()
         self._live.update(self._panel(*self._state), refresh=True)
 
     def _erase(self) -> None:

@@ -7,7 +7,7 @@ from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, View, marks, status_of
 from inbox._input import values
-from inbox._model import HELD, STATUSES, Record, Thread, Usage
+from inbox._model import HELD, STATUSES, SYSTEM, Record, Thread, Usage
 from inbox._results import Attention, Pause
 from inbox._rules.attention import Attending
 from inbox._rules.list import in_stages
@@ -47,6 +47,11 @@ class Progress(Record):
     pauses: list[Pause]
     usage: Usage
     last_event_id: int
+
+    @property
+    def live(self) -> list[Group]:
+        """The groups that may still get done."""
+        return [group for group in self.groups if group.stage != "stuck"]
 
 
 def run_progress(context: Context, run: str) -> Progress:
@@ -121,7 +126,7 @@ def take_over(context: Context, agents: list[str], only: list[str] | None = None
                 left.append(thread.thread_id)
             else:
                 transitions.hand_back(change, thread)
-                change.log(thread, "released", "Handed back: the run that held it was killed.")
+                change.log(thread, "released", "The run that held it was killed", SYSTEM)
                 transitions.settle_dependents(change, thread)
         return left
 

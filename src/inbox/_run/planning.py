@@ -57,7 +57,10 @@ class RunPlan:
             )
 
     def apply(self, dry_run: bool = False) -> PlanResult:
-        return self._plan.apply(self._inbox._plan, dry_run)
+        result = self._plan.apply(self._inbox._plan, dry_run)
+        # A run serves its pools itself, and says so if one that it cannot serve holds something up.
+        result.warnings[:] = [each for each in result.warnings if each.code != "new_agent"]
+        return result
 
 
 def _pool_name(run: str, role: str) -> str:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
-import platform
 import threading
-import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from inbox._api.inbox import Inbox
 from inbox._api.run import Progress, RunSession
 from inbox._errors import InboxError, NoInbox, NoMatchingWork
-from inbox._git.command import GitFailed
 from inbox._input.config import Config
 from inbox._lander.lander import Lander
 from inbox._model import HELD
@@ -23,6 +19,7 @@ from inbox._notify.notifier import Notifier
 from inbox._results import PlanResult
 from inbox._run import preflight, telling
 from inbox._run.crew import Crew, Demand
+from inbox._run.names import Names
 from inbox._run.planning import RunPlan
 from inbox._run.waits import Wait, Waits
 from inbox._runner.runner import Runner
@@ -30,7 +27,6 @@ from inbox._text.answers import warning_text
 from inbox._text.records import thread_name
 from inbox._text.safe import line
 from inbox._workspace.patience import Patience
-from inbox._workspace.worktrees import Worktrees
 
 T = TypeVar("T")
 
@@ -67,15 +63,14 @@ class Run:
             groups = self._session.run_progress(self.name).groups
         except NoInbox:
             groups = []
-        added = set(self.preview.added)
+        self._has_begun, added = bool(groups), set(self.preview.added)
         self._demand = Demand.of(groups, [each for each in self.preview.threads if each.key in added])
         from_file: list[str] = []
         self.crew = Crew(self._demand, flags, config, self._plan.own_pool, inbox.agent, from_file.append)
         for each in dict.fromkeys(from_file):
             self._say(line(each))
         self._runners: list[Runner] = []
-        self._members: list[Runner | Lander] = []
-        self._own_names: list[str] = []
+        self._landers: list[Lander] = []
         self._keys: dict[str, str | None] = {}
         self.destinations: Sequence[Destination] = ()
         # Ends each command that is offered to the person.
@@ -83,6 +78,10 @@ class Run:
         self.reason = "stopped"
         self.is_applied = False
         self.fault: Exception | None = None
+
+    @property
+    def _members(self) -> list[Runner | Lander]:
+        return [*self._runners, *self._landers]
 
     def start(self, on_end: Callable[[], None]) -> None:
         threading.Thread(target=self._run, args=[on_end], daemon=True).start()
@@ -101,8 +100,7 @@ class Run:
     def _run(self, on_end: Callable[[], None]) -> None:
         try:
             with ExitStack() as stack:
-                if self._is_set_up():
-                    self._see_through(stack)
+                self._see_through(stack)
         except Exception as error:
             if not (isinstance(error, InboxError) and self._stopping.is_set()):
                 self.fault = error
@@ -111,7 +109,6 @@ class Run:
             on_end()
 
     def _is_set_up(self) -> bool:
-        preflight.require_rights(self._inbox)
         preflight.require_agents(self.crew, self._stopping.is_set)
         for base, outcome in preflight.base_checks(self.crew, self._say, self._stopping.is_set):
             if not (outcome.ok or outcome.stopped):
@@ -122,17 +119,32 @@ class Run:
         return not self._stopping.is_set()
 
     def _see_through(self, stack: ExitStack) -> None:
+        preflight.require_rights(self._inbox)
+        names = Names(self.crew, self._plan.own_pool, self._worktrees_in, stack)
+        if names.has_twin:
+            self._say(f"warning: {line(self.name)} is already being run here; the two share its tasks")
+        # Before the check of the base, during which the leases would lapse.
+        asking = self._session.take_over(names.made) if self._has_begun else []
+        if not self._is_set_up():
+            return
         self._session.init()
-        self._hire(stack)
+        # Each of these may still refuse, so the plan is applied afterwards.
+        self._runners = [
+            Runner(self._inbox, post.settings, self._say, name)
+            for post, name in zip(self.crew.posts, names.runners, strict=True)
+        ]
+        self._landers = [
+            Lander(self._inbox, settings, self._say, name)
+            for settings, name in zip(self.crew.landers, names.landers, strict=True)
+        ]
         if self.destinations:
             notifier = Notifier(self._inbox, self.destinations, self._say, run=self.name)
             notifier.start()
             stack.callback(self._finish_notifying, notifier)
         self._announce(self._plan.apply())
         self.is_applied = True
-        asking = self._session.take_over(self._own_names) if self._own_names else []
         cursor = self._session.run_progress(self.name).last_event_id
-        waits = Waits(self.name, self.crew, self._names(), self.as_person)
+        waits = Waits(self.name, self.crew, {*names.runners, *names.landers}, self.as_person)
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
@@ -140,58 +152,21 @@ class Run:
             progress = self._call(lambda: self._session.run_progress(self.name))
             found = waits.of(progress)
             if not {each.asks_on for each in found}.issuperset(asking):
-                asking = self._call(partial(self._session.take_over, self._own_names, asking))
+                asking = self._call(partial(self._session.take_over, names.made, asking))
             self._screen.show(self.name, progress, found)
             reason = self._ending(progress)
-            cursor = self._tell_events(cursor, 0 if reason else _LOOK_SECONDS)
+            cursor = self._tell_events(cursor, _LOOK_SECONDS if progress.live and not reason else 0)
             if reason:
                 self.reason = reason
                 return
 
-    def _names(self) -> set[str]:
-        return {member.name for member in self._members}
-
     def _call(self, call: Callable[[], T]) -> T:
         return self._patience.call(call, lambda: not self._stopping.is_set())
-
-    def _hire(self, stack: ExitStack) -> None:
-        """Make the runners and the landers. Each may still refuse, so the plan is applied afterwards."""
-        seat = self._seat(stack)
-
-        def name(role: str, serves: Sequence[str]) -> str:
-            digest = hashlib.sha256(repr((seat, role, serves)).encode()).hexdigest()[:6]
-            self._own_names.append(f"{role}-{digest}")
-            return self._own_names[-1]
-
-        for post in self.crew.posts:
-            role = "runner" if post.step == "work" else "reviewer"
-            self._runners.append(
-                Runner(self._inbox, post.settings, self._say, post.name or name(role, post.queues))
-            )
-        landers = [
-            Lander(self._inbox, each, self._say, name("lander", [each.branch])) for each in self.crew.landers
-        ]
-        self._members = [*self._runners, *landers]
-
-    def _seat(self, stack: ExitStack) -> object:
-        """What the crew's names are made from. No living process has the same, but a killed one may have.
-
-        It is a folder that this process holds a lock on. So whatever those names still hold is free to take.
-        """
-        with suppress(GitFailed):
-            worktrees = Worktrees(".", self._worktrees_in)
-            folder = stack.enter_context(worktrees.scratch(f"run-{self._plan.own_pool}"))
-            if not folder.name.endswith("-1"):
-                self._say(f"warning: {line(self.name)} is already being run here; the two share its tasks")
-            return platform.node(), str(folder)
-        return uuid.uuid4()
 
     def _announce(self, applied: PlanResult) -> None:
         self._keys = {each.thread_id: each.key for each in applied.threads}
         for warning in applied.warnings:
-            # Pools that nobody serves get a line of their own once they hold something up.
-            if warning.code != "new_agent":
-                self._say(warning_text(warning.to_dict()))
+            self._say(warning_text(warning.to_dict()))
         for each in telling.opening(applied, self.crew):
             self._say(each)
 
@@ -205,7 +180,7 @@ class Run:
             )
         except NoMatchingWork:
             return cursor
-        names = self._names()
+        names = {member.name for member in self._members}
         for event in batch.events:
             if event.thread_id and (words := telling.event_words(event, names)):
                 self._say(f"{self._thread_name(event.thread_id)} {words}")
@@ -215,8 +190,10 @@ class Run:
         return thread_name({"thread_id": thread_id, "key": self._keys.get(thread_id)})
 
     def _ending(self, progress: Progress) -> str | None:
-        live = [group for group in progress.groups if group.stage != "stuck"]
-        if not live:
+        live = progress.live
+        # An agent whose thread has moved on has yet to report what it used.
+        is_working = any(runner.is_working_for(self.name) for runner in self._runners)
+        if not (live or is_working):
             return "done" if progress.counts["done"] == sum(progress.counts.values()) else "stuck"
         for member in self._members:
             if member.wait(0) and member.reason != "dismissed":
@@ -234,7 +211,7 @@ class Run:
             else group.stage in HELD and group.stage != "blocked"
             for group in live
         )
-        if not is_moving and any(group.queue in spent for group in live):
+        if not (is_moving or is_working) and any(group.queue in spent for group in live):
             return "budget"
         return None
 

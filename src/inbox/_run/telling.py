@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inbox._api.run import Progress
-from inbox._model import HELD, Event
+from inbox._model import HELD, SYSTEM, Event
 from inbox._results import PlanResult
 from inbox._run.crew import Crew
 from inbox._text.records import counted
@@ -67,7 +67,7 @@ def event_words(event: Event, crew_names: set[str]) -> str | None:
     """None for an event that another line tells."""
     if event.type in _UNTOLD or (event.agent in crew_names and event.type not in _OF_THE_CREW):
         return None
-    by = "" if event.agent in (*crew_names, "inbox") else f" by {line(event.agent)}"
+    by = "" if event.agent in (*crew_names, SYSTEM) else f" by {line(event.agent)}"
     return f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"
 
 

@@ -34,7 +34,7 @@ class Waits:
 
     def of(self, progress: Progress) -> list[Wait]:
         """They are safe to print."""
-        live = [group for group in progress.groups if group.stage != "stuck"]
+        live = progress.live
         found = [
             *map(self._asking, self._for_people(progress)),
             *self._paused(progress, live),

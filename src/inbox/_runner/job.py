@@ -50,6 +50,7 @@ class Job:
         self._thread_id, self._token = claim.thread.thread_id, claim.lease.lease_token
         self._attempt = Attempt(shared, claim, outage, budget, on_change)
         self._lease, self._place = self._attempt.lease, self._attempt.place
+        self.run = claim.thread.run_id
         self._result: Message | None = None
         # Whether the runner ended the claim, and not the command.
         self._has_written = False

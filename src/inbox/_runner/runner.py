@@ -69,6 +69,10 @@ class Runner:
     def has_spent_budget(self) -> bool:
         return self._budget.spent is not None
 
+    def is_working_for(self, run: str) -> bool:
+        with self._changed:
+            return any(job.run == run and not job.is_blocked for job in self._jobs)
+
     def start(self, on_end: Callable[[], None] = lambda: None) -> None:
         threading.Thread(target=self._run, args=[on_end], daemon=True).start()
 
