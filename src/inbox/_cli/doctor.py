@@ -66,7 +66,9 @@ def _worktrees() -> Iterator[Finding]:
     if found:
         total = size_text(sum(each.size_bytes for each in found))
         yield finding(
-            "worktree", OK, f"{len(found)} in all, of {total}; prune removes them with their threads"
+            "worktree",
+            OK,
+            f"{len(found)} in all, of {total}; prune removes the clean ones with their threads",
         )
 
 
