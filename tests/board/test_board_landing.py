@@ -23,6 +23,7 @@ def board(board, shop, monkeypatch):
 def test_work_is_reviewed_sent_back_approved_and_landed(board, shop, page):
     files = {"a b.py": "def f():\n\treturn '<i>'\n", "log": "two\n"}
     thread = shop.hand_in(files, reviewer="leader", subject="Add f", body="It returns a tag")
+    page.set_viewport_size({"width": 360, "height": 700})
     board.open(page)
     expect(page).to_have_title("(1) Needs you · inbox")
     expect(page.locator(".file summary")).to_have_text(["a b.py new +2", "log +1 −1"])
@@ -42,8 +43,9 @@ def test_work_is_reviewed_sent_back_approved_and_landed(board, shop, page):
 
     shop.hand_in({"tag.py": "TAG = 1\n"}, thread=thread)
     expect(page.locator(".file summary")).to_have_text(["tag.py new +1"])
-    expect(page.locator(".review .context")).to_contain_text("Name it well")
+    expect(page.locator(".review")).to_contain_text("Name it well")
     page.get_by_role("link", name="Add f").first.click()
+    expect(page.locator("#thread").get_by_text("tag.py", exact=True)).to_be_visible()
     expect(page.locator("#steps")).to_contain_text("Round 2 of 3")
     expect(page.locator("#steps [aria-current]")).to_have_text("Review")
     page.get_by_role("button", name="Approve").click()
@@ -75,7 +77,7 @@ def test_a_huge_diff_is_cut_and_hides_no_file(board, shop, page):
         "a.lock": "entry\n" * 200_000,
         "b.min.js": "x" * 500_000,
         "c.png": "\0\1",
-        "z.sh": "rm -rf \u202e/\n",
+        "z.sh": "rm -rf \u202e/\r\n",
     }
     thread = shop.hand_in(files, reviewer="leader")
     board.open(page)
@@ -85,7 +87,7 @@ def test_a_huge_diff_is_cut_and_hides_no_file(board, shop, page):
             "b.min.js new +1",
             "c.png new binary",
             "notes → old notes renamed",
-            "z.sh new +1",
+            "z.sh new CRLF line ends +1",
         ],
     )
     expect(page.locator(".diff")).to_contain_text("only part of the diff")

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from support import Cli
+from support.board import Board
 from support.landing import Shop
 
 
@@ -32,3 +34,13 @@ def test_a_viewer_sees_every_page_and_a_leader_acts(served, team, page, tmp_path
         page.get_by_role("button", name=button).click()
         expect(page).to_have_title(f"{left}Needs you · inbox")
     assert team.thread(thread).approved_by == "leader"
+
+
+def test_a_local_board_shows_a_servers_inbox_under_the_tokens_name(served, team, tmp_path):
+    thread, token = team.blocked(run="r", land="main"), served.token("ann", "leader")
+    with Cli(served.url, tmp_path) as cli, Board(cli, agent=None, env={"INBOX_TOKEN": token}) as board:
+        for path in ("/", "/threads", f"/threads/{thread}", "/runs", "/landing", "/agents"):
+            assert "Acting as <b>ann</b>" in board.html(path)
+        assert "Timeline" in board.text("/run", id="r")
+        board.act("instruct", thread=thread, nonce="n", text="Hurry")
+    assert team.nobody.show(thread, last=1).messages[0].from_agent == "ann"

@@ -20,7 +20,7 @@ from inbox._git.repository import Repository
 from inbox._model import Thread
 from inbox._text.safe import line
 
-LINES_ON_A_CARD, LINES_ON_A_PAGE = 400, 5000
+LINES_ON_A_PAGE = 3000
 _LINES_FOR_A_NAME = 5  # one more file is named for each of these
 _LONGEST_LINE, _LONGEST_HIGHLIGHTED = 1000, 200
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
@@ -69,6 +69,11 @@ class Diff:
     problem: str = ""
 
 
+def lines_on_a_card(cards: int) -> int:
+    """Many reviews on one page share its room."""
+    return max(60, min(400, 1200 // max(cards, 1)))
+
+
 def read_diff(inbox: Observer, thread: Thread, most_lines: int) -> Diff:
     """Ask the git checkout in which the board was started."""
     if thread.round and not thread.commit:
@@ -102,9 +107,10 @@ def _file(patch: str, most_lines: int) -> File:
     moved = [each.split(" ", 2)[2] for each in facts if each.startswith("rename ")]
     name = " → ".join(moved) or names[len(names) // 2 + 1 :].replace("b/", "", 1)
     shown = hunks.split("\n", most_lines)[:most_lines] if hunks else []
+    notes = [note for sign, note in _NOTES.items() if any(each.startswith(sign) for each in facts)]
     return File(
         name=name,
-        notes=[note for sign, note in _NOTES.items() if any(each.startswith(sign) for each in facts)],
+        notes=[*notes, "CRLF line ends"] if "\r\n" in f"{hunks}\n" else notes,
         added=hunks.count("\n+"),
         removed=hunks.count("\n-"),
         lines=list(_numbered(shown, name.rpartition("/")[2])),

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from inbox._api.observer import Conversation, Observer
-from inbox._board.diff import LINES_ON_A_CARD, LINES_ON_A_PAGE, Diff, read_diff
+from inbox._api.observer import Observer
+from inbox._board.diff import LINES_ON_A_PAGE, Diff, lines_on_a_card, read_diff
 from inbox._board.drafts import outdated_drafts
 from inbox._board.graph import draw
 from inbox._board.needs import Needs
 from inbox._board.rendering import inbox_of, render, whole_number
 from inbox._board.timeline import Timeline
 from inbox._board.wording import LONGEST_TEXT, STATUS_ORDER
-from inbox._model import DEFAULT_LIMIT
+from inbox._model import DEFAULT_LIMIT, Thread
 
 _PAGE = 50
 _PER_STATUS = 8
@@ -31,8 +32,8 @@ def home(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request, limit)
     waiting = {each.message_id or "": each.thread_id for each in needs.of("question") + needs.of("review")}
     # A card that the page already shows stays, even when newer ones would crowd it out.
-    drafted = [each.rpartition("-")[2] for each in request.query_params.getlist("draft")]
-    waiting |= inbox.board_still_open(_cards_on_page(request) + drafted)
+    on_page = request.query_params.getlist("card") + request.query_params.getlist("draft")
+    waiting |= inbox.board_still_open(re.findall(r"msg_[a-z0-9]+", " ".join(on_page)))
     conversations = {
         thread_id: inbox.board_conversation(thread_id, _CONTEXT_MESSAGES, LONGEST_TEXT)
         for thread_id in set(waiting.values())
@@ -54,7 +55,7 @@ def home(request: Request) -> Response:
             if (conversation := conversations[thread_id]).hand_in
             and conversation.hand_in.message.message_id == message_id
         ],
-        diff_of=_differ(request),
+        diff_of=partial(_diff_of, request, most_lines=lines_on_a_card(len(needs.of("review")))),
         drafts=outdated_drafts(request),
         runs=inbox.board_runs(3),
         activity=inbox.board_activity(_RECENT_EVENTS),
@@ -95,7 +96,7 @@ def thread(request: Request) -> Response:
         needs=needs,
         conversation=conversation,
         last=last,
-        diff_of=_differ(request),
+        diff_of=partial(_diff_of, request, most_lines=lines_on_a_card(1)),
         relations=inbox.board_relations(thread_id),
         drafts=outdated_drafts(request, thread_id),
         names=_names(inbox, "agent", "pool"),
@@ -105,7 +106,7 @@ def thread(request: Request) -> Response:
 def diff(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request)
     found = inbox.board_conversation(request.path_params["thread"], 1, 1).thread
-    changes = None if found.commit in _cards_on_page(request) else read_diff(inbox, found, LINES_ON_A_PAGE)
+    changes = _diff_of(request, found, found.commit, LINES_ON_A_PAGE)
     return render(request, "diff", needs=needs, thread=found, diff=changes)
 
 
@@ -154,20 +155,10 @@ def new_task(request: Request) -> Response:
     return render(request, "new", needs=Needs(request), names=names)
 
 
-def _cards_on_page(request: Request) -> list[str]:
-    """Return the messages and commits for which the page that asks for this update has a card."""
-    return [each.partition("-")[2] for each in request.query_params.getlist("card")]
-
-
-def _differ(request: Request) -> Callable[[Conversation], Diff | None]:
-    """Return a function that makes a review's diff, unless the page has that already."""
-    known, inbox = _cards_on_page(request), inbox_of(request)
-
-    def diff_of(review: Conversation) -> Diff | None:
-        is_known = review.hand_in is None or review.hand_in.message.message_id in known
-        return None if is_known else read_diff(inbox, review.thread, LINES_ON_A_CARD)
-
-    return diff_of
+def _diff_of(request: Request, thread: Thread, name: str | None, most_lines: int) -> Diff | None:
+    """Make a diff, unless the page that asks for this update already has it under `name`."""
+    is_known = f"diff-{name}" in request.query_params.getlist("has")
+    return None if is_known else read_diff(inbox_of(request), thread, most_lines)
 
 
 def _names(inbox: Observer, *kinds: str) -> dict[str, object]:

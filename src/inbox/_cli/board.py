@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import getpass
 import os
 import sys
 import threading
 import webbrowser
 from importlib.util import find_spec
 
+from inbox._api.door import is_server
 from inbox._api.session import Session
-from inbox._cli.call import Call, is_terminal, write
+from inbox._cli.call import Call, is_terminal, login_name, write
 from inbox._errors import InvalidInput, missing_extra
 from inbox._text.safe import line
 
@@ -23,7 +23,8 @@ def board(call: Call) -> None:
     from inbox._board.server import serve
 
     # A worktree's saved name belongs to the agent that works there, not to the person who looks on.
-    inbox = call.inbox if call.given_agent is not None else _as_user(call)
+    is_named = call.given_agent is not None or is_server(call.db)
+    inbox = call.inbox if is_named else Session(call.inbox, agent=login_name())
 
     def announce(url: str) -> None:
         call.report({"url": url, "agent": inbox.agent, "db": inbox.db}, url)
@@ -33,14 +34,6 @@ def board(call: Call) -> None:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     serve(inbox, call.arguments.get("port"), announce)
-
-
-def _as_user(call: Call) -> Session:
-    inbox = call.inbox
-    try:
-        return Session(inbox, agent="-".join(getpass.getuser().split()))
-    except (KeyError, OSError, InvalidInput):
-        raise InvalidInput("your login name cannot serve as an agent's name", "Pass --agent NAME.") from None
 
 
 def _has_browser() -> bool:

@@ -84,10 +84,11 @@ export async function refresh() {
   isRunning = false;
 }
 
-// The page's address, with the cards and drafts that the server must not leave out.
+// The page's address, with the cards and drafts that the server must not leave out, and the diffs that it may.
 function addressToFetch() {
   const address = new URL(location.href);
   for (const card of document.querySelectorAll("[data-card]:not(.settled)")) address.searchParams.append("card", card.id);
+  for (const diff of document.querySelectorAll(".diff")) address.searchParams.append("has", diff.id);
   for (const id of draftIds()) address.searchParams.append("draft", id);
   return address.href;
 }

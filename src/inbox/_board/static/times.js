@@ -5,5 +5,5 @@ const whole = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyl
 
 export function localiseTimes(root) {
   for (const each of root.querySelectorAll("time[title]")) each.title = whole.format(new Date(each.dateTime));
-  for (const each of root.querySelectorAll("[data-clock]")) each.textContent = clock.format(new Date(each.dataset.clock));
+  for (const each of root.querySelectorAll("[data-clock]")) each.textContent = clock.format(new Date(each.dateTime));
 }
