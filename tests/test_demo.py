@@ -180,6 +180,17 @@ def test_on_the_board_the_users_answer_decides(demo, scratch):
             browser.get(address)
 
 
+def test_on_the_board_the_users_answer_becomes_the_code(demo, scratch):
+    process = demo.start("demo", "--code", "--board", "--no-open", json=False)
+    read_until(process, "Answer on the board")
+    with Inbox(next(scratch.glob("*/inbox.db")), "leader") as user:
+        user.reply("cents", summary="To the even cent")
+        user.cancel("manual")
+    answer = process.answer()
+    assert answer.code == 11 and "3 of 4 done" in answer.stderr and not os.listdir(scratch)
+    assert "0.125 becomes 0.12" in answer.stdout
+
+
 def test_the_boards_refusal_is_passed_on(demo, scratch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

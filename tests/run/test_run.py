@@ -257,6 +257,12 @@ def test_a_backlog_needs_no_pool_and_no_run(project, name, text, flags):
     assert (data["run_id"], data["counts"]["done"]) == (project.plan.stem, 2)
 
 
+def test_a_finished_backlog_is_done(project):
+    project.plan = project.out / "tasks.md"
+    project.plan.write_text("- [x] Old\n")
+    assert project.run(*LAND, *AGENT).data["reason"] == "done"
+
+
 CLAUDE = """
 import json, os, subprocess, sys, time
 if "--version" not in sys.argv:

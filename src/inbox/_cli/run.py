@@ -11,8 +11,9 @@ from inbox._api.inbox import Inbox
 from inbox._api.run import Progress, RunSession
 from inbox._cli.call import Call, is_terminal, login_name
 from inbox._cli.service import Log, serve
-from inbox._errors import InvalidInput, WorkFailed
+from inbox._errors import InvalidInput, NotFound, WorkFailed
 from inbox._input.config import FILE_NAME, Config, read_config
+from inbox._model import STATUSES
 from inbox._notify import destinations
 from inbox._run.run import Run
 from inbox._run.telling import crew_lines, progress_facts
@@ -112,7 +113,13 @@ def _conclude(call: Call, job: Run, session: RunSession, signal_code: int) -> in
         if signal_code:
             return signal_code
         raise WorkFailed(f"run {name} was not started", "Mend the check or the branch, and run it again.")
-    data = {**session.report(run=job.name).to_dict(), "reason": job.reason}
+    try:
+        data = {**session.report(run=job.name).to_dict(), "reason": job.reason}
+    except NotFound:
+        # A backlog in which everything is finished opens no thread.
+        nothing = {"run_id": job.name, "counts": dict.fromkeys(STATUSES, 0), "reason": job.reason}
+        call.report(nothing, f"Run {name}: nothing to do")
+        return signal_code
     if job.reason == "done":
         call.report(data, report_text(data))
         return 0

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -192,7 +193,7 @@ class LiveScreen:
         head.add_row(Text(line(run, 40), "bold"), bar, Text(", ".join(facts)))
         parts: list[RenderableType] = [Text(), head]
         shown = progress.held[: max(min(_MOST_ROWS, self._console.height - 12), 1)]
-        width = max((len(_label(each)) for each in shown), default=0)
+        width = max((cell_len(_label(each)) for each in shown), default=0)
         parts += [
             _row(each, width, now - self._since.get((each.thread_id, each.step), now)) for each in shown
         ]
@@ -219,7 +220,7 @@ def _row(thread: Thread, width: int, seconds: float) -> Text:
     facts = [f"round {thread.round}"] if (thread.round or 1) > 1 else []
     facts += [f"attempt {thread.attempts}"] if thread.attempts > 1 else []
     return Text.assemble(
-        (f"  {_label(thread):{width}}  ", "bold"),
+        (f"  {set_cell_size(_label(thread), width)}  ", "bold"),
         (f"{doing:14}", style),
         (f"{duration(int(seconds)):>7}  ", "dim"),
         (f"{', '.join(facts)}: " if facts else "", "yellow"),

@@ -68,6 +68,7 @@ class Crew:
         self, demand: Demand, flags: Mapping[str, Any], config: Config, own_pool: str, person: str, say: Say
     ) -> None:
         self._config, self._own_pool, self._say = config, own_pool, say
+        values.at_most_one({"check": flags.get("check"), "no_check": flags.get("no_check")})
         options = {**flags, "unattended": True, "until_idle": False}
         # A review is of one commit, so outside git there is no worktree to ask for.
         options["worktree"] = bool(
