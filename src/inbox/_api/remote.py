@@ -76,7 +76,7 @@ class Remote(Backend):
         shown = answer.get("shown", [])
         now = [] if self._deferred else shown
         if lease := answer.get("confirm"):
-            if not self.call("confirm_delivery", {"events": now, **lease}):
+            if not self.call("confirm_delivery", {"events": now, "lease": lease}):
                 return False
         elif now:
             try:

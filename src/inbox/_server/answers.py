@@ -12,7 +12,7 @@ from typing import IO, Any
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from inbox._api import wire
-from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error
+from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error, quoted
 from inbox._model import Notice, Result
 
 HEADERS = {wire.VERSION_HEADER: "1", "cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -41,6 +41,12 @@ def too_large(what: str, hint: str) -> InboxError:
     return with_status(InvalidInput(what, hint), 413)
 
 
+def wrong_method(path: str, allowed: str) -> InboxError:
+    return with_status(
+        InvalidInput(f"{quoted(path)} takes only {allowed}", f"Send a {allowed}.", {"allow": allowed}), 405
+    )
+
+
 def too_many_failures() -> InboxError:
     hint = "Wait a minute, and get a valid token: inbox token NAME --role ROLE"
     return with_status(Unauthorized("too many bad tokens came from this address", hint), 429)
@@ -63,7 +69,7 @@ def status_of(error: InboxError) -> int:
 
 
 def headers_for(status: int) -> dict[str, str]:
-    extra = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}, 429: {"retry-after": "60"}}
+    extra = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "60"}}
     return {**HEADERS, **extra.get(status, {})}
 
 
@@ -74,7 +80,10 @@ def refusal(path: str, error: InboxError) -> Response:
         return Response(
             wire.dumps({"error": error}) + b"\n", status, headers_for(status), "application/x-ndjson"
         )
-    return envelope(path, {"ok": False, "error": error.to_dict()}, error.warnings, status)
+    response = envelope(path, {"ok": False, "error": error.to_dict()}, error.warnings, status)
+    if status == 405:
+        response.headers["allow"] = error.details["allow"]
+    return response
 
 
 def envelope(path: str, outcome: dict[str, Any], warnings: list[Notice], status: int = 200) -> Response:

@@ -16,7 +16,7 @@ from inbox._api.inbox import Inbox
 from inbox._api.served.gate import Gate
 from inbox._board.guard import with_safe_headers
 from inbox._board.live import Pulse
-from inbox._errors import InboxError, InvalidInput, NotFound, StorageBusy, StorageError, nearest, quoted
+from inbox._errors import InboxError, NotFound, StorageBusy, StorageError, nearest, quoted
 from inbox._server import answers, openapi
 from inbox._server.board import SignedInBoard
 from inbox._server.calls import CallRoute
@@ -49,6 +49,8 @@ class App:
         try:
             if path.startswith("/v1/") or path == "/mcp":
                 await self._for_token(path, scope, receive, send)
+            elif path in ("/health", "/openapi.json") and scope["method"] not in ("GET", "HEAD"):
+                raise answers.wrong_method(path, "GET")
             elif path == "/health":
                 await self._health(scope, receive, send)
             elif path == "/openapi.json":
@@ -67,7 +69,7 @@ class App:
         identity = scope["identity"] = await self._guard.identify(scope, bearer_token(scope))
         route = self._route(path)
         if scope["method"] != "POST":
-            raise answers.with_status(InvalidInput(f"{quoted(path)} takes only POST", "Send a POST."), 405)
+            raise answers.wrong_method(path, "POST")
         count = self._open_calls.get(identity.hash, 0)
         if count >= MOST_CALLS_OF_A_TOKEN:
             raise StorageBusy(

@@ -128,7 +128,7 @@ class _Call:
             answer["unread"] = self._line.shown(only_unread=True)
         if isinstance(outcome, ClaimResult):
             self.claim = outcome
-            answer["confirm"] = {"thread": outcome.thread.thread_id, "lease_token": outcome.lease.lease_token}
+            answer["confirm"] = [outcome.thread.thread_id, outcome.lease.lease_token]
         status = answers.status_of(outcome) if is_error else 200
         return Response(wire.dumps(answer) + b"\n", status, answers.headers_for(status), _LINES)
 

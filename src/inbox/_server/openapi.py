@@ -99,4 +99,9 @@ def _property(option: Option) -> Schema:
     schema = {**value_schema(option), "description": "URLs" if option.keyword == "artifact" else option.help}
     if option.choices:
         schema.get("items", schema)["enum"] = list(option.choices)
+    # A null counts as left out.
+    if "type" in schema and not option.required:
+        schema["type"] = [schema["type"], "null"]
+        if "enum" in schema:
+            schema["enum"].append(None)
     return schema

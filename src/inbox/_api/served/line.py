@@ -45,14 +45,12 @@ def _token_for_lease(context: Context, thread: str, lease_token: str) -> str:
     return tokens.for_lease(context, thread, lease_token, context.identity.name, context.identity.expires_at)
 
 
-def _confirm_delivery(
-    context: Context, events: list[int], thread: str | None = None, lease_token: str | None = None
-) -> bool:
+def _confirm_delivery(context: Context, events: list[int], lease: list[str] | None = None) -> bool:
     assert isinstance(context, ServedContext)
-    lease = (
-        None if thread is None else (values.label(thread, "thread"), values.label(lease_token, "lease_token"))
-    )
-    return delivery.confirm(context, events, context.identity.thread, lease)
+    if lease is not None and not (isinstance(lease, list) and len(lease) == 2):
+        raise InvalidInput("lease must be a thread and a token", "Pass what the answer gave as `confirm`.")
+    claim = lease and (values.label(lease[0], "thread"), values.label(lease[1], "lease_token"))
+    return delivery.confirm(context, events, context.identity.thread, claim or None)
 
 
 def _take_mail(context: Context, events: list[int], unread: list[int]) -> bool:

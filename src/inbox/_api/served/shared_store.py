@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inbox._model import Notice
     from inbox._store import Query, Row, T
 
-# More would only add connections, since Python runs one thread at a time.
+# More would only add connections and memory, since Python runs one thread at a time.
 _MOST_READERS = 6
 _MOST_IN_BATCH = 32
 _STATE = state_query()
@@ -51,6 +51,11 @@ class _Watched(Transaction):
         self.is_untouched = before
         return rows
 
+    def prefetch(self, *queries: Query) -> None:
+        before, self.is_untouched = self.is_untouched, False
+        self._tx.prefetch(*queries)
+        self.is_untouched = before
+
     def run(self, sql: str, values: Sequence[Any] = ()) -> None:
         self.is_untouched = False
         self._tx.run(sql, values)
@@ -58,16 +63,13 @@ class _Watched(Transaction):
 
 class SharedStore(Store):
     def __init__(self, store: Store) -> None:
-        self._store, self.name, self.target = store, store.name, store.target
+        self.unshared = store
+        self.name, self.target, self.is_remote = store.name, store.target, store.is_remote
         self.is_remote = store.is_remote
         self._readers = threading.Semaphore(_MOST_READERS)
         self._guard = threading.Lock()
         self._queue: list[_Write] = []
         self._this_thread = threading.local()
-
-    @property
-    def unshared(self) -> Store:
-        return self._store
 
     def expect(self, *queries: Query) -> None:
         self._this_thread.expected = queries
@@ -79,8 +81,8 @@ class SharedStore(Store):
         expected = vars(self._this_thread).pop("expected", ())
         if mode == READ:
             with self._readers:
-                self._store.expect(*expected)
-                return self._store.transact(mode, work)
+                self.unshared.expect(*expected)
+                return self.unshared.transact(mode, work)
         write = _Write(mode, work, expected)
         with self._guard:
             self._queue.append(write)
@@ -110,12 +112,12 @@ class SharedStore(Store):
 
     def _commit(self, batch: list[_Write]) -> None:
         mode = WRITE if any(write.mode == WRITE for write in batch) else CHEAP_WRITE
-        self._store.expect(*batch[0].expected)
+        self.unshared.expect(*batch[0].expected)
         try:
             if len(batch) == 1:
-                batch[0].result, batch[0].error = self._store.transact(mode, batch[0].work), None
+                batch[0].result, batch[0].error = self.unshared.transact(mode, batch[0].work), None
             else:
-                self._store.transact(mode, lambda tx: _run_all(tx, batch))
+                self.unshared.transact(mode, lambda tx: _run_all(tx, batch))
         except _Spoiled:
             for write in batch:
                 self._commit([write])
@@ -124,19 +126,19 @@ class SharedStore(Store):
                 write.error = error if len(batch) == 1 else _copy(error)
 
     def create(self) -> bool:
-        return self._store.create()
+        return self.unshared.create()
 
     def subscribe(self, topics: Collection[str]) -> Subscription:
-        return self._store.subscribe(topics)
+        return self.unshared.subscribe(topics)
 
     def prepare_search(self) -> None:
-        self._store.prepare_search()
+        self.unshared.prepare_search()
 
     def location_warnings(self) -> list[Notice]:
-        return self._store.location_warnings()
+        return self.unshared.location_warnings()
 
     def close(self) -> None:
-        self._store.close()
+        self.unshared.close()
 
 
 def _run_all(tx: Transaction, batch: list[_Write]) -> None:
