@@ -48,3 +48,8 @@ def test_everyday_commands_import_little(sqlite_team, form):
         assert code == "0", output
         assert {name for name in modules if not name.startswith("inbox")} <= BEYOND_SQLITE_AND_JSON, words
         assert [name for name in modules if name.removeprefix("inbox.").startswith(HEAVY_PARTS)] == [], words
+
+
+def test_importing_the_package_loads_none_of_its_parts():
+    probe = "import inbox, sys; print([name for name in sys.modules if name.startswith('inbox.')])"
+    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "[]\n"

@@ -34,9 +34,6 @@ _RECORD_MODULES = tuple(
 )
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 # Nothing else is imported at the other side's word.
-_RECORD_MODULES = tuple(
-    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.", "upkeep.")
-)
 
 
 def most_bytes(name: str) -> int:
