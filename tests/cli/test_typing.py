@@ -60,3 +60,15 @@ def test_invisible_characters_are_shown_but_writing_is_left_alone():
     assert line("held by leader\u200d") == r"held by leader\u200d"
     writing = "\U0001f469\u200d\U0001f4bb 1\ufe0f\u20e3 \u0645\u06cc\u200c\u0631\u0648\u0645"
     assert line(writing) == writing
+
+
+@pytest.mark.parametrize("text", ["-1", "-0.5s", "- the first", "--force is fine"])
+def test_a_summary_may_start_with_a_dash(cli, text):
+    assert cli("--agent", "leader", "send", "--to", "a", text).data["message"]["summary"] == text
+
+
+def test_the_lease_token_in_the_environment_binds_however_its_thread_is_named(cli):
+    thread, other = cli.held(), cli.held()
+    env = {"INBOX_AGENT": "worker-a", "INBOX_THREAD": thread, "INBOX_LEASE_TOKEN": "lease_stale"}
+    cli("done", thread[:11], env=env).error(20, "lease_conflict")
+    assert cli("done", other[:11], env=env).data["thread"]["status"] == "done"

@@ -162,5 +162,6 @@ def test_the_environment_counts_as_on_the_command_line(connect, sqlite_team):
     server = connect(None, env=env)
     assert "required" not in server.tools()["done"]["inputSchema"]
     assert thread in server.error("lease_conflict", "done")["message"]
+    server.error("lease_conflict", "done", thread=thread[:11])
     assert server("claim")["thread"]["thread_id"] == pooled
     assert server("done", thread=pooled)["thread"]["status"] == "done"

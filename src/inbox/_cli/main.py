@@ -8,6 +8,7 @@ import sys
 from inbox._cli.call import Call, Undelivered
 from inbox._cli.parse import Line
 from inbox._commands import Command
+from inbox._commands.environment import run_method
 from inbox._errors import InboxError, InvalidInput, NoName, internal_error
 
 _INTERRUPTED = 130
@@ -97,7 +98,7 @@ def _dispatch(line: Line, call: Call) -> int:
 def _run(command: Command, call: Call) -> int:
     if command.handler is None:
         keywords = call.keywords()
-        call.answer(getattr(call.session(), command.method)(**keywords))
+        call.answer(run_method(call.session(), command, keywords))
         return 0
     module, _, function = command.handler.partition(":")
     return getattr(__import__(f"inbox._cli.{module}", fromlist=[function]), function)(call) or 0

@@ -73,7 +73,7 @@ class Line:
             self.wants_help = True
         elif word == "--version":
             self.wants_version = True
-        elif word.startswith("-") and word != "-":
+        elif _is_flag(word):
             self._take_flag(word, remaining)
         else:
             self._take_positional(word)
@@ -146,6 +146,12 @@ class Line:
             if option.required and option.keyword not in self.arguments:
                 what = option.value if option.is_positional else f"{option.name} {option.value}"
                 raise InvalidInput(f"{self.name} needs {what}", f"For example: {self.command.examples[0]}")
+
+
+def _is_flag(word: str) -> bool:
+    """Text may start with a dash too, as in `inbox reply offset -1`."""
+    name = word.partition("=")[0]
+    return name.startswith("-") and word != "-" and not name[1:2].isdigit() and len(name.split()) == 1
 
 
 def _converted(option: Option, text: str) -> Any:

@@ -6,7 +6,10 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from inbox._commands import Option
+    from typing import Any
+
+    from inbox._api.inbox import Inbox
+    from inbox._commands import Command, Option
 
 
 def from_environment(option: Option, thread: str) -> str | None:
@@ -15,6 +18,16 @@ def from_environment(option: Option, thread: str) -> str | None:
     if option.env == "INBOX_LEASE_TOKEN" and thread.strip() != os.environ.get("INBOX_THREAD"):
         return None
     return (option.env and os.environ.get(option.env)) or None
+
+
+def run_method(inbox: Inbox, command: Command, keywords: dict[str, Any]) -> Any:
+    """Call the command's method. The environment's token also counts if its thread is named by a key."""
+    token, own = os.environ.get("INBOX_LEASE_TOKEN"), os.environ.get("INBOX_THREAD")
+    takes_token = any(option.keyword == "lease_token" for option in command.options)
+    if token and own and takes_token and "lease_token" not in keywords:
+        thread = inbox.show(keywords["thread"], last=1).thread.thread_id
+        keywords = {**keywords, "thread": thread, "lease_token": token if thread == own else None}
+    return getattr(inbox, command.method)(**keywords)
 
 
 def runner_job() -> tuple[str, str] | None:

@@ -20,7 +20,7 @@ from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.names import saved_name
 from inbox._api.session import Session
-from inbox._commands.environment import runner_job
+from inbox._commands.environment import run_method, runner_job
 from inbox._errors import InboxError
 from inbox._mcp.arguments import find_tool, keywords_for
 from inbox._mcp.calls import Calls
@@ -83,7 +83,7 @@ class _Handlers:
             keywords = keywords_for(tool, params.arguments or {})
             refuse_files_without_project(self.root, tool, keywords)
             session = self._session(keywords.pop("agent", None))
-            work = partial(getattr(session, tool.command.method), **keywords)
+            work = partial(run_method, session, tool.command, keywords)
             call = self.calls.start(context.request_id, session, work)
         except InboxError as error:
             return tool_result(error)
