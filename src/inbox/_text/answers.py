@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
+from inbox._model import SYSTEM
 from inbox._text import records
 from inbox._text.records import message_text, owner, thread_line, thread_name
 from inbox._text.safe import line, name
@@ -86,7 +89,7 @@ def _claim(data: Data) -> str:
     latest, earlier = _latest_first(data)
     lines = [thread_line(thread), records.thread_facts(thread)]
     if latest:
-        lines += ["the latest word, which comes before all below:", message_text(latest), "earlier:"]
+        lines += ["the latest word, which comes before all below:", *map(message_text, latest), "earlier:"]
     lines += [*map(message_text, earlier), *_dependencies(data["dependencies"])]
     if data["more"]:
         rest = " --dependencies" if len(data["dependencies"]) < len(thread["depends_on"]) else ""
@@ -103,26 +106,35 @@ def _claim(data: Data) -> str:
     return "\n".join([*lines, f'when finished: inbox done {flag} --summary "..."'])
 
 
-def _latest_first(data: Data) -> tuple[Data | None, list[Data]]:
-    """Of work that came back, the message that says why, and the other messages."""
-    thread, messages = data["thread"], data["messages"]
-    finished = [at for at, each in enumerate(messages) if each["kind"] == "result" or each["git"]]
-    if thread["step"] == "work":
-        for at in reversed(range(1, len(messages))):
-            message = messages[at]
-            is_reopening = message["kind"] == "task" and not message["in_reply_to"]
-            is_return = message["kind"] == "control" and bool(finished) and at >= finished[-1]
-            is_for_worker = message["to_agent"] in (None, thread["assigned_to"], thread.get("author"))
-            if is_reopening or (is_return and is_for_worker):
-                # A notice to someone else only repeats it.
-                rest = [each for each in messages if each is not message and not _repeats(each, message)]
-                return message, rest
-    return None, messages
+def _latest_first(data: Data) -> tuple[list[Data], list[Data]]:
+    """Of work that came back, what its worker was told since, and the other messages."""
+    thread, author = data["thread"], data["thread"].get("author")
+    messages = _without_notices(data["messages"], thread["assigned_to"])
+    tasks = [each for each in messages if each["kind"] == "task"]
+    latest: list[Data] = []
+    for message in reversed(messages if thread["step"] == "work" and (author or tasks[1:]) else []):
+        kind = message["kind"]
+        is_instruction = kind == "control" or (kind == "answer" and not message["in_reply_to"])
+        is_for_worker = message["to_agent"] in (None, thread["assigned_to"], author)
+        if kind == "task" and message is not tasks[0]:
+            latest.insert(0, message)  # it was reopened
+            break
+        if is_instruction and is_for_worker and message["from_agent"] != SYSTEM:
+            latest.insert(0, message)
+        elif latest and kind == "progress" and message["from_agent"] == author:
+            break
+    return latest, [each for each in messages if each not in latest]
 
 
-def _repeats(notice: Data, message: Data) -> bool:
-    is_for_another = notice["kind"] == "control" and notice["to_agent"] != message["to_agent"]
-    return bool(is_for_another and notice["created_at"] == message["created_at"])
+def _without_notices(messages: list[Data], holder: str) -> list[Data]:
+    """A notice to someone else only repeats the message before it, or tells a former holder to stop."""
+    return messages[:1] + [
+        message
+        for before, message in pairwise(messages)
+        if message["kind"] != "control"
+        or message["to_agent"] in (None, holder)
+        or (message["created_at"], message["from_agent"]) != (before["created_at"], before["from_agent"])
+    ]
 
 
 def _dependencies(dependencies: list[Data]) -> list[str]:

@@ -176,9 +176,18 @@ def message_text(message: Data, thread: Data | None = None) -> str:
     body = own_body(message)
     parts = [f"{head}: {line(message['summary'])}", *([block(body)] if body else [])]
     extras = message_extras(message)
-    if thread and message["kind"] == "task" and thread.get("status") == "pending":
-        extras.append(f"to work on it, claim it first: inbox claim --thread {message['thread_id']}")
+    if thread and thread.get("status") == "pending" and _calls_to_work(message, thread):
+        purpose = "review" if thread.get("step") == "review" else "work on"
+        extras.append(f"to {purpose} it, claim it first: inbox claim --thread {message['thread_id']}")
     return "\n".join([*parts, *(f"+ {extra}" for extra in extras)])
+
+
+def _calls_to_work(message: Data, thread: Data) -> bool:
+    if message["kind"] == "task":
+        return bool(thread.get("step", "work") == "work")
+    return message["kind"] in ("control", "answer") and message["to_agent"] == (
+        thread.get("assigned_to") or ""
+    )
 
 
 def event_line(event: Data) -> str:
