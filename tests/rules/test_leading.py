@@ -2,7 +2,7 @@
 
 import pytest
 
-from inbox import InvalidInput, InvalidState, NoMatchingWork, NotFound
+from inbox import InvalidInput, InvalidState, LeaseConflict, NoMatchingWork, NotFound
 from inbox._api.session import Session
 from inbox._text.answers import answer_text
 from support.upkeep import faults
@@ -161,3 +161,37 @@ def test_the_brief_after_a_reopen_puts_the_new_task_first_and_once(team):
     brief = answer_text("claim", team.a.claim().to_dict()).partition("\n")[2]
     assert brief.count("The sign is wrong") == 1
     assert brief.index("The sign is wrong") < brief.index("The old task")
+
+
+def test_the_brief_puts_an_edited_reopening_first_and_no_notice(team):
+    thread = team.held()
+    team.leader.cancel(thread)
+    team.leader.reopen(thread)
+    team.leader.edit(thread, summary="Try again", depends_on=(needed := team.held()))
+    team.a.done(needed)
+    latest = answer_text("claim", team.a.claim().to_dict()).partition("\nearlier:\n")[0]
+    assert [each.rpartition(": ")[2] for each in latest.splitlines()[3:]] == ["Try again"]
+
+
+def test_work_on_a_text_that_was_since_replaced_is_not_handed_in_late(team, clock):
+    thread = team.held(lease_seconds=60)
+    clock.advance(61)
+    team.leader.edit(thread, summary="Something else")
+    with pytest.raises(LeaseConflict):
+        team.a.done(thread)
+    assert team.a.claim().messages[-1].summary == "Something else"
+
+
+def test_reopening_a_run_reports_as_stuck_only_what_stays_so(team):
+    needed = [team.held(run="till") for _ in range(2)]
+    last = team.sent(run="till", depends_on=needed)
+    team.b.cancel_run("till")
+    team.b.reopen_run("till", status="cancelled")
+    assert [each.summary for each in team.leader.read().messages if "Cannot start" in each.summary] == []
+    team.a.fail(team.a.claim().thread.thread_id)
+    team.leader.cancel_run("till")
+    team.leader.read()
+    team.leader.reopen_run("till", status="cancelled")
+    assert [(each.thread_id, needed[0] in each.summary) for each in team.leader.read().messages] == [
+        (last, True)
+    ]

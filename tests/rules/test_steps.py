@@ -5,6 +5,8 @@ import pytest
 from inbox import InvalidInput, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._api.session import Session
 from inbox._core import steps, transitions
+from inbox._rules.land_queue import in_turn
+from inbox._text.answers import answer_text
 from support import git, new_repository
 from support.upkeep import faults
 
@@ -212,3 +214,65 @@ def test_threads_that_come_back_over_the_same_file_take_turns(team, checkout):
     assert team.thread(second).not_ready == "paths"
     as_lander(team, first, lambda change, row: steps.finish(change, row, "f" * 40))
     assert team.b.claim(pool="coders").thread.thread_id == second
+
+
+def test_wait_stops_for_a_review_that_holds_up_what_it_waits_for(team):
+    thread = team.held(reviewer="leader", paths="src")
+    dependent, overlapping, unrelated = team.sent(depends_on=thread), team.sent(paths="src"), team.sent()
+    team.a.done(thread)
+    assert team.leader.read().messages and team.leader.status().next == f"inbox claim --thread {thread}"
+    for awaited, reason in ((dependent, "review"), (overlapping, "review"), (unrelated, "timeout")):
+        with pytest.raises(NoMatchingWork) as caught:
+            team.leader.wait(awaited, timeout_seconds=0)
+        assert caught.value.details["reason"] == reason
+
+
+@pytest.mark.parametrize("steer", ["send", "reject"])
+@pytest.mark.parametrize("claims", [True, False])
+def test_a_named_reviewer_does_not_approve_newer_work_unawares(team, steer, claims):
+    thread = team.held(reviewer="worker-b")
+    team.a.done(thread)
+    team.b.claim() if claims else team.b.read()
+    getattr(team.leader, steer)(thread=thread, summary="Also print a receipt")
+    team.a.done(team.a.claim().thread.thread_id)
+    with pytest.raises(UnreadMessages):
+        team.b.approve(thread)
+    assert team.b.approve(thread).thread.status == "done"
+
+
+def test_a_new_leader_is_called_once_for_each_review_that_it_takes_over(team):
+    seen, unseen = team.held(reviewer="leader"), team.held(reviewer="leader")
+    team.a.done(seen)
+    team.leader.read()
+    team.a.done(unseen)
+    team["heir"].adopt(from_leader="leader")
+    calls = [each.thread_id for each in team["heir"].read().messages if each.kind == "control"]
+    assert calls == [unseen, seen]
+
+
+def test_work_that_comes_back_says_why_first_and_to_claim_it(team):
+    thread = team.held(reviewer="worker-b")
+    team.a.done(thread)
+    assert "to review it, claim it first" in answer_text("read", team.b.read().to_dict())
+    team.b.reject(thread, summary="The sign is wrong")
+    assert "to work on it, claim it first" in answer_text("read", team.a.read().to_dict())
+    team.leader.reassign(thread, to="worker-c")
+    brief = answer_text("claim", team["worker-c"].claim().to_dict())
+    assert "The sign is wrong" in brief.partition("\nearlier:\n")[0]
+    assert "should stop" not in brief
+
+
+def test_a_landing_that_was_begun_is_settled_though_a_dependency_is_reopened(team, checkout, clock):
+    team.a.done(needed := team.held())
+    thread = handed_in(team, checkout, land="main", depends_on=needed)
+
+    def commit_to_it(change, row):
+        transitions.lease(change, row, 1_000_000, "Landing")
+        row.landing_base, row.landing_tip = "a" * 40, "b" * 40
+
+    as_lander(team, thread, commit_to_it)
+    team.leader.reopen(needed)
+    clock.advance(2)
+    assert [each.thread_id for each in team.nobody._context.read(lambda view: in_turn(view, "main"))] == [
+        thread
+    ]

@@ -12,7 +12,7 @@ from inbox._wording import command, option
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from inbox._core.change import Change
     from inbox._core.rows import ThreadRow, View
@@ -95,37 +95,44 @@ def downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
     return dependents
 
 
-def spread(change: Change, origin: ThreadRow) -> None:
-    """Carry a change in a thread's standing to everything that depends on it."""
+def spread(change: Change, *origins: ThreadRow) -> None:
+    """Carry changes in threads' standing to everything that depends on them."""
     # Each with the failed or cancelled thread at the root of its trouble, if that is known.
-    todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque([(origin, None)])
-    links = None
-    stuck: dict[str, list[ThreadRow]] = {}
-    freed = []
+    todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque((origin, None) for origin in origins)
+    links: dict[str, list[ThreadRow]] = {}
+    began: dict[ThreadRow, str] = {}
+    causes: dict[ThreadRow, ThreadRow | None] = {}
     while todo:
         thread, cause = todo.popleft()
         before, now = thread.counted, thread.standing()
         thread.counted = now
+        began.setdefault(thread, before)
         if now == "stuck" != before:
-            cause = cause or root_cause(change, thread)
-            _announce_stuck(change, thread, cause, stuck.setdefault(thread.created_by, []))
-        elif now == "ready" and before in ("waiting", "stuck"):
-            _announce_ready(change, thread)
-        if before == "stuck" != now:
-            freed.append(thread)
+            causes[thread] = cause
         unfinished = (now != "done") - (before != "done")
         lost = (now in _NEVER_DONE) - (before in _NEVER_DONE)
         if not thread.has_dependents or not (unfinished or lost):
             continue
         # Being done reaches one level; a failure reaches all of them.
-        if lost and links is None:
-            links = downstream(change, thread)
-        dependents = dependents_of(change, thread) if links is None else links.get(thread.thread_id, [])
-        for dependent in dependents:
+        if lost and thread.thread_id not in links:
+            links |= downstream(change, thread)
+        for dependent in links.get(thread.thread_id) or dependents_of(change, thread):
             dependent.unfinished += unfinished
             dependent.failed_dependencies += lost
             change.save(dependent)
             todo.append((dependent, thread if now in ("failed", "cancelled") else cause))
+    # Only now, since a thread may look stuck until each of several changes has reached it.
+    stuck: dict[str, list[ThreadRow]] = {}
+    roots: dict[ThreadRow, ThreadRow] = {}
+    freed = []
+    for thread, before in began.items():
+        if thread.counted == "stuck" != before:
+            cause = roots[thread] = causes[thread] or root_cause(change, thread, roots)
+            _announce_stuck(change, thread, cause, stuck.setdefault(thread.created_by, []))
+        elif thread.counted == "ready" and before in ("waiting", "stuck"):
+            _announce_ready(change, thread)
+        if before == "stuck" != thread.counted:
+            freed.append(thread)
     for leader, threads in stuck.items():
         if (untold := len(threads) - _MOST_NOTICES) > 0:
             listing = "inbox list --status pending"
@@ -170,9 +177,13 @@ def _withdraw_notices(change: Change, threads: list[ThreadRow]) -> None:
             del leaders[row["thread_id"]]
 
 
-def root_cause(view: View, thread: ThreadRow) -> ThreadRow:
+def root_cause(
+    view: View, thread: ThreadRow, known: Mapping[ThreadRow, ThreadRow] | None = None
+) -> ThreadRow:
     """The failed or cancelled thread because of which this one can never start."""
     while thread.standing() == "stuck":
+        if known and thread in known:
+            return known[thread]
         lost = [other for other in needed_by(view, thread) if other.counted in _NEVER_DONE]
         thread = min(lost, key=lambda other: other.counted == "stuck")
     return thread

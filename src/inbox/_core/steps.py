@@ -42,7 +42,7 @@ def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | N
     message = change.post(thread, "handed_in", "progress", thread.created_by, content)
     thread.handin_event_id = thread.last_event_id
     if thread.step == "review":
-        _call_reviewer(change, thread, f"{change.agent} handed in work for your review: {content.summary}")
+        call_reviewer(change, thread, f"{change.agent} handed in work for your review: {content.summary}")
     elif thread.step == "work":
         change.own_event_id = change.last_event_id + 1
         return finish(change, thread)
@@ -67,10 +67,10 @@ def ask_creator(change: Change, thread: ThreadRow, why: str) -> None:
     """Send a thread that was about to land to its creator for review."""
     enter(change, thread, "review")
     thread.assigned_to, thread.pool = thread.created_by, None
-    _call_reviewer(change, thread, why)
+    call_reviewer(change, thread, why)
 
 
-def _call_reviewer(change: Change, thread: ThreadRow, summary: str) -> None:
+def call_reviewer(change: Change, thread: ThreadRow, summary: str) -> None:
     if thread.assigned_to:
         change.post(thread, "review_wanted", "control", thread.assigned_to, note(summary), SYSTEM)
 

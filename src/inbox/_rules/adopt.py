@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from inbox._core import transitions
-from inbox._core.cursors import CURSOR, forget_counts
+from inbox._core.cursors import CURSOR, forget_counts, unread_heads
 from inbox._core.rows import OPEN_STAGES, marks, queue_name
+from inbox._core.steps import call_reviewer
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import note
@@ -78,5 +79,8 @@ def _adopt(change: Change, thread: ThreadRow, former: str) -> None:
             thread.review_queue = queue_name(agent, None)
         if (thread.step, thread.status, thread.assigned_to) == ("review", "pending", former):
             thread.assigned_to = agent
+            # The first call for it is gone if the former leader has read it.
+            if not unread_heads(change, thread, "unread = 1 AND kind = 'control'", 1):
+                call_reviewer(change, thread, f"{thread.author} handed in work that waits for your review")
     thread.created_by = agent
     change.log(thread, "adopted", f"Adopted from {former}")

@@ -102,4 +102,6 @@ def _replace_task(change: Change, thread: ThreadRow, summary: str | None, body: 
         content.summary = summary
     if body is not None:
         content.body = body
+    # Whoever lost the lease worked from the old text, and may no longer hand that in late.
+    thread.lapsed_agent = thread.lease_token = None
     change.post(thread, "rewritten", "task", thread.assigned_to, content, in_reply_to=old)

@@ -164,8 +164,10 @@ def _open_branches(view: View) -> Iterator[str]:
 def in_turn(view: View, branch: str, most: int = 2**31) -> list[ThreadRow]:
     """Return the threads at the land step: any whose landing was cut short, then by priority and age."""
     order = "ORDER BY landing_tip IS NULL, priority DESC, seq"
-    query = f"{_AT_LAND} AND stage IN ('ready', {marks(HELD)}) {order} LIMIT ?"
-    return view.threads(query, (branch, *HELD, most))
+    # A move that was begun must be settled, even if a dependency has been reopened since.
+    may_land = "(stage NOT IN ('waiting', 'stuck') OR landing_tip IS NOT NULL)"
+    query = f"{_AT_LAND} AND stage IN ({marks(OPEN_STAGES)}) AND {may_land} {order} LIMIT ?"
+    return view.threads(query, (branch, *OPEN_STAGES, most))
 
 
 def held_by_lander(view: View, branch: str) -> list[ThreadRow]:

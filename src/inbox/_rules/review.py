@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from inbox._core import steps, transitions
+from inbox._core import cursors, steps, transitions
 from inbox._core.idempotency import replay
 from inbox._core.rows import queue_name
 from inbox._errors import InvalidState, LeaseConflict, UnreadMessages, quoted
 from inbox._input import values
-from inbox._input.content import gather, note
+from inbox._input.content import gather
 from inbox._model import Git
 from inbox._rules.done import unread_instruction
 from inbox._rules.hold import checked
@@ -64,23 +64,32 @@ def _judge(
         steps.require_step(thread, "review")
         _require_reviewer(change, thread, token)
         _require_commit(thread, commit)
-        holder = thread.holder
-        if holder == change.agent and (refusal := unread_instruction(change, thread, context, verdict)):
+        holder, reviewer = thread.holder, thread.assigned_to
+        must_read = holder == change.agent or (commit is None and _was_told_more(change, thread))
+        if must_read and (refusal := unread_instruction(change, thread, context, verdict)):
             return refusal
         content.git = Git(branch=None, commit=thread.pinned_commit) if thread.pinned_commit else None
         if verdict == "approve":
             message = steps.approve(change, thread, content)
         else:
             message = steps.send_back(change, thread, "rejected", content)
-        if holder not in (None, change.agent):
-            summary = f"{change.agent} gave the verdict, so {holder} should stop its review."
-            change.post(thread, "notice", "control", holder, note(summary))
+        summary = f"{change.agent} gave the verdict, so {reviewer} should stop its review."
+        transitions.notify(change, thread, None, [reviewer], summary)
         return transitions.written(change, thread, message)
 
     outcome = context.write(write)
     if isinstance(outcome, UnreadMessages):
         raise outcome
     return outcome
+
+
+def _was_told_more(change: Change, thread: ThreadRow) -> bool:
+    """Whether a named reviewer has unread word beyond the call, such as that what it saw is outdated."""
+    is_call = (
+        "(SELECT type FROM events e WHERE e.event_id = messages.event_id) IN ('review_wanted', 'reassigned')"
+    )
+    where = f"instruction = 1 AND unread = 1 AND NOT {is_call}"
+    return change.agent != thread.created_by and bool(cursors.unread_heads(change, thread, where, 1))
 
 
 def _require_reviewer(change: Change, thread: ThreadRow, token: str | None) -> None:

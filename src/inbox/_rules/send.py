@@ -290,11 +290,11 @@ def _changes_the_work(view: View, thread: ThreadRow, kind: str, to: str | None, 
 
 
 def _return_to_work(change: Change, thread: ThreadRow) -> str | None:
-    """It costs no round. Returns the reviewer whose claim this ends."""
+    """It costs no round. Returns the reviewer who had it, or was called for it."""
     from inbox._core.steps import enter
 
     transitions.refuse_while_landing(thread)
-    reviewer = thread.holder if thread.step == "review" else None
+    reviewer = thread.assigned_to if thread.step == "review" else None
     enter(change, thread, "work")
     return reviewer
 

@@ -111,7 +111,7 @@ def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, statu
         if item.reason == "question":
             return command("reply", thread=item.thread_id, summary=TEXT)
         if item.reason == "review":
-            return command("show", thread=item.thread_id)
+            return command("claim", thread=item.thread_id)
     if ready:
         return command("claim")
     for thread in sorted(held, key=lambda thread: thread.paused):

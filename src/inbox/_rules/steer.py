@@ -62,8 +62,7 @@ def _steer_run(
         threads = sorted(change.threads(query, (run, *stages)), key=lambda thread: thread.seq)
         messages = [act(change, thread) for thread in threads]
         # Only now, or each thread would be reported as stuck just before its own turn.
-        for thread in threads:
-            transitions.settle_dependents(change, thread)
+        dependencies.spread(change, *threads)
         return BroadcastResult(threads=change.records(threads), messages=messages)
 
     return context.write(write)

@@ -81,7 +81,7 @@ def wait(
             )
         if view.agent:
             _stop_for_questions(view, wait, set(thread_ids), run)
-            _stop_for_reviews(view, wait, thread_ids, run)
+            _stop_for_reviews(view, wait, set(thread_ids), run)
         looked_at = wait.seen
         return None
 
@@ -124,24 +124,44 @@ def _failure(view: View, thread: ThreadRow) -> WorkFailed:
     return WorkFailed(message, hint, details)
 
 
+def _holds_up(view: View, thread: ThreadRow, thread_ids: set[str], run: str | None) -> bool:
+    """Whether the thread is awaited, or keeps one that is from starting, as a dependency or by its paths."""
+
+    def is_awaited(each: ThreadRow) -> bool:
+        return each.thread_id in thread_ids or (run is not None and each.run_id == run)
+
+    def is_needed(first: ThreadRow) -> bool:
+        return is_awaited(first) or any(
+            is_awaited(each) and each.status == "pending"
+            for level in downstream(view, first).values()
+            for each in level
+        )
+
+    if is_needed(thread):
+        return True
+    if not (thread.holds_paths or thread.holds_turn):
+        return False
+    from inbox._core.paths import Holders
+
+    held = Holders([vars(thread)])
+    ready = view.threads(
+        "SELECT * FROM threads WHERE stage = ? AND COALESCE(paths, turn_files) IS NOT NULL", ("ready",)
+    )
+    return any(is_needed(each) for each in ready if held.in_way_of(vars(each)))
+
+
 def _stop_for_questions(view: View, wait: Wait, thread_ids: set[str], run: str | None) -> None:
     rows = view.all(
         "SELECT event_id, thread_id FROM messages "
         "WHERE awaited = 1 AND COALESCE(to_agent, '') = ? AND from_agent <> to_agent",
         (view.agent,),
     )
-
-    def is_awaited(thread: ThreadRow) -> bool:
-        return thread.thread_id in thread_ids or (run is not None and thread.run_id == run)
-
-    def holds_up(thread: ThreadRow) -> bool:
-        after = (
-            each for level in downstream(view, thread).values() for each in level if each.status == "pending"
-        )
-        return is_awaited(thread) or any(map(is_awaited, after))
-
     askers = view.threads_by_id([row["thread_id"] for row in rows])
-    ours = [row["event_id"] for row, thread in zip(rows, askers, strict=True) if holds_up(thread)]
+    ours = [
+        row["event_id"]
+        for row, each in zip(rows, askers, strict=True)
+        if _holds_up(view, each, thread_ids, run)
+    ]
     if ours:
         questions = view.messages_at(sorted(ours)[:5])
         asked = questions[0]
@@ -154,14 +174,14 @@ def _stop_for_questions(view: View, wait: Wait, thread_ids: set[str], run: str |
         )
 
 
-def _stop_for_reviews(view: View, wait: Wait, thread_ids: list[str], run: str | None) -> None:
+def _stop_for_reviews(view: View, wait: Wait, thread_ids: set[str], run: str | None) -> None:
     for thread in view.threads(
         "SELECT * FROM threads WHERE step <> 'work' AND step = 'review' AND stage = 'ready' "
         "AND COALESCE(assigned_to, '') = ?",
         (view.agent,),
     ):
         name = thread.thread_id
-        if name in thread_ids or (run is not None and thread.run_id == run):
+        if _holds_up(view, thread, thread_ids, run):
             verdicts = f"{command('approve', thread=name)} or {command('reject', thread=name, summary=TEXT)}"
             hint = f"Look with {command('diff', thread=name)}, run {verdicts}, then wait again."
             raise wait.empty("review", f"{name} waits for your review", hint, thread_id=name)
