@@ -30,7 +30,7 @@ MAX_CALL_BYTES = 32 << 20
 MAX_PLAN_BYTES = 128 << 20
 
 _RECORD_MODULES = tuple(
-    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.")
+    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.", "upkeep.")
 )
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 # Nothing else is imported at the other side's word.

@@ -13,7 +13,6 @@ from inbox._errors import InboxError, InvalidInput, without_passwords
 from inbox._errors import Undelivered as Undelivered
 from inbox._input import values
 from inbox._model import OUTPUT_BUDGET_BYTES, BroadcastResult, ClaimResult, ThreadResult
-from inbox._results import AdoptResult, DismissResult, PlanResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -222,6 +221,7 @@ class Call:
 
 def _is_write(result: Result) -> bool:
     """Whether the answer reports a change that stands. A claim that never arrived is handed back."""
+    from inbox._results import AdoptResult, DismissResult, PlanResult
 
     writes = (ThreadResult, PlanResult, BroadcastResult, DismissResult, AdoptResult)
     return (
