@@ -199,3 +199,15 @@ def test_work_that_a_person_has_merged_is_done_without_a_second_merge(shop):
     merge, tip = shop.tip(), commit(shop.root, {"b": ""})
     shop.land()
     assert (shop.team.thread(thread).landed_commit, shop.tip()) == (merge, tip)
+
+
+def test_odd_names_and_output_stay_text(any_shop):
+    shop, name = any_shop, "-:(odd)\n\udcff*"
+    git(shop.root, "switch", "-qc", "release/1.0")
+    options = {"land": "release/1.0", "subject": "--amend $(touch x)"}
+    first, clash = (shop.hand_in({name: text}, **options) for text in "12")
+    noisy = shop.hand_in("bad", **options)
+    shop.land(r"test ! -e bad || { printf '\377\0\33[2J'; exit 1; }", branch="release/1.0")
+    assert [shop.standing(each) for each in (first, clash, noisy)] == [DONE, BACK, BACK]
+    assert git(shop.root, "log", "-1", "--format=%s") == f"Merge {first}: --amend $(touch x)"
+    assert (shop.root / name).read_text() == "1" and "\x1b" not in "".join(shop.said)
