@@ -61,7 +61,6 @@ def _calls(stack: contextlib.ExitStack, path: Path, claims: int) -> dict[str, Ca
 
     return {
         "The lander's look": partial(seconds, look),
-        "The board's landing queue": partial(seconds, lander.landing_queues),
         "`status`": partial(seconds, leader.status),
         f"`claim` past {_HOLDING} threads": claim,
     }

@@ -1,13 +1,13 @@
-"""What the lander, and whoever shows its queue, needs beyond `Session`."""
+"""What the lander and `inbox diff` need beyond `Session`."""
 
 from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
 from inbox._rules import diff, land, land_queue
-from inbox._rules.land_queue import BranchQueue, Candidate, Candidates, HandIn
+from inbox._rules.land_queue import Candidate, Candidates, HandIn
 
-__all__ = ["BranchQueue", "Candidate", "Candidates", "HandIn", "LanderSession"]
+__all__ = ["Candidate", "Candidates", "HandIn", "LanderSession"]
 
 
 class LanderSession(Session):
@@ -15,7 +15,6 @@ class LanderSession(Session):
     wait_to_land = method(lambda: land_queue.wait_to_land)
     hand_ins_among = method(lambda: land_queue.hand_ins_among)
     landed_commits = method(lambda: land_queue.landed_commits)
-    landing_queues = method(lambda: land_queue.landing_queues)
     take_landings = method(lambda: land.take_landings)
     renew_landings = method(lambda: land.renew_landings)
     begin_landing = method(lambda: land.begin_landing)

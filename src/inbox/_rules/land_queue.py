@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
-
-from inbox._core import pauses, steps
+from inbox._core import steps
 from inbox._core.change import queue_topic
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, landing_pool, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
-from inbox._model import HELD, Record, Result, Thread
-from inbox._results import Pause
+from inbox._model import HELD, Record, Result
 
 _MOST_LISTED = 1000
 # Written so that only the index of steps fits: a branch may have a long backlog that is still at work.
@@ -48,15 +44,6 @@ class HandIn(Record):
     commit: str
     current: str | None
     is_done: bool
-
-
-class BranchQueue(Record):
-    branch: str
-    threads: list[Thread]
-    # Whether a lander is checking or landing some of them now.
-    is_busy: bool
-    pauses: list[Pause]
-    landed: list[Thread]
 
 
 def wait_to_land(context: Context, branch: str, passed_over: list[int], seconds: float) -> Candidates:
@@ -123,42 +110,6 @@ def landed_commits(context: Context, thread_ids: list[str]) -> dict[str, str]:
         }
 
     return context.read(look)
-
-
-def landing_queues(context: Context, most: int = 50) -> list[BranchQueue]:
-    """For each branch on which open threads will land: who waits, what holds it up, what landed last."""
-    most = values.count(most, "most", most=_MOST_LISTED)
-
-    def look(view: View) -> list[BranchQueue]:
-        held_up = [each for each in pauses.active(view) if each.scope == "branch"]
-        landed = (
-            "SELECT * FROM threads WHERE land_branch = ? AND stage = 'done' AND landed_commit IS NOT NULL "
-            "ORDER BY result_event_id DESC LIMIT 5"
-        )
-        return [
-            BranchQueue(
-                branch=branch,
-                threads=view.records(in_turn(view, branch, most)),
-                is_busy=bool(held_by_lander(view, branch)),
-                pauses=[each for each in held_up if each.name == branch],
-                landed=view.records(view.threads(landed, (branch,))),
-            )
-            for branch in islice(_open_branches(view), most)
-        ]
-
-    return context.read(look)
-
-
-def _open_branches(view: View) -> Iterator[str]:
-    """Steps from one branch to the next, so that the cost does not grow with their threads."""
-    following = "SELECT land_branch FROM threads WHERE land_branch > ? ORDER BY land_branch LIMIT 1"
-    one_open = (
-        f"SELECT 1 AS found FROM threads WHERE land_branch = ? AND stage IN ({marks(OPEN_STAGES)}) LIMIT 1"
-    )
-    branch = ""
-    while row := view.one(following, (branch,)):
-        if view.one(one_open, (branch := row["land_branch"], *OPEN_STAGES)):
-            yield branch
 
 
 def in_turn(view: View, branch: str, most: int = 2**31) -> list[ThreadRow]:

@@ -58,7 +58,7 @@ RIGHTS = {
     **_each("init own_name list fetch status search watch wait wait_reply names_starting", _LOOK),
     "show": Right(_EVERYONE, OWN_OR_NEEDED, repeatable=True),
     **_each("artifact logs own_commits", Right(_EVERYONE, repeatable=True)),
-    **_each("report run_usage run_progress landing_queues new_needs", _OVERSEE),
+    **_each("report run_usage run_progress new_needs", _OVERSEE),
     **_each("read hook_look hook_report hook_wait confirm_delivery", _MAIL),
     "take_mail": replace(_MAIL, repeatable=False),
     "claim": Right(_CLAIMERS, CLAIMABLE, waits=True),
