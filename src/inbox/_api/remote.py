@@ -8,7 +8,6 @@ from __future__ import annotations
 from inbox._api.door import Backend
 from inbox._api.remote_call import RemoteCall
 from inbox._errors import InboxError
-from inbox._results import InitResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ class Remote(Backend):
             answer = self._exchange(name, keywords)
         if "error" in answer:
             raise answer["error"]
-        if isinstance(answer["result"], InitResult):
+        if name == "init":
             answer["result"].db = self.name
         return answer["result"]
 
