@@ -47,7 +47,7 @@ def lead(leader):
             return results
 
 
-def test_200_tasks_finish_once_each_and_in_order(db, team, cli):
+def test_200_tasks_finish_once_each_and_in_order(team, cli):
     threads = {each.key: each for each in team.leader.plan({"run": "big", "tasks": plan()}).threads}
     flags = ["--pool", "crew", "--concurrency", 2, "--until-idle", "--lease-seconds", 6]
     runners = {name: start(cli, WORKER, *flags, agent=name) for name in ("r1", "r2", "r3", "r4")}

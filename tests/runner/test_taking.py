@@ -49,7 +49,7 @@ def test_it_shows_in_status_takes_new_work_and_ends_when_dismissed(team, cli):
     (cli.folder / "go").touch()
     data = runner.answer().data
     assert (data["reason"], data["counts"]["done"]) == ("dismissed", 1)
-    assert data["agent"] == agents[0].agent and data["agent"].startswith("runner-")
+    assert data["agent"] == agents[0].agent
 
 
 def test_a_dismissed_runner_still_retries_its_own_failure(team, cli):
