@@ -10,6 +10,8 @@ from inbox._git.diff import own_diff
 from support import Cli, git
 from support.landing import commit
 
+NO_BARE = {"GIT_CONFIG_PARAMETERS": "'safe.bareRepository=explicit'"}
+
 
 @pytest.fixture
 def cli(shop):
@@ -50,7 +52,7 @@ def test_ctrl_c_ends_the_check_and_puts_the_batch_back(shop, cli):
 def test_diff_shows_a_threads_own_changes_before_and_after_it_lands(shop, cli):
     thread = shop.hand_in({"log": "one\n\x1b[2Jtwo\n", ".gitattributes": "log -diff\n"})
     commit(shop.root, {"theirs": "x\n"})
-    before = cli.text("diff", thread, cwd=shop.bench).stdout
+    before = cli.text("diff", thread, cwd=shop.bench, env=NO_BARE).stdout
     assert "+\\x1b[2Jtwo\n" in before and "theirs" not in before
     shop.land()
     stat = cli("diff", "--thread", thread, "--stat").data

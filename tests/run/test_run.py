@@ -326,3 +326,12 @@ def test_notices_need_their_urls_and_no_command_gets_them(project):
     (project.root / "inbox.toml").unlink()
     assert project.run(*AGENT, env={"INBOX_NOTIFY_URLS": "json://127.0.0.1/secret"}).code == 0
     assert "secret" not in eventually((project.out / "seen").read_text)
+
+
+def test_a_second_set_up_does_not_take_the_earlier_attempts_files_for_its_own(project):
+    move_main = 'git -C "$OUT/project" commit -q --allow-empty -m Moved'
+    project.write_plan(task("a", f"test -e first && touch second || {{ touch first; {move_main}; exit 1; }}"))
+    answer = project.run(*LAND, "--prepare", 'touch installed; echo >> "$OUT/set-ups"', *AGENT)
+    assert answer.code == 0 and project.files() == ["first", "second"]
+    # For the base, for each attempt and for the landing.
+    assert (project.out / "set-ups").read_text() == "\n" * 4

@@ -107,3 +107,34 @@ def test_a_pattern_that_copies_nothing_is_told_or_refused(root):
 def test_a_missing_branch_fails_only_that_thread(root):
     with pytest.raises(WorktreeFailed, match="no such branch"):
         opened(root, Start(land="mian"))
+
+
+def test_what_a_killed_set_up_left_is_not_work(root):
+    worked_in(root)
+    opened(root).before_set_up()
+    (root / ".inbox/worktrees" / THREAD / "half-installed").touch()
+    opened(root).commit_leftovers("Work")
+    assert git(root, "show", "--name-only", "--format=", BRANCH) == "draft.py"
+
+
+def test_a_file_named_head_is_not_taken_for_the_commit(root):
+    commit(root, {"HEAD": ""})
+    (root / "local").touch()
+    worked_in(root)
+    tree = opened(root, copy=["local"])
+    git(tree.path, "add", "local")
+    tree.commit_leftovers("Work")
+    assert git(root, "show", "--name-only", "--format=", BRANCH) == "draft.py"
+    assert not tree.warnings and tree.remove() is None
+
+
+def test_markers_that_an_agent_committed_fail_every_attempt_until_they_are_gone(root):
+    commit(opened(root).path, {"till.py": "mine\n"})
+    commit(root, {"till.py": "theirs\n"})
+    git(opened(root, Start(land="main")).path, "commit", "-qam", "Merge")
+    tree = opened(root, Start(land="main"))
+    with pytest.raises(WorktreeFailed, match=r"markers are left in till\.py"):
+        tree.commit_leftovers("Work")
+    (tree.linked.path / "till.py").write_text("both\n")
+    tree.commit_leftovers("Work")
+    assert git(root, "show", f"{BRANCH}:till.py") == "both"

@@ -48,7 +48,7 @@ def own_diff(
     form = ("--stat=100", "--summary") if stat else ("--patch",)
     words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, start[1], found)
     # Outside any checkout, where the change's own .gitattributes cannot pass its files off as binary.
-    with start_git(repository.common, *words) as process:
+    with start_git(repository.common, "--git-dir=.", *words) as process:
         assert process.stdout
         text = process.stdout.read(most_bytes + 1)
         if is_cut := len(text) > most_bytes:

@@ -90,7 +90,7 @@ class Linked:
                 return "uncommitted"
         except GitFailed:
             return "uncommitted"
-        set_up = set(self.state().get("prepared") or ())
+        set_up = set(self.state().get("installed", ()))
         ignored = [each[3:] for each in status if each[3:] not in set_up and not each.endswith(_CACHES)]
         return "ignored" if any(not self._is_copied(each, copied) for each in ignored) else None
 
@@ -102,7 +102,7 @@ class Linked:
 
     def _hides_work(self) -> bool:
         """Return whether there is work that `git status` does not show."""
-        if git(self.path, "rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes"):
+        if git(self.path, "rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"):
             return True
         # Git does not look at files that are marked assume-unchanged or skip-worktree.
         files = fields(git(self.path, "ls-files", "-v", "-z"))

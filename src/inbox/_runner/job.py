@@ -121,15 +121,16 @@ class Job:
         for warning in tree.warnings if tree else ():
             self._say(f"warning: {line(warning)}")
         if tree and prepare and not tree.is_prepared:
+            tree.before_set_up()
             finished = self._attempt.run_shell(prepare)
             self._attempt.recorder.flush()
-            if finished.ok:
-                tree.mark_prepared()
-            elif self._place.has_earlier_work and not finished.stopped:
-                # That work may be the cause, and then waiting would mend nothing.
-                tree.notes.append(f"The set-up command `{prepare}` failed here. {finished.summary}")
-            elif not finished.stopped:
+            tree.after_set_up(finished.ok)
+            if finished.ok or finished.stopped:
+                return
+            if not self._place.has_earlier_work:
                 raise Unavailable(f"The command of --prepare failed. {finished.summary}", is_set_up=True)
+            # That work may be the cause, and then waiting would mend nothing.
+            tree.notes.append(f"The set-up command `{prepare}` failed here. {finished.summary}")
 
     def _run_once(self) -> bool:
         """Returns whether the command has to run again."""

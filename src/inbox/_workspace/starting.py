@@ -83,7 +83,9 @@ class Origins:
             for each in self._missing
         ]
         tree.base = commit_of(tree.path, "HEAD") if is_new_work else self._tip or state.get("base")
-        tree.linked.note(base=tree.base, resume=self.resume, conflicts=conflicts)
+        # An earlier attempt may have staged or committed a file with its markers.
+        unchecked = sorted({*conflicts, *state.get("conflicts", ())})
+        tree.linked.note(base=tree.base, resume=self.resume, conflicts=unchecked)
 
     def _merge(self, tree: Worktree, commit: str, what: str) -> bool:
         """Return False if the commit is left for the agent to merge."""
@@ -95,7 +97,7 @@ class Origins:
         words = (*NO_HOOKS, "merge", *options, "-m", f"Merge {what}", commit)
         outcome = try_git(tree.path, *words, env=tree.repository.identity)
         if not outcome.code:
-            tree.linked.note(prepared=None)  # what has to be installed may have changed
+            tree.linked.note(is_prepared=False)  # what has to be installed may have changed
             return True
         if tree.is_merging() and not self._land:
             # The runner commits only for a thread that lands, so nobody might finish this merge.

@@ -57,14 +57,23 @@ class Worktree:
 
     @property
     def is_prepared(self) -> bool:
-        return self.linked.state().get("prepared") is not None
+        return bool(self.linked.state().get("is_prepared"))
 
-    def mark_prepared(self) -> None:
-        """Note that the set-up command succeeded. What it left is not the thread's work."""
+    def before_set_up(self) -> None:
+        """Note what lies here already, since that may be an earlier attempt's work."""
         with as_worktree_failure(self.linked.path):
-            status = self.linked.status()
-            self.linked.note(prepared=[each[3:] for each in status if each.startswith("!!")])
-            list_as_copied(self.linked, [each[3:] for each in status if each.startswith("??")])
+            self.linked.note(before_set_up=self.linked.status())
+
+    def after_set_up(self, succeeded: bool) -> None:
+        """Note what the set-up command added, if one was begun. That is not the thread's work."""
+        state = self.linked.state()
+        if state.get("before_set_up") is None:
+            return
+        with as_worktree_failure(self.linked.path):
+            added = sorted(set(self.linked.status()).difference(state["before_set_up"]))
+            list_as_copied(self.linked, [each[3:] for each in added if each.startswith("??")])
+            installed = [*state.get("installed", ()), *(each[3:] for each in added if each.startswith("!!"))]
+            self.linked.note(installed=installed, is_prepared=succeeded, before_set_up=None)
 
     def after_command(self) -> None:
         """Mend what a command that has ended may have left: git's locks, or a broken link."""
@@ -81,14 +90,16 @@ class Worktree:
         with as_worktree_failure(self.linked.path):
             if any((self.linked.admin / each).exists() for each in ("rebase-merge", "rebase-apply")):
                 raise WorktreeFailed("a rebase was left unfinished", "Finish it, or run: git rebase --abort")
-            changed = uncommitted(self.path)
-            if marked := self._with_markers(sorted({*changed, *self.linked.state().get("conflicts", ())})):
+            changed, conflicts = uncommitted(self.path), self.linked.state().get("conflicts", ())
+            if marked := self._with_markers(sorted({*changed, *conflicts})):
                 raise WorktreeFailed(
                     printable(f"conflict markers are left in {', '.join(marked[:20])}"),
                     "Edit those files so that they keep what both sides meant, and remove the markers.",
                 )
             if changed or self.is_merging():
                 self._commit(changed, message)
+            if conflicts:
+                self.linked.note(conflicts=[])
 
     def is_merging(self) -> bool:
         return (self.linked.admin / "MERGE_HEAD").exists()
@@ -104,7 +115,7 @@ class Worktree:
             "--stdin",
             stdin=_listed(changed),
         )
-        staged = fields(git(self.path, "diff-index", "--cached", "--name-only", "-z", "HEAD"))
+        staged = fields(git(self.path, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--"))
         if copied := copied_files(self.path).intersection(staged):
             from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
             git(
@@ -114,6 +125,7 @@ class Worktree:
                 "-q",
                 *from_stdin,
                 "HEAD",
+                "--",
                 stdin=_listed(sorted(copied)),
             )
         if len(staged) > len(copied) or self.is_merging():

@@ -74,6 +74,7 @@ class Worktrees:
         with self._locked(thread_id, stop) as path:
             with as_worktree_failure(path):
                 tree, is_new_work = self._open(path, origins)
+                tree.after_set_up(False)  # for a runner that was killed in it
                 origins.merge_into(tree, is_new_work)
                 self._fill(tree)
             yield tree
@@ -176,7 +177,7 @@ class Worktrees:
             return None
         # Git writes the index last, so without one the checkout was cut short.
         is_whole = (linked.admin / "index").exists() and not try_git(
-            linked.path, "diff-index", "--cached", "HEAD"
+            linked.path, "diff-index", "--cached", "HEAD", "--"
         ).code
         return tree if is_whole else None
 
