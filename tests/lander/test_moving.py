@@ -157,3 +157,34 @@ def test_commits_come_from_other_machines_and_their_pushes_are_kept(shop):
     shop.gate.open()
     assert shop.counts(lander)["checks"] == 2
     assert shop.files(origin) == shop.files() == {"a", "theirs"} and (shop.root / "theirs").exists()
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "landed", "cancelled", "steered"])
+def test_a_push_that_comes_late_from_another_clone_lands_once_and_is_told(
+    shop, clock, monkeypatch, meanwhile
+):
+    move, leader = Branch.move, shop.team.leader
+    origin, thread = shop.add_remote(), shop.hand_in("a")
+    git(shop.bench, "push", "-q", "origin", f"HEAD:refs/heads/inbox/{thread}")
+    git(shop.folder, "clone", "-q", origin, "far")
+
+    def freeze_then_move(branch, tip):
+        monkeypatch.setattr(Branch, "move", move)
+        clock.advance(3601)
+        # With a failing check, it calls the move off.
+        shop.land(
+            "true" if meanwhile == "landed" else "false", push="origin", folder=str(shop.folder / "far")
+        )
+        if meanwhile == "cancelled":
+            leader.cancel(thread)
+        elif meanwhile == "steered":
+            leader.reply(thread, kind="control", summary="Wait")
+        move(branch, tip)
+
+    monkeypatch.setattr(Branch, "move", freeze_then_move)
+    shop.land(push="origin", lease_seconds=3600)
+    assert shop.landed(origin) == [thread]
+    merge, status = git(origin, "rev-parse", "main"), shop.team.thread(thread).status
+    told = [each for each in shop.notices() if f"Landed on main as {merge[:12]}" in each]
+    expected = {"cancelled": ("cancelled", 1), "steered": ("pending", 1)}.get(meanwhile, ("done", 0))
+    assert (status, len(told)) == expected

@@ -171,10 +171,13 @@ class Batch:
         if not self._call(lambda: self._session.begin_landing(*self._claim, list(merges), base, tip)):
             self._branch.withdraw(tip)
             raise _Outdated
-        self._must_call_off = False
+        # Not while the outcome of this move is unknown.
+        must_call_off, self._must_call_off = self._must_call_off, False
         refusal = self._settle(tip, may_move=True)
         if self._branch.has(tip):
-            return self._conclude(tip, merges)
+            self._conclude(tip, merges)
+            self._must_call_off = must_call_off
+            return
         self._call(lambda: self._session.call_off_landing(*self._claim))
         self._require_tip(base)
         if isinstance(refusal, InTheWay):

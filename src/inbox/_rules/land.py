@@ -9,11 +9,11 @@ from __future__ import annotations
 from inbox._core import pauses, steps, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View
+from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note
-from inbox._model import MAX_BODY_BYTES, Thread
+from inbox._model import MAX_BODY_BYTES, SYSTEM, Thread
 from inbox._rules.land_queue import Candidates, candidate, held_by_lander, in_turn, listed
 
 # Why a lander gives a thread up. All but the last end a round, and are the type of that event.
@@ -92,12 +92,29 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
         finished = [held[each] for each in commits if each in held]
         for thread in finished:
             commit = commits[thread.thread_id]
-            change.log(thread, "landed", f"Landed on {branch} as {commit[:12]}")
+            change.log(thread, "landed", _landed(branch, commit))
             steps.finish(change, thread, commit)
             transitions.settle_dependents(change, thread)
+        lost = batches(sorted(commits.keys() - held.keys()))
+        for thread in (each for batch in lost for each in change.threads(*threads_query(batch))):
+            # One that still waits to land is found on the branch by the next lander.
+            if thread.land_branch == branch and not (thread.step == "land" and thread.stage in OPEN_STAGES):
+                _tell_of_late_landing(change, thread, _landed(branch, commits[thread.thread_id]))
         return [each.thread_id for each in finished]
 
     return context.write(finish)
+
+
+def _tell_of_late_landing(change: Change, thread: ThreadRow, landed: str) -> None:
+    """A stalled lander in another clone can push after its move was called off and the thread was steered."""
+    content = note(f"{landed}, after that had been called off. Revert that merge if it is not wanted.")
+    told = "SELECT 1 AS found FROM events WHERE thread_id = ? AND summary IN (?, ?)"
+    if not change.one(told, (thread.thread_id, landed, content.summary)):
+        change.post(thread, "notice", "control", thread.created_by, content, SYSTEM)
+
+
+def _landed(branch: str, commit: str) -> str:
+    return f"Landed on {branch} as {commit[:12]}"
 
 
 def call_off_landing(context: Context, branch: str, lease_token: str) -> None:
