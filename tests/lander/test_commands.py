@@ -76,3 +76,11 @@ def test_diff_follows_a_thread_without_steps_from_its_branch_to_its_result(shop,
     own = LanderSession(shop.team.nobody).own_commits(thread)
     assert "+first" in own_diff(str(shop.root), thread, own.commit, own.beyond).diff
     assert own_diff(str(shop.root), thread, own.commit, own.beyond, most_bytes=10).is_cut
+
+
+def test_a_long_subject_is_cut_at_a_word_and_whole_in_the_body(shop):
+    thread = shop.hand_in("a", subject=(subject := "Mend the till, " * 12 + "please"))
+    shop.land()
+    first, body, trailer = git(shop.root, "log", "-1", "--format=%B").split("\n\n")
+    assert first == f"Merge {thread}: {'Mend the till, ' * 3}".strip() + "..."
+    assert " ".join(body.split()).endswith(subject) and trailer == f"Inbox-Thread: {thread}"

@@ -27,5 +27,10 @@ def land(call: Call) -> int:
         for each in ("landed", "sent_back", "waiting")
         if result.counts[each]
     )
-    call.report(result.to_dict(), line(f"{result.agent} is {result.reason}: {counts or 'nothing to land'}"))
+    call.report(
+        result.to_dict(),
+        line(
+            f"the lander {'is idle' if result.reason == 'idle' else 'stopped'}: {counts or 'nothing to land'}"
+        ),
+    )
     return code

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,15 @@ from inbox._git.command import Folder, GitFailed, commit_of, fields, git, try_gi
 # An agent can edit the hooks of a repository that keeps them among its files.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _MERGE_TREE_SINCE = (2, 38)
+_SUBJECT_CHARACTERS = 72
+
+
+def commit_message(title: str, trailer: str) -> str:
+    """A thread's subject is often its whole task. One that is too long for git's is whole in the body."""
+    if len(title) > _SUBJECT_CHARACTERS:
+        start = textwrap.wrap(title, _SUBJECT_CHARACTERS - 3, break_on_hyphens=False)[0]
+        title = f"{start}...\n\n{textwrap.fill(title, _SUBJECT_CHARACTERS)}"
+    return f"{title}\n\n{trailer}\n"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from inbox._api.lander import Candidate, HandIn
 from inbox._git.command import GitFailed, commits_of, git, is_ancestor, printable
-from inbox._git.repository import Repository
+from inbox._git.repository import Repository, commit_message
 from inbox._lander.branch import Branch
 from inbox._text.safe import line
 
@@ -162,8 +162,8 @@ class Merger:
         key = (parent, candidate.hand_in)
         if key not in self._merges:
             merged = self._repository.merge(parent, candidate.commit)
-            subject = line(candidate.subject, 200)
-            message = f"Merge {candidate.thread_id}: {subject}\n\nInbox-Thread: {candidate.thread_id}\n"
+            title = f"Merge {candidate.thread_id}: {line(candidate.subject, 1000)}"
+            message = commit_message(title, f"Inbox-Thread: {candidate.thread_id}")
             self._merges[key] = (
                 self._repository.commit_tree(merged.tree, [parent, candidate.commit], message)
                 if merged.is_clean

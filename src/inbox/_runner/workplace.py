@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 
 from inbox._git.changes import uncommitted
 from inbox._git.command import GitFailed, git, without_repository
+from inbox._git.repository import commit_message
 from inbox._model import ClaimResult
 from inbox._runner.outage import Unavailable
 from inbox._runner.shared import Shared
@@ -17,7 +18,7 @@ from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
 
 _PUSH_TRIES = 3
-_SUBJECT_BYTES = 200
+_SUBJECT_BYTES = 1000
 _FRESH_SECONDS = 0.5
 
 
@@ -109,7 +110,7 @@ class Workplace:
     def commit(self) -> None:
         if self.tree and self.runner_commits:
             subject = line(self._thread.subject, _SUBJECT_BYTES)
-            self.tree.commit_leftovers(f"{subject}\n\nThread: {self._thread.thread_id}\n")
+            self.tree.commit_leftovers(commit_message(subject, f"Thread: {self._thread.thread_id}"))
 
     def undo_check(self) -> None:
         """All the work was committed before the check, so whatever has changed since is the check's."""
