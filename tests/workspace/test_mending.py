@@ -129,6 +129,8 @@ def test_a_file_named_head_is_not_taken_for_the_commit(root):
 
 
 def test_markers_that_an_agent_committed_fail_every_attempt_until_they_are_gone(root):
+    git(root, "config", "merge.verifySignatures", "true")
+    git(root, "config", "merge.ff", "only")
     commit(opened(root).path, {"till.py": "mine\n"})
     commit(root, {"till.py": "theirs\n"})
     git(opened(root, Start(land="main")).path, "commit", "-qam", "Merge")

@@ -94,7 +94,7 @@ class Origins:
         if tree.is_merging():
             return commit_of(tree.path, "MERGE_HEAD") == commit
         options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-autostash", "--no-edit")
-        words = (*NO_HOOKS, "merge", *options, "-m", f"Merge {what}", commit)
+        words = (*NO_HOOKS, "merge", *options, "--no-verify-signatures", "-m", f"Merge {what}", commit)
         outcome = try_git(tree.path, *words, env=tree.repository.identity)
         if not outcome.code:
             tree.linked.note(is_prepared=False)  # what has to be installed may have changed
