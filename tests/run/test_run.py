@@ -335,3 +335,40 @@ def test_a_second_set_up_does_not_take_the_earlier_attempts_files_for_its_own(pr
     assert answer.code == 0 and project.files() == ["first", "second"]
     # For the base, for each attempt and for the landing.
     assert (project.out / "set-ups").read_text() == "\n" * 4
+
+
+@pytest.mark.parametrize(
+    ("first_line", "cause"),
+    [
+        ("#!/no/such/python", "'/no/such/python' is not found"),
+        ("#!/usr/bin/env no-such-python", "'no-such-python' is not found"),
+        ("#!/bin/sh\r", "Windows line endings"),
+        ("echo Hello", "no #! line"),
+        ("#! /usr/bin/env sh", None),
+    ],
+)
+def test_a_scripts_first_line_is_read_before_any_task_exists(project, first_line, cause):
+    (script := project.out / "agent").write_bytes(f"{first_line}\necho Done\n".encode())
+    script.chmod(0o755)
+    project.write_plan(task("a"))
+    answer = project.run("--", script)
+    assert (answer.code, (project.out / "inbox.db").exists()) == ((30, False) if cause else (0, True))
+    assert not cause or cause in answer.json["error"]["message"]
+
+
+def test_commits_that_cannot_be_signed_start_nothing(project):
+    git(project.root, "config", "commit.gpgsign", "true")
+    git(project.root, "config", "gpg.program", "false")
+    project.write_plan(task("a"))
+    assert "sign" in project.run(*LAND, *AGENT).error(30, "invalid_input")["message"]
+    assert not (project.out / "inbox.db").exists()
+
+
+def test_from_a_subfolder_the_files_commands_run_at_the_top(project):
+    (project.root / "docs").mkdir()
+    project.commit("docs/page")
+    project.commit("inbox.toml", 'prepare = "cat docs/page"\ncheck = "test ! -e broken"\nbranch = "main"')
+    project.cli.folder = project.root / "docs"
+    project.write_plan(task("good"), task("bad", "touch ../broken", max_rounds=1))
+    assert project.run(*AGENT).code == 11
+    assert project.files() == ["docs", "inbox.toml"] and (project.root / "docs/good").exists()

@@ -27,6 +27,10 @@ Options = dict[str, Any]
 Say = Callable[[str], None]
 
 
+class AtTop(str):
+    """A shell command from the file. It runs at the top of its checkout, wherever inbox was started."""
+
+
 @dataclass(frozen=True)
 class Config:
     """What the file says, by the flags' keywords. Each `for_` method returns `given` with its gaps filled.
@@ -173,7 +177,7 @@ def _shell_command(value: object, key: str) -> str:
         raise InvalidInput(
             f"`{key}` cannot be {quoted(value)}", f'Write a shell command: {key} = "make {key}".'
         )
-    return value
+    return AtTop(value)
 
 
 def _words(value: object, key: str) -> list[str]:

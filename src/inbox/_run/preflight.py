@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
+import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.run import RunSession
-from inbox._errors import Forbidden, InvalidInput
+from inbox._errors import Forbidden, InvalidInput, quoted
 from inbox._git.command import git
 from inbox._lander.check import PASSED, Check
 from inbox._lander.settings import Settings
@@ -23,6 +27,7 @@ from inbox._workspace.watchdog import Watchdog
 from inbox._workspace.worktrees import Worktrees
 
 _VERSION_SECONDS = 60
+_FIRST_LINE_BYTES = 512
 # What a shell exits with for a program that it cannot run or find.
 _CANNOT_START = (126, 127)
 
@@ -48,6 +53,7 @@ def require_agents(crew: Crew, stop: Stop) -> None:
     programs = {shared.preflight(post.settings): post.settings.agent for post in crew.posts}
     for program, agent in programs.items():
         if agent is None:
+            _require_interpreter(program)
             continue
         with closing(Watchdog()) as watchdog, tempfile.TemporaryDirectory() as folder:
             words = [program, "--version"]
@@ -61,6 +67,25 @@ def require_agents(crew: Crew, stop: Stop) -> None:
             )
 
 
+def _require_interpreter(program: str) -> None:
+    """Running a command to try it could do anything, so only a script's first line is looked at."""
+    start = b"\0"
+    with suppress(OSError), open(program, "rb") as file:
+        start = file.read(_FIRST_LINE_BYTES)
+    if sys.platform == "win32" or b"\0" in start:
+        return
+    words = re.findall(r"[^ \t]+", os.fsdecode(start.partition(b"\n")[0][2:]))
+    if not (start.startswith(b"#!") and words):
+        raise shared.cannot_start(program, "it has no #! line")
+    is_env = os.path.basename(words[0]) == "env" and len(words) == 2 and not words[1].startswith("-")
+    # A runner may add the folder of `inbox` to PATH, and `--prepare` may install one at a relative path.
+    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    for each in words[: 2 if is_env else 1]:
+        if (os.path.isabs(each) or not os.path.dirname(each)) and not shutil.which(each, path=path):
+            cause = "it has Windows line endings" if each.endswith("\r") else f"{quoted(each)} is not found"
+            raise shared.cannot_start(program, cause)
+
+
 def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finished]]:
     """Yields each base's name with the check's outcome there, where the check will run later too.
 
@@ -68,7 +93,10 @@ def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finishe
     """
     for settings in crew.landers:
         worktrees, branch = open_branch(settings)
-        yield settings.branch, _in_worktree(worktrees, branch.read(), settings, say, stop)
+        base = branch.read()
+        # If commits are to be signed and cannot be, each attempt would fail after its work.
+        worktrees.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
+        yield settings.branch, _in_worktree(worktrees, base, settings, say, stop)
     for work in [] if crew.landers else [post.settings for post in crew.posts if post.step == "work"][:1]:
         seconds = work.task_timeout_seconds
         if work.worktree:

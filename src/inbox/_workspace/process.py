@@ -15,6 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+from inbox._git.files import checkout_root
+from inbox._input.config import AtTop
 from inbox._workspace.output import Capture, censored, with_last_line
 from inbox._workspace.watchdog import ProcessTree, Watchdog, start_apart
 
@@ -69,6 +71,8 @@ def run(
 
     `on_start` may tie the command's life to a lease, with `Process.allow`. `Process` explains the rest.
     """
+    if isinstance(command, AtTop):
+        folder = checkout_root(os.path.abspath(folder or ".")) or folder
     exited, deadline = threading.Event(), time.monotonic() + timeout_seconds
     try:
         process = Process(
