@@ -96,12 +96,13 @@ def _operation(command: Command) -> Schema:
 
 
 def _property(option: Option) -> Schema:
-    schema = {**value_schema(option), "description": "URLs" if option.keyword == "artifact" else option.help}
+    """One value will do for a list, and a null counts as left out."""
+    schema = value_schema(option)
     if option.choices:
         schema.get("items", schema)["enum"] = list(option.choices)
-    # A null counts as left out.
-    if "type" in schema and not option.required:
-        schema["type"] = [schema["type"], "null"]
-        if "enum" in schema:
-            schema["enum"].append(None)
-    return schema
+    forms = [
+        schema,
+        *([schema["items"]] if "items" in schema else []),
+        *[{"type": "null"}] * (not option.required),
+    ]
+    return {"anyOf": forms, "description": "URLs" if option.keyword == "artifact" else option.help}
