@@ -276,3 +276,13 @@ def test_a_landing_that_was_begun_is_settled_though_a_dependency_is_reopened(tea
     assert [each.thread_id for each in team.nobody._context.read(lambda view: in_turn(view, "main"))] == [
         thread
     ]
+
+
+def test_a_call_to_review_comes_first_and_once_however_much_is_before_it(team):
+    thread = team.held(reviewer="leader")
+    for step in range(6):
+        team.a.update(thread, status="in_progress", summary=f"Step {step}")
+    team.a.done(thread)
+    assert [each.kind for each in team.leader.read(limit=3).messages] == ["progress", "progress", "control"]
+    assert faults(team.db) == []
+    assert [each.kind for each in team.leader.read().messages] == ["progress"] * 5

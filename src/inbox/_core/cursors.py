@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from inbox._core.rows import MESSAGE_HEAD, batches, marks
+from inbox._model import SYSTEM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -123,8 +124,12 @@ def taken_queries(shown: Sequence[Row]) -> list[Query]:
     ]
 
 
+def _may_come_early(row: Row) -> bool:
+    return row["kind"] == "question" or (row["kind"], row["from_agent"]) == ("control", SYSTEM)
+
+
 def advance(change: Change, shown: Sequence[Row], agent: str | None = None) -> None:
-    """Mark the rows read. A question may be read ahead of older mail, which then stays unread."""
+    """Mark the rows read. A question or a call to review may pass older mail, which stays unread."""
     if agent is None:
         agent = change.agent
         change.see_agent()
@@ -139,9 +144,9 @@ def advance(change: Change, shown: Sequence[Row], agent: str | None = None) -> N
         )
         change.run(f"UPDATE messages SET unread = 0 WHERE {still_unread}", (*batch, agent))
     in_order = sorted(shown, key=lambda row: row["event_id"])
-    latest = {row["thread_id"]: row for row in in_order if row["kind"] != "question"}
-    questions = [row for row in in_order if row["kind"] == "question"]
-    later = [row for row in questions if row["event_id"] > latest.get(row["thread_id"], row)["event_id"] - 1]
+    latest = {row["thread_id"]: row for row in in_order if not _may_come_early(row)}
+    early = filter(_may_come_early, in_order)
+    later = [row for row in early if row["event_id"] >= latest.get(row["thread_id"], row)["event_id"]]
     for row in (*latest.values(), *later):
         place = (row["thread_id"], agent)
         change.run(_MOVE, (*place, row["message_id"], row["event_id"], *place, *place, row["event_id"]))

@@ -164,9 +164,9 @@ def _withdraw_notices(change: Change, threads: list[ThreadRow]) -> None:
     """An unread "Cannot start" that is no longer true counts as read, unless older mail lies before it."""
     leaders = {thread.thread_id: thread.created_by for thread in threads}
     for row in change.all_in(
-        "SELECT m.event_id, m.message_id, m.thread_id, m.kind, m.to_agent, m.unread, e.type FROM messages m "
-        "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id IN ({}) AND m.unread + 0 = 1 "
-        "ORDER BY m.event_id",
+        "SELECT m.event_id, m.message_id, m.thread_id, m.kind, m.from_agent, m.to_agent, m.unread, e.type "
+        "FROM messages m JOIN events e ON e.event_id = m.event_id "
+        "WHERE m.thread_id IN ({}) AND m.unread + 0 = 1 ORDER BY m.event_id",
         list(leaders),
     ):
         if leaders.get(row["thread_id"]) != row["to_agent"]:

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 _OWN_OR_DELEGATED = """(thread_id = ? OR EXISTS (SELECT 1 FROM threads t
     WHERE t.thread_id = messages.thread_id AND t.created_by = messages.to_agent
         AND (t.lease_token IS NULL OR t.assigned_to <> messages.to_agent)))"""
+# Found from the threads that wait for review, however much else is unread.
+_CALLS_TO_REVIEW = """unread = 1 AND event_id IN (SELECT e.event_id FROM threads t
+    JOIN events e ON e.thread_id = t.thread_id AND e.event_id > t.handin_event_id
+    WHERE t.step <> 'work' AND t.step = 'review' AND t.stage = 'ready' AND e.type = 'review_wanted'
+) ORDER BY event_id + 0 LIMIT ?"""
 
 
 def mail_heads(context: Context, view: View, where: str, *given: int, to: str = "to_agent") -> list[Row]:
@@ -25,7 +30,7 @@ def mail_heads(context: Context, view: View, where: str, *given: int, to: str = 
 
 
 def next_heads(context: Context, view: View, limit: int) -> list[Row]:
-    """Unread mail in the order of delivery: open questions first, then the oldest.
+    """Unread mail in the order of delivery: open questions and calls to review first, then the oldest.
 
     Any leading part of the list may be marked read.
     """
@@ -34,6 +39,8 @@ def next_heads(context: Context, view: View, limit: int) -> list[Row]:
         # COALESCE steers the query onto the index of open questions, however much else is unread.
         where, to = "awaited = 1 AND unread = 1 ORDER BY event_id + 0 LIMIT ?", "COALESCE(to_agent, '')"
         rows += mail_heads(context, view, where, limit, to=to)
+        calls = mail_heads(context, view, _CALLS_TO_REVIEW, limit, to=to)
+        rows += [{**row, "awaited": 1} for row in calls]
     return questions_first(rows)[:limit]
 
 
