@@ -261,6 +261,7 @@ class ThreadState(Record):
     status: str
     step: str = "work"
     assigned_to: str | None = None
+    landed_commit: str | None = None
 
 
 class ReadResult(Result):

@@ -199,7 +199,7 @@ class Writes:
         if thread.step != "work" and is_instruction and to in (None, thread.author) and not is_remark:
             self._require_not_landing(thread)
             self.reached[f"instruction at {thread.step}"] += 1
-            interrupted = thread.holder if thread.step == "review" else None
+            interrupted = thread.assignee if thread.step == "review" else None
             self._enter(thread, "work")
             to = thread.assignee
         else:
@@ -349,7 +349,7 @@ class Writes:
         thread.attempts -= bool(thread.lease)
         self._requeue(thread)
         self._address(thread, to, pool)
-        self._post(thread, "control", agent, to)
+        self._post(thread, "control", agent, to).reassigns = True
         self._tell(thread, agent, to, former, thread.creator)
         return {"thread": thread}
 

@@ -45,9 +45,13 @@ class Model(Steps):
         task.mark_read(agent, shown[-1])
         return passed
 
+    def _needs_answer(self, mail, task):
+        is_open_call = mail.is_call and task.step == "review" and self.due(task)
+        return mail in task.open_questions or (is_open_call and mail in task.after(task.handed_in))
+
     def read(self, agent, limit, peek, timeout_seconds=None):
         unread = [(mail, task) for task in self.tasks for mail in task.unread(agent)]
-        unread.sort(key=lambda pair: (pair[0] not in pair[1].open_questions, pair[0].event))
+        unread.sort(key=lambda pair: (not self._needs_answer(*pair), pair[0].event))
         if not unread or (timeout_seconds is not None and all(mail.kind == "progress" for mail, _ in unread)):
             raise Refused("no_matching_work")
         shown = sorted(unread[:limit], key=lambda pair: pair[0].event)
@@ -118,10 +122,14 @@ class Model(Steps):
         upstream = [
             each for each in self.tasks if any(t.status == "pending" and t.depends_on(each) for t in tasks)
         ]
-        asked = any(
-            mail.to == agent != mail.sender for task in (*tasks, *upstream) for mail in task.open_questions
+        needed = [*tasks, *upstream]
+        needed += [
+            each for each in self.tasks if any(self.passed_over(t) and each.is_in_way_of(t) for t in needed)
+        ]
+        asked = any(mail.to == agent != mail.sender for task in needed for mail in task.open_questions)
+        to_review = any(
+            task.step == "review" and self.due(task) and task.assignee == agent for task in needed
         )
-        to_review = any(task.step == "review" and self.due(task) and task.assignee == agent for task in tasks)
         raise Refused(
             "no_matching_work", reason="question" if asked else "review" if to_review else "timeout"
         )

@@ -13,7 +13,7 @@ class Steps(Writes):
         if task.step == "work":
             mail = self._finish(task)
         elif task.step == "review" and task.assignee:
-            self._post(task, "control", "inbox", task.assignee)
+            self._post(task, "control", "inbox", task.assignee).is_call = True
         return {"thread": task, "message": mail, "unread": unread}
 
     def _finish(self, task):
@@ -41,11 +41,12 @@ class Steps(Writes):
             self._require_lease(agent, task, token)
         if commit not in (None, task.commit):
             raise Refused("invalid_state")
-        holder = task.holder
-        if holder == agent:
+        reviewer = task.assignee
+        told_more = any(m.is_instruction and not (m.is_call or m.reassigns) for m in task.unread(agent))
+        if task.holder == agent or (told_more and not commit and agent != task.creator):
             self._require_instructions_read(agent, task)
         mail = verdict()
-        self._tell(task, agent, None, holder)
+        self._tell(task, agent, None, reviewer)
         return {"thread": task, "message": mail}
 
     def approve(self, agent, thread, lease_token, summary, commit):
@@ -107,7 +108,7 @@ class Steps(Writes):
         if reason == "needs_creator":
             self._enter(thread, "review")
             thread.assignee, thread.pool = thread.creator, None
-            self._post(thread, "control", "inbox", thread.creator, summary)
+            self._post(thread, "control", "inbox", thread.creator, summary).is_call = True
         else:
             self._send_back(agent, thread, summary, files)
         return {"thread_id": thread}

@@ -24,6 +24,8 @@ class Mail:
     summary: str | None = None
     answers: "Mail | None" = None
     says_stuck: bool = False
+    is_call: bool = False
+    reassigns: bool = False
     # Both are learnt from the event log.
     id: str | None = None
     event: float = float("inf")

@@ -129,6 +129,10 @@ def test_a_failure_sends_few_notices_and_reopening_takes_them_back(team):
     with pytest.raises(InvalidState, match=r"\[t0\], which was cancelled") as caught:
         team.a.claim(last)
     assert f"inbox reopen --thread {head}" in caught.value.hint
+    assert f"it depends on {head} [t0], which was cancelled" in answer_text(
+        "status", team.a.status().to_dict()
+    )
+    assert team.a.status(limit=1).attention[0].summary.endswith("which cannot start")
     team.leader.reopen(head)
     assert team.leader.status().unread == 0
 

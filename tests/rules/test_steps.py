@@ -107,6 +107,7 @@ def test_a_verdict_is_on_one_commit(team, checkout):
             refused(thread)
     as_lander(team, thread, lambda change, row: steps.finish(change, row, "f" * 40))
     assert team.thread(thread).landed_commit == "f" * 40
+    assert "landed as ffffffffffff" in answer_text("read", team.leader.read().to_dict())
     again = team.leader.reopen(thread).thread
     assert (again.step, again.commit, again.landed_commit) == ("work", None, None)
 
@@ -252,14 +253,16 @@ def test_a_new_leader_is_called_once_for_each_review_that_it_takes_over(team):
 
 def test_work_that_comes_back_says_why_first_and_to_claim_it(team):
     thread = team.held(reviewer="worker-b")
-    team.a.done(thread)
+    assert " handed in, " in answer_text("done", team.a.done(thread).to_dict())
     assert "to review it, claim it first" in answer_text("read", team.b.read().to_dict())
-    team.b.reject(thread, summary="The sign is wrong")
+    rejected = team.b.reject(thread, summary="The sign is wrong")
+    assert " rejected and sent back, " in answer_text("reject", rejected.to_dict())
     assert "to work on it, claim it first" in answer_text("read", team.a.read().to_dict())
     team.leader.reassign(thread, to="worker-c")
     brief = answer_text("claim", team["worker-c"].claim().to_dict())
     assert "The sign is wrong" in brief.partition("\nearlier:\n")[0]
-    assert "should stop" not in brief
+    assert "sent back by worker-b" in brief
+    assert "should stop" not in brief and "for your review" not in brief
 
 
 def test_a_landing_that_was_begun_is_settled_though_a_dependency_is_reopened(team, checkout, clock):

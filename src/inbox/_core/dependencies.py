@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _NEVER_DONE = ("failed", "cancelled", "stuck")
 # One change sends a leader this many notices of threads that cannot start, and one more for the rest.
 _MOST_NOTICES = 10
+_MOST_STEPS = 20
 _LINKS_DOWNSTREAM = """
     WITH RECURSIVE links (thread_id, depends_on) AS (
         SELECT thread_id, depends_on FROM dependencies WHERE depends_on = ?
@@ -184,9 +185,26 @@ def root_cause(
     while thread.standing() == "stuck":
         if known and thread in known:
             return known[thread]
-        lost = [other for other in needed_by(view, thread) if other.counted in _NEVER_DONE]
-        thread = min(lost, key=lambda other: other.counted == "stuck")
+        thread = _nearest_cause(view, thread)
     return thread
+
+
+def _nearest_cause(view: View, thread: ThreadRow) -> ThreadRow:
+    lost = [other for other in needed_by(view, thread) if other.counted in _NEVER_DONE]
+    return min(lost, key=lambda other: other.counted == "stuck")
+
+
+def why_each_is_stuck(view: View, threads: Sequence[ThreadRow]) -> list[str]:
+    """Like `why_stuck`, at a cost that no backlog raises: of a long chain, it names a link further up."""
+    nearest = {thread: _nearest_cause(view, thread) for thread in threads}
+    reasons = []
+    for thread in threads:
+        while thread.standing() == "stuck" and (
+            thread in nearest or len(nearest) < len(threads) + _MOST_STEPS
+        ):
+            nearest[thread] = thread = nearest.get(thread) or _nearest_cause(view, thread)
+        reasons.append(_blame(thread))
+    return reasons
 
 
 def why_stuck(view: View, thread: ThreadRow) -> str:
@@ -201,5 +219,5 @@ def stuck_hint(view: View, thread: ThreadRow) -> str:
 
 def _blame(cause: ThreadRow) -> str:
     key = f" [{cause.task_key}]" if cause.task_key else ""
-    state = "failed" if cause.status == "failed" else "was cancelled"
+    state = {"failed": "failed", "cancelled": "was cancelled"}.get(cause.status, "cannot start")
     return f"it depends on {cause.thread_id}{key}, which {state}"

@@ -7,7 +7,7 @@ from inbox._model import ReadResult, ThreadState
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.rows import ThreadRow, View
     from inbox._model import Message
     from inbox._store import Row
 
@@ -66,14 +66,18 @@ def delivery(view: View, rows: list[Row], messages: list[Message]) -> ReadResult
         messages=messages,
         more=len(rows) > len(messages),
         open_threads=own_counts(view)["open_threads"],
-        states=[
-            ThreadState(
-                thread_id=each.thread_id,
-                key=each.task_key,
-                status=each.status,
-                step=each.step,
-                assigned_to=each.assigned_to,
-            )
-            for each in threads
-        ],
+        states=list(map(_state, threads)),
     )
+
+
+def _state(thread: ThreadRow) -> ThreadState:
+    state = ThreadState(
+        thread_id=thread.thread_id,
+        key=thread.task_key,
+        status=thread.status,
+        step=thread.step,
+        assigned_to=thread.assigned_to,
+    )
+    if thread.landed_commit:
+        state.landed_commit = thread.landed_commit
+    return state

@@ -42,7 +42,9 @@ def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | N
     message = change.post(thread, "handed_in", "progress", thread.created_by, content)
     thread.handin_event_id = thread.last_event_id
     if thread.step == "review":
-        call_reviewer(change, thread, f"{change.agent} handed in work for your review: {content.summary}")
+        # The creator has just been sent the summary.
+        what = "" if thread.assigned_to == thread.created_by else f": {content.summary}"
+        call_reviewer(change, thread, f"{change.agent} handed in work for your review{what}")
     elif thread.step == "work":
         change.own_event_id = change.last_event_id + 1
         return finish(change, thread)

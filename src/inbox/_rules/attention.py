@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import timestamp
 from inbox._results import Attention
 from inbox._rules.list import latest
@@ -78,11 +79,10 @@ class Attending:
         ]
 
     def _stuck(self) -> list[Attention]:
+        threads = self._latest("stage = ?", "stuck")
         return [
-            _item(
-                "cannot_start", thread, thread.assigned_to, "It depends on work that failed or was cancelled"
-            )
-            for thread in self._latest("stage = ?", "stuck")
+            _item("cannot_start", thread, thread.assigned_to, why)
+            for thread, why in zip(threads, why_each_is_stuck(self.view, threads), strict=True)
         ]
 
     def _unclaimed(self) -> list[Attention]:

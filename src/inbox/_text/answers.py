@@ -20,7 +20,9 @@ _MOST_PLAN_LINES = 50
 
 
 def answer_text(command: str, data: Data) -> str:
-    return _RENDERERS.get(command, _written if "thread" in data else _many)(data)
+    if command in _RENDERERS:
+        return _RENDERERS[command](data)
+    return _written(command, data) if "thread" in data else _many(data)
 
 
 def error_text(error: Data) -> str:
@@ -40,12 +42,21 @@ def warning_text(warning: Data) -> str:
     return f"warning ({warning['code']}): {line(warning['message'])}"
 
 
-def _written(data: Data) -> str:
+def _outcome(command: str, data: Data) -> str:
     thread = data["thread"]
-    is_answered = data.get("question") and thread["status"] == "blocked"
-    parts = [
-        f"{thread_name(thread)} {'answered' if is_answered else records.standing(thread)} {owner(thread)}"
-    ]
+    if data.get("question") and thread["status"] == "blocked":
+        return "answered"
+    # Under a runner, `done` only notes the result and leaves the thread at work.
+    if command == "done" and thread["step"] != "work" and thread["status"] == "pending":
+        return f"handed in, now {records.standing(thread)}"
+    if command == "reject":
+        return f"rejected{' and sent back' * (thread['status'] == 'pending')}, now {records.standing(thread)}"
+    return "approved, now " * (command == "approve") + records.standing(thread)
+
+
+def _written(command: str, data: Data) -> str:
+    thread = data["thread"]
+    parts = [f"{thread_name(thread)} {_outcome(command, data)} {owner(thread)}"]
     if message := data.get("message"):
         parts.append(
             f"{message['kind']} {message['message_id']} to {name(message['to_agent'] or 'the pool')}"
@@ -87,9 +98,16 @@ def _claim(data: Data) -> str:
     thread = data["thread"]
     flag = f"--thread {thread['thread_id']}"
     latest, earlier = _latest_first(data)
-    lines = [thread_line(thread), records.thread_facts(thread)]
+    subject = thread["subject"]
+    is_repeated = len(subject.encode()) > records.SUBJECT_BYTES and any(
+        each["summary"] == subject for each in (*latest, *earlier)
+    )
+    heading = thread_line({**thread, "subject": "see its task below"} if is_repeated else thread)
+    lines = [heading, records.thread_facts(thread)]
     if latest:
-        lines += ["the latest word, which comes before all below:", *map(message_text, latest), "earlier:"]
+        how = "reopened" if latest[0]["kind"] == "task" else "sent back"
+        why = f"{how} by {name(latest[0]['from_agent'])}; this takes precedence over the earlier messages:"
+        lines += [why, *map(message_text, latest), "earlier:"]
     lines += [*map(message_text, earlier), *_dependencies(data["dependencies"])]
     if data["more"]:
         rest = " --dependencies" if len(data["dependencies"]) < len(thread["depends_on"]) else ""
@@ -133,7 +151,8 @@ def _without_notices(messages: list[Data], holder: str) -> list[Data]:
         for before, message in pairwise(messages)
         if message["kind"] != "control"
         or message["to_agent"] in (None, holder)
-        or (message["created_at"], message["from_agent"]) != (before["created_at"], before["from_agent"])
+        or message["created_at"] != before["created_at"]
+        or message["from_agent"] not in (before["from_agent"], SYSTEM)
     ]
 
 

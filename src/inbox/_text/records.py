@@ -138,7 +138,7 @@ def message_extras(message: Data) -> list[str]:
         size = "link" if each["size"] is None else f"{each['size']} bytes"
         extras.append(f"artifact {each['artifact_id']} ({line(each['kind'])}, {size}): {line(each['path'])}")
     if git := message["git"]:
-        extras.append(line(f"git: {git['branch'] or '(detached)'} {(git['commit'] or '')[:12]}".rstrip()))
+        extras.append(line("git: " + " ".join(filter(None, (git["branch"], (git["commit"] or "")[:12])))))
     if changes := message.get("changes"):
         extras.append(f"changed: {changes_words(changes)}")
     if message.get("answered"):
@@ -157,6 +157,8 @@ def own_body(message: Data) -> str:
 def news(thread: Data) -> str:
     """How the thread stands, unless its worker simply still has it."""
     status = thread.get("status")
+    if landed := thread.get("landed_commit"):
+        return f"(now done, landed as {landed[:12]}) "
     if status in CLOSED:
         return f"(now {status}) "
     if thread.get("step", "work") != "work":

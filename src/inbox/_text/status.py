@@ -100,6 +100,8 @@ def _held(thread: Data) -> str:
 def item_words(item: Data) -> str:
     if item["reason"] == "unclaimed":
         return f"{item['summary']}; reassign it: {item['subject']}"
+    if item["reason"] == "cannot_start":
+        return f"{item['summary']}: {item['subject']}"
     return str(item["summary"] if item["message_id"] else item["subject"])
 
 
