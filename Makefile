@@ -8,7 +8,9 @@ BIN := $(VENV)/bin
 demo: .venv-demo/.ready
 	.venv-demo/bin/inbox demo --code
 
+# The tests start thousands of processes, which would each compile the source if they may not cache it.
 test: $(VENV)/.ready
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.ready
