@@ -14,6 +14,7 @@ from evidence.observer import ids
 from inbox._store import Subscription
 
 _SLEEPS = 25
+_WAITS = ("claim", "read", "wait_reply", "ask", "wait", "watch")
 
 
 class _Enough(BaseException):
@@ -41,8 +42,8 @@ class WakingMachine(Machine):
     def compare(self):
         """A sleeping holder renews its lease behind the model's back."""
 
-    def _choose_wait(self, dice):
-        command = dice.choice(("claim", "read", "wait_reply", "ask", "wait", "watch"))
+    def _choose_wait(self, dice, commands):
+        command = dice.choice(commands)
         if command == "watch":
             task = dice.choice(self.model.tasks)
             options = dice.choice(({}, {"thread": task}, {"run": task.run}, {"status": "pending"}))
@@ -68,8 +69,8 @@ class WakingMachine(Machine):
             del store.transact
         return woken
 
-    def wait_among_commands(self, dice):
-        agent, command, options = self._choose_wait(dice)
+    def wait_among_commands(self, dice, commands):
+        agent, command, options = self._choose_wait(dice, commands)
         self.note(f"# asleep: {agent}.{command}({ids(options)})")
         sleepers = []
 
@@ -90,13 +91,17 @@ class WakingMachine(Machine):
 def check_wake_ups(db, clock, waits):
     """How often each kind of wait was seen to be woken."""
     tally, dice = Counter(), random.Random(SEED)
-    for _ in range(waits):
+    for tried in range(2 * waits):
+        # Any change to the rules changes the course of the run, so a kind that luck left out gets more tries.
+        commands = [each for each in _WAITS if tried < waits or not tally["woken", each]]
+        if not commands:
+            break
         machine = WakingMachine(db, clock, tally)
         try:
             machine.start(dice)
             machine.commands(dice)
             machine.steps(dice)
-            machine.wait_among_commands(dice)
+            machine.wait_among_commands(dice, commands)
         finally:
             machine.teardown()
     return {key[1]: times for key, times in tally.items() if key[0] == "woken"}
