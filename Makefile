@@ -31,6 +31,7 @@ harnesses: $(VENV)/.ready
 # Reinstalled every time, since the figures are those of a built wheel.
 bench:
 	test -d .venv-bench || $(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q --upgrade pip
 	.venv-bench/bin/pip install -q ".[postgres,serve]" -r benchmarks/requirements.txt
 	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
 	.venv-bench/bin/python -m benchmarks $(ARGS)

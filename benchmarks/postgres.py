@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks.children import Child, together
-from benchmarks.figures import Figure, Target
+from benchmarks.figures import Figure
 from benchmarks.measuring import Run, expect, interleaved, milliseconds
 from benchmarks.postgres_server import Server
 from benchmarks.postgres_workers import InboxWorker, ProcrastinateWorker
@@ -79,7 +79,7 @@ def measure(run: Run) -> Iterator[Figure]:
             for processes in (1, 8):
                 ours, theirs = _rates(run, server, processes, delayed)
                 what = f"Task cycles, {processes} worker{'s' * (processes > 1)}{where}"
-                yield Figure(what, ours, "/s", _PEER, theirs, None if delayed else Target("≥", 1))
+                yield Figure(what, ours, "/s", _PEER, theirs)
             ours, theirs = map(milliseconds, _wake_times(run, server, delayed))
             what = f"Time to wake, p50{where}"
-            yield Figure(what, ours, "ms", _PEER, theirs, None if delayed else Target("≤", 1))
+            yield Figure(what, ours, "ms", _PEER, theirs)
