@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from inbox import Forbidden, Inbox, InboxError, NoMatchingWork
+from inbox import Forbidden, Inbox, InboxError, NoMatchingWork, WorkFailed
 from inbox._api.runner import RunnerSession
 from support.server import Served
 
@@ -116,3 +116,34 @@ def test_a_viewer_sees_everything(scene):
     assert len(viewer.list().threads) == 6 and len(viewer.search(SECRET).messages) > 3
     with pytest.raises(NoMatchingWork):
         viewer.watch(timeout_seconds=0)
+
+
+def test_a_dependency_can_be_named_by_its_key(scene):
+    assert [each.summary for each in scene.worker.show("needed").messages] == ["The result"]
+    assert "not_found" in said(scene.worker.show, f"{SECRET}-key")
+
+
+def test_a_worker_is_not_told_of_questions_on_other_threads(scene):
+    assert "a question waits" in said(scene.served.member("boss", "leader").read)
+    assert "question" not in said(scene.worker.read)
+
+
+def test_its_threads_stand_as_they_do_for_a_leader_when_others_hold_them_up(scene):
+    leader, worker = scene.served.local, scene.worker
+    leader.cancel("open")
+    with pytest.raises(WorkFailed, match="can never start"):
+        worker.wait("later", timeout_seconds=0)
+    first = leader.send(to="leader", paths="src/**", summary=SECRET).thread.thread_id
+    second = leader.send(to="w", paths="src/a", summary="s").thread.thread_id
+    leader.claim(first)
+    assert worker.list().to_dict()["threads"][0] == leader.show(second).thread.to_dict()
+    assert second not in said(worker.fetch)
+
+
+def test_a_wait_looks_past_a_question_on_a_thread_that_others_depend_on(scene):
+    leader, worker = scene.served.local, scene.worker
+    asked = leader.send(to="w", summary="s").thread.thread_id
+    leader.send(to="other", depends_on=asked, summary=SECRET)
+    leader.send(thread=asked, kind="question", summary="How far?")
+    with pytest.raises(NoMatchingWork, match="0 of 1 done"):
+        worker.wait("later", timeout_seconds=0)

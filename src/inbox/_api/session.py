@@ -66,10 +66,11 @@ class Session(Inbox):
     def lost(self, result: object) -> None:
         """The answer never reached the caller: its mail stays unread, and work it took goes back."""
         if isinstance(result, ClaimResult) and not result.replayed:
+            from inbox._rules.delivery import LOST_CLAIM
+
             claim = {"thread": result.thread.thread_id, "lease_token": result.lease.lease_token}
-            summary = "Handed back: the claim's answer never reached the worker."
             try:
-                self._backend.call("release", {**claim, "summary": summary})
+                self._backend.call("release", {**claim, "summary": LOST_CLAIM})
             except InboxError:
                 pass  # the lease will lapse instead
 

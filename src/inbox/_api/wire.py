@@ -29,11 +29,11 @@ HEARTBEAT_SECONDS = 15.0
 MAX_CALL_BYTES = 32 << 20
 MAX_PLAN_BYTES = 128 << 20
 
+# Nothing else is imported at the other side's word.
 _RECORD_MODULES = tuple(
     f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.", "upkeep.")
 )
 _PLAIN = frozenset((str, int, float, bool, type(None)))
-# Nothing else is imported at the other side's word.
 
 
 def most_bytes(name: str) -> int:

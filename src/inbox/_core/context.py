@@ -37,6 +37,8 @@ class Context:
     resumed: tuple[int, float] | None = None
     # Seconds between a wait's unprompted looks, for a server that has many waits.
     safety_poll: float | None = None
+    # False for a token that is limited to its own threads.
+    sees_everything = True
     # Told how many of the threads that `wait` waits for are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
 

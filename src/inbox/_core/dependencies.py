@@ -190,7 +190,7 @@ def root_cause(
 
 
 def _nearest_cause(view: View, thread: ThreadRow) -> ThreadRow:
-    lost = [other for other in needed_by(view, thread) if other.counted in _NEVER_DONE]
+    lost = [other for other in needed_by(view.unnarrowed or view, thread) if other.counted in _NEVER_DONE]
     return min(lost, key=lambda other: other.counted == "stuck")
 
 

@@ -186,6 +186,9 @@ class ThreadRow:
 
 
 class View:
+    # Set by a server that shows the caller only its own threads: the same snapshot, with all of them.
+    unnarrowed: View | None = None
+
     def __init__(self, tx: Transaction, agent: str | None) -> None:
         self.tx = tx
         self.agent = agent
@@ -239,7 +242,7 @@ class View:
             from inbox._core.paths import Holders
 
             self._holders = Holders(
-                self.all(
+                (self.unnarrowed or self).all(
                     "SELECT thread_id, paths, holds_paths, turn_files, holds_turn FROM threads "
                     "WHERE holds_paths + holds_turn > 0 ORDER BY seq"
                 )

@@ -169,7 +169,9 @@ class _Mail:
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         if open_threads:
             hint = f"Carry on with your work, or wait for news: {command('read', wait=True)}"
-        elif asked := self.context.read(lambda view: view.heads(_ASKED_OF_OTHERS, (self.agent,))):
+        elif self.context.sees_everything and (
+            asked := self.context.read(lambda view: view.heads(_ASKED_OF_OTHERS, (self.agent,)))
+        ):
             leader = asked[0]["to_agent"]
             hint = (
                 f"Nothing of yours is open, but a question waits for {leader}: see {command('status')}. "

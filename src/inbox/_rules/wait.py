@@ -126,6 +126,7 @@ def _failure(view: View, thread: ThreadRow) -> WorkFailed:
 
 def _holds_up(view: View, thread: ThreadRow, thread_ids: set[str], run: str | None) -> bool:
     """Whether the thread is awaited, or keeps one that is from starting, as a dependency or by its paths."""
+    view = view.unnarrowed or view
 
     def is_awaited(each: ThreadRow) -> bool:
         return each.thread_id in thread_ids or (run is not None and each.run_id == run)

@@ -65,6 +65,7 @@ class ServedContext(Context):
         super().__init__(line.store, caller, line, deferred)
         self.identity, self.right, self._request = identity, right, request
         self.resumed, self.on_progress = request.resumed, line.on_progress
+        self.sees_everything = identity.sees_everything
         self.is_narrowed = not identity.sees_everything
         # The thread that the call names, until the caller's standing with it has been checked.
         self.thread_id: str | None = None
@@ -86,7 +87,9 @@ class ServedContext(Context):
         def admitted(view: View) -> T:
             self._admit(view, self._answer_key())
             if self.is_narrowed:
-                view.tx = NarrowedTransaction(view.tx, self.identity)
+                view.unnarrowed = View(view.tx, view.agent)
+                with_needed = self.right.thread == rights.OWN_OR_NEEDED
+                view.tx = NarrowedTransaction(view.tx, self.identity, with_needed)
             return work(view)
 
         self._expect(self._answer_key())

@@ -62,18 +62,26 @@ class NarrowedTransaction(Transaction):
 
     Each query gets a WITH clause that hides the real tables behind their own names. So counts, pages and
     error details all come out as if nothing else existed, and no rule needs a filter of its own.
+    `with_needed` adds the rows of the threads that the caller's depend on, but not their messages.
     """
 
-    def __init__(self, tx: Transaction, identity: Identity) -> None:
+    def __init__(self, tx: Transaction, identity: Identity, with_needed: bool) -> None:
         self._tx, self.now, self.topics = tx, tx.now, tx.topics
         self._schema = schema = f'"{tx.schema}"'
         own, given = identity.own_threads("own")
         on_own = (
             f"(SELECT 1 FROM {schema}.threads own WHERE own.thread_id = r.thread_id AND {own}) IS NOT NULL"
         )
+        threads = identity.own_threads("r")
+        if with_needed:
+            is_needed = (
+                f"EXISTS (SELECT 1 FROM {schema}.dependencies d JOIN {schema}.threads own "
+                f"ON own.thread_id = d.thread_id WHERE d.depends_on = r.thread_id AND {own})"
+            )
+            threads = f"{threads[0]} OR {is_needed}", [*threads[1], *given]
         pools = identity.pools or [""]
         self._conditions: dict[str, Query] = {
-            "threads": identity.own_threads("r"),
+            "threads": threads,
             "messages": (on_own, given),
             "events": (on_own, given),
             "recipients": (

@@ -117,7 +117,7 @@ class Served(Backend):
         rights.require_arguments(identity, name, keywords)
         defers = line.undelivered is not None and name not in ("confirm_delivery", "take_mail")
         context = ServedContext(line, self.caller, identity, right, request, defers)
-        # Keys are looked up among the caller's own threads, so that it learns nothing of the others.
+        # Keys are looked up among the threads that the caller may see, so it learns nothing of the others.
         keywords = context.with_thread_ids(keywords)
         if not identity.sees_everything:
             self._confine(context, name, keywords)

@@ -65,7 +65,6 @@ class SharedStore(Store):
     def __init__(self, store: Store) -> None:
         self.unshared = store
         self.name, self.target, self.is_remote = store.name, store.target, store.is_remote
-        self.is_remote = store.is_remote
         self._readers = threading.Semaphore(_MOST_READERS)
         self._guard = threading.Lock()
         self._queue: list[_Write] = []
