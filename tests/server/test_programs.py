@@ -1,6 +1,7 @@
 """The runner, the lander, the hook and MCP on a server, each with the least right that it needs."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,9 @@ def test_a_change_is_made_reviewed_and_landed(served, remote, tmp_path):
         inbox claim --pool crew; test $? = 60 || exit 1
         echo x > $INBOX_THREAD && git add -A && git commit -qm Change && inbox done --summary Made"""
     no_token = 'test -z "$INBOX_TOKEN"'
+    hook = Path(remote.folder, ".git", "hooks", "reference-transaction")
+    hook.write_text(f'#!/bin/sh\necho "$INBOX_TOKEN" >> {tmp_path}/seen-by-hooks\n')
+    hook.chmod(0o755)
     flags = ("--until-idle", "--worktree")
     programs = [
         remote.start(
@@ -69,6 +73,7 @@ def test_a_change_is_made_reviewed_and_landed(served, remote, tmp_path):
     assert [each.data["agent"] for each in answers] == ["coder", "critic"]
     given = (tmp_path / "tokens").read_text().split()
     assert len({coder, *given}) == 3
+    assert set((tmp_path / "seen-by-hooks").read_text().split()) == set(given)
     seen = [boss.logs(first).text, *(json.dumps(boss.show(each).to_dict()) for each in (first, second))]
     assert not any(token in text for token in given for text in [*seen, *(each.stderr for each in answers)])
 

@@ -71,13 +71,15 @@ def without_repository(env: Mapping[str, str]) -> dict[str, str]:
 
 def start_git(folder: Folder, *words: str, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """Start git in `folder`, with a pipe for each of its three streams."""
+    inherited = without_repository(os.environ)
+    inherited.pop("INBOX_TOKEN", None)  # git runs hooks and filters, which may be a worker's code
     try:
         return subprocess.Popen(
             ["git", "-C", folder, *words],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**without_repository(os.environ), **_SETTINGS, **(env or {})},
+            env={**inherited, **_SETTINGS, **(env or {})},
             start_new_session=True,  # so that Ctrl-C leaves nothing half made
         )
     except OSError as error:
