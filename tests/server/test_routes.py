@@ -1,5 +1,6 @@
 """The routes that any HTTP client can use, their limits, and the board behind its sign-in."""
 
+import http.client
 import json
 import socket
 from contextlib import suppress
@@ -104,6 +105,37 @@ def test_bodies_heads_and_connections_have_limits(served, monkeypatch):
     assert exchanged(served, head) == b""
     monkeypatch.setattr(listen, "MOST_CONNECTIONS", 0)
     assert exchanged(served, b"") == b"HTTP/1.1 503"
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/actions/send"])
+def test_the_tools_and_the_board_have_the_same_limits(served, monkeypatch, path):
+    head = (
+        f"POST {path} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {served.token('v', 'viewer')}\r\n"
+        "origin: http://x\r\ncontent-type: application/x-www-form-urlencoded\r\ncontent-length: %d\r\n\r\n"
+    ).encode()
+    assert exchanged(served, head % (wire.MAX_CALL_BYTES + 1)) == b"HTTP/1.1 413"
+    monkeypatch.setattr("inbox._server.bodies.STALL_SECONDS", 0.01)
+    assert exchanged(served, head % 10) == b"HTTP/1.1 408"
+
+
+def test_a_refused_client_that_falls_silent_is_let_go(served):
+    served._server.config.timeout_keep_alive = 0.5
+    with socket.create_connection(("127.0.0.1", served.port), PATIENCE) as client, suppress(ConnectionError):
+        client.sendall(b"POST /v1/send HTTP/1.1\r\nhost: x\r\ncontent-length: 10\r\n\r\n")
+        answer = http.client.HTTPResponse(client)
+        answer.begin()
+        assert answer.status == 401 and answer.read()
+        client.sendall(b"{")
+        assert client.recv(1) == b""
+
+
+def test_a_slow_download_holds_up_no_other_call(served, tmp_path):
+    (file := tmp_path / "large").write_bytes(bytes(24 << 20))
+    (artifact,) = served.local.send(to="w", summary="s", artifact=file).message.artifacts
+    token = served.token("w", "worker")
+    wanted = {"json": {"artifact_id": artifact.artifact_id}, "headers": {"authorization": f"Bearer {token}"}}
+    with served.http.stream("POST", "/v1/artifact", **wanted):
+        assert served.post(token, "/v1/status").json()["ok"]
 
 
 @pytest.mark.parametrize("path", ["/v1/send", "/v1/call/send"])

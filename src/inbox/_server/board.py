@@ -17,7 +17,7 @@ from inbox._board.live import Pulse
 from inbox._board.rendering import Visitor, sign_in_page
 from inbox._errors import Forbidden, InboxError, Unauthorized
 from inbox._server import answers
-from inbox._server.bodies import read_whole
+from inbox._server.bodies import read_whole, within_limits
 from inbox._server.guard import Guard, bearer_token
 
 _SIGN_IN, _SIGN_OUT = "/sign-in", "/sign-out"
@@ -39,6 +39,8 @@ class SignedInBoard:
         request = Request(scope, receive)
         try:
             response = await self._intercept(request)
+            if response is None and request.method == "POST":
+                receive = await within_limits(request)
         except InboxError as error:
             if "text/html" in request.headers.get("accept", ""):
                 is_first_visit = not request.cookies.get(_cookie(request)) and request.method == "GET"

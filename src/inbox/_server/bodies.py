@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
+from starlette.types import Message, Receive
 
 from inbox._api import wire
 from inbox._errors import InvalidInput
@@ -50,6 +51,16 @@ async def pieces(request: Request, limit: int) -> AsyncGenerator[bytes]:
 
 async def read_whole(request: Request, limit: int) -> bytes:
     return b"".join([piece async for piece in pieces(request, limit)])
+
+
+async def within_limits(request: Request) -> Receive:
+    """Reads the body of a route that is another application's, and returns a `receive` that repeats it."""
+    unsent = [await read_whole(request, wire.MAX_CALL_BYTES)]
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": unsent.pop()} if unsent else await request.receive()
+
+    return receive
 
 
 async def read_call(request: Request, name: str) -> Body:

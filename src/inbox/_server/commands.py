@@ -74,6 +74,8 @@ class CommandRoute:
             outcome = call.outcome.result()
             is_cut_short = isinstance(outcome, NoMatchingWork) and line.stopped
             call.leave()
+            if answers.is_download(outcome):
+                call.taken()  # it carries no mail, and the name's next calls must not wait for a slow reader
             await _response(scope["path"], answers.shutting_down() if is_cut_short else outcome)(
                 scope, receive, send
             )

@@ -50,6 +50,11 @@ class _Protocol(HttpToolsProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > MOST_HEAD_BYTES:
                 self.transport.abort()
+        elif self.cycle is not None and self.cycle.response_complete:
+            # The rest of a refused body. Uvicorn has stopped its idle timer, and would wait for ever.
+            self.timeout_keep_alive_task = self.loop.call_later(
+                self.timeout_keep_alive, self.timeout_keep_alive_handler
+            )
 
     def on_message_begin(self) -> None:
         self._is_in_head = True

@@ -6,6 +6,7 @@ import asyncio
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from inbox._api.background import BackgroundCalls
@@ -16,6 +17,7 @@ from inbox._api.served.rights import RIGHTS
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import OUTPUT_BUDGET_BYTES
+from inbox._server.bodies import within_limits
 
 if TYPE_CHECKING:
     from inbox._mcp.http import HttpTools
@@ -40,6 +42,7 @@ class McpRoute:
         self._starting = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        receive = await within_limits(Request(scope, receive))
         await (await self._started()).answer(scope, receive, send, _Client(self._gate, scope["identity"]))
 
     async def _started(self) -> HttpTools:
