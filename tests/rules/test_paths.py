@@ -78,3 +78,8 @@ def test_a_thread_that_waits_on_a_dependency_holds_no_paths(team):
     team.leader.edit(first, depends_on=second)
     team.b.done(team.b.claim().thread.thread_id)
     assert team.a.claim().thread.thread_id == first
+
+
+def test_two_stars_before_an_extension_reach_into_folders(team):
+    team.held(paths="src/**.py")
+    assert not team.thread(team.sent(paths="src/auth/tokens.py")).ready

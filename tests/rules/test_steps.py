@@ -289,3 +289,11 @@ def test_a_call_to_review_comes_first_and_once_however_much_is_before_it(team):
     assert [each.kind for each in team.leader.read(limit=3).messages] == ["progress", "progress", "control"]
     assert faults(team.db) == []
     assert [each.kind for each in team.leader.read().messages] == ["progress"] * 5
+
+
+def test_status_asks_for_a_lander_when_nothing_takes_the_work(team, checkout, clock):
+    handed_in(team, checkout, land="main")
+    team.leader.read()
+    assert team.leader.status().next == "inbox read --wait"
+    clock.advance(11)
+    assert team.leader.status().next == 'inbox land --branch main --check "..."'

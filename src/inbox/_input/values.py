@@ -253,6 +253,8 @@ def path_patterns(value: Many) -> list[str]:
                 f"{option('paths')} cannot take {quoted(given)}",
                 "List files or folders from the repository's top, with *, ?, [] or **, like src/**/*.py.",
             )
+        # People write `src/**.py` for `src/**/*.py`.
+        parts = [f"**/{part[1:]}" if part.startswith("**") and part.strip("*") else part for part in parts]
         patterns.append("/".join(parts) or "**")
     if len(patterns) > MAX_PATHS:
         raise InvalidInput(

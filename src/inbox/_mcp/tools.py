@@ -14,7 +14,7 @@ WAIT_SECONDS = 50
 
 # What a model must know beyond the command's summary. The table's own details speak of flags and exit codes.
 _ADVICE = {
-    "send": "Give to or pool for new work, or thread for an instruction. To answer a question, use reply.",
+    "send": "Give to or pool for new work, or thread for an instruction. To answer, use reply.",
     "claim": "By default the next ready one. End it with done or fail; at step review, approve or reject.",
     "update": "Renews your lease.",
     "ask": "If no answer came yet, repeat the same call: it does not ask twice.",
@@ -33,27 +33,28 @@ _READ_ONLY = ("show", "list", "status")
 _TYPES = {"int": "integer", "number": "number", "switch": "boolean", "text": "string", "file": "string"}
 _HELP = {
     "body_file": "Or: a file in the project",
-    "payload_file": "Or: a JSON file in the project",
     "artifact": "Files in the project to store with it, or URLs",
     "idempotency_key": "Makes repeating the call harmless",
+    "dependencies": "Also its dependencies' results",
+    "paths": "What it will touch; overlaps take turns",
     "commit": "Only if this is under review",
     "wait": f"Wait up to {WAIT_SECONDS} s for one",
-    "timeout_seconds": f"Wait this long, not {WAIT_SECONDS} s",
+    "timeout_seconds": f"Instead of {WAIT_SECONDS} s",
 }
-AGENT = Option("--agent", "NAME", "Who you are, unless the server has your name")
+AGENT = Option("--agent", "NAME", "Your name, unless the server has it")
 PAYLOAD = Option("--payload", "JSON", "Structured data to go with it", "json")
 # `agent` names the sender, and `read` marks mail read, which leaves `show` read-only.
 _LEFT_OUT = ("from_agent", "mark_read")
 # The same on many tools, so only `send` explains them.
 _SHARED = (*CONTENT, PAYLOAD, AGENT, LEASE_TOKEN)
 # Their names say it all.
-_PLAIN = "limit offset subject body assigned_to created_by max_attempts message in_reply_to peek"
+_PLAIN = """limit offset subject summary body assigned_to created_by max_attempts max_rounds message
+    in_reply_to peek run reason unread payload payload_file artifact_kind encoding"""
 # Taken wherever the command takes them, but seldom needed, so a tool does not list them.
-_RARE = "payload_file artifact_kind encoding"
+_RARE = "payload_file artifact_kind encoding body_file payload artifact idempotency_key"
 _UNLISTED = {
     "send": "key",
-    **dict.fromkeys(("update", "ask", "reply", "done", "fail"), _RARE),
-    **dict.fromkeys(("approve", "reject"), f"{_RARE} body_file payload artifact idempotency_key"),
+    **dict.fromkeys(("approve", "reject"), _RARE),
 }
 
 
@@ -108,8 +109,8 @@ class Tool:
         is_plain = (
             option.choices
             or option.keyword in _PLAIN.split()
-            or (option.keyword in ("thread", "run") and self.name != "send")
-            or (option.keyword == "pool" and self.name == "list")
+            or (option.keyword == "thread" and self.name != "send")
+            or (self.name, option.keyword) in (("list", "pool"), ("show", "last"), ("reply", "to"))
         )
         if not is_plain and (self.name == "send" or option not in _SHARED):
             schema["description"] = _HELP.get(option.keyword, option.help)

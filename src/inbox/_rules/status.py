@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 _MOST_IDLE_AGENTS = 200
+_LANDER_PATIENCE = 10 * 1_000_000  # microseconds
 
 
 def status(context: Context, *, run: str | None = None, limit: int = DEFAULT_LIMIT) -> StatusResult:
@@ -123,6 +124,8 @@ def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, statu
             return command("claim", thread=item.thread_id)
         if item.reason == "cannot_start" and item.to_agent == agent:
             return command("show", thread=item.thread_id)
+    if status.steps and not status.pauses and (branch := _without_lander(view, agent)):
+        return command("land", branch=branch, check=TEXT)
     if own["open_threads"] and not any_in_stage(view, "agent", agent, "waiting", "ready"):
         return command("read", wait=True)
     finished = latest(view, [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in CLOSED], 1)
@@ -134,3 +137,14 @@ def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, statu
             return command("adopt", from_leader=status.quiet_leaders[0])
     # The claim itself says so if the agent was dismissed.
     return command("claim", pool=pools, wait=True)
+
+
+def _without_lander(view: View, agent: str) -> str | None:
+    """A branch on which the agent's threads wait to land, though a lander would have taken them by now."""
+    waiting = view.one(
+        "SELECT land_branch FROM threads t WHERE step <> 'work' AND step = 'land' AND stage = 'ready' "
+        "AND created_by || '' = ? AND updated_at < ? AND NOT EXISTS (SELECT 1 FROM threads o WHERE "
+        f"o.land_branch = t.land_branch AND o.stage IN ({marks(HELD)}) AND o.step = 'land') LIMIT 1",
+        (agent, view.now - _LANDER_PATIENCE, *HELD),
+    )
+    return waiting["land_branch"] if waiting else None
