@@ -114,8 +114,14 @@ def test_a_dependency_shows_its_result_and_nothing_else(scene):
 def test_a_viewer_sees_everything(scene):
     viewer = scene.served.member("v", "viewer")
     assert len(viewer.list().threads) == 6 and len(viewer.search(SECRET).messages) > 3
+    assert "no pending thread for v" in said(viewer.fetch)
     with pytest.raises(NoMatchingWork):
         viewer.watch(timeout_seconds=0)
+
+
+def test_a_worker_learns_the_cost_of_its_own_runs_only(scene):
+    runner = RunnerSession(scene.worker)
+    assert runner.spending([], ["shared", f"{SECRET}-run"], None).runs == ["shared"]
 
 
 def test_a_dependency_can_be_named_by_its_key(scene):

@@ -29,6 +29,7 @@ _CARRIER = """SELECT m.thread_id, m.kind, m.to_agent, CASE WHEN {} THEN 1 ELSE 0
         CASE WHEN t.handin_event_id = m.event_id THEN 1 ELSE 0 END AS is_handed_in
     FROM artifacts a JOIN messages m ON m.event_id = a.event_id JOIN threads t ON t.thread_id = m.thread_id
     WHERE a.artifact_id = ?"""
+_RUNS_AMONG = "SELECT DISTINCT run_id FROM threads WHERE run_id IN ({})"
 
 
 def _no_path(path: str) -> NoReturn:
@@ -116,7 +117,9 @@ class Served(Backend):
         keywords = _completed(name, keywords, identity, request)
         rights.require_arguments(identity, name, keywords)
         defers = line.undelivered is not None and name not in ("confirm_delivery", "take_mail")
-        context = ServedContext(line, self.caller, identity, right, request, defers)
+        # `fetch` marks nothing read, and without a pool it needs a name.
+        caller = Caller(identity.name) if (identity.role, name) == ("viewer", "fetch") else self.caller
+        context = ServedContext(line, caller, identity, right, request, defers)
         # Keys are looked up among the threads that the caller may see, so it learns nothing of the others.
         keywords = context.with_thread_ids(keywords)
         if not identity.sees_everything:
@@ -135,6 +138,10 @@ class Served(Backend):
 
     def _confine(self, context: ServedContext, name: str, keywords: dict[str, Any]) -> None:
         named = values.labels(keywords.get("thread"), "thread")
+        if name == "spending" and (runs := keywords["runs"]):
+            asked = [values.label(each, "run") for each in runs]
+            rows = context.read(lambda view: view.all_in(_RUNS_AMONG, asked))
+            keywords["runs"] = [row["run_id"] for row in rows]
         context.is_narrowed = False
         if name == "artifact":
             artifact_id = values.label(keywords["artifact_id"], "the artifact's id")

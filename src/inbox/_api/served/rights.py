@@ -79,7 +79,8 @@ RIGHTS = {
     # The lander's.
     **_each("take_landings begin_landing finish_landing call_off_landing", _LAND),
     **_each("return_landing release_landings report_troubles", _LAND),
-    **_each("wait_to_land renew_landings hand_ins_among landed_commits", replace(_LAND, repeatable=True)),
+    **_each("wait_to_land renew_landings hand_ins_among", replace(_LAND, repeatable=True)),
+    "landed_commits": replace(_LAND, narrowed=True, repeatable=True),
     # It hands back what others hold, as `inbox run` acts under several names.
     "take_over": Right(("admin",)),
     "export": Right(("admin",), repeatable=True),
