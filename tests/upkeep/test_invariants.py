@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._store import WRITE
 from inbox._upkeep import invariants
 from inbox._upkeep.derived import DERIVED

@@ -7,11 +7,11 @@ import re
 import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
 
 from inbox._api.observer import Entry
 from inbox._model import CLOSED, Artifact, Message, Thread
 from inbox._results import Pause
+from inbox._text.options import options
 from inbox._text.records import changes_words, counted, own_body
 from inbox._text.safe import line, name
 from inbox._text.status import age
@@ -21,7 +21,6 @@ from inbox._text.usage import dollars, duration, tokens, usage_text
 STATUS_ORDER = ("blocked", "in_progress", "claimed", "pending", "failed", "done", "cancelled")
 # Characters of a body or payload on a page; the whole is a link away.
 LONGEST_TEXT = 20_000
-MOST_OPTIONS = 200
 _HUES = 8
 _EVENTS = {
     "sent": "sent",
@@ -153,21 +152,6 @@ def status_words(status: str) -> str:
 def entry_label(entry: Entry) -> str:
     kind = entry.message.kind
     return _ENTRY_LABELS.get(entry.event) or ("Instruction" if kind == "control" else kind.capitalize())
-
-
-def options(question: Message) -> list[tuple[str, str]]:
-    """List the answers that a question offers, each with its description if it has one."""
-    payload = question.payload_json
-    given = payload.get("options") if isinstance(payload, dict) else None
-    if not isinstance(given, list):
-        return []
-    return [offer for offer in map(_option, given[:MOST_OPTIONS]) if offer[0].strip()]
-
-
-def _option(given: Any) -> tuple[str, str]:
-    if isinstance(given, dict) and isinstance(label := given.get("label"), str):
-        return line(label), line(str(given.get("description") or ""))
-    return line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)), ""
 
 
 def file_name(artifact: Artifact) -> str:

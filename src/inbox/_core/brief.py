@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from inbox._core import cursors
-from inbox._core.rows import messages_query
+from inbox._core.view import messages_query
 from inbox._model import ClaimedLease, ClaimResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._model import Dependency, Message
     from inbox._store import Query, Row
 

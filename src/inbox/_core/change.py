@@ -9,16 +9,8 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from inbox._core.rows import (
-    ThreadRow,
-    View,
-    artifact_record,
-    as_json,
-    landing_pool,
-    marks,
-    message_record,
-    status_of,
-)
+from inbox._core.rows import ThreadRow, artifact_record, as_json, landing_pool, message_record, status_of
+from inbox._core.view import View, marks
 from inbox._model import CLOSED, OPEN, SYSTEM, Message, Notice
 from inbox._store import EVERYTHING
 from inbox._wording import worded

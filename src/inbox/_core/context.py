@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 
 from inbox._core.change import Change
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._errors import NoInbox, NoName, StorageBusy
 from inbox._input import values
 from inbox._model import SYSTEM, Notice

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core.rows import MESSAGE_HEAD, batches, marks
+from inbox._core.view import MESSAGE_HEAD, batches, marks
 from inbox._model import SYSTEM
 
 TYPE_CHECKING = False
@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from inbox._core.change import Change
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._model import Message
     from inbox._store import Query, Row
 

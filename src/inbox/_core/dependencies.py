@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from inbox._core.change import Change
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
 
 _NEVER_DONE = ("failed", "cancelled", "stuck")
 # One change sends a leader this many notices of threads that cannot start, and one more for the rest.

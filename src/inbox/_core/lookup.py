@@ -6,7 +6,7 @@ from inbox._errors import InvalidInput, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from inbox._core.rows import View
+    from inbox._core.view import View
     from inbox._store import Row
 
 _MOST_CANDIDATES = 10

@@ -7,7 +7,8 @@ from inbox._model import ReadResult, ThreadState
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._model import Message
     from inbox._store import Row
 

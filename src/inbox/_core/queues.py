@@ -9,7 +9,8 @@ from inbox._model import HELD, PRIORITIES
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._store import Query
 
 # A waiting worker says so again within this time, so that a killed one soon stops showing as waiting.

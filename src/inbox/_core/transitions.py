@@ -13,7 +13,8 @@ from inbox._wording import command, option, worded
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._input.content import Content
     from inbox._model import Message
     from inbox._store import Query, Row

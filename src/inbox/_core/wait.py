@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from inbox._core.context import Context, R
-    from inbox._core.rows import View
+    from inbox._core.view import View
     from inbox._store import T
 
 # A writer can die between its commit and waking the waiters.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from inbox._core import transitions
 from inbox._core.cursors import CURSOR, forget_counts, unread_heads
-from inbox._core.rows import OPEN_STAGES, marks, queue_name
+from inbox._core.rows import OPEN_STAGES, queue_name
 from inbox._core.steps import call_reviewer
+from inbox._core.view import marks
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import note

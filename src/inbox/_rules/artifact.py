@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._core.context import Context
-from inbox._core.rows import View, artifact_record
+from inbox._core.rows import artifact_record
+from inbox._core.view import View
 from inbox._errors import InvalidInput, NotFound, quoted
 from inbox._input import values
 from inbox._results import ArtifactResult

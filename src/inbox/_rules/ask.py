@@ -6,7 +6,7 @@ import json
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
-from inbox._core.rows import messages_query
+from inbox._core.view import messages_query
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._errors import NoMatchingWork
     from inbox._input.content import Content, ContentArguments
     from inbox._model import Message

@@ -7,7 +7,8 @@ from typing import Any
 from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View, as_json, threads_query
+from inbox._core.rows import ThreadRow, as_json
+from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note

@@ -9,7 +9,8 @@ from inbox._rules.list import latest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._store import Row
 
 # After this long without a sign of it, an agent may be gone for good. Microseconds.

@@ -7,7 +7,8 @@ import time
 from inbox._core import brief, transitions
 from inbox._core.idempotency import earlier_use, fingerprint, key_queries
 from inbox._core.queues import CHECK_IN_SECONDS, Queues
-from inbox._core.rows import queue_name, threads_query, timestamp
+from inbox._core.rows import queue_name, timestamp
+from inbox._core.view import threads_query
 from inbox._core.wait import Wait, optional_wait
 from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork
 from inbox._input import values
@@ -18,7 +19,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._input.values import Many
     from inbox._model import ClaimResult
     from inbox._store import Query, Row

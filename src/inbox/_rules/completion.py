@@ -8,7 +8,7 @@ from inbox._model import SYSTEM
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
 
 _MOST_NAMES = 200
 _OPEN = "stage IN ('ready', 'waiting', 'stuck', 'claimed', 'in_progress', 'blocked')"

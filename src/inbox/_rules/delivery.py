@@ -5,7 +5,7 @@ from __future__ import annotations
 from inbox._core import transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import batches, heads_query, marks, threads_query
+from inbox._core.view import batches, heads_query, marks, threads_query
 from inbox._errors import InvalidInput, InvalidState, LeaseConflict, NotFound
 from inbox._input import values
 from inbox._model import ClaimResult

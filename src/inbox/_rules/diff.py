@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core.context import Context
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._input import values
 from inbox._model import Record
 from inbox._rules.done import compared_with

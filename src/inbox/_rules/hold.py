@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import key_queries, replay
-from inbox._core.rows import threads_query
+from inbox._core.view import threads_query
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.content import checkout_of, gather

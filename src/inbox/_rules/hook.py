@@ -7,7 +7,7 @@ the thread's mail read. The hook first looks, then prints, and only then reports
 from __future__ import annotations
 
 from inbox._core.mail import delivery, mail_heads, next_heads, own_counts
-from inbox._core.rows import MESSAGE_HEAD
+from inbox._core.view import MESSAGE_HEAD
 from inbox._input import values
 from inbox._model import HELD, ReadResult, Record, Result, Thread
 
@@ -15,7 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._store import Row
 
 _MOST_MESSAGES = 100

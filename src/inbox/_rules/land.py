@@ -9,7 +9,8 @@ from __future__ import annotations
 from inbox._core import pauses, steps, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, threads_query
+from inbox._core.rows import OPEN_STAGES, ThreadRow
+from inbox._core.view import View, batches, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note

@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import steps
 from inbox._core.change import queue_topic
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, ThreadRow, View, batches, landing_pool, marks, threads_query
+from inbox._core.rows import OPEN_STAGES, ThreadRow, landing_pool
+from inbox._core.view import View, batches, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._core.cursors import CURSOR
-from inbox._core.rows import batches, marks, stages
+from inbox._core.rows import stages
+from inbox._core.view import batches, marks
 from inbox._errors import NoMatchingWork
 from inbox._input import values
 from inbox._model import CLOSED, DEFAULT_LIMIT, DEFAULT_LIST_LIMIT, STATUSES, ThreadsResult
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._input.values import Many
 
     # A condition that one index serves in order of `last_event_id`, with its values.

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
 
 # For each thread. Older pieces are dropped whole.
 KEPT_BYTES = 256 << 10

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import View, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View
 from inbox._input import values
 from inbox._model import SYSTEM, Record
 

@@ -14,7 +14,7 @@ from inbox._wording import command, option
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
     from inbox._errors import NoMatchingWork
     from inbox._model import ReadResult
     from inbox._store import Row

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._core import pauses, transitions
-from inbox._core.rows import OPEN_STAGES, from_json, marks, status_of, timestamp
+from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
+from inbox._core.view import marks
 from inbox._input import duration, values
 from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
 from inbox._results import Ending, ReportResult
@@ -13,7 +14,7 @@ from inbox._rules.usage import total
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
 
 
 def report(

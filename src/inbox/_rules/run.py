@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import pauses, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, View, marks, status_of
+from inbox._core.rows import OPEN_STAGES, status_of
+from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, STATUSES, SYSTEM, Record, Thread, Usage
 from inbox._results import Attention, Pause

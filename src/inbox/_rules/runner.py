@@ -6,7 +6,8 @@ from inbox._core import cursors, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.queues import Queues
-from inbox._core.rows import View, event_record, marks, threads_query, timestamp
+from inbox._core.rows import event_record, timestamp
+from inbox._core.view import View, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._model import HELD, SYSTEM, Event, Record, Result

@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import cursors
 from inbox._core.budget import cut
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View
+from inbox._core.rows import ThreadRow
+from inbox._core.view import View
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._model import SYSTEM, Message, Record, Thread

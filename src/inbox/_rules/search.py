@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._core.context import Context
-from inbox._core.rows import View, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._model import DEFAULT_LIMIT

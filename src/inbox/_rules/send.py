@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import transitions
 from inbox._core.change import new_id
 from inbox._core.idempotency import key_queries, replay, replay_many
-from inbox._core.rows import ThreadRow, marks, messages_query, queue_name, threads_query
+from inbox._core.rows import ThreadRow, queue_name
+from inbox._core.view import marks, messages_query, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import gather
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
     from inbox._input.content import ContentArguments
     from inbox._input.values import Many
     from inbox._model import Message, MessageResult

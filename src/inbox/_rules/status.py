@@ -5,8 +5,9 @@ from __future__ import annotations
 from inbox._core import pauses
 from inbox._core.mail import own_counts
 from inbox._core.queues import Queues, any_in_stage
-from inbox._core.rows import OPEN_STAGES, marks, status_of, timestamp
+from inbox._core.rows import OPEN_STAGES, status_of, timestamp
 from inbox._core.transitions import require_run
+from inbox._core.view import marks
 from inbox._input import values
 from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES
 from inbox._results import Agent, StatusResult
@@ -17,7 +18,8 @@ from inbox._wording import TEXT, command, worded
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._store import Row
 
 _MOST_IDLE_AGENTS = 200

@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import dependencies, transitions
 from inbox._core.change import queue_topic
 from inbox._core.idempotency import replay, replay_many
-from inbox._core.rows import OPEN_STAGES, marks, queue_name, queue_parts
+from inbox._core.rows import OPEN_STAGES, queue_name, queue_parts
+from inbox._core.view import marks
 from inbox._errors import InvalidInput, InvalidState
 from inbox._input import values
 from inbox._input.content import gather, note

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
-from inbox._core.rows import View, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View
 from inbox._errors import InvalidInput, NotFound, nearest
 from inbox._input import values
 from inbox._model import SYSTEM, Record, Result

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, View, marks
+from inbox._core.rows import OPEN_STAGES
+from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import Record, Usage
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from inbox._core.dependencies import downstream, stuck_hint, why_stuck
-from inbox._core.rows import marks
 from inbox._core.transitions import require_run
+from inbox._core.view import marks
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, WorkFailed
 from inbox._input import values
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._errors import NoMatchingWork
     from inbox._input.values import Many
 

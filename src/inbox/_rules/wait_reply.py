@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import cursors, transitions
-from inbox._core.rows import marks
+from inbox._core.view import marks
 from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._model import CLOSED, DEFAULT_REPLY_KINDS, DEFAULT_TIMEOUT_SECONDS, KINDS
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
     from inbox._core.change import Change
     from inbox._core.context import Context
-    from inbox._core.rows import ThreadRow, View
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._errors import NoMatchingWork
     from inbox._input.values import Many
     from inbox._store import Row

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from inbox._core.rows import event_record, marks
+from inbox._core.rows import event_record
+from inbox._core.view import marks
 from inbox._core.wait import Wait
 from inbox._errors import NoMatchingWork
 from inbox._input import values
@@ -15,7 +16,7 @@ from inbox._wording import option
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._core.context import Context
-    from inbox._core.rows import View
+    from inbox._core.view import View
     from inbox._input.values import Many
 
 # A message to the agent counts too, so that it sees a thread being taken from it.

@@ -8,7 +8,7 @@ from typing import Any
 from inbox._model import Message
 from inbox._text.safe import line
 
-MOST_OPTIONS = 20
+MOST_OPTIONS = 200
 
 
 def options(question: Message) -> list[tuple[str, str]]:

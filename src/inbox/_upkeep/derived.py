@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from inbox._core.rows import PENDING_STAGES, View, stages
+from inbox._core.rows import PENDING_STAGES, stages
+from inbox._core.view import View
 from inbox._model import CLOSED, HELD, STATUSES
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from inbox import _store
 from inbox._core.context import Context
-from inbox._core.rows import View, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View
 from inbox._errors import InboxError, NotFound
 from inbox._model import STATUSES, Result
 from inbox._store import CHEAP_WRITE, READ, Transaction

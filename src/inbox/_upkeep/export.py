@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from inbox._core.context import Context
-from inbox._core.rows import View, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View
 from inbox._errors import StorageError
 from inbox._model import Notice, Result
 from inbox._store import READ, Transaction

@@ -5,7 +5,8 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterator
 
-from inbox._core.rows import View, landing_pool
+from inbox._core.rows import landing_pool
+from inbox._core.view import View
 from inbox._model import STEPS, SYSTEM, TRANSITIONS
 from inbox._upkeep.derived import DERIVED, IS_CLOSED, IS_HELD, IS_OPEN, IS_PENDING, among
 

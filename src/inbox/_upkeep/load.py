@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from inbox._core.context import Context
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._errors import InvalidInput, InvalidState, quoted
 from inbox._input.payloads import gather_payload
 from inbox._model import MAX_ARTIFACTS, Notice, Result

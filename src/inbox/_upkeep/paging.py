@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inbox._core.rows import View, marks
+from inbox._core.view import View, marks
 
 Row = dict[str, Any]
 PAGE_ROWS = 256

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from inbox._core.context import Context
-from inbox._core.rows import View, batches, marks, timestamp
+from inbox._core.rows import timestamp
+from inbox._core.view import View, batches, marks
 from inbox._errors import InboxError
 from inbox._input.duration import microseconds
 from inbox._model import CLOSED, Record, Result

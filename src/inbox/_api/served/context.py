@@ -17,7 +17,7 @@ from inbox._api.served.rights import Right, forbidden
 from inbox._api.served.shared_store import SharedStore
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._core.wait import SAFETY_POLL_SECONDS
 from inbox._errors import Unauthorized
 from inbox._input.caller import Caller

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from inbox._core.rows import marks
+from inbox._core.view import marks
 from inbox._errors import Unauthorized
 from inbox._input import values
 from inbox._model import STATUSES

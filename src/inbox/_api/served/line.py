@@ -14,7 +14,7 @@ from inbox._api.served.context import Request, ServedContext, is_needed
 from inbox._api.served.identity import Identity
 from inbox._api.session import Session
 from inbox._core.context import Context
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._input.caller import Caller

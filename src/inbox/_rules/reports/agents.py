@@ -6,7 +6,8 @@ import re
 from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
-from inbox._core.rows import PENDING_STAGES, ThreadRow, View, marks, timestamp
+from inbox._core.rows import PENDING_STAGES, ThreadRow, timestamp
+from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.list import latest

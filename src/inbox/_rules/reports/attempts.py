@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from inbox._core.rows import View, from_json, timestamp
+from inbox._core.rows import from_json, timestamp
+from inbox._core.view import View
 from inbox._model import HELD, SYSTEM, Record
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core.rows import View
+from inbox._core.view import View
 from inbox._model import Record, Usage
 from inbox._rules.usage import total
 

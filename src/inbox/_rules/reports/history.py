@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from inbox._core import dependencies
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View, queue_parts
+from inbox._core.rows import ThreadRow, queue_parts
+from inbox._core.view import View
 from inbox._input import values
 from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
 from inbox._rules.reports.attempts import Attempt, attempts

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, ThreadRow, View, event_record, marks
+from inbox._core.rows import OPEN_STAGES, ThreadRow, event_record
+from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import Event, Record, Thread
 from inbox._rules.land_queue import in_turn

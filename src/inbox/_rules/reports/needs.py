@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from inbox._core import dependencies, pauses
 from inbox._core.context import Context
-from inbox._core.rows import View, event_record, timestamp
+from inbox._core.rows import event_record, timestamp
+from inbox._core.view import View
 from inbox._input import values
 from inbox._model import STATUSES, Event, Message, Record
 from inbox._results import Attention, Pause

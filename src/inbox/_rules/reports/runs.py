@@ -7,8 +7,9 @@ from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, View, marks, timestamp
+from inbox._core.rows import ThreadRow, timestamp
 from inbox._core.transitions import require_run
+from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.list import latest

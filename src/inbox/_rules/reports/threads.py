@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
-from inbox._core.rows import PENDING_STAGES, View, stages
+from inbox._core.rows import PENDING_STAGES, stages
+from inbox._core.view import View
 from inbox._input import values
 from inbox._model import STATUSES, Record, Thread
 from inbox._results import Match

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from inbox._errors import StorageError
-from inbox._store.schema import v1, v2, v2_notify, v2_runner, v2_server
+from inbox._store.schema import v1, v2
 
-MIGRATIONS = [v1.SQL, ";".join(part.SQL for part in (v2, v2_runner, v2_server, v2_notify))]
+MIGRATIONS = [v1.SQL, v2.SQL]
 
 
 def migrate(run: Callable[[str], object], version: int, dialect: dict[str, str]) -> int:

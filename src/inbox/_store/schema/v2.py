@@ -1,4 +1,4 @@
-"""Schema 2: steps, paths and pauses."""
+"""Schema 2: steps, paths and pauses, and the tables of the runner, the server and the notifier."""
 
 SQL = """
 -- Its direct dependencies that failed, were cancelled or can never start.
@@ -81,5 +81,81 @@ CREATE TABLE pauses (
     since BIGINT NOT NULL,
     ends_at BIGINT,
     PRIMARY KEY (scope, name, reason)
+){keyed};
+
+-- One row for each claim by a runner, keyed by the claim's event.
+CREATE TABLE attempts (
+    event_id {rowid} PRIMARY KEY,
+    thread_id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    step TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    -- Null where the command reported none. The cost is in millionths of a dollar.
+    input_tokens BIGINT,
+    cached_tokens BIGINT,
+    output_tokens BIGINT,
+    cost BIGINT,
+    milliseconds BIGINT NOT NULL,
+    -- The coding agent, what resumes its session, and the last event that the session was told of.
+    preset TEXT,
+    session TEXT,
+    briefed_through BIGINT NOT NULL,
+    -- The runner's budget, and the check that the work must pass.
+    budget_cost BIGINT,
+    budget_tokens BIGINT,
+    check_command TEXT,
+    -- It failed in what turned out to be an outage, and no longer counts against its thread.
+    given_back INTEGER NOT NULL
+);
+CREATE INDEX attempts_by_thread ON attempts (thread_id, event_id);
+
+-- The end of what a thread's commands printed. `position` counts the bytes up to a piece's end.
+CREATE TABLE logs (
+    thread_id TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (thread_id, position)
+);
+
+CREATE TABLE tokens (
+    -- The token's SHA-256. The token itself is never stored.
+    hash TEXT NOT NULL PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    -- With commas between them.
+    pools TEXT NOT NULL,
+    branch TEXT,
+    -- Of a runner's command: the name on the runner's token, and the lease that this one is bound to.
+    issuer TEXT,
+    thread_id TEXT,
+    lease_token TEXT,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT
+){keyed};
+
+-- What a remote write returned, kept for a while so that a retry is not applied again.
+CREATE TABLE answers (
+    request TEXT NOT NULL PRIMARY KEY,
+    created_at BIGINT NOT NULL,
+    answer TEXT NOT NULL
+);
+CREATE INDEX answers_by_age ON answers (created_at);
+
+-- Remote claims whose worker has not yet said that it got the answer.
+CREATE TABLE unconfirmed_claims (
+    lease_token TEXT NOT NULL PRIMARY KEY,
+    thread_id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    abandoned INTEGER NOT NULL DEFAULT 0
+){keyed};
+
+CREATE TABLE notifiers (
+    -- A hash of the destination, which may hold a secret, and of the run that it follows.
+    destination TEXT NOT NULL PRIMARY KEY,
+    -- The latest event at its first start, and the latest that it has delivered.
+    first_event_id BIGINT NOT NULL,
+    last_event_id BIGINT NOT NULL
 ){keyed}
 """
