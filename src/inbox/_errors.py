@@ -151,7 +151,8 @@ def missing_extra(extra: str, purpose: str) -> tuple[str, str]:
     """The message and hint for an optional part that is not installed."""
     return (
         f"{purpose} needs the [{extra}] extra, which is not installed",
-        f'In a clone of inbox-coord, run: pip install ".[{extra}]"',
+        f'In a clone of inbox-coord, run: pip install ".[{extra}]", or if you installed with pipx: '
+        f'pipx install --force ".[{extra}]"',
     )
 
 
