@@ -56,6 +56,9 @@ def _tagged(value: Any, attachments: list[Attachment] | None) -> Any:
             name: field if type(field) in _PLAIN else _tagged(field, attachments)
             for name, field in vars(value).items()
         }
+        # An error of a class that the reader does not import, such as a store's, travels as its base.
+        while not kind.__module__.startswith(_RECORD_MODULES) and issubclass(kind, InboxError):
+            kind = kind.__mro__[1]
         fields["$"] = f"{kind.__module__}:{kind.__name__}"
         return fields
     if isinstance(value, dict):
