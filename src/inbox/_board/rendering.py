@@ -18,6 +18,7 @@ from inbox._api.observer import Observer
 from inbox._board import advice, markdown, wording
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
+from inbox._text.options import MOST_OPTIONS
 from inbox._text.safe import line
 
 _HTTP_STATUS = {
@@ -77,7 +78,7 @@ _templates.globals.update(
     SYSTEM=SYSTEM,
     STATUSES=wording.STATUS_ORDER,
     LONGEST_TEXT=wording.LONGEST_TEXT,
-    MOST_OPTIONS=wording.MOST_OPTIONS,
+    MOST_OPTIONS=MOST_OPTIONS,
 )
 
 
