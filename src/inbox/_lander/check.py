@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from inbox._git.command import without_repository
 from inbox._lander.settings import Settings
-from inbox._workspace.process import Finished, run
+from inbox._workspace.process import Finished, run, without_inbox
 from inbox._workspace.watchdog import Watchdog
 from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Worktrees
@@ -41,12 +40,7 @@ class Check:
         for warning in set(tree.warnings) - self._warned:
             self._warned.add(warning)
             self._say(warning)
-        # The check runs the agents' code, which must not act as the lander.
-        env = {
-            name: value
-            for name, value in without_repository(os.environ).items()
-            if not name.startswith("INBOX_")
-        }
+        env = without_repository(without_inbox())
 
         def outcome_of(command: str) -> Finished:
             return run(

@@ -22,7 +22,7 @@ from inbox._lander.settings import Settings
 from inbox._lander.shared import open_branch
 from inbox._run.crew import Crew
 from inbox._runner import shared
-from inbox._workspace.process import Finished, run
+from inbox._workspace.process import Finished, run, without_inbox
 from inbox._workspace.watchdog import Watchdog
 from inbox._workspace.worktrees import Worktrees
 
@@ -105,7 +105,7 @@ def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finishe
             yield "HEAD", _in_worktree(worktrees, git(".", "rev-parse", "HEAD"), settings, say, stop)
         elif work.check:
             say("checking this folder before any work starts")
-            env = {name: value for name, value in os.environ.items() if not name.startswith("INBOX_")}
+            env = without_inbox()
             with closing(Watchdog()) as watchdog:
                 outcome = run(work.check, watchdog=watchdog, env=env, timeout_seconds=seconds, stop=stop)
             yield (

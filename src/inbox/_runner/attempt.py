@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import threading
 import time
@@ -21,7 +20,7 @@ from inbox._runner.outage import Outage
 from inbox._runner.recorder import FLUSH_SECONDS, Recorder
 from inbox._runner.shared import Shared, command_line
 from inbox._runner.workplace import Workplace
-from inbox._workspace.process import GRACE_SECONDS, Finished, run
+from inbox._workspace.process import GRACE_SECONDS, Finished, run, without_inbox
 
 _BRIEF_BYTES_IN_MEMORY = 8 << 20
 # After its verdict, an agent needs a last turn to report its usage.
@@ -84,7 +83,7 @@ class Attempt:
     def run_shell(self, command: str) -> Finished:
         """Run the set-up command or the check. Neither gets a way to act on the inbox."""
         shared, recorder = self._shared, self.recorder
-        env = {name: value for name, value in os.environ.items() if not name.startswith("INBOX_")}
+        env = without_inbox()
 
         def is_silent() -> bool:
             return time.monotonic() - recorder.heard_at > shared.idle_seconds

@@ -54,6 +54,11 @@ class Finished:
         return with_last_line(self.cause, self.output)
 
 
+def without_inbox() -> dict[str, str]:
+    """The variables for a check or a set-up command. It runs the agents' code, which must not act as us."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("INBOX_")}
+
+
 def run(
     command: list[str] | str,
     *,

@@ -74,7 +74,8 @@ class Origins:
         if conflicts:
             tree.notes.append(
                 f"A merge is under way, with conflicts in: {printable(', '.join(conflicts[:_NAMED_FILES]))}. "
-                "Edit those files so that they keep what both sides meant, and remove the conflict markers."
+                "Edit those files so that they keep what both sides meant, and remove the conflict markers. "
+                "One without markers is binary or was deleted on one side, so decide which side stands."
             )
         if left:
             tree.notes.append(f"Left to merge, because of conflicts or uncommitted files: {'; '.join(left)}.")
