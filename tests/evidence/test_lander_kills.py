@@ -43,7 +43,7 @@ class Trial:
     def audit(self):
         shop = self.shop
         assert shop.landed(self.repository) == self.good, shop.said
-        merges = git(self.repository, "rev-list", "--merges", "--reverse", "main").split()
+        merges = git(self.repository, "rev-list", "--merges", "--topo-order", "--reverse", "main").split()
         assert [shop.team.thread(each).landed_commit for each in self.good] == merges
         assert all(shop.team.thread(each).round == 1 for each in self.good)
         assert all(shop.team.thread(each).status == "failed" for each in self.bad)
