@@ -14,7 +14,7 @@ def test_the_guide_is_short_and_needs_no_database(here, repo, role):
     assert answer.code == 0
     assert len(answer.raw) < 3000
     assert "Exit 10 is not a failure" in answer.stdout
-    assert "inbox read" in answer.stdout
+    assert "inbox read" in answer.stdout and "inbox approve" in answer.stdout
     assert ("inbox claim" in answer.stdout) == (role != ["Leader"])
     assert ("inbox reply" in answer.stdout) == ("inbox send ID" in answer.stdout) == (role != ["worker"])
     assert not (repo / ".git/inbox").exists()

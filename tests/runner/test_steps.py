@@ -25,7 +25,7 @@ def test_a_failed_check_fails_the_attempt_whoever_says_done(team, crew, ending):
     thread = team.sent()
     script = f"{SAVE}; grep -q '^99999' brief && touch fixed; {ending}"
     check = 'test -z "$INBOX_DB$INBOX_TOKEN" && test -e fixed || { seq 99999; echo it is missing; exit 3; }'
-    assert crew.work(script, check=check) == {"retried": 1, "done": 1}
+    assert crew.work(script, check=check) == {"retried": 1, "done": 1}, crew.said
     assert "99999\nit is missing" in brief(crew) and len(brief(crew)) < 12_000
     assert last(team, thread).summary == "Mine" and story(team, thread).count("done") == 1
 

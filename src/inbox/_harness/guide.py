@@ -16,11 +16,13 @@ def skill_text() -> str:
 
 
 def guide_text(role: str | None = None) -> str:
-    """Returns the part for everyone, then that of `role`, or of both roles."""
+    """Returns the guide without the other role's part. Either role may be asked to review."""
     wanted = ROLES if role is None else (role.strip().lower(),)
     if wanted[0] not in ROLES:
         raise InvalidInput(
             f"there is no guide for {quoted(role)}", "Pass worker or leader, or nothing for both."
         )
     common, *sections = skill_text().partition("\n---\n")[2].strip().split("\n\n## ")
-    return "\n\n## ".join([common, *(each for each in sections if each.lower().startswith(wanted))])
+    return "\n\n## ".join(
+        [common, *(each for each in sections if each.lower().startswith((*wanted, "reviewer")))]
+    )
