@@ -153,12 +153,15 @@ class Run:
             found = waits.of(progress)
             if not {each.asks_on for each in found}.issuperset(asking):
                 asking = self._call(partial(self._session.take_over, names.made, asking))
+            # What happened comes before the waits that it led to.
+            cursor = self._tell_events(cursor, 0)
             self._screen.show(self.name, progress, found)
             reason = self._ending(progress)
-            cursor = self._tell_events(cursor, _LOOK_SECONDS if progress.live and not reason else 0)
             if reason:
                 self.reason = reason
                 return
+            if progress.live and cursor <= progress.last_event_id:
+                cursor = self._tell_events(cursor, _LOOK_SECONDS)
 
     def _call(self, call: Callable[[], T]) -> T:
         return self._patience.call(call, lambda: not self._stopping.is_set())
