@@ -9,8 +9,7 @@ from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import runner_job
-from inbox._errors import InboxError, InvalidInput, without_passwords
-from inbox._errors import Undelivered as Undelivered
+from inbox._errors import InboxError, InvalidInput, Undelivered, without_passwords
 from inbox._input import values
 from inbox._model import OUTPUT_BUDGET_BYTES, BroadcastResult, ClaimResult, ThreadResult
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from inbox._cli.call import Call, Undelivered
+from inbox._cli.call import Call
 from inbox._cli.parse import Line
 from inbox._commands import Command
 from inbox._commands.environment import run_method
-from inbox._errors import InboxError, InvalidInput, NoName, internal_error
+from inbox._errors import InboxError, InvalidInput, NoName, Undelivered, internal_error
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

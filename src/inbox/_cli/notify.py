@@ -7,8 +7,8 @@ import sys
 import time
 from contextlib import suppress
 
-from inbox._cli.call import Call, Undelivered, write
-from inbox._errors import InvalidInput
+from inbox._cli.call import Call, write
+from inbox._errors import InvalidInput, Undelivered
 from inbox._notify import destinations, notices
 from inbox._notify.destinations import URLS_VARIABLE, DeliveryFailed, Destination
 from inbox._notify.notifier import Notifier
