@@ -142,7 +142,8 @@ def test_a_slow_download_holds_up_no_other_call(served, tmp_path):
 def test_a_body_that_makes_no_sense_is_bad_input(served, path):
     token = served.token("boss", "leader")
     for body in (b"{", b"[]", b"\xff", b"[" * 100_000, b'{"about": {}, "arguments": {"$": "os:system"}}'):
-        assert served.post(token, path, content=body).status_code == 400, body[:50]
+        assert (answer := served.post(token, path, content=body)).status_code == 400, body[:50]
+        assert "protocol" not in answer.text
 
 
 def test_the_board_needs_a_sign_in_and_a_role_that_sees_everything(served):

@@ -6,10 +6,10 @@ from inbox._api.door import method
 from inbox._api.session import Session
 from inbox._rules import diff
 from inbox._rules.reports import agents, history, landing, needs, runs, threads
-from inbox._rules.reports.attempts import Attempt
+from inbox._rules.reports.attempts import Tenure
 from inbox._rules.reports.history import Conversation, Entry
 
-__all__ = ["Attempt", "Conversation", "Entry", "Observer"]
+__all__ = ["Conversation", "Entry", "Observer", "Tenure"]
 
 
 class Observer(Session):

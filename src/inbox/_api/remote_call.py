@@ -153,8 +153,10 @@ class RemoteCall:
         return answer
 
     def _read(self, response: http.client.HTTPResponse, stream: socket.socket) -> dict[str, Any]:
-        if response.getheader(wire.VERSION_HEADER) is None:
+        if (version := response.getheader(wire.VERSION_HEADER)) is None:
             raise self._foreign(response.status)
+        if version != wire.VERSION:
+            raise wire.version_mismatch(wire.VERSION, version)
         self._endpoint.has_answered = True
         if (head := response.getheader(wire.RESULT_HEADER)) is not None:
             answer = self._parsed(bytes.fromhex(head))

@@ -103,6 +103,7 @@ class Endpoint:
     ) -> http.client.HTTPResponse:
         """Sends a call. Nothing here follows a redirect."""
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers[wire.VERSION_HEADER] = wire.VERSION
         body: bytes | Iterator[bytes] = call
         if attachments:
             boundary = os.urandom(16).hex()

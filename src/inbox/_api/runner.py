@@ -8,15 +8,15 @@ from inbox._rules import attempts, pause, runner, runner_brief, usage
 from inbox._rules.attempts import AgentSession
 from inbox._rules.logs import MAX_PIECE_BYTES
 from inbox._rules.runner import PRUNED, ClaimState, Outlook
-from inbox._rules.runner_brief import Entry, Needed, Outline
+from inbox._rules.runner_brief import BriefEntry, Needed, Outline
 from inbox._rules.usage import added
 
 __all__ = [
     "MAX_PIECE_BYTES",
     "PRUNED",
     "AgentSession",
+    "BriefEntry",
     "ClaimState",
-    "Entry",
     "Needed",
     "Outline",
     "Outlook",

@@ -1,12 +1,14 @@
 """How calls and their outcomes travel between a client and a server.
 
-They travel as JSON. What JSON has no type for becomes an object whose key `$` says what it is.
+They travel as JSON. What JSON has no type for becomes an object whose key `$` says what it is. A record's
+or an error's tag is the name of its class, wherever that class is defined.
 """
 
 from __future__ import annotations
 
 import json
 
+from inbox import _errors
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import Record
 from inbox._wording import Worded, from_parts
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
     from inbox._input.files import Attachment
 
 CALL_PATH = "/v1/call/"
-# On every answer of a server, which tells it from a proxy's.
+# On every call and on every answer, which also tells a server's answer from a proxy's.
 VERSION_HEADER = "inbox-version"
+# Raise it in a release that changes a call's arguments, a record's fields or a tag.
+VERSION = "2"
 # On an answer that is a file's bytes: the rest of that answer.
 RESULT_HEADER = "inbox-result"
 # A waiting server sends an empty line this often, for proxies and so that a client notices a dead one.
@@ -29,10 +33,6 @@ HEARTBEAT_SECONDS = 15.0
 MAX_CALL_BYTES = 32 << 20
 MAX_PLAN_BYTES = 128 << 20
 
-# Nothing else is imported at the other side's word.
-_RECORD_MODULES = tuple(
-    f"inbox._{each}" for each in ("model", "results", "errors", "rules.", "core.", "input.", "upkeep.")
-)
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 
 
@@ -56,10 +56,10 @@ def _tagged(value: Any, attachments: list[Attachment] | None) -> Any:
             name: field if type(field) in _PLAIN else _tagged(field, attachments)
             for name, field in vars(value).items()
         }
-        # An error of a class that the reader does not import, such as a store's, travels as its base.
-        while not kind.__module__.startswith(_RECORD_MODULES) and issubclass(kind, InboxError):
+        # An error of a private class, such as a store's, travels as its base.
+        while issubclass(kind, InboxError) and kind.__module__ != InboxError.__module__:
             kind = kind.__mro__[1]
-        fields["$"] = f"{kind.__module__}:{kind.__name__}"
+        fields["$"] = kind.__name__
         return fields
     if isinstance(value, dict):
         items = {key: _tagged(item, attachments) for key, item in value.items()}
@@ -105,18 +105,27 @@ def _built(tag: str, fields: dict[str, Any]) -> Any:
 
 
 def class_named(tag: str) -> Any:
-    """The class of a record or an error."""
-    if kind := _classes.get(tag):
-        return kind
-    module, _, name = tag.partition(":")
-    if module.startswith(_RECORD_MODULES):
-        try:
-            kind = getattr(__import__(module, fromlist=[name]), name, None)
-        except ImportError:
-            kind = None
+    """The class of a record or an error. A caller has imported the rule, and with it the rule's records."""
+    if tag not in _classes:
+        __import__("inbox._results")
+        _classes.update({each.__name__: each for each in records()})
+    kind = _classes.get(tag) or vars(_errors).get(tag)
     if not (isinstance(kind, type) and issubclass(kind, Record | InboxError)):
         raise ValueError(f"{quoted(tag)} is no kind of record")
-    return _classes.setdefault(tag, kind)
+    return kind
+
+
+def records(base: type = Record) -> list[type]:
+    """Every kind of record that has been imported."""
+    return [kind for each in base.__subclasses__() for kind in (each, *records(each))]
+
+
+def version_mismatch(client: str, server: str) -> InvalidInput:
+    older = "this client" if (len(client), client) < (len(server), server) else "the server"
+    return InvalidInput(
+        f"this client speaks version {client[:20]} of inbox's protocol, and the server {server[:20]}",
+        f"Upgrade inbox on {older}, so that both run the same release. Nothing was changed.",
+    )
 
 
 _classes: dict[str, Any] = {}

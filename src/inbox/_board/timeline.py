@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._api.observer import Attempt
+from inbox._api.observer import Tenure
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _MOST_TICKS = 6
@@ -10,7 +10,7 @@ _THINNEST_PERCENT = 0.4
 
 
 class Timeline:
-    def __init__(self, attempts: list[Attempt]) -> None:
+    def __init__(self, attempts: list[Tenure]) -> None:
         self.attempts = attempts
         self.started_at = attempts[0].started_at
         self._start = min(attempt.spans[0].start for attempt in attempts)

@@ -21,7 +21,7 @@ _BOOKKEEPING = ("notice", "review_wanted", "released", "given_back", "ready", "c
 _SIZE = "COALESCE(length(m.body) + length(m.payload) + length(m.summary), 0) AS size"
 
 
-class Entry(Record):
+class BriefEntry(Record):
     """A message, by its part in the brief.
 
     `role` is `task`, `reopened`, `handed_in` (the work under review), `returned` (why the work came back),
@@ -46,7 +46,7 @@ class Needed(Record):
 
 class Outline(Record):
     thread: Thread
-    entries: list[Entry]
+    entries: list[BriefEntry]
     dependencies: list[Needed]
     last_event_id: int
 
@@ -77,8 +77,8 @@ def brief_outline(context: Context, thread: str) -> Outline:
     return context.read(look)
 
 
-def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[Entry]:
-    entries: list[Entry] = []
+def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[BriefEntry]:
+    entries: list[BriefEntry] = []
     task = handed_in = None
     for row in view.all(
         f"SELECT m.event_id, e.type, m.kind, m.from_agent, m.to_agent, {_SIZE} FROM messages m "
@@ -91,7 +91,7 @@ def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[Entry]:
         if row["type"] == "rewritten" and task:
             task.event_id, task.size = row["event_id"], row["size"]
             continue
-        entry = Entry(
+        entry = BriefEntry(
             event_id=row["event_id"], type=row["type"], role=_role(thread, row, new), size=row["size"]
         )
         if row["kind"] == "task":

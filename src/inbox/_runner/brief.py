@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from inbox._api.runner import Entry, Needed, Outline
+from inbox._api.runner import BriefEntry, Needed, Outline
 from inbox._model import Message
 from inbox._text.records import message_extras, own_body, thread_name
 from inbox._text.safe import block, line
@@ -67,10 +67,12 @@ class Brief:
         self._thread = outline.thread.to_dict()
         self._is_review = outline.thread.step == "review"
 
-    def _having(self, *roles: str, after: int = 0) -> list[Entry]:
+    def _having(self, *roles: str, after: int = 0) -> list[BriefEntry]:
         return [each for each in self._outline.entries if each.role in roles and each.event_id > after]
 
-    def _messages(self, entries: Iterable[Entry | Needed], cut_after: int | None = None) -> Iterator[Data]:
+    def _messages(
+        self, entries: Iterable[BriefEntry | Needed], cut_after: int | None = None
+    ) -> Iterator[Data]:
         page: list[int] = []
         size = 0
         for entry in entries:
@@ -172,14 +174,14 @@ class Brief:
         if thread.get("paths") and not is_resumed:
             yield f"The work is to stay within these paths: {line(', '.join(thread['paths']))}"
 
-    def _section(self, title: str, entries: list[Entry], cut_after: int | None = None) -> Iterator[str]:
+    def _section(self, title: str, entries: list[BriefEntry], cut_after: int | None = None) -> Iterator[str]:
         if entries:
             yield f"## {title}"
         for entry, message in zip(entries, self._messages(entries, cut_after), strict=True):
             usual = "{kind} from {from_agent} to " + ("{to_agent}" if message["to_agent"] else "the pool")
             yield f"### {line(_HEADINGS.get(entry.type, usual).format_map(message))}\n\n{_content(message)}"
 
-    def _background(self, title: str, entries: list[Entry]) -> Iterator[str]:
+    def _background(self, title: str, entries: list[BriefEntry]) -> Iterator[str]:
         shown = entries[-_SECTION_ENTRIES:] if self._situation.is_agent else entries
         yield from self._section(title, shown, self._share(shown))
         if len(shown) < len(entries):
@@ -197,7 +199,7 @@ class Brief:
             ids = " ".join(each.thread_id for each in rest)
             yield f"See each of the others with `inbox show --thread ID --last 1`: {ids}"
 
-    def _share(self, entries: Sequence[Entry | Needed]) -> int | None:
+    def _share(self, entries: Sequence[BriefEntry | Needed]) -> int | None:
         """The size to cut each message to. What the short ones leave goes to the long ones."""
         room = _SECTION_BYTES
         for done, size in enumerate(

@@ -15,7 +15,11 @@ from inbox._api import wire
 from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error, quoted
 from inbox._model import Notice, Result
 
-HEADERS = {wire.VERSION_HEADER: "1", "cache-control": "no-store", "x-content-type-options": "nosniff"}
+HEADERS = {
+    wire.VERSION_HEADER: wire.VERSION,
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+}
 STATUSES = {
     "no_matching_work": 200,
     "invalid_input": 400,

@@ -6,6 +6,7 @@ The answer is lines of JSON. A call that waits says so at once, and then sends a
 from __future__ import annotations
 
 import asyncio
+import json
 from concurrent.futures import Executor
 from contextlib import suppress
 from typing import Any
@@ -43,14 +44,24 @@ class CallRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         name = scope["path"].removeprefix(wire.CALL_PATH)
+        request = Request(scope, receive)
+        if (version := request.headers.get(wire.VERSION_HEADER, "1")) != wire.VERSION:
+            await _other_version(version)(scope, receive, send)
+            return
         right_to(scope["identity"], name)  # before the body, which may be large
-        call = _Call(self._gate, scope, name, await read_call(Request(scope, receive), name))
+        call = _Call(self._gate, scope, name, await read_call(request, name))
         self._threads.submit(call.run)
         said = await call.said.get()
         if isinstance(said, Response):
             await said(scope, receive, send)
         elif await call.stream(said, receive, send) and call.claim:
             self._threads.submit(call.hand_back)
+
+
+def _other_version(version: str) -> Response:
+    """Later clients read only the header. The body is for version 1, which compared none."""
+    error = {**vars(wire.version_mismatch(version, wire.VERSION)), "$": "inbox._errors:InvalidInput"}
+    return Response(json.dumps({"error": error}) + "\n", 400, answers.HEADERS, _LINES)
 
 
 class _Call:

@@ -31,7 +31,7 @@ class Span(Record):
     end: int
 
 
-class Attempt(Record):
+class Tenure(Record):
     """`outcome` is the type of the event that ended it, or None while it lasts."""
 
     thread_id: str
@@ -44,9 +44,9 @@ class Attempt(Record):
         return sum(span.end - span.start for span in self.spans if span.state == state) / 1e6
 
 
-def attempts(view: View, thread_ids: Sequence[str]) -> dict[str, list[Attempt]]:
+def attempts(view: View, thread_ids: Sequence[str]) -> dict[str, list[Tenure]]:
     """Return the attempts at each thread, the oldest first."""
-    found: dict[str, list[Attempt]] = {thread_id: [] for thread_id in thread_ids}
+    found: dict[str, list[Tenure]] = {thread_id: [] for thread_id in thread_ids}
     last_acted: dict[str, int] = {}  # the holder, by thread
     for event in view.all_in(_EVENTS, thread_ids):
         thread_id, at = event["thread_id"], event["created_at"]
@@ -54,7 +54,7 @@ def attempts(view: View, thread_ids: Sequence[str]) -> dict[str, list[Attempt]]:
         if event["type"] == "claimed":
             spans = [Span(state="working", start=at, end=max(at, view.now))]
             so_far.append(
-                Attempt(
+                Tenure(
                     thread_id=thread_id,
                     agent=event["agent"],
                     started_at=timestamp(at),
@@ -69,7 +69,7 @@ def attempts(view: View, thread_ids: Sequence[str]) -> dict[str, list[Attempt]]:
     return found
 
 
-def _apply(attempt: Attempt, event: Row, now: int, last_acted: int) -> None:
+def _apply(attempt: Tenure, event: Row, now: int, last_acted: int) -> None:
     at, span = event["created_at"], attempt.spans[-1]
     if attempt.outcome is not None:
         is_late_result = event["agent"] == attempt.agent and event["type"] in ("done", "handed_in")

@@ -8,7 +8,7 @@ from inbox._core.rows import ThreadRow, queue_parts
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
-from inbox._rules.reports.attempts import Attempt, attempts
+from inbox._rules.reports.attempts import Tenure, attempts
 from inbox._rules.reports.costs import Cost, cost
 
 _MOST_RELATED = 50
@@ -61,7 +61,7 @@ class Relations(Record):
     dependents: Related
     stranded: Related
     causes: Related
-    attempts: list[Attempt]
+    attempts: list[Tenure]
     # Of its run if it has one, since that is what a budget counts.
     cost: Cost | None
     has_log: bool

@@ -13,7 +13,7 @@ from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.list import latest
-from inbox._rules.reports.attempts import Attempt, attempts
+from inbox._rules.reports.attempts import Tenure, attempts
 from inbox._rules.reports.costs import Cost, cost
 from inbox._rules.reports.threads import run_ids, status_counts
 
@@ -50,7 +50,7 @@ class RunDetail(Record):
 
     run: Run
     graph: list[Thread]
-    timeline: list[Attempt]
+    timeline: list[Tenure]
     worked_on: list[Thread]
     has_earlier: bool
     attempts: int
