@@ -11,7 +11,7 @@ import pytest
 
 from inbox import Inbox
 from inbox._demo import analysis
-from inbox._workspace.watchdog import ProcessTree, _living_processes
+from inbox._exec.watchdog import ProcessTree, _living_processes
 from support import Cli
 from support.runner import is_running, until_gone
 

@@ -9,11 +9,11 @@ BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
     "_cli.terminal",
     "_cli.help",
-    "_rules.plan",
+    "_rules.mail.plan",
     "_input.plan",
     "_store.postgres",
     "_store.schema",
-    "_runner",
+    "_crew",
     "_board",
     "_mcp",
 )

@@ -185,7 +185,7 @@ def test_the_oldest_lands_first_within_a_priority(shop):
 
 
 def test_urgent_work_does_not_starve_the_longest_wait(shop, monkeypatch):
-    monkeypatch.setattr("inbox._lander.lander._BATCH_SIZE", 2)
+    monkeypatch.setattr("inbox._crew.land.lander._BATCH_SIZE", 2)
     low = shop.hand_in("low", priority="low")
     for each in range(4):
         shop.hand_in(f"high-{each}", priority="high")

@@ -4,7 +4,7 @@ import pytest
 
 from inbox import InvalidState
 from inbox._api.session import Session
-from inbox._lander.branch import Branch
+from inbox._crew.land.branch import Branch
 from support import eventually, git
 from support.landing import commit
 

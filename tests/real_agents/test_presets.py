@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from inbox._runner.agents import AGENTS, Launch
+from inbox._crew.presets import AGENTS, Launch
 from support import eventually
 from support.presets import RECORDINGS, assert_understood, assert_used, replay
 

@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 
 from inbox import Inbox
-from inbox._runner.agents import AGENTS
+from inbox._crew.presets import AGENTS
 from support import PATIENCE, eventually
 from support.presets import COST
 

@@ -5,7 +5,7 @@ import pytest
 from inbox import InvalidInput, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._api.session import Session
 from inbox._core import steps, transitions
-from inbox._rules.land_queue import in_turn
+from inbox._rules.code.land_queue import in_turn
 from inbox._text.answers import answer_text
 from support import git, new_repository
 from support.upkeep import faults

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from inbox import InvalidInput
-from inbox._runner.agents import AGENTS
+from inbox._crew.presets import AGENTS
 from support import eventually, git
 from support.presets import COST
 from support.runner import LINGER, everywhere, last, until, until_status
@@ -111,7 +111,7 @@ def test_a_budget_stops_new_attempts_even_after_a_restart(team, crew, replay, bu
 
 
 def test_a_budget_of_tokens_ends_a_running_agent(team, crew, replay, monkeypatch):
-    monkeypatch.setattr("inbox._runner.attempt.GRACE_SECONDS", 0)
+    monkeypatch.setattr("inbox._crew.work.attempt.GRACE_SECONDS", 0)
     replay.plays("claude", ("work", f"{BEGIN}; {until('never')}"))
     thread = team.sent()
     assert crew.work(with_agent="claude", budget_tokens=50) == {"released": 1}

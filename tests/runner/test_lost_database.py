@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from inbox._api.inbox import Inbox
-from inbox._runner.runner import Runner
-from inbox._runner.settings import Settings
+from inbox._crew.work.runner import Runner
+from inbox._crew.work.settings import Settings
+from inbox._exec.process import Process
 from inbox._store.postgres.errors import in_doubt
-from inbox._workspace.process import Process
 from support import Cli, Team, eventually
 from support.cluster import Cluster
 from support.postgres import require_binaries, with_options

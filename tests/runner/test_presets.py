@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from inbox._runner.agents import AGENTS, Launch
+from inbox._crew.presets import AGENTS, Launch
 from support import git, new_repository
 from support.presets import RECORDINGS, assert_understood, replay
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from inbox._workspace.output import Capture, censored
+from inbox._exec.output import Capture, censored
 from support import INBOX
 from support.runner import events, everywhere, last, lingering, story, until_gone, work
 

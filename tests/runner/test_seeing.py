@@ -3,7 +3,7 @@
 import pytest
 
 from inbox import InvalidInput, NotFound
-from inbox._rules.logs import KEPT_BYTES, MAX_PIECE_BYTES
+from inbox._rules.code.logs import KEPT_BYTES, MAX_PIECE_BYTES
 from support import eventually
 from support.runner import COMMIT, events, everywhere, until
 
@@ -23,7 +23,7 @@ def test_a_log_is_followed_while_the_command_runs_and_wakes_nobody(team, cli, cr
 
 
 def test_a_log_keeps_its_end_and_goes_with_prune(team, cli, crew, monkeypatch):
-    monkeypatch.setattr("inbox._runner.recorder.FLUSH_SECONDS", 0)
+    monkeypatch.setattr("inbox._crew.work.recorder.FLUSH_SECONDS", 0)
     thread = team.sent()
     crew.work("true", check="for n in $(seq 8); do seq 200000; sleep 0.15; done; echo the end")
     logs = team.leader.logs(thread)

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from inbox import InvalidInput
-from inbox._runner import outage
+from inbox._crew.work import outage
 from support import eventually
 from support.runner import LINGER, counts, everywhere, last, lingering, story, until, until_gone, until_status
 
@@ -16,7 +16,7 @@ DOWN = "test -e up || { echo Try later >&2; exit %d; }"
 def short_waits(monkeypatch):
     monkeypatch.setattr(outage, "FIRST_WAIT_SECONDS", 0.001)
     monkeypatch.setattr(outage, "LONGEST_WAIT_SECONDS", 0.001)
-    monkeypatch.setattr("inbox._runner.runner._HELD_SECONDS", 0.01)
+    monkeypatch.setattr("inbox._crew.work.runner._HELD_SECONDS", 0.01)
 
 
 def pause(team):

@@ -57,7 +57,7 @@ def test_a_write_whose_answer_is_lost_is_applied_once(served, relay):
 
 def test_lost_mail_stays_unread_and_a_lost_claim_goes_back(served, relay, monkeypatch):
     monkeypatch.setattr(remote_call, "IN_DOUBT_SECONDS", 0)
-    monkeypatch.setattr("inbox._api.served.gate.CONFIRM_SECONDS", 0)
+    monkeypatch.setattr("inbox._access.gate.CONFIRM_SECONDS", 0)
     thread = served.local.send(to="w", summary="A task").thread.thread_id
     worker = served.member("w", "worker", relay.url)
     for call, keyword in ((worker.read, "limit"), (worker.claim, "lease_seconds")):

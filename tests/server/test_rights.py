@@ -3,8 +3,8 @@
 import pytest
 
 from inbox import Forbidden, Inbox, InboxError, InternalError, Unauthorized
+from inbox._access.rights import RIGHTS
 from inbox._api.door import RULES
-from inbox._api.served.rights import RIGHTS
 from inbox._api.session import Session
 from inbox._commands import all_commands
 from inbox._mcp.tools import TOOLS

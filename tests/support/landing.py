@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 
 from inbox._api.session import Session
-from inbox._lander.lander import Lander
-from inbox._lander.settings import settings_from
+from inbox._crew.land.lander import Lander
+from inbox._crew.land.settings import settings_from
 from support import PATIENCE, eventually, git, new_repository
 
 # Fails on a file named bad*, and on the files left and right together.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inbox._runner.agents import AGENTS
+from inbox._crew.presets import AGENTS
 
 RECORDINGS = Path(__file__).parent.parent / "runner" / "recordings"
 # Of one reply of the scripted model, at each agent's prices.

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from inbox._runner.runner import Runner
-from inbox._runner.settings import settings_from
+from inbox._crew.work.runner import Runner
+from inbox._crew.work.settings import settings_from
 from support import PATIENCE, eventually
 from support.presets import RECORDINGS
 

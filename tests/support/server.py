@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from inbox import Inbox
+from inbox._api import wire
 from inbox._api.tokens import issue_token, revoke_tokens
 from support import PATIENCE, SERVERS
 
@@ -45,6 +46,8 @@ class Served:
     def post(self, token, path, arguments=None, **options):
         """What any HTTP client gets."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        if path.startswith(wire.CALL_PATH):
+            headers[wire.VERSION_HEADER] = wire.VERSION
         return self.http.post(path, json=arguments, headers=headers, **options)
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import completion
+from inbox._rules.mail import completion
 
 
 class CompletionSession(Session):

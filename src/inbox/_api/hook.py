@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import hook
-from inbox._rules.hook import HookView
+from inbox._rules.mail import hook
+from inbox._rules.mail.hook import HookView
 
 __all__ = ["HookSession", "HookView"]
 

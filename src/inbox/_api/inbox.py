@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from inbox import _rules as rules
 from inbox._api.base import Handle
 from inbox._api.door import method
 from inbox._model import DEFAULT_EVENT_LIMIT
+from inbox._rules import code, mail, views
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,43 +25,43 @@ class Inbox(Handle):
     `encoding`; and `idempotency_key`.
     """
 
-    init = method(lambda: rules.init.init)
-    send = method(lambda: rules.send.send)
-    reply = method(lambda: rules.send.reply)
-    broadcast = method(lambda: rules.send.broadcast)
-    fetch = method(lambda: rules.list.fetch)
-    list = method(lambda: rules.list.list_threads)
-    claim = method(lambda: rules.claim.claim)
-    renew = method(lambda: rules.hold.renew)
-    update = method(lambda: rules.hold.update)
-    done = method(lambda: rules.done.done, with_checkout=True)
-    fail = method(lambda: rules.hold.fail, with_checkout=True)
-    release = method(lambda: rules.hold.release)
-    ask = method(lambda: rules.ask.ask)
-    wait_reply = method(lambda: rules.wait_reply.wait_reply)
-    cancel = method(lambda: rules.steer.cancel)
-    edit = method(lambda: rules.edit.edit)
-    adopt = method(lambda: rules.adopt.adopt)
-    approve = method(lambda: rules.review.approve)
-    reject = method(lambda: rules.review.reject)
-    cancel_run = method(lambda: rules.steer.cancel_run)
-    reopen_run = method(lambda: rules.steer.reopen_run)
-    reassign = method(lambda: rules.steer.reassign)
-    reopen = method(lambda: rules.steer.reopen)
-    dismiss = method(lambda: rules.steer.dismiss)
-    show = method(lambda: rules.read.show)
-    read = method(lambda: rules.read.read)
-    status = method(lambda: rules.status.status)
-    wait = method(lambda: rules.wait.wait)
-    watch = method(lambda: rules.watch.watch)
-    search = method(lambda: rules.search.search)
-    pause = method(lambda: rules.pause.pause)
-    resume = method(lambda: rules.pause.resume)
-    logs = method(lambda: rules.logs.logs)
-    report = method(lambda: rules.report.report)
+    init = method(lambda: mail.init.init)
+    send = method(lambda: mail.send.send)
+    reply = method(lambda: mail.send.reply)
+    broadcast = method(lambda: mail.send.broadcast)
+    fetch = method(lambda: mail.list.fetch)
+    list = method(lambda: mail.list.list_threads)
+    claim = method(lambda: mail.claim.claim)
+    renew = method(lambda: mail.hold.renew)
+    update = method(lambda: mail.hold.update)
+    done = method(lambda: mail.done.done, with_checkout=True)
+    fail = method(lambda: mail.hold.fail, with_checkout=True)
+    release = method(lambda: mail.hold.release)
+    ask = method(lambda: mail.ask.ask)
+    wait_reply = method(lambda: mail.wait_reply.wait_reply)
+    cancel = method(lambda: mail.steer.cancel)
+    edit = method(lambda: mail.edit.edit)
+    adopt = method(lambda: mail.adopt.adopt)
+    approve = method(lambda: code.review.approve)
+    reject = method(lambda: code.review.reject)
+    cancel_run = method(lambda: mail.steer.cancel_run)
+    reopen_run = method(lambda: mail.steer.reopen_run)
+    reassign = method(lambda: mail.steer.reassign)
+    reopen = method(lambda: mail.steer.reopen)
+    dismiss = method(lambda: mail.steer.dismiss)
+    show = method(lambda: mail.read.show)
+    read = method(lambda: mail.read.read)
+    status = method(lambda: views.status.status)
+    wait = method(lambda: mail.wait.wait)
+    watch = method(lambda: mail.watch.watch)
+    search = method(lambda: mail.search.search)
+    pause = method(lambda: code.pause.pause)
+    resume = method(lambda: code.pause.resume)
+    logs = method(lambda: code.logs.logs)
+    report = method(lambda: views.report.report)
     # The rest do part of their work on the caller's side.
-    _plan = method(lambda: rules.plan.plan)
-    _artifact = method(lambda: rules.artifact.artifact)
+    _plan = method(lambda: mail.plan.plan)
+    _artifact = method(lambda: mail.artifact.artifact)
 
     def plan(
         self,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import diff, land, land_queue
-from inbox._rules.land_queue import Candidate, Candidates, HandIn
+from inbox._rules.code import diff, land, land_queue
+from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
 
 __all__ = ["Candidate", "Candidates", "HandIn", "LanderSession"]
 

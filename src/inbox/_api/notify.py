@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import notify
-from inbox._rules.notify import Need, Needs
+from inbox._rules.views import notify
+from inbox._rules.views.notify import Need, Needs
 
 __all__ = ["Need", "Needs", "NotifySession"]
 

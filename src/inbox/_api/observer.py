@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import diff
-from inbox._rules.reports import agents, history, landing, needs, runs, threads
-from inbox._rules.reports.attempts import Tenure
-from inbox._rules.reports.history import Conversation, Entry
+from inbox._rules.code import diff
+from inbox._rules.views import agents, history, landing, needs, runs, threads
+from inbox._rules.views.attempts import Tenure
+from inbox._rules.views.history import Conversation, Entry
 
 __all__ = ["Conversation", "Entry", "Observer", "Tenure"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.runner import RunnerSession
-from inbox._rules import run
-from inbox._rules.run import Group, Progress
+from inbox._rules.views import progress as run
+from inbox._rules.views.progress import Group, Progress
 
 __all__ = ["Group", "Progress", "RunSession"]
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from inbox._api.door import method
 from inbox._api.session import Session
-from inbox._rules import attempts, pause, runner, runner_brief, usage
-from inbox._rules.attempts import AgentSession
-from inbox._rules.logs import MAX_PIECE_BYTES
-from inbox._rules.runner import PRUNED, ClaimState, Outlook
-from inbox._rules.runner_brief import BriefEntry, Needed, Outline
-from inbox._rules.usage import added
+from inbox._rules.code import attempts, pause, runner, usage
+from inbox._rules.code import brief as runner_brief
+from inbox._rules.code.attempts import AgentSession
+from inbox._rules.code.brief import BriefEntry, Needed, Outline
+from inbox._rules.code.logs import MAX_PIECE_BYTES
+from inbox._rules.code.runner import PRUNED, ClaimState, Outlook
+from inbox._rules.code.usage import added
 
 __all__ = [
     "MAX_PIECE_BYTES",

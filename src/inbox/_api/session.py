@@ -66,7 +66,7 @@ class Session(Inbox):
     def lost(self, result: object) -> None:
         """The answer never reached the caller: its mail stays unread, and work it took goes back."""
         if isinstance(result, ClaimResult) and not result.replayed:
-            from inbox._rules.delivery import LOST_CLAIM
+            from inbox._rules.mail.delivery import LOST_CLAIM
 
             claim = {"thread": result.thread.thread_id, "lease_token": result.lease.lease_token}
             try:

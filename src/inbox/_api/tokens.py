@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from inbox._api.inbox import Inbox
-from inbox._rules import tokens
-from inbox._rules.tokens import NewToken, Token, Tokens
+from inbox._rules.mail import tokens
+from inbox._rules.mail.tokens import NewToken, Token, Tokens
 
 __all__ = ["Token", "issue_token", "list_tokens", "revoke_tokens"]
 

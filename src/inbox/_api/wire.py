@@ -115,7 +115,7 @@ def class_named(tag: str) -> Any:
     return kind
 
 
-def records(base: type = Record) -> list[type]:
+def records(base: type[Record] = Record) -> list[type[Record]]:
     """Every kind of record that has been imported."""
     return [kind for each in base.__subclasses__() for kind in (each, *records(each))]
 

@@ -101,4 +101,5 @@ def _run(command: Command, call: Call) -> int:
         call.answer(run_method(call.session(), command, keywords))
         return 0
     module, _, function = command.handler.partition(":")
-    return getattr(__import__(f"inbox._cli.{module}", fromlist=[function]), function)(call) or 0
+    handlers = __import__(f"inbox._cli.{module}", fromlist=[function])
+    return getattr(handlers, function)(call) or 0

@@ -65,7 +65,7 @@ class Option:
 
 
 class Command:
-    """`handler` is `module:function` within `inbox._cli`; without one, `Inbox`'s method is called.
+    """`handler` is `module:function` within `inbox._cli`. Without one, the method is called.
 
     A command that `never_fails` exits 0 in silence whatever goes wrong, even in its arguments.
     """

@@ -24,6 +24,6 @@ COMMANDS = [
         ["inbox board", "inbox board --agent leader --port 8080 --no-open"],
         "Prints its address and serves a live page until Ctrl-C. The address holds a secret token. "
         "It acts as --agent, by default your login name, and marks nothing read. Needs the [board] extra.",
-        handler="board:board",
+        handler="handlers.board:board",
     ),
 ]

@@ -48,7 +48,7 @@ COMMANDS = [
         "It serves the threads that were sent with --land for this branch. Each lands as one merge commit, "
         "or goes back to work with the conflicting files or the check's output. The check runs the "
         "agents' code in a clean worktree, without inbox's variables.",
-        handler="land:land",
+        handler="crew.land:land",
     ),
     Command(
         "diff",
@@ -58,6 +58,6 @@ COMMANDS = [
         ["inbox diff keygen", "inbox diff --thread keygen --stat"],
         "It shows the commit that was handed in, or before that the thread's branch. For a thread that "
         "lands, that is all which merging it would add.",
-        handler="diff:diff",
+        handler="crew.diff:diff",
     ),
 ]

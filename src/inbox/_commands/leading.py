@@ -110,7 +110,7 @@ COMMANDS = [
         ],
         ["inbox wait --run release"],
         "Exits 11 if one fails, is cancelled or can never start, and 10 while one has a question for you.",
-        handler="views:wait",
+        handler="handlers.views:wait",
     ),
     Command(
         "plan",
@@ -165,7 +165,7 @@ COMMANDS = [
             *CONTENT,
         ],
         ['inbox cancel retries "Fixed upstream"', "inbox cancel --run release"],
-        handler="steer:cancel",
+        handler="handlers.steer:cancel",
     ),
     Command(
         "reassign",
@@ -202,7 +202,7 @@ COMMANDS = [
             *CONTENT,
         ],
         ['inbox reopen retries "The upload test still fails"', "inbox reopen --run release --status failed"],
-        handler="steer:reopen",
+        handler="handlers.steer:reopen",
     ),
     Command(
         "approve",

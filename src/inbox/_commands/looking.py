@@ -33,7 +33,7 @@ COMMANDS = [
             Option("--watch", "", "Redraw on every change until stopped", cli_only=True),
         ],
         ["inbox status", "inbox status --watch"],
-        handler="views:status",
+        handler="handlers.views:status",
     ),
     Command(
         "list",
@@ -51,7 +51,7 @@ COMMANDS = [
             Option("--mermaid", "", "Draw them as a Mermaid flowchart", cli_only=True),
         ],
         ["inbox list --status blocked,failed", "inbox list --run release --graph"],
-        handler="views:list_threads",
+        handler="handlers.views:list_threads",
     ),
     Command(
         "show",
@@ -83,7 +83,7 @@ COMMANDS = [
         ],
         ["inbox watch --run release --status blocked,failed", "inbox watch --follow"],
         "Given an agent, only the threads that it created or is assigned count, unless you pass --all.",
-        handler="views:watch",
+        handler="handlers.views:watch",
     ),
     Command(
         "search",
@@ -95,7 +95,7 @@ COMMANDS = [
         ],
         ["inbox search retry_policy src/http"],
         "Looks in subjects, summaries and bodies. Quotes and operators are just text.",
-        handler="views:search",
+        handler="handlers.views:search",
     ),
     Command(
         "artifact",
@@ -107,6 +107,6 @@ COMMANDS = [
         ],
         ["inbox artifact art_7d2kq9x3m4bc --output report.md"],
         "With --json and no --output, the bytes are in data.content_base64.",
-        handler="views:artifact",
+        handler="handlers.views:artifact",
     ),
 ]

@@ -13,7 +13,7 @@ COMMANDS = [
         ["inbox answer", "inbox answer --run v2"],
         "Pick one of a question's options or type an answer. For a review, a approves, r rejects and d shows "
         "the diff. Enter skips and q quits. In a script, use reply, approve and reject.",
-        handler="answer:answer",
+        handler="crew.answer:answer",
     ),
     Command(
         "notify",
@@ -35,7 +35,7 @@ COMMANDS = [
         "It tells of questions, reviews, failures, pauses, spent budgets and finished runs. It carries on "
         "where it left off, tries a failed delivery again, and folds a burst into one notice. URLs need the "
         "[notify] extra.",
-        handler="notify:notify",
+        handler="crew.notify:notify",
     ),
     Command(
         "completion",
@@ -47,6 +47,6 @@ COMMANDS = [
         ],
         ['eval "$(inbox completion bash)"', "inbox completion fish | source"],
         "It completes commands, flags, threads, runs, pools and agents. In zsh, load it after compinit.",
-        handler="completion:completion",
+        handler="handlers.completion:completion",
     ),
 ]

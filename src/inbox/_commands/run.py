@@ -56,7 +56,7 @@ COMMANDS = [
         "terminal you answer questions and give reviews in place. It waits while a person can help, ends "
         "with the report, and exits 0 if all is done, else 11. After Ctrl-C or a kill, the same command "
         "carries on. inbox.toml can hold the check, the branch and each pool's agent.",
-        handler="run:run",
+        handler="crew.run:run",
     ),
     Command(
         "demo",
@@ -72,6 +72,6 @@ COMMANDS = [
         ["inbox demo --code", "inbox demo", "inbox demo ./src --board"],
         "Without --code, a leader and two workers analyse a folder, which they only read. Either way they "
         "are real processes on a scratch database.",
-        handler="demo:demo",
+        handler="crew.demo:demo",
     ),
 ]

@@ -84,7 +84,7 @@ COMMANDS = [
         "Exit 0 is done, with stdout as the result; anything else is retried. Exit 10 with a question open "
         "waits for the answer and runs it again. Unattended, exit 75 waits and spends no attempt. "
         "Ctrl-C hands the threads back. Without --agent or INBOX_AGENT, a pool's runner makes up a name.",
-        handler="work:work",
+        handler="crew.work:work",
     ),
     Command(
         "logs",
@@ -97,7 +97,7 @@ COMMANDS = [
         ],
         ["inbox logs keygen --follow"],
         "The last 256 KiB are kept. With --json, it also lists the attempts and their usage.",
-        handler="logs:logs",
+        handler="crew.logs:logs",
     ),
     Command(
         "report",
@@ -109,7 +109,7 @@ COMMANDS = [
             Option("--limit", "N", "How many threads in each list", "int", default=DEFAULT_LIST_LIMIT),
         ],
         ["inbox report --since 12h", "inbox report --run auth"],
-        handler="report:report",
+        handler="crew.report:report",
     ),
     Command(
         "pause",
@@ -117,7 +117,7 @@ COMMANDS = [
         "Hold a pool's claims; started work goes on",
         [_POOL, Option("--reason", "TEXT", "Why, in one line")],
         ['inbox pause --pool coders --reason "main is being rebased"'],
-        handler="pause:pause",
+        handler="crew.pause:pause",
     ),
     Command(
         "resume",
@@ -126,6 +126,6 @@ COMMANDS = [
         [_POOL],
         ["inbox resume --pool coders"],
         "A runner of the pool that is waiting out an outage tries again at once.",
-        handler="pause:resume",
+        handler="crew.pause:resume",
     ),
 ]

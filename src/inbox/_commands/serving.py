@@ -15,7 +15,7 @@ COMMANDS = [
         ["inbox mcp --agent worker-a"],
         "An MCP client starts it; `inbox setup --mcp` arranges that. It needs the [mcp] extra, "
         "and reads files only from within the project.",
-        handler="mcp:serve",
+        handler="handlers.mcp:serve",
     ),
     Command(
         "serve",
@@ -30,7 +30,7 @@ COMMANDS = [
         ["inbox serve", "inbox serve --host 0.0.0.0 --tls-cert cert.pem --tls-key key.pem"],
         "It prints its address first, and needs the [serve] extra. Clients put that address in INBOX_DB and "
         "their token in INBOX_TOKEN. MCP is at /mcp, the board at / and the routes' list at /openapi.json.",
-        handler="serve:serve",
+        handler="handlers.serve:serve",
     ),
     Command(
         "token",
@@ -53,6 +53,6 @@ COMMANDS = [
             "inbox token --revoke worker-a",
         ],
         "A token is printed once, and only its hash is stored. This needs the database itself, not a server.",
-        handler="token:token",
+        handler="handlers.token:token",
     ),
 ]

@@ -12,7 +12,7 @@ COMMANDS = [
         "Print all that a model needs to use inbox",
         [Option("role", "ROLE", "Only this role's part", default="both", choices=("worker", "leader"))],
         ["inbox guide", "inbox guide worker"],
-        handler="guide:guide",
+        handler="handlers.guide:guide",
     ),
     Command(
         "setup",
@@ -34,7 +34,7 @@ COMMANDS = [
         ["inbox setup", "inbox setup codex --mcp", "inbox setup --mcp --db https://inbox.example.com"],
         "Creates the database and installs the skill and the hooks, in the project's own files only. "
         "Safe to repeat.",
-        handler="setup:setup",
+        handler="handlers.setup:setup",
     ),
     Command(
         "name",
@@ -43,7 +43,7 @@ COMMANDS = [
         [Option("name", "NAME", "The new name"), Option("--remove", "", "Take the name away")],
         ["inbox name worker-a"],
         "Commands and hooks in the worktree then use it, unless --agent or INBOX_AGENT says otherwise.",
-        handler="name:name",
+        handler="handlers.name:name",
     ),
     Command(
         "hook",
@@ -53,7 +53,7 @@ COMMANDS = [
         ["inbox hook < event.json"],
         "inbox setup installs it. It briefs the agent, delivers its mail, renews its leases and keeps it "
         "from walking away from a thread. Whatever goes wrong, it exits 0; INBOX_DEBUG=1 shows why.",
-        handler="hook:hook",
+        handler="handlers.hook:hook",
         never_fails=True,
     ),
 ]

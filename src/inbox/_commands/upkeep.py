@@ -12,7 +12,7 @@ COMMANDS = [
         [],
         ["inbox doctor"],
         "Changes nothing, and is safe while agents work. Exits 0 unless something is broken.",
-        handler="doctor:doctor",
+        handler="handlers.doctor:doctor",
     ),
     Command(
         "export",
@@ -21,7 +21,7 @@ COMMANDS = [
         [Option("--output", "FILE", "Write it here, whole or not at all", default="stdout")],
         ["inbox export --output backup.jsonl", "inbox export | gzip > backup.jsonl.gz"],
         "One consistent snapshot, taken while others write: ids, cursors, leases and artifacts included.",
-        handler="upkeep:export",
+        handler="handlers.upkeep:export",
     ),
     Command(
         "import",
@@ -30,7 +30,7 @@ COMMANDS = [
         [Option("file", "FILE", "The export; - is stdin", "file", required=True)],
         ["inbox --db new.db init && inbox --db new.db import backup.jsonl"],
         "All or nothing. The inbox may be on either back end; make it first with inbox init.",
-        handler="upkeep:import_export",
+        handler="handlers.upkeep:import_export",
     ),
     Command(
         "prune",
@@ -43,6 +43,6 @@ COMMANDS = [
         ["inbox prune --older-than 30d --dry-run", "inbox prune --older-than 30d"],
         "Keeps what open threads depend on, threads with unread results, runs with open threads, "
         "every branch, and worktrees with uncommitted work.",
-        handler="upkeep:prune",
+        handler="handlers.upkeep:prune",
     ),
 ]

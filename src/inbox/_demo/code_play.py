@@ -14,10 +14,10 @@ from inbox._demo.leader import LEADER
 from inbox._demo.narration import CodeNarrator
 from inbox._demo.play import Outcome, Play
 from inbox._demo.stage import OWN_GIT_SETTINGS, Stage
+from inbox._exec.watchdog import ProcessTree
 from inbox._git.command import git
 from inbox._model import Event, Message, Thread
 from inbox._text.safe import block
-from inbox._workspace.watchdog import ProcessTree
 
 _CHECK = f"{Path(sys.executable).name} -m unittest"
 _RUN = ["run", "plan.yaml", "--concurrency", "4", "--check", _CHECK, "--land", "main"]

@@ -12,7 +12,7 @@ from pathlib import Path
 from inbox._api.inbox import Inbox
 from inbox._demo.leader import LEADER
 from inbox._errors import InboxError, InternalError, InvalidInput, StorageError, WorkFailed
-from inbox._workspace.watchdog import ProcessTree, Watchdog, start_apart
+from inbox._exec.watchdog import ProcessTree, Watchdog, start_apart
 
 Process = subprocess.Popen[bytes]
 

@@ -10,10 +10,10 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from inbox._access.gate import Gate
 from inbox._api import wire
 from inbox._api.background import BackgroundCalls
 from inbox._api.inbox import Inbox
-from inbox._api.served.gate import Gate
 from inbox._board.guard import with_safe_headers
 from inbox._board.live import Pulse
 from inbox._errors import InboxError, NotFound, StorageBusy, StorageError, nearest, quoted

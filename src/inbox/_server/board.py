@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from inbox._api.served.gate import Gate
-from inbox._api.served.identity import Identity
-from inbox._api.served.line import ServedSession
-from inbox._api.served.rights import forbidden
+from inbox._access.gate import Gate
+from inbox._access.identity import Identity
+from inbox._access.line import ServedSession
+from inbox._access.rights import forbidden
 from inbox._board.app import make_app
 from inbox._board.live import Pulse
 from inbox._board.rendering import Visitor, sign_in_page

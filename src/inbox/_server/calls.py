@@ -15,11 +15,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from inbox._access import context
+from inbox._access.gate import Gate
+from inbox._access.line import Served
+from inbox._access.rights import right_to
 from inbox._api import wire
-from inbox._api.served import context
-from inbox._api.served.gate import Gate
-from inbox._api.served.line import Served
-from inbox._api.served.rights import right_to
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._input import values
 from inbox._input.caller import Caller

@@ -10,11 +10,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from inbox._access.gate import Gate
+from inbox._access.line import ServedSession
+from inbox._access.rights import right_to
 from inbox._api.background import BackgroundCalls
 from inbox._api.door import RULES
-from inbox._api.served.gate import Gate
-from inbox._api.served.line import ServedSession
-from inbox._api.served.rights import right_to
 from inbox._commands import Command, Option, all_commands
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values

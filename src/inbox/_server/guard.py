@@ -9,8 +9,8 @@ from concurrent.futures import Executor
 
 from starlette.types import Scope
 
-from inbox._api.served.gate import Gate
-from inbox._api.served.identity import Identity, refused_token
+from inbox._access.gate import Gate
+from inbox._access.identity import Identity, refused_token
 from inbox._errors import Unauthorized
 from inbox._server.answers import too_many_failures
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
+from inbox._access.gate import Gate
+from inbox._access.identity import Identity
+from inbox._access.line import ServedSession
+from inbox._access.rights import RIGHTS
 from inbox._api.background import BackgroundCalls
-from inbox._api.served.gate import Gate
-from inbox._api.served.identity import Identity
-from inbox._api.served.line import ServedSession
-from inbox._api.served.rights import RIGHTS
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import OUTPUT_BUDGET_BYTES

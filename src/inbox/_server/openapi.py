@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from inbox import __version__
-from inbox._api.served.rights import RIGHTS
+from inbox._access.rights import RIGHTS
 from inbox._commands import Command, Option
 from inbox._mcp.tools import value_schema
 from inbox._server.answers import STATUSES

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inbox._errors import quoted
+from inbox._exec.process import GRACE_SECONDS
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable, try_git
 from inbox._git.linked import (
     Linked,
@@ -25,7 +26,6 @@ from inbox._git.linked import (
 from inbox._git.remote import Remote
 from inbox._git.repository import NO_HOOKS, Repository
 from inbox._workspace.filling import copy_files, files_to_copy, fill_submodules
-from inbox._workspace.process import GRACE_SECONDS
 from inbox._workspace.starting import Origins, Start
 from inbox._workspace.worktree import Worktree, WorktreeFailed, as_worktree_failure
 

@@ -88,7 +88,7 @@ AS_PLAIN_USER = """
 import os, sys, json
 import inbox._cli.main, inbox._commands.leading, inbox._store.sqlite.errors
 import inbox._store.errors, inbox._api.names, inbox._store.sqlite.locate, inbox._store.sqlite.store
-import inbox._rules.claim, inbox._rules.list, inbox._rules.send
+import inbox._rules.mail.claim, inbox._rules.mail.list, inbox._rules.mail.send
 if os.geteuid() == 0:
     os.setuid(65534)
 sys.exit(inbox._cli.main.main(sys.argv[1:]))

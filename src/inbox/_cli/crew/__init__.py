@@ -1,0 +1,1 @@
+"""The commands that run agents and watch over them."""

@@ -1,0 +1,142 @@
+"""`inbox run`: its options, its plain lines and its last words."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from inbox._api.inbox import Inbox
+from inbox._api.run import Progress, RunSession
+from inbox._cli.call import Call, is_terminal, login_name
+from inbox._cli.service import Log, serve
+from inbox._crew.notify import destinations
+from inbox._crew.run.run import Run
+from inbox._crew.run.telling import crew_lines, progress_facts
+from inbox._crew.run.waits import Wait
+from inbox._errors import InvalidInput, NotFound, WorkFailed
+from inbox._input.config import FILE_NAME, Config, read_config
+from inbox._model import STATUSES
+from inbox._text.answers import answer_text
+from inbox._text.report import report_text
+from inbox._text.safe import line
+from inbox._wording import shell_word
+
+if TYPE_CHECKING:
+    from inbox._cli.crew.screen import LiveScreen
+
+_AGAIN = "The same command carries on."
+_ENDINGS = {
+    "budget": ("has spent its budget", "Run it again with a larger one."),
+    "outage": ("gave up after an outage of a day", f"See the cause with: inbox status. {_AGAIN}"),
+    "stopped": ("was stopped", _AGAIN),
+}
+
+
+class PlainScreen(Log):
+    """Lines on stderr. Each wait is told once, and the progress whenever a task is done."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._told: set[str] = set()
+        self._done = 0
+
+    def show(self, run: str, progress: Progress, waits: list[Wait]) -> None:
+        if progress.counts["done"] != self._done:
+            self._done = progress.counts["done"]
+            self.say(", ".join(progress_facts(progress)))
+        for wait in waits:
+            if wait.id not in self._told:
+                self.say(f"waiting for {wait.what}" + (f"\n  {wait.remedy}" if wait.remedy else ""))
+        self._told = {wait.id for wait in waits}
+
+    def confirm(self, question: str, stop: threading.Event) -> bool:
+        return True
+
+    def close(self) -> None:
+        self.flush()
+
+
+def run(call: Call) -> int:
+    # First, so that no agent and no check inherits them.
+    urls = destinations.take_urls_from_environment()
+    config, flags = read_config(), call.keywords()
+    targets = _destinations(config, urls)
+    with Inbox(call.db, call.agent) as unnamed:
+        inbox = unnamed if unnamed.agent else RunSession(unnamed, agent=_person())
+        with closing(_screen(call, inbox)) as screen:
+            job = Run(inbox, flags, config, screen)
+            job.destinations = targets
+            if not (unnamed.agent or is_terminal(sys.stdout)):
+                job.as_person = f" --agent {line(shell_word(inbox.agent or ''))}"
+            code = 0 if flags.get("dry_run") else serve(job, screen)
+        if job.fault:
+            raise job.fault
+        if flags.get("dry_run"):
+            data = job.preview.to_dict()
+            call.report(
+                data, "\n".join([answer_text("plan", data), *crew_lines(job.crew)]), job.preview.warnings
+            )
+            return 0
+        return _conclude(call, job, RunSession(inbox), code)
+
+
+def _person() -> str:
+    with suppress(InvalidInput):
+        return login_name()
+    return "leader"
+
+
+def _screen(call: Call, inbox: Inbox) -> PlainScreen | LiveScreen:
+    if call.json or not is_terminal(sys.stdout):
+        return PlainScreen()
+    from inbox._cli.crew.screen import LiveScreen
+
+    return LiveScreen(inbox)
+
+
+def _destinations(config: Config, urls: list[str]) -> list[destinations.Destination]:
+    if isinstance(config.notify, list):
+        return [destinations.program(config.notify)]
+    if config.notify and not urls:
+        raise InvalidInput(
+            f"{FILE_NAME} asks for notices, and {destinations.URLS_VARIABLE} is empty",
+            "Set it to a URL such as ntfys://TOPIC, or write notify = false.",
+        )
+    return destinations.services(urls) if config.notify else []
+
+
+def _conclude(call: Call, job: Run, session: RunSession, signal_code: int) -> int:
+    name = line(job.name)
+    if not job.is_applied:
+        if signal_code:
+            return signal_code
+        raise WorkFailed(f"run {name} was not started", "Mend the check or the branch, and run it again.")
+    try:
+        data = {**session.report(run=job.name).to_dict(), "reason": job.reason}
+    except NotFound:
+        # A backlog in which everything is finished opens no thread.
+        nothing = {"run_id": job.name, "counts": dict.fromkeys(STATUSES, 0), "reason": job.reason}
+        call.report(nothing, f"Run {name}: nothing to do")
+        return signal_code
+    if job.reason == "done":
+        call.report(data, report_text(data))
+        return 0
+    if not call.json:
+        call.report(data, report_text(data) + "\n")
+    counts = data["counts"]
+    if job.reason == "stuck":
+        status = ",".join(each for each in ("failed", "cancelled") if counts[each])
+        reopen = f"inbox reopen --run {line(shell_word(job.name))} --status {status}{job.as_person}"
+        ending, hint = (
+            "can go no further",
+            f"Reopen what it needs{f' ({reopen})' if status else ''}. {_AGAIN}",
+        )
+    else:
+        ending, hint = _ENDINGS[job.reason]
+    failure = WorkFailed(f"run {name} {ending}: {counts['done']} of {sum(counts.values())} done", hint, data)
+    if not signal_code:
+        raise failure
+    call.report(data, f"{failure.message}. {hint}")
+    return signal_code

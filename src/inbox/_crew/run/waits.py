@@ -1,0 +1,104 @@
+"""What a run waits for that none of its own runners and landers will bring about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inbox._api.run import Group, Progress
+from inbox._crew.run.crew import Crew
+from inbox._model import HELD
+from inbox._results import Attention
+from inbox._text.records import counted
+from inbox._text.safe import line
+from inbox._wording import shell_word
+
+_SUMMARY_BYTES = 300
+
+
+class Wait(NamedTuple):
+    """`what` completes "waiting for". `id` tells a new wait from one that was already announced."""
+
+    id: str
+    what: str
+    remedy: str = ""
+    # The thread, if it is a question or a review that a person can settle in place.
+    asks_on: str | None = None
+
+
+class Waits:
+    """`names` are those of the crew's members. `as_person` ends each command that needs the person's name."""
+
+    def __init__(self, run: str, crew: Crew, names: set[str], as_person: str) -> None:
+        self._run, self._crew, self._names, self._as_person = run, crew, names, as_person
+
+    def of(self, progress: Progress) -> list[Wait]:
+        """They are safe to print."""
+        live = progress.live
+        found = [
+            *map(self._asking, self._for_people(progress)),
+            *self._paused(progress, live),
+            *self._unserved(live),
+            *self._others(progress),
+        ]
+        if live and not (found or progress.has_timer or any(each.stage in ("ready", *HELD) for each in live)):
+            tasks = counted(sum(group.count for group in live), "task")
+            remedy = f"inbox list --run {shell_word(self._run)} --graph"
+            found.append(Wait("outside", f"threads outside this run, which hold up {tasks}", remedy))
+        safe = (each._replace(what=line(each.what), remedy=line(each.remedy)) for each in found)
+        return list({each.id: each for each in safe}.values())
+
+    def _for_people(self, progress: Progress) -> Iterator[Attention]:
+        for item in progress.asking:
+            pool = progress.review_pools.get(item.thread_id)
+            if not (pool and self._crew.serves(f"pool:{pool}", "review")):
+                yield item
+
+    def _asking(self, item: Attention) -> Wait:
+        name, summary = line(item.key or item.thread_id, 64), line(item.summary, _SUMMARY_BYTES)
+        thread, me = shell_word(f"{self._run}/{item.key}") if item.key else item.thread_id, self._as_person
+        if item.reason == "question":
+            what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."{me}'
+        else:
+            what = f"a review of {name}{f' by {item.to_agent}' if item.to_agent else ''}: {summary}"
+            remedy = (
+                f'inbox diff {thread}, then inbox approve {thread}{me} or inbox reject {thread} "..."{me}'
+            )
+        return Wait(f"{item.message_id} {item.to_agent}", what, remedy, item.thread_id)
+
+    def _paused(self, progress: Progress, live: list[Group]) -> Iterator[Wait]:
+        queues = {queue for group in live for queue in (group.work_queue, group.review_queue)}
+        for pause in progress.pauses:
+            id, name = f"{pause.name} {pause.reason} {pause.since}", pause.name
+            if pause.scope == "branch":
+                if any(group.land == name for group in live):
+                    yield Wait(id, f"{name}: {pause.summary}")
+            elif pause.reason == "budget":
+                continue  # that ends the run
+            elif any(f"pool:{each}" in queues for each in name.split(",")):
+                remedy = f"inbox resume --pool {shell_word(name)}{self._as_person}"
+                yield Wait(id, f"the pool {name}: {pause.summary}", remedy)
+            elif f"agent:{name}" in queues:
+                yield Wait(id, f"{name}: {pause.summary}")
+
+    def _unserved(self, live: list[Group]) -> Iterator[Wait]:
+        branches = {settings.branch for settings in self._crew.landers}
+        for group in (each for each in live if each.stage == "ready"):
+            kind, _, name = group.queue.partition(":")
+            if group.step == "land" and group.land and group.land not in branches:
+                yield Wait(
+                    group.queue, f"a lander of {group.land}", f"inbox land --branch {shell_word(group.land)}"
+                )
+            elif group.step == "work" and not self._crew.serves(group.queue, "work"):
+                whom = f"a worker of the pool {name}" if kind == "pool" else name
+                remedy = f"inbox work --{kind} {shell_word(name)} --with AGENT"
+                yield Wait(group.queue, f"{whom}, for which this run has no agent", remedy)
+
+    def _others(self, progress: Progress) -> Iterator[Wait]:
+        for thread in progress.held:
+            if (holder := thread.assigned_to) not in self._names and thread.status != "blocked":
+                name = line(thread.key or thread.thread_id, 64)
+                yield Wait(f"held by {holder}", f"{holder}, who holds {name}, to finish or to lose the lease")
+        for other in progress.path_holders:
+            what = f"{other}, which is no part of this run and holds paths that a task needs"
+            yield Wait(other, what, f"inbox show {other}")

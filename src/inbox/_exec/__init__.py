@@ -1,0 +1,1 @@
+"""Starting a child process: its sandbox, its output, and its end."""

@@ -1,0 +1,210 @@
+"""A runner's record of its attempts: where each starts, what it used and printed, and giving one back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from inbox._core import transitions
+from inbox._core.change import Change, insert_statement
+from inbox._core.context import Context
+from inbox._core.rows import ThreadRow, as_json
+from inbox._core.view import View, threads_query
+from inbox._errors import InvalidInput, quoted
+from inbox._input import values
+from inbox._input.content import note
+from inbox._model import CLOSED, Record, Usage
+from inbox._rules.code import logs
+from inbox._rules.code.usage import total
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._store import Row
+
+# Far above any real figure, and low enough that no sum overflows.
+_MOST_USED = 10**13
+_TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
+
+
+class Origins(Record):
+    """The commits that a thread's worktree should hold: its dependencies' by thread id, and its own last."""
+
+    dependencies: dict[str, str]
+    resume: str | None
+    base: str | None
+
+
+class AgentSession(Record):
+    """What resumes a coding agent's session, and the last event that the session was told of."""
+
+    session: str | None
+    briefed_through: int
+
+
+def work_origins(context: Context, thread: str) -> Origins:
+    thread_id = values.label(thread, "thread")
+
+    def look(view: View) -> Origins:
+        thread = view.thread(thread_id)
+        needed = view.all(
+            "SELECT t.thread_id, COALESCE(t.landed_commit, m.git_commit) AS head FROM dependencies d "
+            "JOIN threads t ON t.thread_id = d.depends_on JOIN messages m ON m.event_id = t.result_event_id "
+            "WHERE d.thread_id = ? ORDER BY d.position",
+            (thread_id,),
+        )
+        resume = thread.pinned_commit
+        if thread.work_queue is None:
+            where = (
+                "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
+            )
+            resume = next((row["git_commit"] for row in view.heads(where, (thread_id,))), None)
+        commits = {row["thread_id"]: row["head"] for row in needed if row["head"]}
+        return Origins(dependencies=commits, resume=resume, base=thread.base_commit)
+
+    return context.read(look)
+
+
+def begin_attempt(
+    context: Context,
+    thread: str,
+    *,
+    lease_token: str,
+    preset: str | None = None,
+    base_commit: str | None = None,
+    runner_finishes: bool = False,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
+    check: str | None = None,
+) -> AgentSession:
+    """Open the record of the caller's claim. Returns the session that the same preset left at this step."""
+    thread_id, token = values.label(thread, "thread"), values.label(lease_token, "lease_token")
+    preset, base = values.optional_label(preset, "preset"), values.optional_label(base_commit, "base_commit")
+    terms = {
+        "budget_cost": _whole(budget_usd, "budget_usd", 1_000_000),
+        "budget_tokens": _whole(budget_tokens, "budget_tokens"),
+        "check_command": None if check is None else values.text(check, "check", 1 << 16),
+    }
+
+    def begin(change: Change) -> AgentSession:
+        thread = change.thread(thread_id)
+        transitions.require_lease(change, thread, token)
+        if thread.step == "work":
+            thread.base_commit, thread.runner_finishes = base, int(bool(runner_finishes))
+        last = change.one(
+            "SELECT * FROM attempts WHERE thread_id = ? AND step = ? ORDER BY event_id DESC LIMIT 1",
+            (thread_id, thread.step),
+        )
+        kept: Row = {"session": None, "briefed_through": 0}
+        if last and last["preset"] == preset:
+            kept = {column: last[column] for column in kept}
+        if not last or last["event_id"] != thread.claim_event_id:
+            row = {"event_id": thread.claim_event_id, "thread_id": thread_id, "agent": change.agent, **kept}
+            row |= {"step": thread.step, "preset": preset, "started_at": change.now, "updated_at": change.now}
+            change.run(*insert_statement("attempts", {**row, **terms, "milliseconds": 0, "given_back": 0}))
+        return AgentSession(**kept)
+
+    # If a crash undid `runner_finishes`, the command could skip the check.
+    return context.write(begin, durable=bool(runner_finishes))
+
+
+def _since(view: View, attempt: Row, *event_types: str) -> bool:
+    """Whether the attempt's thread has since had an event of one of these types."""
+    rows = view.all(
+        "SELECT DISTINCT type FROM events WHERE thread_id = ? AND event_id > ?",
+        (attempt["thread_id"], attempt["event_id"]),
+    )
+    return any(row["type"] in event_types for row in rows)
+
+
+def _own_attempt(change: Change, thread_id: str, claim_event_id: int | None) -> Row | None:
+    query = "SELECT * FROM attempts WHERE event_id = ? AND thread_id = ? AND agent = ?"
+    return change.one(query, (claim_event_id, thread_id, change.agent))
+
+
+def _whole(value: Any, name: str, scale: int = 1) -> int | None:
+    if value is not None and (type(value) not in (int, float) or not value >= 0):
+        raise InvalidInput(f"{name} cannot be {quoted(value)}", "Pass a number of 0 or more.")
+    return None if value is None else round(float(min(value * scale, _MOST_USED)))
+
+
+def record_attempt(
+    context: Context,
+    thread: str,
+    claim_event_id: int,
+    *,
+    usage: Usage,
+    log: str = "",
+    session: str | None = None,
+    briefed_through: int = 0,
+) -> None:
+    """Store an attempt's usage so far, and add to its log. It needs no lease: lost work has a cost too."""
+    thread_id, claimed = values.label(thread, "thread"), values.event_cursor(claim_event_id)
+    log = values.text(log, "the log", logs.MAX_PIECE_BYTES)
+    columns = {
+        **{name: _whole(getattr(usage, name, None), name) for name in _TOKENS},
+        "cost": _whole(getattr(usage, "cost_usd", None), "cost_usd", 1_000_000),
+        "milliseconds": _whole(getattr(usage, "seconds", None), "seconds", 1000) or 0,
+        "session": None if session is None else values.text(session, "the session"),
+        "briefed_through": values.event_cursor(briefed_through) or 0,
+    }
+
+    def record(change: Change) -> None:
+        if not _own_attempt(change, thread_id, claimed):
+            return  # its thread was pruned
+        change.run(
+            f"UPDATE attempts SET {' = ?, '.join(columns)} = ?, updated_at = ? WHERE event_id = ?",
+            (*columns.values(), change.now, claimed),
+        )
+        change.thread(thread_id).usage = as_json(total(change, "t.thread_id = ?", (thread_id,)))
+        if log:
+            logs.append(change, thread_id, log)
+
+    context.write(record, durable=False)
+
+
+def release_quietly(context: Context, thread: str, *, lease_token: str, summary: str) -> None:
+    """`release` without its message, for a runner whose pause tells the leader once for all its threads."""
+    thread_id, token = values.label(thread, "thread"), values.label(lease_token, "lease_token")
+    content = note(values.text(summary, "summary"))
+
+    def release(change: Change) -> None:
+        thread = change.thread(thread_id)
+        transitions.require_lease(change, thread, token)
+        transitions.hand_back(change, thread)
+        change.log(thread, "released", content.summary)
+
+    context.write(release)
+
+
+def give_back_attempt(context: Context, thread: str, claim_event_id: int, summary: str) -> bool:
+    """Undo the caller's failed attempt, which an outage caused. False if that no longer counts anyway.
+
+    A thread that the attempt closed is pending again.
+    """
+    thread_id, claimed = values.label(thread, "thread"), values.event_cursor(claim_event_id)
+    content = note(values.text(summary, "summary"))
+
+    def give_back(change: Change) -> bool:
+        attempt = _own_attempt(change, thread_id, claimed)
+        if not attempt or attempt["given_back"]:
+            return bool(attempt)
+        thread = change.threads(*threads_query([thread_id]))[0]
+        if not _still_counts(change, thread, attempt):
+            return False
+        change.run("UPDATE attempts SET given_back = 1 WHERE event_id = ?", (claimed,))
+        thread.attempts -= 1
+        if thread.status == "failed":
+            transitions.requeue(change, thread)
+            change.post(thread, "given_back", "control", thread.created_by, content)
+            transitions.settle_dependents(change, thread)
+        else:
+            change.log(thread, "given_back", content.summary)
+        return True
+
+    return context.write(give_back)
+
+
+def _still_counts(view: View, thread: ThreadRow, attempt: Row) -> bool:
+    is_over = thread.status in CLOSED and thread.status != "failed"
+    began_afresh = _since(view, attempt, "reopened", "handed_in", "approved", "rejected")
+    spent = thread.attempts - (thread.holder is not None)
+    return spent > 0 and thread.step == attempt["step"] and not (is_over or began_afresh)

@@ -1,0 +1,219 @@
+"""What a lander writes. One lander at a time holds a batch of a branch's threads, all under one token.
+
+Git moves outside any transaction. So `begin_landing` first records the move, and from then on nobody can
+cancel or steer those threads until `finish_landing` or `call_off_landing`, by this lander or the next.
+"""
+
+from __future__ import annotations
+
+from inbox._core import pauses, steps, transitions
+from inbox._core.change import Change
+from inbox._core.context import Context
+from inbox._core.rows import OPEN_STAGES, ThreadRow
+from inbox._core.view import View, batches, threads_query
+from inbox._errors import InvalidInput, quoted
+from inbox._input import values
+from inbox._input.content import note
+from inbox._model import MAX_BODY_BYTES, SYSTEM, Thread
+from inbox._rules.code.land_queue import Candidates, candidate, held_by_lander, in_turn, listed
+
+# Why a lander gives a thread up. All but the last end a round, and are the type of that event.
+RETURNS = ("conflict", "check_failed", "stacked", "needs_creator")
+# Why threads wait although nobody is to blame. Each is the reason of a pause.
+TROUBLES = ("red", "edits_in_the_way", "push_refused", "git_failed", "missing_commit", "stacked")
+
+
+def take_landings(
+    context: Context, branch: str, thread_ids: list[str], lease_token: str, lease_seconds: float
+) -> Candidates:
+    """Claim those of the threads that still wait, and any whose landing was cut short."""
+    branch, token = _checked(branch, lease_token)
+    wanted, length = set(values.labels(thread_ids, "thread_ids")), values.lease_length(lease_seconds)
+
+    def take(change: Change) -> Candidates:
+        threads = in_turn(change, branch)
+        if any(each.holder and not transitions.holds(change, each, token) for each in threads):
+            return Candidates(candidates=[], is_busy=True)
+        for thread in threads:
+            if not thread.holder and (thread.thread_id in wanted or thread.landing_tip):
+                transitions.move(change, thread, "claimed")
+                thread.assigned_to, thread.lease_token, thread.lease_length = change.agent, token, length
+                change.restart_lease(thread)
+                thread.claim_event_id = change.log(thread, "claimed", f"Claimed by the lander {change.agent}")
+                transitions.settle_dependents(change, thread)
+        return Candidates(candidates=[candidate(each) for each in threads if each.holder], is_busy=False)
+
+    return context.write(take)
+
+
+def renew_landings(context: Context, branch: str, lease_token: str) -> list[str]:
+    """Renew the batch's leases, and return the ids of the threads that are still held."""
+    branch, token = _checked(branch, lease_token)
+
+    def renew(change: Change) -> list[str]:
+        change.see_agent()
+        for thread in (held := _mine(change, branch, token)).values():
+            change.restart_lease(thread)
+        return list(held)
+
+    return context.write(renew, durable=False)
+
+
+def begin_landing(
+    context: Context, branch: str, lease_token: str, thread_ids: list[str], base: str, tip: str
+) -> bool:
+    """Record the move from `base` to `tip`: the point of no return. False if a thread is no longer held."""
+    branch, token = _checked(branch, lease_token)
+    wanted, base, tip = values.labels(thread_ids, "thread_ids"), _commit(base), _commit(tip)
+
+    def begin(change: Change) -> bool:
+        held = _mine(change, branch, token)
+        if not held.keys() >= set(wanted):
+            return False
+        for thread in (held[each] for each in wanted):
+            transitions.move(change, thread, "in_progress")
+            thread.landing_base, thread.landing_tip = base, tip
+            change.restart_lease(thread)
+            change.log(thread, "landing", f"Moving {branch} to {tip[:12]}")
+            transitions.settle_dependents(change, thread)
+        return True
+
+    return context.write(begin)
+
+
+def finish_landing(context: Context, branch: str, lease_token: str, landed: dict[str, str]) -> list[str]:
+    """Close the threads whose commits were seen on the branch. Returns the ids of those that were held."""
+    branch, token = _checked(branch, lease_token)
+    if not isinstance(landed, dict):
+        raise InvalidInput(f"landed cannot be {quoted(landed)}", "Map each thread's id to its merge commit.")
+    commits = {thread_id: _commit(commit) for thread_id, commit in landed.items()}
+
+    def finish(change: Change) -> list[str]:
+        held = _mine(change, branch, token)
+        finished = [held[each] for each in commits if each in held]
+        for thread in finished:
+            commit = commits[thread.thread_id]
+            change.log(thread, "landed", _landed(branch, commit))
+            steps.finish(change, thread, commit)
+            transitions.settle_dependents(change, thread)
+        lost = batches(sorted(commits.keys() - held.keys()))
+        for thread in (each for batch in lost for each in change.threads(*threads_query(batch))):
+            # One that still waits to land is found on the branch by the next lander.
+            if thread.land_branch == branch and not (thread.step == "land" and thread.stage in OPEN_STAGES):
+                _tell_of_late_landing(change, thread, _landed(branch, commits[thread.thread_id]))
+        return [each.thread_id for each in finished]
+
+    return context.write(finish)
+
+
+def _tell_of_late_landing(change: Change, thread: ThreadRow, landed: str) -> None:
+    """A stalled lander in another clone can push after its move was called off and the thread was steered."""
+    content = note(f"{landed}, after that had been called off. Revert that merge if it is not wanted.")
+    told = "SELECT 1 AS found FROM events WHERE thread_id = ? AND summary IN (?, ?)"
+    if not change.one(told, (thread.thread_id, landed, content.summary)):
+        change.post(thread, "notice", "control", thread.created_by, content, SYSTEM)
+
+
+def _landed(branch: str, commit: str) -> str:
+    return f"Landed on {branch} as {commit[:12]}"
+
+
+def call_off_landing(context: Context, branch: str, lease_token: str) -> None:
+    """Record that the move which was begun has not happened, and no longer can."""
+    branch, token = _checked(branch, lease_token)
+
+    def call_off(change: Change) -> None:
+        for thread in _mine(change, branch, token).values():
+            thread.landing_base = thread.landing_tip = None
+
+    context.write(call_off)
+
+
+def return_landing(
+    context: Context,
+    branch: str,
+    lease_token: str,
+    thread: str,
+    reason: str,
+    summary: str,
+    body: str,
+    files: list[str],
+) -> Thread | None:
+    """Send a thread back to work, or to its creator for approval. Returns None if it is no longer held."""
+    branch, token = _checked(branch, lease_token)
+    thread_id, reason = values.label(thread, "thread"), values.choice(reason, "reason", RETURNS)
+    content = note(values.text(summary, "summary", MAX_BODY_BYTES))
+    content.body = values.text(body, "the body", MAX_BODY_BYTES)
+    # Stored one on each line.
+    paths = [values.text(each, "files").replace("\n", " ") for each in listed(files, "files")]
+
+    def give_up(change: Change) -> Thread | None:
+        if not (held := _mine(change, branch, token).get(thread_id)):
+            return None
+        if reason == "needs_creator":
+            steps.ask_creator(change, held, content.summary)
+        else:
+            steps.send_back(change, held, reason, content, paths)
+        transitions.settle_dependents(change, held)
+        return change.record(held)
+
+    return context.write(give_up)
+
+
+def release_landings(context: Context, branch: str, lease_token: str) -> None:
+    """Put what is left of a batch back in the queue, as it is."""
+    branch, token = _checked(branch, lease_token)
+
+    def release(change: Change) -> None:
+        for thread in _mine(change, branch, token).values():
+            transitions.requeue(change, thread)
+            change.log(thread, "released", f"Waits to land on {branch}")
+            transitions.settle_dependents(change, thread)
+
+    context.write(release)
+
+
+def report_troubles(context: Context, branch: str, troubles: list[dict[str, object]]) -> list[str]:
+    """Make the branch's pauses match `troubles`, each a `reason`, a `summary` and `thread_ids`.
+
+    Returns the reasons that are new. Only for those are the threads' creators told.
+    """
+    branch = values.branch(branch, "branch")
+    wanted = {}
+    for each in listed(troubles, "troubles"):
+        given = each if isinstance(each, dict) else {}
+        wanted[values.choice(given.get("reason"), "reason", TROUBLES)] = (
+            values.text(given.get("summary"), "summary", MAX_BODY_BYTES),
+            set(values.labels(given.get("thread_ids"), "thread_ids")),
+        )
+
+    def report(change: Change) -> list[str]:
+        change.see_agent()
+        for row in change.all("SELECT reason FROM pauses WHERE scope = 'branch' AND name = ?", (branch,)):
+            if row["reason"] not in wanted:
+                pauses.end(change, "branch", branch, row["reason"])
+        waiting = in_turn(change, branch) if wanted else []
+        return [
+            reason
+            for reason, (summary, ids) in wanted.items()
+            if (held_up := [each for each in waiting if each.thread_id in ids])
+            and pauses.begin(change, "branch", branch, reason, summary, held_up=held_up)
+        ]
+
+    return context.write(report)
+
+
+def _mine(view: View, branch: str, token: str) -> dict[str, ThreadRow]:
+    return {
+        each.thread_id: each for each in held_by_lander(view, branch) if transitions.holds(view, each, token)
+    }
+
+
+def _checked(branch: str, lease_token: str) -> tuple[str, str]:
+    return values.branch(branch, "branch"), values.label(lease_token, "lease_token")
+
+
+def _commit(value: object) -> str:
+    if not values.is_commit(value):
+        raise InvalidInput(f"{quoted(value)} is not a commit's id", "Pass the whole id, as git prints it.")
+    return str(value)

@@ -1,0 +1,209 @@
+"""`done`: closes a thread with its result, or hands it on to review or landing."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from inbox._core import cursors, transitions
+from inbox._core.idempotency import replay
+from inbox._errors import ChangesNeeded, InvalidState, UnreadMessages
+from inbox._input import values
+from inbox._input.content import checkout_of, gather
+from inbox._model import plain
+from inbox._rules.mail import hold
+from inbox._wording import command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Unpack
+
+    from inbox._core.change import Change
+    from inbox._core.context import Context
+    from inbox._core.rows import ThreadRow
+    from inbox._input.content import Content, ContentArguments
+    from inbox._model import Changes, Checkout, Message, MessageResult
+
+# What work by hand is compared with, when the thread names no branch.
+_USUAL_BRANCHES = ("main", "master")
+_MOST_PATHS_KEPT = 20
+# More than fit in any budget.
+_MOST_REFUSED_WITH = 100
+
+
+def done(
+    context: Context,
+    thread: str,
+    *,
+    force: bool = False,
+    no_changes: bool = False,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
+) -> MessageResult:
+    """Close the thread with its result, or hand it on if it has a review or lands.
+
+    Raises `UnreadMessages`, once, over an unread instruction.
+    """
+    thread_id, token = hold.checked(context, thread, lease_token)
+    said, checkout = gather(content, "Done"), checkout_of(content)
+    said.git = checkout.git
+    is_runner = context.caller.is_runner
+    is_bare = content.get("summary") is None and content.get("body") is None
+
+    def finish(change: Change) -> MessageResult | UnreadMessages:
+        thread = change.thread(thread_id)
+        if replayed := replay(change, said, ["done", *values.named_options(no_changes=no_changes)], thread):
+            return replayed
+        if thread.step != "work":
+            from inbox._core.steps import require_step
+
+            transitions.refuse_closed(change, thread)
+            require_step(thread, "work")
+        # Finished work is not thrown away because it came late.
+        is_late = thread.lapsed_agent == change.agent and token in (None, thread.lease_token)
+        if not is_late or (thread.runner_finishes and not is_runner):
+            transitions.require_lease(change, thread, token)
+        unread, instructions = cursors.unread_tally(change, thread)
+        if instructions and not force:
+            # Returned rather than raised, so that marking it read is committed.
+            return _refusal(change, thread, context.caller.budget, "done")
+        change.warnings += transitions.instruction_warnings(instructions)
+        if thread.runner_finishes and not is_runner:
+            message = _leave_to_runner(change, thread, said, no_changes)
+        elif is_runner and is_bare and thread.runner_finishes:
+            message = _conclude(change, thread, *_as_command_said(change, thread, said, no_changes), checkout)
+        else:
+            message = _conclude(change, thread, said, no_changes, checkout)
+        result = transitions.written(change, thread, message)
+        result.unread = unread
+        return result
+
+    hold.expect_holder(context, thread_id, said.idempotency_key)
+    outcome = context.write(finish)
+    if isinstance(outcome, UnreadMessages):
+        raise outcome
+    return outcome
+
+
+def _leave_to_runner(change: Change, thread: ThreadRow, content: Content, no_changes: bool) -> Message:
+    """A runner's command cannot skip the check by finishing the thread itself."""
+    hold.resume(change, thread)
+    change.warn("runner_finishes", "your result is noted; exit now, and the runner checks it and hands it in")
+    event_type = "finished_no_changes" if no_changes else "finished"
+    return change.post(thread, event_type, "progress", thread.created_by, content)
+
+
+def _as_command_said(
+    change: Change, thread: ThreadRow, own: Content, no_changes: bool
+) -> tuple[Content, bool]:
+    """The content of the command's own `done` in this claim, if it ran one, and its `no_changes`."""
+    from inbox._core.steps import content_at
+
+    event = change.one(
+        "SELECT event_id, type FROM events WHERE thread_id = ? AND event_id > ? "
+        "AND type IN ('finished', 'finished_no_changes') ORDER BY event_id DESC LIMIT 1",
+        (thread.thread_id, thread.claim_event_id),
+    )
+    if event is None:
+        return own, no_changes
+    content = content_at(change, event["event_id"])
+    content.git = own.git
+    if content.payload == "{}":
+        content.payload = own.payload
+    return content, no_changes or event["type"] == "finished_no_changes"
+
+
+def _conclude(
+    change: Change, thread: ThreadRow, content: Content, no_changes: bool, checkout: Checkout
+) -> Message:
+    commit = checkout.git.commit if checkout.git else None
+    if commit and (thread.base_commit or thread.paths or thread.work_queue):
+        content.changes = _changes(thread, checkout)
+    if thread.land_branch:
+        _require_landable(thread, content.changes, no_changes)
+    if thread.work_queue is None:
+        thread.assigned_to = change.agent
+        return transitions.close(change, thread, "done", content)
+    from inbox._core.steps import hand_in
+
+    return hand_in(change, thread, content, None if no_changes else commit)
+
+
+def compared_with(land_branch: str | None, base: str | None) -> list[str]:
+    """The revisions beyond which a thread's own changes begin."""
+    branches = [land_branch] if land_branch else () if base else _USUAL_BRANCHES
+    refs = [f"refs/{place}/{branch}" for branch in branches for place in ("heads", "remotes/origin")]
+    return [*refs, *([base] if base else [])]
+
+
+def _changes(thread: ThreadRow, checkout: Checkout) -> Changes:
+    """What the checkout changed. Only the caller's side can run git, so it may have to be asked."""
+    base = thread.base_commit if thread.by_runner else None
+    if checkout.changes is None:
+        raise ChangesNeeded(
+            f"the result of {thread.thread_id} must say what its checkout changed",
+            "Send it again with the checkout's changes since the commits in details.since.",
+            {"thread_id": thread.thread_id, "since": compared_with(thread.land_branch, base)},
+        )
+    from inbox._core.paths import outside
+
+    changes = type(checkout.changes)(**vars(checkout.changes))
+    if thread.paths and (strays := outside(thread.paths.split("\n"), changes.paths)):
+        changes.outside_paths = strays[:_MOST_PATHS_KEPT]
+    changes.paths = changes.paths[:_MOST_PATHS_KEPT]
+    return changes
+
+
+def _require_landable(thread: ThreadRow, changes: Changes | None, no_changes: bool) -> None:
+    name, branch = thread.thread_id, thread.land_branch
+    again, without = command("done", thread=name), command("done", thread=name, no_changes=True)
+    # Without the branch at hand, only the lander can tell whether anything changed.
+    is_empty = changes is None or (changes.since is not None and not changes.files)
+    if changes and changes.uncommitted_in:
+        reason, message = "uncommitted", f"{changes.uncommitted_in} has uncommitted changes"
+        hint = f"Only commits land. Commit them (git add -A && git commit) or remove them, then: {again}"
+    elif no_changes and changes and changes.files:
+        reason, message = "has_changes", f"this checkout changes {changes.files} file(s)"
+        hint = f"To hand them in: {again}"
+    elif is_empty and not no_changes:
+        reason = "no_changes"
+        message = f"this checkout adds nothing to {branch}" if changes else "this is no git checkout"
+        hint = f"Commit your work on a branch of its own, and run it there. If none was needed: {without}"
+    else:
+        return
+    details = {"thread_id": name, "status": thread.status, "reason": reason}
+    raise InvalidState(f"{name} lands on {branch}, but {message}", hint, details)
+
+
+def unread_instruction(
+    change: Change, thread: ThreadRow, context: Context, attempted: str
+) -> UnreadMessages | None:
+    """The refusal of the command `attempted`, if the holder has an instruction that it has not read."""
+    if cursors.unread_tally(change, thread)[1]:
+        return _refusal(change, thread, context.caller.budget, attempted)
+    return None
+
+
+def _refusal(change: Change, thread: ThreadRow, budget: int | None, attempted: str) -> UnreadMessages:
+    most = None if budget is None else _MOST_REFUSED_WITH
+    instructions = cursors.unread_heads(change, thread, "instruction = 1", most)
+    rows = cursors.unread_heads(change, thread, f"event_id <= {instructions[-1]['event_id']:d}", most)
+    # The first instruction is shown even if the mail before it fills the answer.
+    wanted = dict.fromkeys(row["event_id"] for row in (instructions[0], *rows))
+    shown = change.messages_within(list(wanted), budget)
+    if budget is not None:
+        from inbox._core.budget import cut_evenly, share
+
+        fitted = share(shown, budget, [0] * len(shown), len(shown))
+        # The oldest unread message comes too, or the same refusal could be given for ever.
+        cut_evenly(shown[fitted:2], budget // 2)
+        del shown[max(fitted, 2) :]
+    by_id = {message.message_id: message for message in shown}
+    # A cursor cannot pass over what did not fit, so the next try is refused with that.
+    change.mark_read(takewhile(lambda row: row["message_id"] in by_id, rows))
+    messages = [by_id.pop(row["message_id"]) for row in instructions if row["message_id"] in by_id]
+    earlier = list(by_id.values())
+    return UnreadMessages(
+        f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
+        f"Act on the instruction shown, then try again: {command(attempted, thread=thread.thread_id)}",
+        {"thread_id": thread.thread_id, "messages": plain(messages), "earlier_unread": plain(earlier)},
+    )

@@ -1,1 +1,0 @@
-"""Read-only queries for someone who oversees a team."""

@@ -1,0 +1,203 @@
+"""One thread: its conversation, its attempts and the threads around it."""
+
+from __future__ import annotations
+
+from inbox._core import dependencies
+from inbox._core.context import Context
+from inbox._core.rows import ThreadRow, queue_parts
+from inbox._core.view import View
+from inbox._input import values
+from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
+from inbox._rules.views.attempts import Tenure, attempts
+from inbox._rules.views.costs import Cost, cost
+
+_MOST_RELATED = 50
+_REPORTS = ("done", "failed", "retry", "handed_in", "finished", "finished_no_changes")
+# The events by which a lander sends a thread back.
+LANDING_RETURNS = ("conflict", "check_failed", "stacked")
+
+
+class Entry(Record):
+    """A message with the type of its `event`. `skipped` counts the messages left out just before it.
+
+    `is_output` says that a runner made its body of what a command printed.
+    """
+
+    message: Message
+    event: str
+    skipped: int
+    is_output: bool
+
+
+class Conversation(Record):
+    """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
+
+    Under review, `hand_in` is the result and `task` what it answers. `remarks` sent the thread back last.
+    `check` is the command that a runner saw it pass, and `referral` why a lander asks for the review.
+    """
+
+    thread: Thread
+    entries: list[Entry]
+    open_questions: list[Message]
+    work_pool: str | None
+    task: Entry | None
+    hand_in: Entry | None
+    remarks: Entry | None
+    check: str | None
+    referral: Entry | None
+
+
+class Related(Record):
+    """The first few of `count` threads."""
+
+    threads: list[Thread]
+    count: int
+
+
+class Relations(Record):
+    """`stranded` could never start if this thread were cancelled. `causes` keep it from ever starting."""
+
+    dependencies: Related
+    dependents: Related
+    stranded: Related
+    causes: Related
+    attempts: list[Tenure]
+    # Of its run if it has one, since that is what a budget counts.
+    cost: Cost | None
+    has_log: bool
+
+
+def conversation(
+    context: Context, thread: str, last: int, cut_after: int, message: str | None = None
+) -> Conversation:
+    """Return the first and the `last` messages, and `message` with its answers wherever that stands.
+
+    Bodies come with at most one character more than `cut_after`.
+    """
+    thread_id, wanted = values.label(thread, "the thread's id"), values.optional_label(message, "the message")
+    last, cut_after = values.count(last, "last"), values.count(cut_after, "cut_after")
+
+    def look(view: View) -> Conversation:
+        row = view.thread(thread_id)
+        record, in_review = view.record(row), row.step == "review" and row.status not in CLOSED
+        heads = view.all(
+            "SELECT m.event_id, m.message_id, m.in_reply_to, m.awaited, e.type FROM messages m "
+            "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
+            (thread_id,),
+        )
+        shown = [
+            at
+            for at, head in enumerate(heads)
+            if at == 0
+            or at >= len(heads) - last
+            or (wanted and wanted in (head["message_id"], head["in_reply_to"]))
+        ]
+
+        def entries(places: list[int]) -> list[Entry]:
+            messages = view.messages_at([heads[at]["event_id"] for at in places], cut_after)
+            return [
+                Entry(
+                    message=each,
+                    event=heads[at]["type"],
+                    skipped=at - before - 1,
+                    is_output=_is_output(row, record, heads[at]["type"], each.from_agent),
+                )
+                for each, at, before in zip(messages, places, [-1, *places], strict=False)
+            ]
+
+        def latest(*events: str) -> Entry | None:
+            return next(
+                iter(entries([at for at, head in enumerate(heads) if head["type"] in events][-1:])), None
+            )
+
+        return Conversation(
+            thread=record,
+            entries=entries(shown),
+            open_questions=view.messages_at(
+                [head["event_id"] for head in heads if head["awaited"]], cut_after
+            ),
+            work_pool=_work_pool(row),
+            task=latest("sent", "rewritten") if in_review else None,
+            hand_in=latest("handed_in") if in_review else None,
+            remarks=latest("rejected", *LANDING_RETURNS) if row.round > 1 else None,
+            check=_check_passed(view, row) if in_review else None,
+            referral=latest("review_wanted")
+            if in_review and (row.approved_by or not row.review_queue)
+            else None,
+        )
+
+    return context.read(look)
+
+
+def _is_output(row: ThreadRow, thread: Thread, event: str, sender: str) -> bool:
+    if event not in _REPORTS or sender == SYSTEM:
+        return event in (*LANDING_RETURNS, "failed")
+    # A coding agent, which reports tokens, writes Markdown for its result. Any other command just prints.
+    is_markdown = event not in ("retry", "failed") and thread.usage and thread.usage.output_tokens
+    return (bool(row.by_runner) or sender.startswith("runner-")) and not is_markdown
+
+
+def _check_passed(view: View, thread: ThreadRow) -> str | None:
+    """A runner with a check hands in nothing that has not passed it."""
+    row = view.one(
+        "SELECT a.check_command FROM events e LEFT JOIN attempts a ON a.event_id = e.event_id "
+        "WHERE e.thread_id = ? AND e.type = 'claimed' AND e.agent = ? AND e.event_id < ? "
+        "ORDER BY e.event_id DESC LIMIT 1",
+        (thread.thread_id, thread.author, thread.handin_event_id),
+    )
+    return row["check_command"] if row else None
+
+
+def _work_pool(thread: ThreadRow) -> str | None:
+    return queue_parts(thread.work_queue)[1] if thread.work_queue else thread.pool
+
+
+def relations(context: Context, thread: str) -> Relations:
+    """Return the threads on either side of this one, and the attempts at it."""
+    thread_id = values.label(thread, "the thread's id")
+
+    def look(view: View) -> Relations:
+        row = view.thread(thread_id)
+        downstream = dependencies.downstream(view, row)
+        return Relations(
+            dependencies=related(view, dependencies.needed_by(view, row)),
+            dependents=related(view, downstream.get(thread_id, [])),
+            stranded=related(view, _stranded(thread_id, downstream)),
+            causes=related(view, _causes(view, row)),
+            attempts=attempts(view, [thread_id])[thread_id],
+            cost=cost(view, "run_id", row.run_id) if row.run_id else cost(view, "thread_id", thread_id),
+            has_log=bool(
+                view.one("SELECT 1 AS found FROM attempts WHERE thread_id = ? LIMIT 1", (thread_id,))
+            ),
+        )
+
+    return context.read(look)
+
+
+def related(view: View, threads: list[ThreadRow]) -> Related:
+    return Related(threads=view.records(threads[:_MOST_RELATED]), count=len(threads))
+
+
+def _stranded(thread_id: str, downstream: dict[str, list[ThreadRow]]) -> list[ThreadRow]:
+    """Only pending threads pass it on: one that has started no longer waits for its dependencies."""
+    found: dict[str, ThreadRow] = {}
+    todo = [thread_id]
+    while todo:
+        for dependent in downstream.get(todo.pop(), []):
+            if dependent.stage == "waiting" and dependent.thread_id not in found:
+                found[dependent.thread_id] = dependent
+                todo.append(dependent.thread_id)
+    return sorted(found.values(), key=lambda each: each.seq)
+
+
+def _causes(view: View, thread: ThreadRow) -> list[ThreadRow]:
+    if thread.stage != "stuck":
+        return []
+    return view.threads(
+        "WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ? "
+        "UNION SELECT d.depends_on FROM needed n JOIN threads t ON t.thread_id = n.thread_id "
+        "JOIN dependencies d ON d.thread_id = n.thread_id WHERE t.stage = 'stuck') "
+        "SELECT t.* FROM needed n JOIN threads t ON t.thread_id = n.thread_id "
+        "WHERE t.stage = 'failed' OR t.stage = 'cancelled' ORDER BY t.seq",
+        (thread.thread_id,),
+    )

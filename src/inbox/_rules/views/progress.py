@@ -1,0 +1,134 @@
+"""What `inbox run` needs: how its run stands, in one snapshot, and the threads that its killed self held."""
+
+from __future__ import annotations
+
+from inbox._core import pauses, transitions
+from inbox._core.change import Change
+from inbox._core.context import Context
+from inbox._core.rows import OPEN_STAGES, status_of
+from inbox._core.view import View, marks
+from inbox._input import values
+from inbox._model import HELD, STATUSES, SYSTEM, Record, Thread, Usage
+from inbox._results import Attention, Pause
+from inbox._rules.code.usage import total
+from inbox._rules.mail.list import in_stages
+from inbox._rules.views.attention import Attending
+
+_MOST_ITEMS = 100
+_ALIKE = "stage, step, assigned_to, pool, work_queue, review_queue, land_branch"
+
+
+class Group(Record):
+    """Open threads that stand alike. A queue is `agent:NAME` or `pool:NAME`; `queue` is the present step's.
+
+    `stage` is the status, except that a pending thread is `ready`, `waiting` or `stuck`.
+    """
+
+    count: int
+    stage: str
+    step: str
+    queue: str
+    work_queue: str
+    review_queue: str | None
+    land: str | None
+
+
+class Progress(Record):
+    """`asking` has the open questions and the unclaimed reviews, `review_pools` the pools of those."""
+
+    counts: dict[str, int]
+    groups: list[Group]
+    held: list[Thread]
+    asking: list[Attention]
+    review_pools: dict[str, str]
+    # Whether a backoff or a lease will run out.
+    has_timer: bool
+    # The threads of other runs whose paths are in the way of a task.
+    path_holders: list[str]
+    pauses: list[Pause]
+    usage: Usage
+    last_event_id: int
+
+    @property
+    def live(self) -> list[Group]:
+        """The groups that may still get done."""
+        return [group for group in self.groups if group.stage != "stuck"]
+
+
+def run_progress(context: Context, run: str) -> Progress:
+    run = values.label(run, "run")
+
+    def look(view: View) -> Progress:
+        counts, groups = dict.fromkeys(STATUSES, 0), []
+        for row in view.all(
+            f"SELECT {_ALIKE}, COUNT(*) AS n FROM threads WHERE run_id = ? GROUP BY {_ALIKE}", (run,)
+        ):
+            counts[status_of(row["stage"])] += row["n"]
+            if row["stage"] in OPEN_STAGES:
+                queue = f"pool:{row['pool']}" if row["pool"] else f"agent:{row['assigned_to']}"
+                groups.append(
+                    Group(
+                        count=row["n"],
+                        stage=row["stage"],
+                        step=row["step"],
+                        queue=queue,
+                        work_queue=row["work_queue"] or queue,
+                        review_queue=row["review_queue"],
+                        land=row["land_branch"],
+                    )
+                )
+        held = view.threads(
+            f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}) AND run_id = ? ORDER BY seq", (*HELD, run)
+        )
+        attending = Attending(view, run, _MOST_ITEMS)
+        reviews = attending.reviews()
+        reviewed = view.threads_by_id([each.thread_id for each in reviews])
+        timer = view.one("SELECT 1 AS found FROM threads WHERE due_at > 0 AND run_id = ? LIMIT 1", (run,))
+        return Progress(
+            counts=counts,
+            groups=groups,
+            held=view.records(held),
+            asking=[*attending.questions(), *reviews],
+            review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
+            has_timer=timer is not None,
+            path_holders=_path_holders(view, run),
+            pauses=pauses.active(view),
+            usage=total(view, "t.run_id = ?", (run,)),
+            last_event_id=view.last_event_id,
+        )
+
+    return context.read(look)
+
+
+def _path_holders(view: View, run: str) -> list[str]:
+    ready = view.threads(
+        "SELECT * FROM threads WHERE run_id = ? AND stage = 'ready' "
+        "AND COALESCE(paths, turn_files) IS NOT NULL ORDER BY seq LIMIT ?",
+        (run, _MOST_ITEMS),
+    )
+    holders = view.threads_by_id(sorted({holder for each in ready if (holder := view.in_way_of(each))}))
+    return [each.thread_id for each in holders if each.run_id != run]
+
+
+def take_over(context: Context, agents: list[str], only: list[str] | None = None) -> list[str]:
+    """Hand back what these agents held when they died, or `only` those threads of it. It spends no attempt.
+
+    A thread that waits for an answer is left, so that its question stands. Returns the ids of those.
+    """
+    dead, wanted = values.names(agents, "agents"), None if only is None else values.labels(only, "only")
+    context.named()
+
+    def hand_back(change: Change) -> list[str]:
+        left = []
+        for thread in in_stages(change, HELD):
+            if thread.assigned_to not in dead or not (wanted is None or thread.thread_id in wanted):
+                continue
+            if change.heads("event_id = ? AND awaited = 1", (thread.question_event_id,)):
+                left.append(thread.thread_id)
+            else:
+                transitions.hand_back(change, thread)
+                change.log(thread, "released", "The run that held it was killed", SYSTEM)
+                transitions.settle_dependents(change, thread)
+        return left
+
+    return context.write(hand_back)
