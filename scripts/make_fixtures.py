@@ -103,7 +103,7 @@ def steps(team, clock):
     for is_lost in (True, False):
         claim = runner.claim(returned)
         token = claim.lease.lease_token
-        runner.begin_attempt(returned, lease_token=token, base_commit=base, runner_finishes=True, **terms)
+        runner.begin_attempt(returned, lease_token=token, base_commit=base, **terms)
         runner.record_attempt(
             returned, claim.event_id, usage=usage, log="…\n", session="s", briefed_through=9
         )

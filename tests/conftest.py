@@ -20,10 +20,13 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True)
-def _no_inherited_settings(monkeypatch):
+def _no_inherited_settings(monkeypatch, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("INBOX_")]:
         if not name.startswith(("INBOX_TEST_", "INBOX_HARNESS_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    # Most tests' commands leave traces outside their clones. The sandbox's own tests turn it on.
+    monkeypatch.setenv("INBOX_SANDBOX", "off")
 
 
 @pytest.fixture

@@ -156,6 +156,8 @@ class Message(Record):
     truncated: bool = False
     answered: bool = False
     changes: Changes | None = None
+    # The body is what a program printed, and not Markdown.
+    printed: bool = False
 
 
 class Thread(Record):

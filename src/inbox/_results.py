@@ -69,6 +69,36 @@ class Attempt(Record):
     usage: Usage
 
 
+class Check(Record):
+    """One run of a check, on `commit`. Lists leave out its `output`, of which the end is kept."""
+
+    check_id: str
+    kind: str
+    branch: str | None
+    commit: str | None
+    command: str
+    verdict: str
+    cause: str
+    seconds: float
+    created_at: str | None = None
+    output: str | None = None
+
+    @property
+    def has_passed(self) -> bool:
+        return self.verdict == "passed"
+
+
+class Finding(Record):
+    """Something to look at in what a thread handed in. `allowed_by` is who let it land, if it had to be."""
+
+    thread_id: str
+    key: str | None
+    kind: str
+    summary: str
+    check_id: str | None
+    allowed_by: str | None
+
+
 class Ending(Record):
     """A closed thread, with the summary of its result and what that changed."""
 

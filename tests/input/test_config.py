@@ -3,7 +3,7 @@
 import pytest
 
 from inbox import InvalidInput
-from inbox._input.config import read_config
+from inbox._crew.old_config import read_config
 from support import new_repository
 
 WHOLE = """

@@ -76,6 +76,8 @@ RIGHTS = {
         replace(_RUN, repeatable=True),
     ),
     **_each("work_origins brief_outline brief_messages", Right(_CLAIMERS, repeatable=True)),
+    "record_check": Right(("worker", "lander", *_LEADERS), repeatable=True),
+    "check_output": _OVERSEE,
     # The lander's.
     **_each("take_landings begin_landing finish_landing call_off_landing", _LAND),
     **_each("return_landing release_landings report_troubles", _LAND),

@@ -39,10 +39,12 @@ LIMITS = (
     Option("--budget-usd", "USD", "Start no more work once the open runs have cost this much", "number"),
     Option("--budget-tokens", "N", "The same, in input plus output tokens", "int"),
 )
+NO_SANDBOX = Option("--no-sandbox", "", "Do not confine agents and checks; INBOX_SANDBOX=off does the same")
 WORKTREE_OPTIONS = (
     Option("--copy", "GLOB", "Copy these untracked files, such as .env, into each worktree", "texts"),
     Option("--prepare", "COMMAND", "A shell command that sets up a new worktree"),
     Option("--worktrees-in", "DIR", "Where the worktrees go", default=".inbox/worktrees"),
+    NO_SANDBOX,
     Option("--from-head", "", "Start from HEAD, without the dependencies' commits"),
 )
 LEASE_SECONDS = Option(

@@ -188,6 +188,7 @@ class Change(View):
             "git_branch": content.git.branch if content.git else None,
             "git_commit": content.git.commit if content.git else None,
             "changes": as_json(content.changes),
+            "printed": int(content.is_printed),
             "created_at": self.now,
             "summary": content.summary,
             "payload": content.payload,

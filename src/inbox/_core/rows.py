@@ -118,7 +118,6 @@ class ThreadRow:
     turn_files: str | None
     holds_turn: int
     by_runner: int
-    runner_finishes: int
     holder_session: str | None
     usage: str | None
 
@@ -231,6 +230,8 @@ def message_record(row: Row, artifacts: list[Artifact]) -> Message:
     )
     if row["payload"] is None:
         message.truncated = True
+    if row["printed"]:
+        message.printed = True
     if row["changes"]:
         message.changes = Changes(**from_json(row["changes"]))
     return message

@@ -112,7 +112,7 @@ def content_at(view: View, event_id: int) -> Content:
     message = view.whole(row)
     content = Content(message.summary)
     content.body, content.payload = message.body, row["payload"]
-    content.git, content.changes = message.git, message.changes
+    content.git, content.changes, content.is_printed = message.git, message.changes, message.printed
     content.attachments = [StoredAttachment(each) for each in message.artifacts]
     return content
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_VALUES = 500  # in one IN list
 MESSAGE_HEAD = (
     "event_id, message_id, thread_id, kind, from_agent, to_agent, in_reply_to, instruction, unread, "
-    "awaited, artifacts, git_branch, git_commit, changes, created_at, summary"
+    "awaited, artifacts, git_branch, git_commit, changes, printed, created_at, summary"
 )
 
 

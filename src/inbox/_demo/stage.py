@@ -12,7 +12,7 @@ from pathlib import Path
 from inbox._api.inbox import Inbox
 from inbox._demo.leader import LEADER
 from inbox._errors import InboxError, InternalError, InvalidInput, StorageError, WorkFailed
-from inbox._exec.watchdog import ProcessTree, Watchdog, start_apart
+from inbox._exec.watchdog import WATCHDOG, ProcessTree, start_apart
 
 Process = subprocess.Popen[bytes]
 
@@ -32,7 +32,6 @@ class Stage:
         self.folder = Path(cleanup.enter_context(scratch))
         self.inbox = cleanup.enter_context(Inbox(self.folder / "inbox.db"))
         self.inbox.init()
-        self._watchdog = Watchdog()
         self._processes: dict[str, Process] = {}
         cleanup.callback(self._clear)
 
@@ -48,7 +47,7 @@ class Stage:
                 subprocess.PIPE,
                 log.fileno(),
             )
-        self._watchdog.allow(process.pid, float("inf"))
+        WATCHDOG.allow(process.pid, float("inf"))
         return process
 
     def start_board(self, port: int, opens: bool) -> str:
@@ -65,7 +64,7 @@ class Stage:
         with self._processes.pop(name) as process:
             if process.poll() is None:
                 ProcessTree(process.pid).kill()
-        self._watchdog.forget(process.pid)
+        WATCHDOG.forget(process.pid)
         return process.pid
 
     def check(self) -> None:
@@ -90,4 +89,3 @@ class Stage:
     def _clear(self) -> None:
         for name in list(self._processes):
             self.kill(name)
-        self._watchdog.close()

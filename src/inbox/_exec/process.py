@@ -12,13 +12,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from inbox._exec.output import Capture, censored, with_last_line
-from inbox._exec.watchdog import ProcessTree, Watchdog, start_apart
-from inbox._git.files import checkout_root
-from inbox._input.config import AtTop
+from inbox._exec.watchdog import WATCHDOG, ProcessTree, start_apart
 
 # Gets the name of a stream, and each piece of it as it comes.
 Listener = Callable[[str, bytes], None]
@@ -29,7 +27,8 @@ GRACE_SECONDS = 3.0
 _DRAIN_SECONDS = 0.5
 _POLL_SECONDS = 0.02
 _STOP_POLL_SECONDS = 0.1
-_END_BYTES = 8 << 10
+# A character that is replaced takes three bytes, and a check's record holds 64 KiB.
+_END_BYTES = 20 << 10
 # Unlike the default, it needs no file descriptor, so running out of them cannot cost any output.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
@@ -44,6 +43,7 @@ class Finished:
     # The end of its stdout and stderr together.
     output: str
     stopped: bool = False
+    timed_out: bool = False
 
     @property
     def ok(self) -> bool:
@@ -54,21 +54,23 @@ class Finished:
         return with_last_line(self.cause, self.output)
 
 
-def without_inbox() -> dict[str, str]:
-    """The variables for a check or a set-up command. It runs the agents' code, which must not act as us."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("INBOX_")}
+@dataclass(frozen=True)
+class Launch:
+    """A program, or a shell command, with all that it takes to start it."""
+
+    command: list[str] | str
+    folder: str | None = None
+    env: dict[str, str] | None = None
+    # Secrets, and what replaces each in the output.
+    hide: Mapping[str, str] = field(default_factory=dict)
 
 
 def run(
-    command: list[str] | str,
+    launch: Launch,
     *,
-    watchdog: Watchdog,
-    folder: str | None = None,
-    env: dict[str, str] | None = None,
     timeout_seconds: float = float("inf"),
     stop: Callable[[], object] = lambda: False,
     hurry: threading.Event | None = None,
-    hide: Mapping[str, str] | None = None,
     on_start: Callable[[Process], None] | None = None,
     on_output: Listener | None = None,
 ) -> Finished:
@@ -76,16 +78,10 @@ def run(
 
     `on_start` may tie the command's life to a lease, with `Process.allow`. `Process` explains the rest.
     """
-    if isinstance(command, AtTop):
-        folder = checkout_root(os.path.abspath(folder or ".")) or folder
     exited, deadline = threading.Event(), time.monotonic() + timeout_seconds
     try:
         process = Process(
-            command,
-            watchdog=watchdog,
-            folder=folder,
-            env=env,
-            hide=hide,
+            launch,
             only_the_end=True,
             on_exit=exited.set,
             on_output=on_output,
@@ -106,7 +102,7 @@ def run(
         return Finished(process.code, process.cause, output)
     if stop():
         return Finished(None, "Stopped", output, stopped=True)
-    return Finished(None, f"Timed out after {timeout_seconds:g} s", output)
+    return Finished(None, f"Timed out after {timeout_seconds:g} s", output, timed_out=True)
 
 
 class Process:
@@ -114,26 +110,21 @@ class Process:
 
     def __init__(
         self,
-        command: list[str] | str,
+        launch: Launch,
         *,
-        watchdog: Watchdog,
-        folder: str | None = None,
-        env: dict[str, str] | None = None,
-        hide: Mapping[str, str] | None = None,
         only_the_end: bool = False,
         on_exit: Callable[[], None] = lambda: None,
         on_output: Listener | None = None,
     ) -> None:
-        """Raises `OSError` if the command cannot be started. A string goes through the shell.
+        """Raises `OSError` if the command cannot be started.
 
-        `hide` maps secrets to what replaces them in the output. With `only_the_end`, stderr joins stdout and
-        nothing is written to disk.
+        With `only_the_end`, stderr joins stdout and nothing is written to disk.
         """
-        self._hide = {os.fsencode(secret): os.fsencode(instead) for secret, instead in (hide or {}).items()}
+        self._hide = {os.fsencode(secret): os.fsencode(instead) for secret, instead in launch.hide.items()}
         self.stdout, self.stderr = Capture("stdout", only_the_end), Capture("stderr")
-        self._watchdog, self._on_exit, self._on_output = watchdog, on_exit, on_output
+        self._on_exit, self._on_output = on_exit, on_output
         stderr = subprocess.STDOUT if only_the_end else subprocess.PIPE
-        self._process = start_apart(command, folder, env, subprocess.PIPE, stderr)
+        self._process = start_apart(launch.command, launch.folder, launch.env, subprocess.PIPE, stderr)
         self._over = False
         self._lock = threading.Lock()
         self.allow(float("inf"))
@@ -172,7 +163,7 @@ class Process:
         """Unless this is called again within `seconds`, the command is killed."""
         with self._lock:
             if not self._over:
-                self._watchdog.allow(self._process.pid, seconds)
+                WATCHDOG.allow(self._process.pid, seconds)
 
     def feed(self, source: IO[bytes]) -> None:
         """Write all of stdin, without waiting for the command to read it."""
@@ -192,7 +183,7 @@ class Process:
         self._process.wait()
         with self._lock:
             self._over = True
-            self._watchdog.forget(self._process.pid)
+            WATCHDOG.forget(self._process.pid)
         self._join_readers(_DRAIN_SECONDS if sys.platform == "win32" else 60)
 
     def discard(self) -> None:

@@ -124,11 +124,9 @@ class Watchdog:
             assert self._process.stdin is not None
             self._process.stdin.write(line.encode())
 
-    def close(self) -> None:
-        with self._lock:
-            if self._process is not None:
-                self._process.communicate()
-                self._process = None
+
+# One serves the whole process, and ends with it.
+WATCHDOG = Watchdog()
 
 
 def _watch() -> None:

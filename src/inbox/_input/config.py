@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from inbox._errors import InvalidInput, nearest, quoted
@@ -17,61 +17,51 @@ FILE_NAME = "inbox.toml"
 # `run` takes this pool's settings for tasks whose own pool is not listed.
 DEFAULT_POOL = "default"
 _MOST_BYTES = 1 << 20
-_MOST_AT_ONCE = 1000
-_KEYS = ("check", "branch", "copy", "prepare", "notify", "pools")
+MOST_AT_ONCE = 1000
+_KEYS = ("check", "branch", "copy", "prepare", "tests", "changelogs", "notify", "sandbox", "pools")
 _POOL_KEYS = ("agent", "command", "concurrency")
+_SANDBOX_KEYS = ("read", "write", "env", "network")
 # The names that the same settings have as flags or in other tools.
 _MEANT = {"land": "branch", "with": "agent", "setup": "prepare", "test": "check"}
 
-Options = dict[str, Any]
-Say = Callable[[str], None]
+Table = Mapping[str, Any]
 
 
-class AtTop(str):
-    """A shell command from the file. It runs at the top of its checkout, wherever inbox was started."""
+@dataclass(frozen=True)
+class Worker:
+    """Who does the work. After a `preset`, the `command` is that agent's further arguments."""
+
+    preset: str | None = None
+    command: tuple[str, ...] = ()
+    concurrency: int | None = None
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (self.preset, *self.command) if self.preset else self.command
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What the sandbox allows beyond its defaults. `network` opens the check's."""
+
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    env: tuple[str, ...] = ()
+    network: bool = False
 
 
 @dataclass(frozen=True)
 class Config:
-    """What the file says, by the flags' keywords. Each `for_` method returns `given` with its gaps filled.
-
-    `say` gets a line for each command that the file supplied. The line is not yet safe for a terminal.
-    """
-
-    settings: Options = field(default_factory=dict)
-    pools: dict[str, Options] = field(default_factory=dict)
+    check: str | None = None
+    branch: str | None = None
+    copy: tuple[str, ...] = ()
+    prepare: str | None = None
+    tests: tuple[str, ...] | None = None
+    changelogs: tuple[str, ...] = ()
     # True for the URLs in the environment, or a command.
     notify: bool | list[str] = False
-
-    def for_work(self, given: Options, say: Say) -> Options:
-        # Where work lands, the check is the lander's.
-        keywords = ["check"] if "branch" not in self.settings else []
-        keywords += ["copy", "prepare"] if given.get("worktree") else []
-        return self.for_pools(self.fill(given, keywords, say), say)
-
-    def for_land(self, given: Options, say: Say) -> Options:
-        return self.fill(
-            given, ["branch", "copy", "prepare", *([] if given.get("no_check") else ["check"])], say
-        )
-
-    def for_pools(self, given: Options, say: Say) -> Options:
-        """Takes the agent and the concurrency from the first of the given pools that the file lists."""
-        pool = next((each for each in values.names(given.get("pool"), "pool") if each in self.pools), "")
-        own = dict(self.pools.get(pool, {}))
-        if given.get("with_agent") or given.get("command"):
-            own = {"concurrency": own["concurrency"]} if "concurrency" in own else {}
-        elif words := [*filter(None, [own.get("with_agent")]), *own.get("command", [])]:
-            say(f"{FILE_NAME} gives the pool {pool} its agent: {shlex.join(words)}")
-        return {**own, **given}
-
-    def fill(self, given: Options, keywords: list[str], say: Say) -> Options:
-        taken = {
-            each: self.settings[each] for each in keywords if each in self.settings and each not in given
-        }
-        for keyword, what in (("check", "the check"), ("prepare", "the set-up command")):
-            if keyword in taken:
-                say(f"{FILE_NAME} gives {what}: {taken[keyword]}")
-        return {**taken, **given}
+    grants: Grants = field(default_factory=Grants)
+    pools: Mapping[str, Worker] = field(default_factory=dict)
 
 
 def read_config(folder: str = ".") -> Config:
@@ -87,7 +77,7 @@ def read_config(folder: str = ".") -> Config:
         raise InvalidInput(f"{path}: {error.message}", error.hint) from None
 
 
-def _parsed(path: str) -> Options:
+def _parsed(path: str) -> Table:
     import tomllib
     from json import detect_encoding
 
@@ -109,35 +99,65 @@ def _parsed(path: str) -> Options:
         ) from None
 
 
-def _config(table: Options, top: str) -> Config:
+def _config(table: Table, top: str) -> Config:
     _require_known(table, _KEYS, "")
-    settings: Options = {key: _shell_command(table[key], key) for key in ("check", "prepare") if key in table}
-    if "branch" in table:
-        settings["branch"] = values.branch(table["branch"], "`branch`")
-    if "copy" in table:
-        globs = table["copy"] if isinstance(table["copy"], list) else [table["copy"]]
-        settings["copy"] = [values.label(each, "`copy`") for each in globs]
-    notify = table.get("notify", False)
-    pools: dict[str, Options] = {}
-    for written, own in _table(table.get("pools", {}), "pools").items():
+    pools: dict[str, Worker] = {}
+    example = 'Write [pools.coders], and under it agent = "claude".'
+    for written, own in _table(table.get("pools", {}), "pools", example).items():
         if (name := values.name(written, "the pool")) in pools:
             raise InvalidInput(f"the pool {name} is listed twice", "Letter case is ignored, so keep one.")
-        pools[name] = _pool(_table(own, f"pools.{name}"), f"pools.{name}.", top)
-    return Config(settings, pools, notify if isinstance(notify, bool) else _notifier(notify, top))
+        pools[name] = _worker(_table(own, f"pools.{name}", example), f"pools.{name}.", top)
+    notify = table.get("notify", False)
+    return Config(
+        check=_shell_command(table, "check"),
+        branch=values.branch(table["branch"], "`branch`") if "branch" in table else None,
+        copy=_labels(table, "copy"),
+        prepare=_shell_command(table, "prepare"),
+        tests=_labels(table, "tests") if "tests" in table else None,
+        changelogs=_labels(table, "changelogs"),
+        notify=notify if isinstance(notify, bool) else _notifier(notify, top),
+        grants=_grants(table.get("sandbox", {}), top),
+        pools=pools,
+    )
 
 
-def _pool(table: Mapping[str, Any], prefix: str, top: str) -> Options:
+def _worker(table: Table, prefix: str, top: str) -> Worker:
     _require_known(table, _POOL_KEYS, prefix)
-    own: Options = {}
-    if "agent" in table:
-        own["with_agent"] = values.label(table["agent"], f"`{prefix}agent`")
-    if "command" in table:
-        # After an agent, the words are its further arguments.
-        words = _words(table["command"], f"{prefix}command")
-        own["command"] = words if "agent" in table else _from_top(words, top)
-    if "concurrency" in table:
-        own["concurrency"] = values.count(table["concurrency"], f"`{prefix}concurrency`", most=_MOST_AT_ONCE)
-    return own
+    preset = values.label(table["agent"], f"`{prefix}agent`").lower() if "agent" in table else None
+    words = _words(table["command"], f"{prefix}command") if "command" in table else []
+    given = table.get("concurrency")
+    return Worker(
+        preset,
+        tuple(_from_top(words, top) if words and not preset else words),
+        None if given is None else values.count(given, f"`{prefix}concurrency`", most=MOST_AT_ONCE),
+    )
+
+
+def _grants(value: object, top: str) -> Grants:
+    table = _table(
+        value, "sandbox", 'Write [sandbox], and under it read = ["~/data"]. For none: --no-sandbox'
+    )
+    _require_known(table, _SANDBOX_KEYS, "sandbox.")
+    if not isinstance(network := table.get("network", False), bool):
+        raise InvalidInput(
+            f"`sandbox.network` cannot be {quoted(network)}", "Write true or false, without quotes."
+        )
+    read, write = (
+        tuple(Path(os.path.normpath(Path(top, os.path.expanduser(each)))) for each in _labels(table, key))
+        for key in ("read", "write")
+    )
+    for name in (env := _labels(table, "env")):
+        if "=" in name:
+            # The value is not repeated, since it may be a secret.
+            raise InvalidInput(
+                "`sandbox.env` lists names, not values", "Export the variable, and list its name."
+            )
+    return Grants(read, write, env, network)
+
+
+def _labels(table: Table, key: str) -> tuple[str, ...]:
+    given = table.get(key, [])
+    return tuple(values.label(each, f"`{key}`") for each in (given if isinstance(given, list) else [given]))
 
 
 def _notifier(value: object, top: str) -> list[str]:
@@ -150,15 +170,17 @@ def _notifier(value: object, top: str) -> list[str]:
     return _from_top(_words(value, "notify"), top)
 
 
-def _require_known(table: Mapping[str, Any], known: tuple[str, ...], prefix: str) -> None:
+def _require_known(table: Table, known: tuple[str, ...], prefix: str) -> None:
     for key in table:
         if key in known:
             continue
         word = _MEANT.get(key.lower(), key.lower())
         if word in _KEYS and prefix:
-            advice = f"Put `{word}` above the first [pools.NAME]. "
+            advice = f"Put `{word}` above the first [TABLE]. "
         elif word in _POOL_KEYS and not prefix:
             advice = f"Put `{word}` under [pools.NAME]. "
+        elif word in _SANDBOX_KEYS:
+            advice = f"Put `{word}` under [sandbox]. "
         else:
             advice = "".join(f"Did you mean `{near}`? " for near in nearest(word, known)[:1])
         raise InvalidInput(
@@ -166,18 +188,19 @@ def _require_known(table: Mapping[str, Any], known: tuple[str, ...], prefix: str
         )
 
 
-def _table(value: object, key: str) -> Mapping[str, Any]:
+def _table(value: object, key: str, example: str) -> Table:
     if not isinstance(value, dict):
-        raise InvalidInput(f"`{key}` is not a table", 'Write [pools.coders], and under it agent = "claude".')
+        raise InvalidInput(f"`{key}` is not a table", example)
     return value
 
 
-def _shell_command(value: object, key: str) -> str:
-    if not isinstance(value, str) or not values.text(value, f"`{key}`", 1 << 16).strip():
+def _shell_command(table: Table, key: str) -> str | None:
+    value = table.get(key)
+    if value is not None and not (isinstance(value, str) and values.text(value, f"`{key}`", 1 << 16).strip()):
         raise InvalidInput(
             f"`{key}` cannot be {quoted(value)}", f'Write a shell command: {key} = "make {key}".'
         )
-    return AtTop(value)
+    return value
 
 
 def _words(value: object, key: str) -> list[str]:

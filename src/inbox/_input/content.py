@@ -53,6 +53,7 @@ class Content:
     git: Git | None = None
     changes: Changes | None = None
     summary_is_derived = False
+    is_printed = False
 
     def __init__(self, summary: str) -> None:
         self.summary = summary

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     Query = tuple[str, Sequence[Any]]
     T = TypeVar("T")
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 LOCK_TIMEOUT_SECONDS = 15.0
 BRIEF_LOCK_TIMEOUT_SECONDS = 1.0
 

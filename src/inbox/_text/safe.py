@@ -46,3 +46,11 @@ def line(text: str, most_bytes: int | None = None) -> str:
 def block(text: str, indent: str = "  ") -> str:
     lines = text.replace("\r\n", "\n").translate(_IN_BLOCK).rstrip("\n").split("\n")
     return "\n".join(indent + each if each else "" for each in lines)
+
+
+def fenced(text: str) -> str:
+    """The text as a block of code in Markdown, which nothing in it can close."""
+    fence = "```"
+    while fence in text:
+        fence *= 2
+    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -34,11 +34,11 @@ from inbox._upkeep.fields import (
     word,
 )
 
-FORMAT, VERSION = "inbox-export", 2
+FORMAT, VERSION = "inbox-export", 3
 PIECE_BYTES = 768 << 10  # 1 MiB in base64
 
 _A_STATUS, _A_PRIORITY, _STEP = word(STATUSES), word(PRIORITIES), word(STEPS)
-_THREAD, _MESSAGE = id_of("thr"), id_of("msg")
+_THREAD, _MESSAGE, _CHECK = id_of("thr"), id_of("msg"), id_of("chk")
 _EVENT, _COUNT, _LARGE_COUNT = whole(1, 2**62), whole(0, 2**31 - 1), whole(0, 2**63 - 1)
 _DIGEST = matching("[0-9a-f]{1,64}", "hexadecimal")
 _SHA256 = matching("[0-9a-f]{64}", "64 hexadecimal digits")
@@ -133,7 +133,6 @@ RECORDS = {
         turn_files=added(_LINES),
         holds_turn=added(FLAG, 0),
         by_runner=added(FLAG, 0),
-        runner_finishes=added(FLAG, 0),
         holder_session=added(TEXT),
         usage=added(nested(_USAGE)),
     ),
@@ -174,6 +173,7 @@ RECORDS = {
         body=_LONG_TEXT,
         changes=added(nested(_CHANGES)),
         read_ahead=added(FLAG, 0),
+        printed=added(FLAG, 0),
     ),
     "cursor": Shape(
         "thread_reads",
@@ -224,14 +224,72 @@ RECORDS = {
         budget_tokens=nullable(_LARGE_COUNT),
         check=(nullable(_LONG_TEXT), "check_command"),
         given_back=FLAG,
+        outcome=added(_WORD),
     ),
     "log": Shape("logs", "thread_id position", thread_id=_THREAD, position=_LARGE_COUNT, text=_LONG_TEXT),
     "notifier": Shape(
         "notifiers", "destination", destination=LABEL, first_event_id=_LARGE_COUNT, last_event_id=_LARGE_COUNT
     ),
+    "run": Shape(
+        "runs",
+        "name",
+        run_id=(LABEL, "name"),
+        leader=NAME,
+        **dict.fromkeys(("source", "goal", "context", "command"), nullable(_LONG_TEXT)),
+        criteria=nullable(_LINES),
+        state=_WORD,
+        alive_until=nullable(TIME),
+        pool=nullable(NAME),
+        land_branch=nullable(BRANCH),
+        check=(nullable(_LONG_TEXT), "check_command"),
+        review_queue=nullable(QUEUE),
+        max_rounds=nullable(_COUNT),
+        judge_pool=nullable(NAME),
+        created_at=TIME,
+        updated_at=TIME,
+    ),
+    "task": Shape(
+        "tasks",
+        "thread_id",
+        thread_id=_THREAD,
+        role=_WORD,
+        parent_id=nullable(_THREAD),
+        digest=nullable(_DIGEST),
+        context=nullable(_LONG_TEXT),
+        check=(nullable(_LONG_TEXT), "check_command"),
+        chain=_COUNT,
+        own_terms=nullable(joined(_WORD, ",")),
+    ),
+    "check": Shape(
+        "checks",
+        "check_id",
+        check_id=_CHECK,
+        run_id=nullable(LABEL),
+        kind=_WORD,
+        branch=nullable(BRANCH),
+        commit=(nullable(_COMMIT), "git_commit"),
+        command=_LONG_TEXT,
+        verdict=_WORD,
+        cause=TEXT,
+        milliseconds=_LARGE_COUNT,
+        created_at=TIME,
+        output=_LONG_TEXT,
+    ),
+    "checked": Shape("checked", "thread_id check_id", thread_id=_THREAD, check_id=_CHECK),
+    "finding": Shape(
+        "findings",
+        "thread_id git_commit kind",
+        thread_id=_THREAD,
+        commit=(_COMMIT, "git_commit"),
+        kind=_WORD,
+        summary=TEXT,
+        check_id=nullable(_CHECK),
+        allowed_by=nullable(NAME),
+        created_at=TIME,
+    ),
 }
 # An older export neither has nor counts these.
-ADDED_RECORDS = ("pause", "attempt", "log", "notifier")
+ADDED_RECORDS = ("pause", "attempt", "log", "notifier", "run", "task", "check", "checked", "finding")
 # For each older version, what the migrations since then have filled in beyond the fields' defaults.
 UPGRADES = {
     1: "UPDATE threads SET by_runner = 1 "

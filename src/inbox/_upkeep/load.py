@@ -135,8 +135,9 @@ class _Load:
         self.tx.run(
             "UPDATE inbox_state SET last_event_id = ?, pruned_through = ?", (last_event_id, pruned_through)
         )
-        for older in range(version, VERSION):
-            self.tx.run(UPGRADES[older])
+        for older, statement in UPGRADES.items():
+            if older >= version:
+                self.tx.run(statement)
         self.upkeep.loaded(self.tx)
         view = View(self.tx, None)
         derived.fill_in(view)

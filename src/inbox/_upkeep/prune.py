@@ -30,8 +30,18 @@ _LONGEST_REST_SECONDS = 0.1
 _ANSWERS_KEPT_MICROSECONDS = 15 * 60 * 1_000_000
 # In an order that their references allow.
 _TABLES_BY_THREAD = (
-    *("logs", "attempts", "unconfirmed_claims", "tokens"),
+    *("logs", "attempts", "tasks", "checked", "findings", "unconfirmed_claims", "tokens"),
     *("dependencies", "idempotency_keys", "thread_reads", "messages", "events", "threads"),
+)
+# What belongs to several threads goes with the last of them.
+_ORPHANS = (
+    "DELETE FROM checks WHERE check_id IN (SELECT check_id FROM checked WHERE thread_id {0}) AND NOT EXISTS "
+    "(SELECT 1 FROM checked o WHERE o.check_id = checks.check_id AND o.thread_id NOT {0})",
+    *(
+        f"DELETE FROM {table} WHERE {run} IN (SELECT run_id FROM threads WHERE thread_id {{0}}) "
+        f"AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.run_id = {table}.{run} AND o.thread_id NOT {{0}})"
+        for table, run in (("checks", "run_id"), ("runs", "name"))
+    ),
 )
 
 # Why an old closed thread `t` stays, if it does. A cancellation reaches the creator as a note, not a result.
@@ -249,6 +259,8 @@ def _delete(view: View, ids: Sequence[str]) -> None:
             batch,
         )
     run(f"DELETE FROM dependencies WHERE depends_on {listed}", ids)
+    for statement in _ORPHANS:
+        run(statement.format(listed), [*ids, *ids])
     for table in _TABLES_BY_THREAD:
         run(f"DELETE FROM {table} WHERE thread_id {listed}", ids)
     # Closed threads that stay lose the pruned ones from their `depends_on`.

@@ -7,7 +7,7 @@ from inbox._cli.call import Call
 from inbox._cli.service import Log, serve
 from inbox._crew.land.lander import Lander
 from inbox._crew.land.settings import settings_from
-from inbox._input.config import read_config
+from inbox._crew.old_config import read_config
 from inbox._text.safe import line
 
 

@@ -12,11 +12,11 @@ from inbox._api.run import Progress, RunSession
 from inbox._cli.call import Call, is_terminal, login_name
 from inbox._cli.service import Log, serve
 from inbox._crew.notify import destinations
+from inbox._crew.old_config import FILE_NAME, Config, read_config
 from inbox._crew.run.run import Run
 from inbox._crew.run.telling import crew_lines, progress_facts
 from inbox._crew.run.waits import Wait
 from inbox._errors import InvalidInput, NotFound, WorkFailed
-from inbox._input.config import FILE_NAME, Config, read_config
 from inbox._model import STATUSES
 from inbox._text.answers import answer_text
 from inbox._text.report import report_text

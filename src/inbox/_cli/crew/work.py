@@ -7,11 +7,11 @@ import shlex
 from inbox._api.inbox import Inbox
 from inbox._cli.call import Call
 from inbox._cli.service import Log, serve
+from inbox._crew.old_config import read_config
 from inbox._crew.work.runner import Runner
 from inbox._crew.work.settings import settings_from
 from inbox._crew.work.shared import command_line
 from inbox._errors import InvalidInput, WorkFailed
-from inbox._input.config import read_config
 from inbox._text.safe import line
 
 _ENDINGS = {"budget": "has spent its budget", "outage": "gave up after an outage of a day"}

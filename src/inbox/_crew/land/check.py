@@ -8,9 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from inbox._crew.land.settings import Settings
-from inbox._exec.process import Finished, run, without_inbox
-from inbox._exec.watchdog import Watchdog
-from inbox._git.command import without_repository
+from inbox._exec.environment import inherited
+from inbox._exec.process import Finished, Launch, run
 from inbox._workspace.worktree import as_worktree_failure
 from inbox._workspace.worktrees import Worktrees
 
@@ -20,9 +19,7 @@ PASSED = Finished(0, "Exit 0", "")
 class Check:
     def __init__(self, worktrees: Worktrees, settings: Settings, say: Callable[[str], None]) -> None:
         self._worktrees, self._settings, self._say = worktrees, settings, say
-        self._watchdog = Watchdog()
         self._stack = ExitStack()
-        self._stack.callback(self._watchdog.close)
         self._path: Path | None = None
         self._warned: set[str] = set()
         self.runs = 0
@@ -40,14 +37,11 @@ class Check:
         for warning in set(tree.warnings) - self._warned:
             self._warned.add(warning)
             self._say(warning)
-        env = without_repository(without_inbox())
+        env = inherited()
 
         def outcome_of(command: str) -> Finished:
             return run(
-                command,
-                watchdog=self._watchdog,
-                folder=tree.folder,
-                env={**env, "PWD": tree.folder},
+                Launch(command, tree.folder, {**env, "PWD": tree.folder}),
                 timeout_seconds=settings.check_timeout_seconds,
                 stop=stop,
             )

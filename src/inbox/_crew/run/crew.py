@@ -9,11 +9,11 @@ from typing import Any
 from inbox._api.run import Group
 from inbox._commands.runner import AGENT_NAMES
 from inbox._crew.land import settings as lander
+from inbox._crew.old_config import DEFAULT_POOL, FILE_NAME, Config, Options, Say
 from inbox._crew.work import settings as runner
 from inbox._errors import InvalidInput
 from inbox._git.files import checkout_root
 from inbox._input import values
-from inbox._input.config import DEFAULT_POOL, FILE_NAME, Config, Options, Say
 from inbox._model import OPEN, Thread
 
 _BUDGETS = ("budget_usd", "budget_tokens")

@@ -21,8 +21,8 @@ from inbox._crew.land.shared import open_branch
 from inbox._crew.run.crew import Crew
 from inbox._crew.work import shared
 from inbox._errors import Forbidden, InvalidInput, quoted
-from inbox._exec.process import Finished, run, without_inbox
-from inbox._exec.watchdog import Watchdog
+from inbox._exec.environment import inherited
+from inbox._exec.process import Finished, Launch, run
 from inbox._git.command import git
 from inbox._workspace.worktrees import Worktrees
 
@@ -55,11 +55,9 @@ def require_agents(crew: Crew, stop: Stop) -> None:
         if agent is None:
             _require_interpreter(program)
             continue
-        with closing(Watchdog()) as watchdog, tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder:
             words = [program, "--version"]
-            outcome = run(
-                words, watchdog=watchdog, folder=folder, timeout_seconds=_VERSION_SECONDS, stop=stop
-            )
+            outcome = run(Launch(words, folder), timeout_seconds=_VERSION_SECONDS, stop=stop)
         if not (outcome.ok or outcome.stopped):
             raise InvalidInput(
                 f"{agent} cannot start: {outcome.summary}",
@@ -105,9 +103,8 @@ def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finishe
             yield "HEAD", _in_worktree(worktrees, git(".", "rev-parse", "HEAD"), settings, say, stop)
         elif work.check:
             say("checking this folder before any work starts")
-            env = without_inbox()
-            with closing(Watchdog()) as watchdog:
-                outcome = run(work.check, watchdog=watchdog, env=env, timeout_seconds=seconds, stop=stop)
+            env = inherited()
+            outcome = run(Launch(work.check, env=env), timeout_seconds=seconds, stop=stop)
             yield (
                 "this folder",
                 _started(outcome, "in this folder", "Correct --check, or install what it needs."),

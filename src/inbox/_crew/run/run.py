@@ -13,6 +13,7 @@ from inbox._api.run import Progress, RunSession
 from inbox._crew.land.lander import Lander
 from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notifier import Notifier
+from inbox._crew.old_config import Config
 from inbox._crew.patience import Patience
 from inbox._crew.run import preflight, telling
 from inbox._crew.run.crew import Crew, Demand
@@ -21,7 +22,6 @@ from inbox._crew.run.planning import RunPlan
 from inbox._crew.run.waits import Wait, Waits
 from inbox._crew.work.runner import Runner
 from inbox._errors import InboxError, NoInbox, NoMatchingWork
-from inbox._input.config import Config
 from inbox._model import HELD
 from inbox._results import PlanResult
 from inbox._text.answers import warning_text

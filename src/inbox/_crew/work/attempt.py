@@ -19,7 +19,8 @@ from inbox._crew.work.recorder import FLUSH_SECONDS, Recorder
 from inbox._crew.work.shared import Shared, command_line
 from inbox._crew.work.workplace import Workplace
 from inbox._errors import StorageError
-from inbox._exec.process import GRACE_SECONDS, Finished, run, without_inbox
+from inbox._exec.environment import inherited
+from inbox._exec.process import GRACE_SECONDS, Finished, Launch, run
 from inbox._model import CLOSED, ClaimResult
 
 _BRIEF_BYTES_IN_MEMORY = 8 << 20
@@ -66,14 +67,12 @@ class Attempt:
 
     def begin(self) -> None:
         shared, claim, settings = self._shared, self._claim, self._shared.settings
-        finishes = settings.check or settings.agent or settings.push or self.place.runner_commits
         self.recorder.session = shared.patiently(
             lambda: shared.session.begin_attempt(
                 claim.thread.thread_id,
                 lease_token=claim.lease.lease_token,
                 preset=settings.agent,
                 base_commit=self.place.base,
-                runner_finishes=bool(finishes),
                 budget_usd=settings.budget_usd,
                 budget_tokens=settings.budget_tokens,
                 check=None if self.place.is_review else settings.check,
@@ -83,7 +82,7 @@ class Attempt:
     def run_shell(self, command: str) -> Finished:
         """Run the set-up command or the check. Neither gets a way to act on the inbox."""
         shared, recorder = self._shared, self.recorder
-        env = without_inbox()
+        env = inherited()
 
         def is_silent() -> bool:
             return time.monotonic() - recorder.heard_at > shared.idle_seconds
@@ -94,10 +93,11 @@ class Attempt:
 
         recorder.note(f"$ {command}")
         finished = run(
-            command,
-            watchdog=shared.watchdog,
-            folder=self.place.folder,
-            env=self.place.environment({**env, "INBOX_THREAD": self._claim.thread.thread_id}),
+            Launch(
+                command,
+                self.place.folder,
+                self.place.environment({**env, "INBOX_THREAD": self._claim.thread.thread_id}),
+            ),
             timeout_seconds=shared.settings.task_timeout_seconds,
             stop=must_stop,
             hurry=shared.hurry,

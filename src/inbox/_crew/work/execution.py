@@ -13,7 +13,7 @@ from inbox._crew.work.outage import Unavailable
 from inbox._crew.work.recorder import Recorder
 from inbox._crew.work.shared import Shared, cannot_start
 from inbox._exec import output
-from inbox._exec.process import Process
+from inbox._exec.process import Launch, Process
 from inbox._model import Usage
 
 # EX_TEMPFAIL of sysexits.h.
@@ -43,11 +43,7 @@ class Execution:
         hide = {env["INBOX_DB"]: shared.inbox.db, **({t: "***"} if (t := env.get("INBOX_TOKEN")) else {})}
         try:
             self.process = Process(
-                words,
-                watchdog=shared.watchdog,
-                folder=folder,
-                env=env,
-                hide=hide,
+                Launch(words, folder, env, hide),
                 on_exit=on_change,
                 on_output=self._hear if agent else recorder.add,
             )

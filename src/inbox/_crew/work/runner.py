@@ -117,7 +117,6 @@ class Runner:
                 if self.counts[outcome]:
                     self.counts[outcome] -= 1
                     self.counts["released"] += 1
-            shared.watchdog.close()
             if not shared.stopping.is_set():
                 self._leftovers.sweep()
             shared.hurry.set()  # what follows only tidies `status`

@@ -14,7 +14,6 @@ from inbox._crew.patience import Patience
 from inbox._crew.presets import AGENTS, Agent, Launch
 from inbox._crew.work.settings import NO_LIMIT, Settings
 from inbox._errors import InvalidInput, quoted
-from inbox._exec.watchdog import Watchdog
 from inbox._model import ClaimResult
 from inbox._text.safe import line
 from inbox._workspace.worktrees import Worktrees
@@ -71,7 +70,6 @@ class Shared:
         for warning in self.preset.warnings() if self.preset else ():
             say(f"warning: {warning}")
         self.session = RunnerSession(inbox)
-        self.watchdog = Watchdog()
         patience = Patience(say)
         self.patiently, self.stopping, self.hurry = patience.call, patience.stopping, patience.hurry
 

@@ -70,7 +70,6 @@ def begin_attempt(
     lease_token: str,
     preset: str | None = None,
     base_commit: str | None = None,
-    runner_finishes: bool = False,
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
     check: str | None = None,
@@ -88,7 +87,7 @@ def begin_attempt(
         thread = change.thread(thread_id)
         transitions.require_lease(change, thread, token)
         if thread.step == "work":
-            thread.base_commit, thread.runner_finishes = base, int(bool(runner_finishes))
+            thread.base_commit = base
         last = change.one(
             "SELECT * FROM attempts WHERE thread_id = ? AND step = ? ORDER BY event_id DESC LIMIT 1",
             (thread_id, thread.step),
@@ -102,8 +101,7 @@ def begin_attempt(
             change.run(*insert_statement("attempts", {**row, **terms, "milliseconds": 0, "given_back": 0}))
         return AgentSession(**kept)
 
-    # If a crash undid `runner_finishes`, the command could skip the check.
-    return context.write(begin, durable=bool(runner_finishes))
+    return context.write(begin, durable=False)
 
 
 def _since(view: View, attempt: Row, *event_types: str) -> bool:

@@ -116,7 +116,7 @@ def claim_state(context: Context, thread: str, claim_event_id: int) -> ClaimStat
             f"SELECT * {since} AND status NOT IN ({marks(HELD)}) ORDER BY event_id LIMIT 1",
             (thread_id, claimed, *HELD),
         )
-        finished = thread.runner_finishes and view.all(
+        finished = view.all(
             f"SELECT event_id {since} AND type IN ('finished', 'finished_no_changes') ORDER BY event_id",
             (thread_id, claimed),
         )

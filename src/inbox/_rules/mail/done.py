@@ -60,16 +60,16 @@ def done(
             require_step(thread, "work")
         # Finished work is not thrown away because it came late.
         is_late = thread.lapsed_agent == change.agent and token in (None, thread.lease_token)
-        if not is_late or (thread.runner_finishes and not is_runner):
+        if not is_late or (thread.by_runner and not is_runner):
             transitions.require_lease(change, thread, token)
         unread, instructions = cursors.unread_tally(change, thread)
         if instructions and not force:
             # Returned rather than raised, so that marking it read is committed.
             return _refusal(change, thread, context.caller.budget, "done")
         change.warnings += transitions.instruction_warnings(instructions)
-        if thread.runner_finishes and not is_runner:
+        if thread.by_runner and not is_runner:
             message = _leave_to_runner(change, thread, said, no_changes)
-        elif is_runner and is_bare and thread.runner_finishes:
+        elif is_runner and is_bare and thread.by_runner:
             message = _conclude(change, thread, *_as_command_said(change, thread, said, no_changes), checkout)
         else:
             message = _conclude(change, thread, said, no_changes, checkout)

@@ -46,7 +46,6 @@ _ZERO = dict.fromkeys(
         "holds_paths",
         "holds_turn",
         "by_runner",
-        "runner_finishes",
     ),
     0,
 )

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from inbox._errors import StorageError
-from inbox._store.schema import v1, v2
+from inbox._store.schema import v1, v2, v3
 
-MIGRATIONS = [v1.SQL, v2.SQL]
+MIGRATIONS = [v1.SQL, v2.SQL, v3.SQL]
 
 
 def migrate(run: Callable[[str], object], version: int, dialect: dict[str, str]) -> int:

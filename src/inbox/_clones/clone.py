@@ -1,0 +1,65 @@
+"""One clone, while a runner or a lander holds it."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from inbox._exec.process import Launch
+from inbox._exec.sandbox import Place, Reach, Role, Sandbox
+from inbox._git.command import GitFailed
+
+
+class CloneFailed(GitFailed):
+    """Something is wrong with one thread's clone or commits. Other threads are not affected."""
+
+
+class Clone:
+    """`notes` are sentences for the command's brief, and `warnings` are for the person too."""
+
+    def __init__(self, sandbox: Sandbox, place: Place, commit: str, subfolder: str) -> None:
+        self.sandbox, self.place, self._subfolder = sandbox, place, subfolder
+        # What it held when it was handed out.
+        self.commit = commit
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+    def launch(
+        self, command: list[str] | str, role: Role, more: Reach | None = None, at_top: bool = False
+    ) -> Launch:
+        """How to start a program here: in the subfolder in which inbox was started, unless `at_top`."""
+        is_there = not at_top and (self.place.root / self._subfolder).is_dir()
+        return self.sandbox.launch(command, role, self.place, more, self._subfolder if is_there else "")
+
+
+@dataclass(frozen=True)
+class Work:
+    """What came home. The task's own change is the difference between `base` and `commit`."""
+
+    base: str
+    commit: str
+    # For each path that stayed behind, why: "a private key", say.
+    left_out: dict[str, str] = field(default_factory=dict)
+    # Why it cannot be handed in as it is, each with its remedy. Only the clone could show these.
+    problems: list[str] = field(default_factory=list)
+
+
+class WorkClone(Clone):
+    # The commit beyond which the thread's own work begins.
+    base: str
+    # Whether it holds anything beyond the branch's tip or the runner's HEAD, which may break the set-up.
+    has_earlier_work: bool
+    # Whether the set-up has succeeded since its files last changed under it.
+    is_prepared: bool
+
+    def setting_up(self) -> AbstractContextManager[None]:
+        """Whatever changes within it is the set-up's, and never lands. Set `is_prepared` in it on success."""
+        raise NotImplementedError
+
+    def bring_home(self, message: str) -> Work:
+        """Put all that lies here on the thread's branch. Call it once the clone's programs have ended."""
+        raise NotImplementedError
+
+    def handed_in(self, commit: str) -> None:
+        """Set the thread's branch to the one commit that the gate has made of the work."""
+        raise NotImplementedError

@@ -1,0 +1,33 @@
+"""What a task is beyond its thread, and the terms that it takes from its run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from inbox._core.change import Change, insert_statement
+from inbox._core.view import View
+
+if TYPE_CHECKING:
+    from inbox._store import Row
+
+# A thread that has no row in `tasks` has these.
+_PLAIN: Row = {
+    "role": "work",
+    **dict.fromkeys(("parent_id", "digest", "context", "check_command", "own_terms")),
+    "chain": 0,
+}
+
+
+def task_of(view: View, thread_id: str) -> Row:
+    return view.one("SELECT * FROM tasks WHERE thread_id = ?", (thread_id,)) or dict(_PLAIN)
+
+
+def set_task(change: Change, thread_id: str, **columns: Any) -> None:
+    """Set some of a task's columns."""
+    insert, given = insert_statement("tasks", {"thread_id": thread_id, **_PLAIN, **columns})
+    update = f" ON CONFLICT (thread_id) DO UPDATE SET {' = ?, '.join(columns)} = ?"
+    change.run(insert + update, [*given, *columns.values()])
+
+
+def run_of(view: View, run: str | None) -> Row | None:
+    return view.one("SELECT * FROM runs WHERE name = ?", (run,)) if run else None

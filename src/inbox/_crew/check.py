@@ -1,0 +1,157 @@
+"""The one way to set a clone up, to run a check in it, and to keep the check's record."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from inbox._api.crew import CrewSession
+from inbox._clones.clone import Clone
+from inbox._clones.dependencies import Execute
+from inbox._crew.service import Service
+from inbox._crew.settings import Shell
+from inbox._crew.site import Site
+from inbox._exec.process import Finished, Launch, Listener, Process, run
+from inbox._exec.sandbox import Reach, Role
+from inbox._gate.gate import Offer, Passed, Refused
+from inbox._results import Check
+from inbox._text.safe import fenced
+
+
+class Interrupted(Exception):
+    """A program was ended because nobody wanted its outcome any more."""
+
+
+class SetUpFailed(Exception):
+    def __init__(self, finished: Finished) -> None:
+        super().__init__(finished.summary)
+        self.finished = finished
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    """Runs programs under a lease and a time limit. It is an `Execute`, and raises `Interrupted`."""
+
+    timeout_seconds: float
+    stop: Callable[[], object]
+    hurry: threading.Event | None = None
+    on_start: Callable[[Process], None] | None = None
+    on_output: Listener | None = None
+
+    def __call__(self, launch: Launch, what: str) -> Finished:
+        if self.on_output:
+            self.on_output("stdout", f"$ {what}\n".encode(errors="replace"))
+        finished = run(
+            launch,
+            timeout_seconds=self.timeout_seconds,
+            stop=self.stop,
+            hurry=self.hurry,
+            on_start=self.on_start,
+            on_output=self.on_output,
+        )
+        if finished.stopped:
+            raise Interrupted
+        return finished
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a check is about: the threads whose changes it judges, their run, and the branch."""
+
+    thread_ids: Sequence[str] = ()
+    run: str | None = None
+    branch: str | None = None
+
+
+def set_up(site: Site, clone: Clone, execute: Execute, prepare: bool = True) -> None:
+    """Give a clone its dependencies, and run the user's `prepare`. Raises `SetUpFailed`."""
+    if failure := site.dependencies.provide(clone, execute):
+        raise SetUpFailed(replace(failure, cause=f"{failure.cause} from installing the dependencies"))
+    if prepare and (shell := site.settings.prepare):
+        launch = clone.launch(shell.command, Role.PREPARE, at_top=shell.from_file)
+        if not (finished := execute(launch, shell.command)).ok:
+            raise SetUpFailed(replace(finished, cause=f"{finished.cause} from the set-up command"))
+
+
+class Checker:
+    """Safe to share between threads."""
+
+    def __init__(self, service: Service, session: CrewSession) -> None:
+        self._service, self._session = service, session
+
+    def run(
+        self, site: Site, commit: str, shell: Shell, kind: str, about: Subject, execute: Execute
+    ) -> Check:
+        """Check a commit in a clone that starts clean. A failed set-up fails the check."""
+        began = time.monotonic()
+        more = Reach(env={"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {})
+        try:
+            with _ready(site, commit, about.branch, execute) as clone:
+                finished = execute(
+                    clone.launch(shell.command, Role.CHECK, more, shell.from_file), shell.command
+                )
+        except SetUpFailed as failure:
+            return self.record(failure.finished, commit, shell.command, kind, about, began, is_set_up=False)
+        return self.record(finished, commit, shell.command, kind, about, began)
+
+    def examine(
+        self, site: Site, offer: Offer, about: Subject, execute: Execute, with_hooks: bool = True
+    ) -> Passed | Refused:
+        """Take work through the gate, and record what its hooks said."""
+        began = time.monotonic()
+        try:
+            verdict = site.gate.examine(
+                offer, lambda commit: _ready(site, commit, about.branch, execute), execute, with_hooks
+            )
+        except SetUpFailed as failure:
+            summary = f"The repository's hooks cannot be run on this work: {failure}"
+            verdict = Refused(summary, fenced(failure.finished.output), failure.finished)
+        if verdict.hooks:
+            commit = verdict.commit if isinstance(verdict, Passed) else None
+            self.record(
+                verdict.hooks, commit or offer.commit, "the repository's hooks", "hooks", about, began
+            )
+        return verdict
+
+    def rehearse_hooks(
+        self, site: Site, base: str, subjects: Sequence[str], about: Subject, execute: Execute
+    ) -> None:
+        site.gate.rehearse(
+            base, subjects, lambda commit: _ready(site, commit, about.branch, execute), execute
+        )
+
+    def record(
+        self,
+        finished: Finished,
+        commit: str | None,
+        command: str,
+        kind: str,
+        about: Subject,
+        began: float,
+        is_set_up: bool = True,
+    ) -> Check:
+        verdict = "passed" if finished.ok else "timed_out" if finished.timed_out else "failed"
+        check = Check(
+            check_id=f"chk_{os.urandom(6).hex()}",
+            kind=kind,
+            branch=about.branch,
+            commit=commit,
+            command=command,
+            verdict=verdict if is_set_up else "not_set_up",
+            cause=finished.cause,
+            seconds=round(time.monotonic() - began, 3),
+            output=finished.output,
+        )
+        self._service.patiently(lambda: self._session.record_check(check, list(about.thread_ids), about.run))
+        return check
+
+
+@contextmanager
+def _ready(site: Site, commit: str, branch: str | None, execute: Execute) -> Iterator[Clone]:
+    with site.clones.scratch(commit, branch) as clone:
+        set_up(site, clone, execute)
+        yield clone

@@ -1,0 +1,48 @@
+"""The repository in which a crew works, with its sandbox, its clones and its gate."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from inbox._clones.clones import Clones
+from inbox._clones.dependencies import Dependencies
+from inbox._crew.events import News, Tell, Tone
+from inbox._crew.settings import Settings
+from inbox._exec.sandbox import Reach, open_sandbox
+from inbox._gate.earlier_tests import EarlierTests
+from inbox._gate.gate import Gate
+from inbox._git.remote import Remote
+from inbox._git.repository import Repository
+
+
+class Site:
+    """A run's runners and landers share one. Safe to share between threads."""
+
+    def __init__(self, settings: Settings, db: str, tell: Tell) -> None:
+        """Raises `InvalidInput` if no work could be done here. No program may see the inbox, `db`."""
+        self.settings = settings
+        self.repository = repository = Repository(settings.folder)
+        repository.needs_merge_tree()
+        self.remote = Remote(repository, settings.push) if settings.push else None
+        given = settings.grants
+        grants = Reach(given.read, given.write, keep=given.env, network=given.network)
+        hidden = () if "://" in db else (Path(db),)
+        self.sandbox = open_sandbox(repository.root, grants, hidden, settings.sandbox)
+        self.clones = Clones(
+            repository,
+            self.sandbox,
+            home=settings.worktrees_in,
+            copy=settings.copy,
+            remote=self.remote,
+            changelogs=settings.changelogs,
+        )
+        self.dependencies = Dependencies(repository, self.sandbox, self.clones.home, bool(settings.prepare))
+        check = settings.check.command if settings.check else None
+        self.gate = Gate(repository, self.clones, check, settings.tests)
+        self.earlier_tests = EarlierTests(repository, settings.tests)
+        gaps = self.sandbox.gaps
+        tell(News(f"sandbox: {self.sandbox.name}. {gaps}".rstrip(". "), Tone.WARNING if gaps else Tone.NOTE))
+        for each in self.dependencies.notes:
+            tell(News(each))
+        for each in self.clones.warnings:
+            tell(News(each, Tone.WARNING))

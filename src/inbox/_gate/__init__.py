@@ -1,0 +1,1 @@
+"""The one gate that every hand-in passes, before anything is pushed."""

@@ -1,0 +1,97 @@
+"""Schema 3: runs with their terms, what a task is beyond its thread, checks and findings."""
+
+SQL = """
+-- Under a runner, a command's own `done` is always left to the runner.
+ALTER TABLE threads DROP COLUMN runner_finishes;
+-- The body is what a program printed, and not Markdown.
+ALTER TABLE messages ADD COLUMN printed INTEGER NOT NULL DEFAULT 0;
+-- How it ended. Null while it lasts, and if its runner died.
+ALTER TABLE attempts ADD COLUMN outcome TEXT;
+-- They are in the words of an older protocol, whose clients are now refused.
+DELETE FROM answers;
+
+CREATE TABLE runs (
+    name TEXT NOT NULL PRIMARY KEY,
+    leader TEXT NOT NULL,
+    -- The plan's file: from the top of its checkout, or else absolute.
+    source TEXT,
+    goal TEXT,
+    -- One on each line.
+    criteria TEXT,
+    context TEXT,
+    -- planned until `inbox run` has set the terms, then running, and then the reason why that ended.
+    state TEXT NOT NULL,
+    -- A run that is still running after this has been killed.
+    alive_until BIGINT,
+    -- The command line that carries on.
+    command TEXT,
+    -- The terms, which every task takes unless it has its own.
+    pool TEXT,
+    land_branch TEXT,
+    check_command TEXT,
+    review_queue TEXT,
+    max_rounds INTEGER,
+    -- Reviews a change to the tests, for a task that has no reviewer.
+    judge_pool TEXT,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL
+);
+
+-- Apart from threads, so that the mailbox does not pay for these columns.
+CREATE TABLE tasks (
+    thread_id TEXT NOT NULL PRIMARY KEY,
+    -- work, plan, verify or revert.
+    role TEXT NOT NULL,
+    -- The task that it is a part of, or that it reverts.
+    parent_id TEXT,
+    -- Of its words, as its plan had them.
+    digest TEXT,
+    -- The plan's text around it.
+    context TEXT,
+    -- Its own check, beside the run's.
+    check_command TEXT,
+    -- How many tasks the longest chain behind it has.
+    chain INTEGER NOT NULL,
+    -- Which of the run's terms it overrides, with commas between them.
+    own_terms TEXT
+){keyed};
+CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE TABLE checks (
+    check_id TEXT NOT NULL PRIMARY KEY,
+    run_id TEXT,
+    kind TEXT NOT NULL,
+    branch TEXT,
+    -- Null for a check of the runner's own folder.
+    git_commit TEXT,
+    command TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    -- In words, such as Exit 1.
+    cause TEXT NOT NULL,
+    milliseconds BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    output TEXT NOT NULL
+);
+CREATE INDEX checks_by_commit ON checks (git_commit, created_at);
+CREATE INDEX checks_by_run ON checks (run_id, created_at);
+
+-- The threads whose changes a check's commit held.
+CREATE TABLE checked (
+    thread_id TEXT NOT NULL,
+    check_id TEXT NOT NULL,
+    PRIMARY KEY (thread_id, check_id)
+){keyed};
+CREATE INDEX checked_by_check ON checked (check_id);
+
+-- What a careful person would want to know about the commit that a thread handed in.
+CREATE TABLE findings (
+    thread_id TEXT NOT NULL,
+    git_commit TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    check_id TEXT,
+    allowed_by TEXT,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (thread_id, git_commit, kind)
+)
+"""
