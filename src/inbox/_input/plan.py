@@ -14,6 +14,7 @@ from inbox._errors import InboxError, InvalidInput
 from inbox._input import files, plan_file, plan_values, values
 from inbox._input.caller import Caller
 from inbox._input.plan_fields import DEFAULT_FIELDS, TaskReader, fields_of, with_defaults
+from inbox._input.plan_tasks import purpose_of
 from inbox._input.plan_values import SHAPE, as_text, line_of, problem
 from inbox._model import Notice
 from inbox._results import PlanResult
@@ -112,7 +113,7 @@ def _parsed(text: str, name: str, warnings: list[Notice]) -> Any:
 def _read_tasks(
     plan: Plan, reader: TaskReader, tree: object, fallback: dict[str, Any], fallback_run: str | None
 ) -> None:
-    fields = fields_of(tree, ("run", "defaults", "tasks"), "the plan")
+    fields = fields_of(tree, ("run", "goal", "criteria", "context", "defaults", "tasks"), "the plan")
     if plan.keywords["run"] is None and fields.get("run") is not None:
         plan.keywords["run"] = values.label(as_text(fields["run"], "`run`"), "`run`")
     if plan.keywords["run"] is None and fallback_run is None:
@@ -121,11 +122,22 @@ def _read_tasks(
     if not isinstance(tasks, list | tuple) or not tasks:
         raise problem(line, "the plan has no list of `tasks`", SHAPE)
     plan_values.check_task_count(len(tasks), line)
+    for name in ("goal", "criteria", "context"):
+        if (value := fields.get(name)) is not None:
+            with plan_values.naming_place(line_of(tree, name), "the plan"):
+                plan.keywords.update(purpose_of(**{name: _texts(value, name)}))
     given, defaults_line = fields.get("defaults"), line_of(tree, "defaults")
     own = fields_of({} if given is None else given, DEFAULT_FIELDS, "`defaults`", defaults_line)
     with plan_values.naming_place(defaults_line, "`defaults`"):
         defaults = with_defaults(own, fallback)
     plan.keywords["tasks"] = [reader.task(each, at, defaults, line) for at, each in enumerate(tasks, 1)]
+
+
+def _texts(value: object, name: str) -> str | list[str]:
+    if name != "criteria":
+        return as_text(value, f"`{name}`")
+    given = value if isinstance(value, list | tuple) else [value]
+    return [as_text(each, "each of `criteria`") for each in given if not plan_values.is_null(each)]
 
 
 def _read_backlog(

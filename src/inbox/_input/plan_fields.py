@@ -16,7 +16,8 @@ from inbox._model import Notice
 _TEXTS = (*TEXT_OPTIONS, "summary", "body", "body_file", "payload_file", "encoding")
 _LISTS = ("paths", "artifact", "artifact_kind")
 DEFAULT_FIELDS = (*_TEXTS, *_LISTS, *COUNT_OPTIONS, "payload", "payload_json")
-_TASK_FIELDS = ("key", "depends_on", *DEFAULT_FIELDS)
+_TASK_FIELDS = ("key", "depends_on", "context", *DEFAULT_FIELDS)
+_LONG = ("body", "payload", "payload_json", "check", "context")
 # A task that gives one field of a group takes no default for the others.
 _GROUPS = (
     {"to", "pool"},
@@ -75,7 +76,7 @@ class TaskReader:
             task = self._with_files_read(with_defaults(fields, defaults))
         self._links += len(task.get("depends_on", ()))
         plan_values.check_link_count(self._links, line)
-        self._characters += sum(len(str(task.get(name, ""))) for name in ("body", "payload", "payload_json"))
+        self._characters += sum(len(str(task.get(name, ""))) for name in _LONG)
         if self._characters > plan_values.MAX_CHARACTERS:
             raise plan_values.too_large(line)
         return {**task, "line": line}

@@ -11,13 +11,16 @@ from inbox._errors import InvalidInput
 from inbox._input import plan_values, values
 from inbox._input.files import Attachment, check_artifact_count
 from inbox._input.plan_values import SHAPE, problem
-from inbox._input.task import Task
+from inbox._input.task import Task, optional_text
 
-TEXT_OPTIONS = ("to", "pool", "subject", "priority", "reviewer", "review_pool", "land")
+TEXT_OPTIONS = ("to", "pool", "subject", "priority", "reviewer", "review_pool", "land", "check")
 COUNT_OPTIONS = ("max_attempts", "max_rounds")
-_OPTIONS = (*TEXT_OPTIONS, *COUNT_OPTIONS, "paths")
+_OPTIONS = (*TEXT_OPTIONS, *COUNT_OPTIONS, "paths", "context")
 _CONTENT = ("summary", "body", "payload", "payload_json")
 _FIELDS = ("key", "line", "depends_on", "attachments", *_OPTIONS, *_CONTENT)
+
+_MOST_GOAL_BYTES = _MOST_CONTEXT_BYTES = 1 << 20
+_MOST_CRITERIA = 200
 
 
 @dataclass
@@ -27,6 +30,21 @@ class Entry:
     depends_on: list[str]
     place: str
     line: int | None
+
+
+def purpose_of(goal: object = None, criteria: object = None, context: object = None) -> dict[str, Any]:
+    """What a plan says of the whole: those of the three that are present, checked."""
+    if not isinstance(criteria, list | tuple | None) or len(criteria or ()) > _MOST_CRITERIA:
+        raise InvalidInput(
+            f"`criteria` must be a list of at most {_MOST_CRITERIA} texts", "Start each with `- `."
+        )
+    lines = [" ".join(values.text(each, "a criterion").split()) for each in criteria or ()]
+    purpose = {
+        "goal": optional_text(goal, "goal", _MOST_GOAL_BYTES),
+        "criteria": [line for line in lines if line],
+        "context": optional_text(context, "context", _MOST_CONTEXT_BYTES),
+    }
+    return {name: value for name, value in purpose.items() if value}
 
 
 def entries_of(
@@ -46,7 +64,10 @@ def entries_of(
             )
         links += len(entry.depends_on)
         plan_values.check_link_count(links, entry.line)
-        characters += len(entry.task.content.body) + len(entry.task.content.payload)
+        task = entry.task
+        characters += sum(
+            len(each or "") for each in (task.content.body, task.content.payload, task.check, task.context)
+        )
         if characters > plan_values.MAX_CHARACTERS:
             raise plan_values.too_large(entry.line)
     return entries

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from inbox._input.values import Many
 
 _DERIVED_SUBJECT_BYTES = 120
+_MOST_CHECK_BYTES = 64 << 10
+# Each task of a section or an epic holds a copy, so this is what keeps a plan's size in proportion.
+MOST_CONTEXT_BYTES = 64 << 10
+
+
+def optional_text(value: object, name: str, most_bytes: int) -> str | None:
+    return None if value is None else values.text(value, f"`{name}`", most_bytes).strip() or None
 
 
 class Task:
@@ -32,6 +39,8 @@ class Task:
         land: str | None = None,
         max_rounds: int | None = None,
         paths: Many = None,
+        check: str | None = None,
+        context: str | None = None,
     ) -> None:
         self.to, self.pool = values.destination(to, pool)
         self.priority = values.priority("normal" if priority is None else priority)
@@ -45,6 +54,8 @@ class Task:
         self.land = None if land is None else values.branch(land, "land")
         self.max_rounds = None if max_rounds is None else values.count(max_rounds, "max_rounds")
         self.paths = values.path_patterns(paths)
+        self.check = optional_text(check, "check", _MOST_CHECK_BYTES)
+        self.context = optional_text(context, "context", MOST_CONTEXT_BYTES)
         if self.to is not None and self.to == self.reviewer:
             raise values.own_review(self.to)
         if subject is not None and values.text(subject, "subject").strip():
@@ -62,6 +73,7 @@ class Task:
         """What is hashed into idempotency keys and plan hashes. Stored hashes must stay true.
 
         So the first six keep their places for ever, and any later option counts only when it is given.
+        The context never counts: others share it, and editing an introduction changes no task.
         """
         later = {
             "reviewer": self.reviewer,
@@ -69,6 +81,7 @@ class Task:
             "land": self.land,
             "max_rounds": self.max_rounds,
             "paths": self.paths,
+            "check": self.check,
         }
         first = [self.to, self.pool, self.subject, self.priority, self.run, self.max_attempts]
         return [*first, *values.named_options(**later)]

@@ -15,7 +15,7 @@ from inbox._core.rows import PENDING_STAGES, ThreadRow
 from inbox._errors import NoInbox, nearest, quoted
 from inbox._input import values
 from inbox._input.files import Attachment
-from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order
+from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order, purpose_of
 from inbox._input.plan_values import listed, naming_file, problem
 from inbox._results import PlanResult
 from inbox._rules.mail.send import open_thread
@@ -31,12 +31,15 @@ class _Rehearsed(Exception):
 
 
 def plan(
-    context: Context,
+    within: Context,
     *,
     run: str = "",
     tasks: list[dict[str, Any]] | None = None,
     attachments: Sequence[Attachment] = (),
     file: str = "",
+    goal: str | None = None,
+    criteria: Sequence[str] = (),
+    context: str | None = None,
     finished: Sequence[str] = (),
     is_backlog: bool = False,
     dry_run: bool = False,
@@ -45,24 +48,25 @@ def plan(
 
     A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
     """
-    context.named()
+    within.named()
     run = values.label(run, "run")
     with naming_file(file if isinstance(file, str) and file.isprintable() else quoted(file)):
+        purpose_of(goal, criteria, context)
         entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
         application = _Application(run, entries, set(values.labels(finished, "finished")), is_backlog)
         try:
-            return _rehearse(context, application) if dry_run else context.write(application.apply)
+            return _rehearse(within, application) if dry_run else within.write(application.apply)
         except NoInbox:
             pass
         # The database is missing. A plan that would fail must not create it.
         application.require_known({})
         if not dry_run:
-            return context.write_creating(application.apply)
+            return within.write_creating(application.apply)
         with tempfile.TemporaryDirectory() as scratch:
             store = open_store(os.path.join(scratch, "rehearsal.db"))
             try:
                 store.create()
-                return _rehearse(Context(store, context.caller), application)
+                return _rehearse(Context(store, within.caller), application)
             finally:
                 store.close()
 
