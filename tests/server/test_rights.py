@@ -24,7 +24,7 @@ LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
     "call_off_landing return_landing report_troubles landed_commits"
 )
-OVERSEEING = "report run_usage run_progress new_needs board_*"
+OVERSEEING = "report run_progress new_needs board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "start_notifying notified"

@@ -58,7 +58,7 @@ RIGHTS = {
     **_each("init own_name list fetch status search watch wait wait_reply names_starting", _LOOK),
     "show": Right(_EVERYONE, OWN_OR_NEEDED, repeatable=True),
     **_each("artifact logs own_commits", Right(_EVERYONE, repeatable=True)),
-    **_each("report run_usage run_progress new_needs", _OVERSEE),
+    **_each("report run_progress new_needs", _OVERSEE),
     **_each("read hook_look hook_report hook_wait confirm_delivery", _MAIL),
     "take_mail": replace(_MAIL, repeatable=False),
     "claim": Right(_CLAIMERS, CLAIMABLE, waits=True),
@@ -114,7 +114,6 @@ def require_name(identity: Identity, given: object, keyword: str) -> None:
 
 def require_arguments(identity: Identity, name: str, keywords: dict[str, Any]) -> None:
     """Refuses arguments that reach beyond the token, as far as that shows without the database."""
-    require_name(identity, keywords.get("from_agent"), "from_agent")
     if identity.role == "viewer" and keywords.get("mark_read"):
         raise forbidden(identity, "mark messages read")
     if identity.sees_everything:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
     from inbox._api.door import Backend
 
+_TAKE_SENDER = ("send", "reply")
+_TAKE_REASON = ("cancel", "cancel_run", "reassign")
+
 
 def _open_backend(target: str | None, agent: str | None, token: str | None) -> Backend:
     if target is not None and is_server(target):
@@ -43,18 +46,25 @@ class Handle:
         self._backend = _open_backend(target, name, token)
 
     def _call(self, name: str, keywords: dict[str, Any], with_checkout: bool = False) -> Any:
-        """Turns the caller's files and checkout into content, and calls the rule."""
+        """Calls the rule, with the caller's files and checkout as content, and one name for each argument."""
         self._require_open()
+        backend = self._backend
+        if name in _TAKE_SENDER and (sender := keywords.pop("from_agent", None)) is not None:
+            caller = Caller(values.name(sender, "from_agent"), budget=backend.caller.budget)
+            backend = backend.session(caller, deferred=False)
+        if name in _TAKE_REASON and (reason := keywords.pop("reason", None)) is not None:
+            values.at_most_one({"reason": reason, "summary": keywords.get("summary")})
+            keywords["summary"] = values.text(reason, "reason")
         read = with_files_read(self._backend.caller, keywords)
-        result = self._call_with(name, read, with_checkout)
+        result = self._call_with(backend, name, read, with_checkout)
         if (file := keywords.get("body_file")) is not None and not read["body"].strip():
             from inbox._input.files import empty_body_warning
 
             result.warnings.append(empty_body_warning(file))
         return result
 
-    def _call_with(self, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
-        backend = self._backend
+    @staticmethod
+    def _call_with(backend: Backend, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
         if not (with_checkout and backend.shares_disk):
             return backend.call(name, keywords)
         from inbox._input.checkout import call_with_checkout

@@ -42,4 +42,3 @@ class RunnerSession(Session):
     pause_runner = method(lambda: pause.pause_runner)
     resume_runner = method(lambda: pause.resume_runner)
     spending = method(lambda: usage.spending)
-    run_usage = method(lambda: usage.run_usage)

@@ -36,6 +36,13 @@ if TYPE_CHECKING:
         encoding: str | None
         idempotency_key: str | None
 
+    # No rule sees these two: the caller's side turns them into the caller's name and the summary.
+    class SenderArguments(ContentArguments, total=False):
+        from_agent: str | None
+
+    class ReasonArguments(ContentArguments, total=False):
+        reason: str | None
+
 
 _FILE_ARGUMENTS = frozenset(("body_file", "payload_file", "artifact", "artifact_kind", "encoding"))
 # What a rule gets, once the caller's side has read the files and the checkout.

@@ -32,7 +32,6 @@ _ADVICE = {
 _READ_ONLY = ("show", "list", "status")
 _TYPES = {"int": "integer", "number": "number", "switch": "boolean", "text": "string", "file": "string"}
 _HELP = {
-    "body_file": "Or: a file in the project",
     "artifact": "Files in the project to store with it, or URLs",
     "idempotency_key": "Makes repeating the call harmless",
     "dependencies": "Also its dependencies' results",
@@ -49,13 +48,10 @@ _LEFT_OUT = ("from_agent", "mark_read")
 _SHARED = (*CONTENT, PAYLOAD, AGENT, LEASE_TOKEN)
 # Their names say it all.
 _PLAIN = """limit offset subject summary body assigned_to created_by max_attempts max_rounds message
-    in_reply_to peek run reason unread payload payload_file artifact_kind encoding"""
+    in_reply_to peek run reason unread payload"""
 # Taken wherever the command takes them, but seldom needed, so a tool does not list them.
-_RARE = "payload_file artifact_kind encoding body_file payload artifact idempotency_key"
-_UNLISTED = {
-    "send": "key",
-    **dict.fromkeys(("approve", "reject"), _RARE),
-}
+_RARE = "body_file payload_file artifact_kind encoding"
+_RARE_FOR = {"send": "key", **dict.fromkeys(("approve", "reject"), "payload artifact idempotency_key")}
 
 
 class Tool:
@@ -81,7 +77,7 @@ class Tool:
 
     def definition(self) -> dict[str, Any]:
         """As it is in `tools/list`."""
-        unlisted = _UNLISTED.get(self.name, "").split()
+        unlisted = f"{_RARE} {_RARE_FOR.get(self.name, '')}".split()
         listed = {name: self._property(each) for name, each in self.options.items() if name not in unlisted}
         schema = {"type": "object", "properties": listed}
         required = [

@@ -43,16 +43,6 @@ def total(view: View, where: str, given: Sequence[Any]) -> Usage:
     return usage_record(view.all(query, given)[0])
 
 
-def run_usage(context: Context, runs: list[str]) -> dict[str, Usage]:
-    """The usage of each of these runs that has any."""
-    query = (
-        f"SELECT t.run_id, {_SUMS} FROM threads t JOIN attempts a ON a.thread_id = t.thread_id "
-        "WHERE t.run_id IN ({}) GROUP BY t.run_id"
-    )
-    names = [values.label(each, "run") for each in runs]
-    return context.read(lambda view: {row["run_id"]: usage_record(row) for row in view.all_in(query, names)})
-
-
 def spending(context: Context, pools: list[str], runs: list[str], since: int | None) -> Spending:
     """What the open work of the caller's queues has cost. `runs` and `since` come from the last answer."""
     agent, pools = context.named(), values.names(pools, "pool")

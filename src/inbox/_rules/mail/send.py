@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
     from inbox._core.view import View
-    from inbox._input.content import ContentArguments
+    from inbox._input.content import ContentArguments, SenderArguments
     from inbox._input.values import Many
     from inbox._model import Message, MessageResult
     from inbox._store import Query, Row
@@ -83,10 +83,6 @@ def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
     return thread, change.post(thread, "sent", "task", task.to, task.content)
 
 
-def sender_of(context: Context, from_agent: str | None) -> str:
-    return context.named() if from_agent is None else values.name(from_agent, "from_agent")
-
-
 def send_task(
     context: Context, sender: str, task: Task, depends_on: list[str], key: str | None
 ) -> MessageResult:
@@ -140,8 +136,7 @@ def send(
     thread: str | None = None,
     kind: str | None = None,
     in_reply_to: str | None = None,
-    from_agent: str | None = None,
-    **content: Unpack[ContentArguments],
+    **content: Unpack[SenderArguments],
 ) -> MessageResult:
     """Open a thread for an agent or a pool or, with `thread`, add an instruction to one."""
     options: dict[str, Any] = {
@@ -164,9 +159,7 @@ def send(
                     f"Leave it out. To change a thread, use {command('edit')} or {command('reassign')}.",
                 )
         kind = "control" if kind is None else kind
-        return reply(
-            context, thread, to=to, kind=kind, in_reply_to=in_reply_to, from_agent=from_agent, **content
-        )
+        return reply(context, thread, to=to, kind=kind, in_reply_to=in_reply_to, **content)
     if in_reply_to is not None or (kind is not None and values.choice(kind, "kind", KINDS) != "task"):
         raise InvalidInput(
             f"{option('kind')} and {option('in_reply_to')} need {option('thread')}",
@@ -176,7 +169,7 @@ def send(
         raise InvalidInput(
             "a key names a thread within its run", f"Name the run too: {option('run', 'NAME')}"
         )
-    sender, needed = sender_of(context, from_agent), values.labels(depends_on, "depends_on")
+    sender, needed = context.named(), values.labels(depends_on, "depends_on")
     return send_task(
         context, sender, Task(content, to=to, **options), needed, None if key is None else values.key(key)
     )
@@ -189,11 +182,10 @@ def reply(
     to: str | None = None,
     kind: str = "answer",
     in_reply_to: str | None = None,
-    from_agent: str | None = None,
-    **content: Unpack[ContentArguments],
+    **content: Unpack[SenderArguments],
 ) -> MessageResult:
     """Answer a question, by default the thread's latest unanswered one."""
-    sender, thread_id = sender_of(context, from_agent), values.label(thread, "thread")
+    sender, thread_id = context.named(), values.label(thread, "thread")
     kind, to = values.choice(kind, "kind", KINDS), values.optional_name(to, "to")
     if kind == "result":
         raise InvalidInput(

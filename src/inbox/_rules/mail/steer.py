@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
     from inbox._core.rows import ThreadRow
-    from inbox._input.content import Content, ContentArguments
+    from inbox._input.content import Content, ContentArguments, ReasonArguments
     from inbox._input.values import Many
     from inbox._model import Message, MessageResult
 
@@ -69,11 +69,6 @@ def _steer_run(
     return context.write(write)
 
 
-def _with_reason(given: ContentArguments, reason: str | None) -> ContentArguments:
-    values.at_most_one({"reason": reason, "summary": given.get("summary")})
-    return given if reason is None else {**given, "summary": values.text(reason, "reason")}
-
-
 def _why(content: Content, default: str) -> str:
     return "" if content.summary == default else f": {content.summary}"
 
@@ -82,11 +77,9 @@ def _place(thread: ThreadRow) -> str:
     return thread.assigned_to or f"the pool {thread.pool}"
 
 
-def cancel(
-    context: Context, thread: str, *, reason: str | None = None, **content: Unpack[ContentArguments]
-) -> MessageResult:
+def cancel(context: Context, thread: str, **content: Unpack[ReasonArguments]) -> MessageResult:
     """Close the thread and tell its assignee why."""
-    said = gather(_with_reason(content, reason), "Cancelled")
+    said = gather(content, "Cancelled")
 
     return _steer(context, thread, said, ["cancel"], lambda change, thread: _cancel(change, thread, said))
 
@@ -100,11 +93,9 @@ def _cancel(change: Change, thread: ThreadRow, content: Content) -> Message:
     return message
 
 
-def cancel_run(
-    context: Context, run: str, *, reason: str | None = None, **content: Unpack[ContentArguments]
-) -> BroadcastResult:
+def cancel_run(context: Context, run: str, **content: Unpack[ReasonArguments]) -> BroadcastResult:
     """Cancel every open thread of a run."""
-    said = gather(_with_reason(content, reason), "Cancelled")
+    said = gather(content, "Cancelled")
     return _steer_run(
         context, run, OPEN_STAGES, said, ["cancel"], lambda change, each: _cancel(change, each, said)
     )
@@ -116,13 +107,12 @@ def reassign(
     *,
     to: str | None = None,
     pool: Many = None,
-    reason: str | None = None,
-    **content: Unpack[ContentArguments],
+    **content: Unpack[ReasonArguments],
 ) -> MessageResult:
     """Give the thread to another agent or a pool, ending any lease."""
     to, pool_name = values.destination(to, pool)
     default = f"Reassigned to {to or f'the pool {pool_name}'}"
-    said = gather(_with_reason(content, reason), default)
+    said = gather(content, default)
 
     def act(change: Change, thread: ThreadRow) -> Message:
         transitions.refuse_closed(change, thread)
