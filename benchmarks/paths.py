@@ -14,7 +14,7 @@ from benchmarks.figures import Figure, Target
 from benchmarks.history import LEADER
 from benchmarks.measuring import TEXT, Run, expect, interleaved, milliseconds, seconds
 from inbox import Inbox
-from inbox._api.lander import LanderSession
+from inbox._api.session import Session
 
 _SMALL = 1000
 _HOLDING, _TO_LAND = 100, 16
@@ -32,7 +32,7 @@ def _calls(stack: contextlib.ExitStack, path: Path, claims: int) -> dict[str, Ca
         db.execute("UPDATE threads SET land_branch = 'main'")
         db.execute("UPDATE threads SET step = 'land', landed_commit = ? WHERE stage = 'done'", ("0" * 40,))
     leader, worker = (stack.enter_context(Inbox(path, name)) for name in (LEADER, "coder"))
-    lander = LanderSession(leader, agent="lander")
+    lander = Session(leader, agent="lander")
 
     def send(**options: object) -> str:
         return leader.send(summary=TEXT, pool=_POOL, **options).thread.thread_id

@@ -12,10 +12,7 @@ from pathlib import Path
 
 from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
-from inbox._api.hook import HookSession
-from inbox._api.lander import LanderSession
-from inbox._api.notify import NotifySession
-from inbox._api.runner import RunnerSession
+from inbox._api.session import Session
 from inbox._model import Changes, Checkout, Git, Usage
 from inbox._store import SCHEMA_VERSION, Store
 
@@ -76,7 +73,7 @@ def closed_threads(team, clock):
 
 def steps(team, clock):
     """It has agents of its own, so that the others' mail is the same in every format."""
-    coder, lander = team["coder"], LanderSession(team["lander"])
+    coder, lander = team["coder"], Session(team["lander"])
 
     def handed_in(summary, **options):
         thread = team["planner"].send(summary=summary, pool="coders", land="main", **options).thread.thread_id
@@ -97,7 +94,7 @@ def steps(team, clock):
     lander.begin_landing(*batch, [landed, landing], base, tip)
     lander.finish_landing(*batch, {landed: tip})
 
-    runner = RunnerSession(coder, is_runner=True)
+    runner = Session(coder, is_runner=True)
     usage = Usage(input_tokens=900, cached_tokens=500, output_tokens=70, cost_usd=0.25, seconds=1.5)
     terms = {"preset": "claude", "budget_usd": 5, "budget_tokens": 10**6, "check": "make test"}
     for is_lost in (True, False):
@@ -115,14 +112,14 @@ def steps(team, clock):
 
     asked = team["planner"].send(summary="Read ahead", to="asker").thread.thread_id
     team["asker"].claim(asked)
-    HookSession(team["asker"]).hook_report("session", claimed=[asked])
+    Session(team["asker"]).hook_report("session", claimed=[asked])
     team["planner"].read(limit=100)
     team["asker"].update(asked, status="in_progress", summary="Started")
     team["asker"].update(asked, status="blocked", summary="May I?")
     team["planner"].read(limit=1)
     with contextlib.suppress(NoMatchingWork):
         team["idler"].claim(pool="idle,spare", timeout_seconds=0.01)
-    notifier = NotifySession(team.nobody)
+    notifier = Session(team.nobody)
     notifier.start_notifying("0123abcd")
     notifier.notified("0123abcd", 9)
     team["asker"].claim(

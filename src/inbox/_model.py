@@ -23,6 +23,8 @@ KINDS = ("task", "progress", "question", "answer", "control", "result")
 PRIORITIES = ("low", "normal", "high", "urgent")
 STEPS = ("work", "review", "land")
 SYSTEM = "inbox"
+# The role of a caller that is bound to one lease: a runner's command.
+COMMAND = "command"
 
 _FROM_HELD = ("pending", "in_progress", "blocked", *CLOSED)
 TRANSITIONS = {

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from inbox import Thread
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._board.graph import draw
 from inbox._board.timeline import Timeline
 from inbox._text.usage import duration
@@ -15,7 +15,7 @@ from inbox._text.usage import duration
 def figures(team, thread):
     return [
         (each.agent, each.outcome, each.seconds("working"), each.seconds("waiting"))
-        for each in Observer(team.nobody).board_relations(thread).attempts
+        for each in Session(team.nobody).board_relations(thread).attempts
     ]
 
 
@@ -32,7 +32,7 @@ def test_a_wait_lasts_from_the_question_to_its_answer(team, clock):
     team.a.done(thread, force=True)
     clock.advance(500)
     assert figures(team, thread) == [("worker-a", "done", 40, 60)]
-    timeline = Timeline(Observer(team.nobody).board_run("r", 10, 10).timeline)
+    timeline = Timeline(Session(team.nobody).board_run("r", 10, 10).timeline)
     assert [timeline.place(span.start, span.end) for span in timeline.attempts[0].spans] == [
         ("0.00%", "10.00%"),
         ("10.00%", "60.00%"),
@@ -61,7 +61,7 @@ def test_of_a_large_run_the_busy_part_is_drawn(team):
     for _ in range(8):
         team.a.done(team.a.claim().thread.thread_id, force=True)
     team.a.claim()
-    detail = Observer(team.nobody).board_run("chain", most_drawn=3, limit=3)
+    detail = Session(team.nobody).board_run("chain", most_drawn=3, limit=3)
     assert [thread.key for thread in detail.graph] == ["t7", "t8", "t9"]
     assert [thread.key for thread in detail.worked_on] == ["t8", "t7", "t6"] and detail.has_earlier
 

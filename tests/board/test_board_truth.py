@@ -5,7 +5,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from inbox._api.runner import RunnerSession
+from inbox._api.session import Session
 from inbox._model import Usage
 from support import runner
 
@@ -163,7 +163,7 @@ def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, s
 
 
 def test_usage_is_shown_against_the_budget(board, team, page):
-    worker = RunnerSession(team.a)
+    worker = Session(team.a)
     for _ in range(2):
         claim = worker.claim(thread := team.sent(run="r"))
         worker.begin_attempt(thread, lease_token=claim.lease.lease_token, budget_usd=5, budget_tokens=10_000)
@@ -182,8 +182,8 @@ def test_pauses_give_their_reason_and_end_and_are_resumed(board, team, page):
     thread = team.sent(pool="docs")
     team.sent(pool="costly")
     team.leader.pause(pool="docs", reason="Release day")
-    RunnerSession(team.a).pause_runner(["docs", "tests"], "outage", "A usage limit", 1800)
-    RunnerSession(team.a).pause_runner(["costly"], "budget", "The budget is spent")
+    Session(team.a).pause_runner(["docs", "tests"], "outage", "A usage limit", 1800)
+    Session(team.a).pause_runner(["costly"], "budget", "The budget is spent")
     board.open(page, f"/threads/{thread}")
     expect(page.locator(".notice")).to_contain_text(["Release day", "A usage limit"])
     board.open(page)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from inbox._api.completion import CompletionSession
+from inbox._api.session import Session
 from support.terminal import at_terminal
 
 # Each shell's command, and how a person loads the completion.
@@ -57,7 +57,7 @@ def test_a_key_of_two_runs_is_offered_with_its_run(team):
     for run in ("v1", "v2"):
         tasks = [{"key": key, "summary": "Fix it", "pool": "coders"} for key in ("age", f"only-{run}")]
         team.leader.plan({"run": run, "tasks": tasks})
-    offers = CompletionSession(team.nobody).names_starting
+    offers = Session(team.nobody).names_starting
     assert offers("thread", "") == dict.fromkeys(("only-v1", "only-v2", "v1/age", "v2/age"), "Fix it")
     assert (list(offers("run", "")), list(offers("pool", "c"))) == (["v1", "v2"], ["coders"])
 

@@ -16,7 +16,7 @@ from evidence.observer import Observer, check_answer, data_of, ids, messages_in,
 from evidence.records import SECOND, Refused
 from inbox import Inbox, InboxError
 from inbox._api import upkeep
-from inbox._api.lander import LanderSession
+from inbox._api.session import Session
 from inbox._model import Changes, Checkout, Git
 from inbox._store import READ
 from inbox._store.open import open_store
@@ -133,7 +133,7 @@ class Machine(RuleBasedStateMachine):
         self.audit()
 
     def call(self, agent, command, options, delivered=True):
-        with LanderSession(self.inbox, agent=agent, deferred=not delivered) as session:
+        with Session(self.inbox, agent=agent, deferred=not delivered) as session:
             try:
                 if command == "done":
                     return data_of(session._call(command, _with_checkout(**ids(options))))

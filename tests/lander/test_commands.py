@@ -4,7 +4,6 @@ import signal
 
 import pytest
 
-from inbox._api.lander import LanderSession
 from inbox._api.session import Session
 from inbox._git.diff import own_diff
 from support import Cli, git
@@ -73,7 +72,7 @@ def test_diff_follows_a_thread_without_steps_from_its_branch_to_its_result(shop,
     assert "+first" in cli("diff", thread).data["diff"]
     Session(shop.team.a, folder=str(shop.bench)).done(thread)
     commit(shop.bench, {"a": "later\n"})
-    own = LanderSession(shop.team.nobody).own_commits(thread)
+    own = Session(shop.team.nobody).own_commits(thread)
     assert "+first" in own_diff(str(shop.root), thread, own.commit, own.beyond).diff
     assert own_diff(str(shop.root), thread, own.commit, own.beyond, most_bytes=10).is_cut
 

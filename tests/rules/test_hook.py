@@ -2,12 +2,12 @@
 
 import json
 
-from inbox._api.hook import HookSession
+from inbox._api.session import Session
 
 
 def test_mail_is_read_only_once_the_holders_session_has_shown_it(clock, team):
     thread = team.held()
-    hook = HookSession(team.a)
+    hook = Session(team.a)
     hook.hook_report("own", main="own")
     team.leader.send(thread=thread, summary="Keep the ledger")
     found = hook.hook_look("own", main="own", at_stop=True)

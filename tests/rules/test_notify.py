@@ -2,13 +2,12 @@
 
 import pytest
 
-from inbox._api.notify import NotifySession
-from inbox._api.runner import RunnerSession
+from inbox._api.session import Session
 
 
 class Destination:
     def __init__(self, team, name="phone", run=None):
-        self.session, self.name, self.run = NotifySession(team.nobody), name, run
+        self.session, self.name, self.run = Session(team.nobody), name, run
         self.session.start_notifying(name)
 
     def take(self):
@@ -62,7 +61,7 @@ def test_a_new_destination_hears_of_what_waits_but_not_of_old_runs(team, phone):
 
 
 def test_a_pause_is_told_once_however_often_it_is_brought_up_to_date(team, phone):
-    runner = RunnerSession(team.a)
+    runner = Session(team.a)
     team.sent(pool="code")
     runner.pause_runner(["code"], "outage", "The model is down")
     runner.pause_runner(["code"], "budget", "$5 are spent")

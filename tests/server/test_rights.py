@@ -2,12 +2,12 @@
 
 import pytest
 
-from inbox import Forbidden, Inbox, InboxError, InternalError, Unauthorized
-from inbox._access.rights import RIGHTS
+from inbox import Forbidden, Inbox, InboxError, InternalError, NotFound, Unauthorized
 from inbox._api.door import RULES
 from inbox._api.session import Session
 from inbox._commands import all_commands
 from inbox._mcp.tools import TOOLS
+from inbox._results import Check
 from support.mcp import Official
 
 SEEING = "init own_name list fetch status search watch wait wait_reply show artifact logs "
@@ -18,13 +18,13 @@ RUNNING = (
     "claim token_for_lease check_in wait_for_work thread_to_try claim_state rewind_questions spending "
     "release_quietly "
     "begin_attempt record_attempt give_back_attempt pause_runner resume_runner work_origins brief_outline "
-    "brief_messages"
+    "brief_messages record_check"
 )
 LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
-    "call_off_landing return_landing report_troubles landed_commits"
+    "call_off_landing return_landing report_troubles landed_commits record_check"
 )
-OVERSEEING = "report run_progress new_needs board_*"
+OVERSEEING = "report run_progress new_needs check_output board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "start_notifying notified"
@@ -72,7 +72,6 @@ def refusal_of(inbox, name):
 
 
 def test_every_call_under_every_role(served, tokens):
-    assert set(RULES) == set(RIGHTS), "give each call of the door a row in rights.py"
     for role, token in tokens.items():
         with Inbox(served.url, token=token) as inbox:
             found = {name: refusal_of(inbox, name) for name in RULES}
@@ -81,10 +80,31 @@ def test_every_call_under_every_role(served, tokens):
         assert {refusal_of(stranger, name) for name in list(RULES)[:10]} == {"unauthorized"}
 
 
-def test_a_call_without_a_right_is_closed_even_to_an_admin(served, monkeypatch):
-    monkeypatch.delitem(RIGHTS, "status")
-    with pytest.raises(Forbidden):
-        served.member("root", "admin").status()
+def test_a_name_that_is_no_call_is_closed_even_to_an_admin(served):
+    assert refusal_of(served.member("root", "admin"), "close") == "forbidden"
+
+
+@pytest.mark.parametrize("role", ["worker", "lander"])
+def test_a_check_is_recorded_only_for_the_callers_own_threads(served, role):
+    own, other = (
+        served.local.send(pool=name, land=name, run=name, summary="s").thread.thread_id
+        for name in ("own", "other")
+    )
+    scope = {"pool": ["own"]} if role == "worker" else {"branch": "own"}
+    session = Session(served.member("m", role, **scope))
+
+    def record(threads, run=None, branch=None):
+        fields = {"kind": "work", "commit": None, "command": "true", "verdict": "passed", "cause": ""}
+        session.record_check(Check(check_id="chk_1", branch=branch, seconds=1.0, **fields), threads, run)
+
+    refused = [([other],), ([own, other],), ([other, own],), ([own], "other"), ([], "other")]
+    for arguments in refused + [([], None, "other")] * (role == "lander"):
+        with pytest.raises(Forbidden):
+            record(*arguments)
+    with pytest.raises(NotFound):
+        Session(served.local).check_output("chk_1")
+    record([own], "own", "own")
+    assert Session(served.local).check_output("chk_1").verdict == "passed"
 
 
 def test_every_command_under_every_role(served, tokens):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from inbox import Forbidden, Inbox, InboxError, NoMatchingWork, WorkFailed
-from inbox._api.runner import RunnerSession
+from inbox._api.session import Session
 from support.server import Served
 
 SECRET = "hush"
@@ -103,7 +103,7 @@ def test_a_dependency_shows_its_result_and_nothing_else(scene):
     assert [each.summary for each in worker.show(needed).messages] == ["The result"]
     assert SECRET not in said(worker.show, needed, dependencies=True)
     assert SECRET not in said(worker.show, needed, message=scene.talk.message.message_id)
-    assert SECRET not in said(RunnerSession(worker).brief_messages, "own", [scene.talk.event_id])
+    assert SECRET not in said(Session(worker).brief_messages, "own", [scene.talk.event_id])
     assert worker.artifact(scene.needed.message.artifacts[0].artifact_id).content == b"bytes"
     with pytest.raises(Forbidden):
         worker.artifact(scene.talk.message.artifacts[0].artifact_id)
@@ -120,7 +120,7 @@ def test_a_viewer_sees_everything(scene):
 
 
 def test_a_worker_learns_the_cost_of_its_own_runs_only(scene):
-    runner = RunnerSession(scene.worker)
+    runner = Session(scene.worker)
     assert runner.spending([], ["shared", f"{SECRET}-run"], None).runs == ["shared"]
 
 

@@ -10,20 +10,20 @@ import random
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from inbox._access import rights
 from inbox._access.identity import Identity, NarrowedTransaction, refused_token
-from inbox._access.rights import Right, forbidden
+from inbox._access.rights import forbidden
 from inbox._access.shared_store import SharedStore
+from inbox._api import right as rights
 from inbox._api import wire
+from inbox._api.right import Right
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.view import View
 from inbox._core.wait import SAFETY_POLL_SECONDS
 from inbox._errors import Unauthorized
 from inbox._input.caller import Caller
-from inbox._model import HELD, ClaimResult
+from inbox._model import COMMAND, HELD, ClaimResult
 from inbox._rules.mail import delivery
-from inbox._rules.mail.tokens import COMMAND
 
 if TYPE_CHECKING:
     from inbox._store import Query, Row, T

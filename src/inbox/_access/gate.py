@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from importlib import import_module
-from pkgutil import iter_modules
 
-from inbox import _api
 from inbox._access.context import ServedContext
 from inbox._access.identity import Identity, refused_token
 from inbox._access.line import Served
@@ -35,9 +32,6 @@ class _Root(Context):
 
 class Gate:
     def __init__(self, inbox: Inbox) -> None:
-        # Importing a session's module is what adds its calls to the door.
-        for module in iter_modules(_api.__path__):
-            import_module(f"{_api.__name__}.{module.name}")
         self._store = SharedStore(inbox._context.store)
         self._root = _Root(self._store, Caller())
         self._known: dict[str, Identity] = {}

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from inbox._core.view import marks
 from inbox._errors import Unauthorized
 from inbox._input import values
-from inbox._model import STATUSES
-from inbox._rules.mail.tokens import COMMAND
+from inbox._model import COMMAND, STATUSES
 from inbox._store import Transaction
 
 if TYPE_CHECKING:

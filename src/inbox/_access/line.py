@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from inbox._access import rights
 from inbox._access.context import Request, ServedContext, is_needed
 from inbox._access.identity import Identity
+from inbox._api import right
 from inbox._api.door import RULES, Backend, method
 from inbox._api.session import Session
 from inbox._core.context import Context
@@ -18,9 +19,9 @@ from inbox._core.view import View
 from inbox._errors import InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._input.caller import Caller
+from inbox._model import COMMAND
 from inbox._results import InitResult, ShowResult
 from inbox._rules.mail import delivery, tokens
-from inbox._rules.mail.tokens import COMMAND
 from inbox._upkeep.export import ExportResult, export
 from inbox._upkeep.export_output import stream_output
 
@@ -74,11 +75,11 @@ def _export(context: Context) -> ExportResult:
 class ServedSession(Session):
     """A handle on a `Served` line, with the calls that only a remote client makes."""
 
-    export = method(lambda: _export)
-    own_name = method(lambda: _own_name)
-    token_for_lease = method(lambda: _token_for_lease)
-    confirm_delivery = method(lambda: _confirm_delivery)
-    take_mail = method(lambda: _take_mail)
+    export = method(lambda: _export, right.ADMIN_AGAIN)
+    own_name = method(lambda: _own_name, right.LOOK)
+    token_for_lease = method(lambda: _token_for_lease, right.RUN_AGAIN)
+    confirm_delivery = method(lambda: _confirm_delivery, right.MAIL_AGAIN)
+    take_mail = method(lambda: _take_mail, right.MAIL)
 
     def __init__(self, line: Served) -> None:
         self._backend = line
@@ -112,14 +113,14 @@ class Served(Backend):
 
     def call(self, name: str, keywords: dict[str, Any], request: Request | None = None) -> Any:
         identity, line = self.identity, self._context
-        right, request = rights.right_to(identity, name), request or Request()
-        rule = RULES[name]()
+        needed, request = rights.right_to(identity, name), request or Request()
+        rule = RULES[name].find()
         keywords = _completed(name, keywords, identity, request)
         rights.require_arguments(identity, name, keywords)
         defers = line.undelivered is not None and name not in ("confirm_delivery", "take_mail")
         # `fetch` marks nothing read, and without a pool it needs a name.
         caller = Caller(identity.name) if (identity.role, name) == ("viewer", "fetch") else self.caller
-        context = ServedContext(line, caller, identity, right, request, defers)
+        context = ServedContext(line, caller, identity, needed, request, defers)
         # Keys are looked up among the threads that the caller may see, so it learns nothing of the others.
         keywords = context.with_thread_ids(keywords)
         if not identity.sees_everything:
@@ -143,18 +144,29 @@ class Served(Backend):
             rows = context.read(lambda view: view.all_in(_RUNS_AMONG, asked))
             keywords["runs"] = [row["run_id"] for row in rows]
         context.is_narrowed = False
+        if name == "record_check":
+            named = values.labels(keywords["thread_ids"], "thread_ids")
+            if (run := values.optional_label(keywords.get("run"), "run")) is not None:
+                context.read(lambda view: self._require_run(view, run))
         if name == "artifact":
             artifact_id = values.label(keywords["artifact_id"], "the artifact's id")
             context.read(lambda view: self._require_artifact(view, artifact_id))
         for context.thread_id in named:  # the last is checked with the call's first transaction
             if len(named) > 1:
                 context.read(lambda view: None)
-        if context.right.thread == rights.OWN_OR_NEEDED and keywords.get("mark_read"):
-            context.right = rights.Right(context.right.roles, repeatable=True)
+        if context.right.thread == right.OWN_OR_NEEDED and keywords.get("mark_read"):
+            context.right = right.Right(context.right.roles, repeatable=True)
         # A wait on one thread has to see the message that takes the thread away.
         waits_on_one = name == "wait_reply" or (name == "watch" and bool(named))
         is_command_mail = self.identity.role == COMMAND and context.right.is_mail
         context.is_narrowed = (context.right.narrowed and not waits_on_one) or is_command_mail
+
+    def _require_run(self, view: View, run: str) -> None:
+        own, given = self.identity.own_threads("t")
+        if not view.one(
+            f"SELECT 1 AS found FROM threads t WHERE run_id = ? AND {own} LIMIT 1", (run, *given)
+        ):
+            raise rights.forbidden(self.identity, f"record a check for the run {quoted(run)}")
 
     def _require_artifact(self, view: View, artifact_id: str) -> None:
         identity = self.identity
@@ -195,7 +207,7 @@ class Served(Backend):
 def _parameters(name: str) -> tuple[frozenset[str], frozenset[str]]:
     """The keywords that a rule takes, and those that it needs."""
     known, needed = set[str](), set[str]()
-    for each in list(inspect.signature(RULES[name]()).parameters.values())[1:]:
+    for each in list(inspect.signature(RULES[name].find()).parameters.values())[1:]:
         known.update(_CONTENT if each.kind is each.VAR_KEYWORD else [each.name])
         if each.default is each.empty and each.kind is not each.VAR_KEYWORD:
             needed.add(each.name)

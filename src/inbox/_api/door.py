@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Concatenate, ParamSpec, TypeVar
 
+    from inbox._api.right import Right
     from inbox._input.caller import Caller
 
     P = ParamSpec("P")
     R = TypeVar("R")
     Keywords = dict[str, Any]
 
-# For each name that may be called, the function that imports its rule and returns it.
-RULES: dict[str, Callable[[], Callable[..., Any]]] = {}
+# Each name that may be called.
+RULES: dict[str, _Method] = {}
 
 
 class Backend:
@@ -80,7 +81,7 @@ class Local(Backend):
         self.name, self.target = context.store.name, context.store.target
 
     def call(self, name: str, keywords: Keywords) -> Any:
-        return RULES[name]()(self.context, **self.context.with_thread_ids(keywords))
+        return RULES[name].find()(self.context, **self.context.with_thread_ids(keywords))
 
     def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Backend:
         return Local(Context(self.context.store, caller, self.context, deferred))
@@ -112,15 +113,15 @@ def is_server(db: str | None) -> bool:
 class _Method:
     """Stands in for a method until its first use, so that a command imports no rule but its own."""
 
-    def __init__(self, find: Callable[[], Callable[..., Any]], with_checkout: bool) -> None:
-        self._find, self._with_checkout = find, with_checkout
+    def __init__(self, find: Callable[[], Callable[..., Any]], right: Right, with_checkout: bool) -> None:
+        self.find, self.right, self._with_checkout = find, right, with_checkout
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self._owner, self._attribute = owner, attribute
-        RULES[attribute.lstrip("_")] = self._find
+        RULES[attribute.lstrip("_")] = self
 
     def __get__(self, handle: object, owner: type | None = None) -> Any:
-        rule, name, with_checkout = self._find(), self._attribute.lstrip("_"), self._with_checkout
+        rule, name, with_checkout = self.find(), self._attribute.lstrip("_"), self._with_checkout
         code = rule.__code__
         positional = code.co_varnames[1 : code.co_argcount]
 
@@ -144,10 +145,11 @@ class _Method:
 
 
 def method(
-    find: Callable[[], Callable[Concatenate[Context, P], R]], with_checkout: bool = False
+    find: Callable[[], Callable[Concatenate[Context, P], R]], right: Right, with_checkout: bool = False
 ) -> Callable[Concatenate[Any, P], R]:
     """A method that calls the rule which `find` returns. The attribute's name is the call's name.
 
+    `right` says who may call it through a server or a runner.
     With `with_checkout`, the caller's git checkout travels along with the message's content.
     """
-    return _Method(find, with_checkout)  # type: ignore[return-value]  # it becomes such a function
+    return _Method(find, right, with_checkout)  # type: ignore[return-value]  # it becomes such a function

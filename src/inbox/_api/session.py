@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from inbox._api import right
+from inbox._api.door import method
 from inbox._api.inbox import Inbox
 from inbox._errors import InboxError
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import ClaimResult
+from inbox._rules import code, mail, views
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,3 +79,68 @@ class Session(Inbox):
 
     def close(self) -> None:
         self._backend.stop()
+
+    # A coding agent's hook, and tab completion.
+    hook_look = method(lambda: mail.hook.hook_look, right.MAIL_AGAIN)
+    hook_report = method(lambda: mail.hook.hook_report, right.MAIL_AGAIN)
+    hook_wait = method(lambda: mail.hook.hook_wait, right.MAIL_AGAIN)
+    names_starting = method(lambda: mail.completion.names_starting, right.LOOK)
+
+    # Checks.
+    record_check = method(lambda: code.checks.record_check, right.CHECK)
+    check_output = method(lambda: code.checks.check_output, right.OVERSEE)
+
+    # The runner.
+    check_in = method(lambda: code.runner.check_in, right.RUN_AGAIN)
+    wait_for_work = method(lambda: code.runner.wait_for_work, right.RUN_AGAIN)
+    thread_to_try = method(lambda: code.runner.thread_to_try, right.RUN_AGAIN)
+    claim_state = method(lambda: code.runner.claim_state, right.RUN_AGAIN)
+    rewind_questions = method(lambda: code.runner.rewind_questions, right.RUN_AGAIN)
+    brief_outline = method(lambda: code.brief.brief_outline, right.BRIEF)
+    brief_messages = method(lambda: code.brief.brief_messages, right.BRIEF)
+    work_origins = method(lambda: code.attempts.work_origins, right.BRIEF)
+    begin_attempt = method(lambda: code.attempts.begin_attempt, right.RUN)
+    record_attempt = method(lambda: code.attempts.record_attempt, right.RUN)
+    release_quietly = method(lambda: code.attempts.release_quietly, right.RUN)
+    give_back_attempt = method(lambda: code.attempts.give_back_attempt, right.RUN)
+    pause_runner = method(lambda: code.pause.pause_runner, right.RUN)
+    resume_runner = method(lambda: code.pause.resume_runner, right.RUN)
+    spending = method(lambda: code.usage.spending, right.RUN_AGAIN)
+
+    # `inbox run`. `take_over` hands back what others hold, as a run acts under several names.
+    run_progress = method(lambda: views.progress.run_progress, right.OVERSEE)
+    take_over = method(lambda: views.progress.take_over, right.ADMIN)
+
+    # The lander, and `inbox diff`.
+    own_commits = method(lambda: code.diff.own_commits, right.INSPECT)
+    wait_to_land = method(lambda: code.land_queue.wait_to_land, right.LAND_AGAIN)
+    hand_ins_among = method(lambda: code.land_queue.hand_ins_among, right.LAND_AGAIN)
+    landed_commits = method(lambda: code.land_queue.landed_commits, right.LANDED)
+    take_landings = method(lambda: code.land.take_landings, right.LAND)
+    renew_landings = method(lambda: code.land.renew_landings, right.LAND_AGAIN)
+    begin_landing = method(lambda: code.land.begin_landing, right.LAND)
+    finish_landing = method(lambda: code.land.finish_landing, right.LAND)
+    call_off_landing = method(lambda: code.land.call_off_landing, right.LAND)
+    return_landing = method(lambda: code.land.return_landing, right.LAND)
+    release_landings = method(lambda: code.land.release_landings, right.LAND)
+    report_troubles = method(lambda: code.land.report_troubles, right.LAND)
+
+    # The notifier.
+    start_notifying = method(lambda: views.notify.start_notifying, right.LEAD)
+    new_needs = method(lambda: views.notify.new_needs, right.OVERSEE)
+    notified = method(lambda: views.notify.notified, right.LEAD)
+
+    # The board. These see every thread, and none of them writes or marks anything read.
+    board_position = method(lambda: views.needs.position, right.OVERSEE)
+    board_overview = method(lambda: views.needs.overview, right.OVERSEE)
+    board_still_open = method(lambda: views.needs.still_open, right.OVERSEE)
+    board_already_sent = method(lambda: views.needs.already_sent, right.OVERSEE)
+    board_activity = method(lambda: views.needs.activity, right.OVERSEE)
+    board_names = method(lambda: views.threads.names, right.OVERSEE)
+    board_listing = method(lambda: views.threads.listing, right.OVERSEE)
+    board_conversation = method(lambda: views.history.conversation, right.OVERSEE)
+    board_relations = method(lambda: views.history.relations, right.OVERSEE)
+    board_runs = method(lambda: views.runs.runs, right.OVERSEE)
+    board_run = method(lambda: views.runs.detail, right.OVERSEE)
+    board_agents = method(lambda: views.agents.agents, right.OVERSEE)
+    board_landings = method(lambda: views.landing.landings, right.OVERSEE)

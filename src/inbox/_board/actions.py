@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._board.advice import sentence
 from inbox._board.rendering import from_script, inbox_of, refusal
 from inbox._errors import InboxError, InvalidInput, InvalidState
@@ -54,7 +54,7 @@ class Typed(dict[str, str]):
         return "board-" + hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _send(inbox: Observer, typed: Typed) -> MessageResult:
+def _send(inbox: Session, typed: Typed) -> MessageResult:
     return inbox.send(
         **typed.destination(),
         subject=typed.optional("subject"),
@@ -66,23 +66,23 @@ def _send(inbox: Observer, typed: Typed) -> MessageResult:
     )
 
 
-def _reply(inbox: Observer, typed: Typed) -> MessageResult:
+def _reply(inbox: Session, typed: Typed) -> MessageResult:
     return inbox.reply(typed["thread"], in_reply_to=typed["question"], **typed.content(required=True))
 
 
-def _instruct(inbox: Observer, typed: Typed) -> MessageResult:
+def _instruct(inbox: Session, typed: Typed) -> MessageResult:
     return inbox.send(thread=typed["thread"], **typed.content(required=True))
 
 
-def _cancel(inbox: Observer, typed: Typed) -> MessageResult:
+def _cancel(inbox: Session, typed: Typed) -> MessageResult:
     return inbox.cancel(typed["thread"], **typed.content())
 
 
-def _reassign(inbox: Observer, typed: Typed) -> MessageResult:
+def _reassign(inbox: Session, typed: Typed) -> MessageResult:
     return inbox.reassign(typed["thread"], **typed.destination(), **typed.content())
 
 
-def _reopen(inbox: Observer, typed: Typed) -> MessageResult:
+def _reopen(inbox: Session, typed: Typed) -> MessageResult:
     if typed["kind"] == "pool" and not typed.optional("name"):
         pool = inbox.board_conversation(typed["thread"], 1, 1).work_pool
         if pool is None:
@@ -91,7 +91,7 @@ def _reopen(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.reopen(typed["thread"], **typed.destination(), **typed.content())
 
 
-def _review(inbox: Observer, typed: Typed) -> MessageResult:
+def _review(inbox: Session, typed: Typed) -> MessageResult:
     # A later hand-in may have the same commit, or none, so only its message tells it apart.
     if not inbox.board_still_open([typed["question"]]):
         raise InvalidState("that work no longer waits for a verdict", "Look at the thread as it is now.")
@@ -103,7 +103,7 @@ def _review(inbox: Observer, typed: Typed) -> MessageResult:
     return inbox.reject(typed["thread"], commit=commit, **typed.content())
 
 
-_ACTIONS: dict[str, tuple[Callable[[Observer, Typed], MessageResult], str]] = {
+_ACTIONS: dict[str, tuple[Callable[[Session, Typed], MessageResult], str]] = {
     "send": (_send, "Task sent to {}."),
     "reply": (_reply, "Answer sent to {}."),
     "instruct": (_instruct, "Instruction sent to {}."),

@@ -12,7 +12,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._board.advice import for_board, sentence
 from inbox._git.command import GitFailed
 from inbox._git.diff import own_diff
@@ -74,7 +74,7 @@ def lines_on_a_card(cards: int) -> int:
     return max(60, min(400, 1200 // max(cards, 1)))
 
 
-def read_diff(inbox: Observer, thread: Thread, most_lines: int) -> Diff:
+def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
     """Ask the git checkout in which the board was started."""
     if thread.round and not thread.commit:
         return Diff(problem="No commit was handed in, so there is no diff.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from starlette.requests import Request
 
-from inbox._api.observer import Conversation
+from inbox._api.records import Conversation
 from inbox._board.rendering import inbox_of
 from inbox._errors import NotFound
 from inbox._model import CLOSED, Message

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from inbox._api.inbox import Inbox
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._errors import Forbidden, InboxError, NoMatchingWork, Unauthorized
 
 _KEEP_ALIVE_SECONDS = 3
@@ -24,7 +24,7 @@ _BURST_SECONDS = 0.05
 
 class Pulse:
     def __init__(self, inbox: Inbox) -> None:
-        self._observer = Observer(inbox, anonymous=True)
+        self._observer = Session(inbox, anonymous=True)
         # None while the database is away.
         self._position: int | None = self._observer.board_position()
         self._stopped = threading.Event()

@@ -9,7 +9,7 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._board.diff import LINES_ON_A_PAGE, Diff, lines_on_a_card, read_diff
 from inbox._board.drafts import outdated_drafts
 from inbox._board.graph import draw
@@ -161,5 +161,5 @@ def _diff_of(request: Request, thread: Thread, name: str | None, most_lines: int
     return None if is_known else read_diff(inbox_of(request), thread, most_lines)
 
 
-def _names(inbox: Observer, *kinds: str) -> dict[str, object]:
+def _names(inbox: Session, *kinds: str) -> dict[str, object]:
     return {kind: inbox.board_names(kind) for kind in kinds}

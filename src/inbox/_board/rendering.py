@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from inbox._api.inbox import Inbox
-from inbox._api.observer import Observer
+from inbox._api.session import Session
 from inbox._board import advice, markdown, wording
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
@@ -89,8 +89,8 @@ def visitor_of(request: Request) -> Visitor:
     return visitor
 
 
-def inbox_of(request: Request) -> Observer:
-    return Observer(visitor_of(request).inbox)
+def inbox_of(request: Request) -> Session:
+    return Session(visitor_of(request).inbox)
 
 
 def inbox_tag(request: Request) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._api.observer import Tenure
+from inbox._api.records import Tenure
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _MOST_TICKS = 6

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from inbox._api.observer import Entry
+from inbox._api.records import Entry
 from inbox._model import CLOSED, Artifact, Message, Thread
 from inbox._results import Pause
 from inbox._text.options import options

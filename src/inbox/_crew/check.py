@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from inbox._api.crew import CrewSession
+from inbox._api.session import Session
 from inbox._clones.clone import Clone
 from inbox._clones.dependencies import Execute
 from inbox._crew.service import Service
@@ -80,7 +80,7 @@ def set_up(site: Site, clone: Clone, execute: Execute, prepare: bool = True) -> 
 class Checker:
     """Safe to share between threads."""
 
-    def __init__(self, service: Service, session: CrewSession) -> None:
+    def __init__(self, service: Service, session: Session) -> None:
         self._service, self._session = service, session
 
     def run(

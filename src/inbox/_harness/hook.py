@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from inbox._api.hook import HookSession
+from inbox._api.session import Session
 from inbox._commands.environment import runner_job
 from inbox._harness.sessions import PROMPTS, Sessions
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from inbox._api.hook import HookView
     from inbox._api.inbox import Inbox
+    from inbox._api.records import HookView
     from inbox._harness.memory import Memory
     from inbox._model import ReadResult
 
@@ -42,7 +42,7 @@ class Hook:
         """`write` must return only once stdout has taken the text. The agent's commands need `flags` too."""
         self._event, self._write, self._flags = event, write, flags
         self._name = event.get("hook_event_name")
-        self._inbox = HookSession(inbox, budget=CONTEXT_BYTES, job=runner_job())
+        self._inbox = Session(inbox, budget=CONTEXT_BYTES, job=runner_job())
         self._agent = inbox.agent or ""
         self._sessions = Sessions(event, inbox)
         self._caller: dict[str, Any] = {"session": self._sessions.id}

@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from inbox._api.hook import HookSession
 from inbox._api.inbox import Inbox
+from inbox._api.session import Session
 from inbox._commands.environment import runner_job
 from inbox._errors import NoMatchingWork
 from inbox._harness.sessions import Sessions, is_attended_claude
@@ -41,7 +41,7 @@ def wait_for_mail(event: dict[str, Any], inbox: Inbox) -> str | None:
         with sessions.memory("waiter") as waiter:
             return waiter.values.get("pid") == os.getpid() and _is_heard()
 
-    mail = HookSession(inbox, job=runner_job())
+    mail = Session(inbox, job=runner_job())
     threading.Thread(target=_close_unless, args=(is_wanted, mail), daemon=True).start()
     try:
         mail.hook_wait(session, after_event=woken_through)
@@ -58,7 +58,7 @@ def wait_for_mail(event: dict[str, Any], inbox: Inbox) -> str | None:
     return wake_up(arrival.to_dict())
 
 
-def _close_unless(is_wanted: Callable[[], bool], mail: HookSession) -> None:
+def _close_unless(is_wanted: Callable[[], bool], mail: Session) -> None:
     while True:
         time.sleep(_CHECK_SECONDS)
         if not is_wanted():

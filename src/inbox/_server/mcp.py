@@ -12,8 +12,8 @@ from starlette.types import Receive, Scope, Send
 from inbox._access.gate import Gate
 from inbox._access.identity import Identity
 from inbox._access.line import ServedSession
-from inbox._access.rights import RIGHTS
 from inbox._api.background import BackgroundCalls
+from inbox._api.door import RULES
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import OUTPUT_BUDGET_BYTES
@@ -32,7 +32,7 @@ class _Client:
         return ServedSession(self._gate.line(self._identity, caller, deferred=True))
 
     def may(self, name: str) -> bool:
-        return name in RIGHTS and self._identity.role in RIGHTS[name].roles
+        return name in RULES and self._identity.role in RULES[name].right.roles
 
 
 class McpRoute:

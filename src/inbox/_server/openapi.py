@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from inbox import __version__
-from inbox._access.rights import RIGHTS
+from inbox._api.door import RULES
 from inbox._commands import Command, Option
 from inbox._mcp.tools import value_schema
 from inbox._server.answers import STATUSES
@@ -83,7 +83,7 @@ def _operation(command: Command) -> Schema:
         "operationId": command.method,
         "tags": [command.role],
         "summary": command.summary,
-        "description": f"Roles: {', '.join(RIGHTS[command.method].roles)}.",
+        "description": f"Roles: {', '.join(RULES[command.method].right.roles)}.",
         "requestBody": {"required": "required" in arguments, "content": content},
         "responses": {
             "200": answer,

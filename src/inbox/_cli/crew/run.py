@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from inbox._api.inbox import Inbox
-from inbox._api.run import Progress, RunSession
+from inbox._api.records import Progress
+from inbox._api.session import Session
 from inbox._cli.call import Call, is_terminal, login_name
 from inbox._cli.service import Log, serve
 from inbox._crew.notify import destinations
@@ -64,7 +65,7 @@ def run(call: Call) -> int:
     config, flags = read_config(), call.keywords()
     targets = _destinations(config, urls)
     with Inbox(call.db, call.agent) as unnamed:
-        inbox = unnamed if unnamed.agent else RunSession(unnamed, agent=_person())
+        inbox = unnamed if unnamed.agent else Session(unnamed, agent=_person())
         with closing(_screen(call, inbox)) as screen:
             job = Run(inbox, flags, config, screen)
             job.destinations = targets
@@ -79,7 +80,7 @@ def run(call: Call) -> int:
                 data, "\n".join([answer_text("plan", data), *crew_lines(job.crew)]), job.preview.warnings
             )
             return 0
-        return _conclude(call, job, RunSession(inbox), code)
+        return _conclude(call, job, Session(inbox), code)
 
 
 def _person() -> str:
@@ -107,7 +108,7 @@ def _destinations(config: Config, urls: list[str]) -> list[destinations.Destinat
     return destinations.services(urls) if config.notify else []
 
 
-def _conclude(call: Call, job: Run, session: RunSession, signal_code: int) -> int:
+def _conclude(call: Call, job: Run, session: Session, signal_code: int) -> int:
     name = line(job.name)
     if not job.is_applied:
         if signal_code:

@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from inbox._api.inbox import Inbox
-from inbox._api.run import Progress
+from inbox._api.records import Progress
 from inbox._cli import keyboard, terminal
 from inbox._cli.crew.answer import Prompts
 from inbox._crew.run.telling import progress_facts

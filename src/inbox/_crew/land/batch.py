@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from functools import partial
 
-from inbox._api.lander import Candidate
+from inbox._api.records import Candidate
 from inbox._crew.land.branch import InTheWay, PushRefused
 from inbox._crew.land.lease import Lease
 from inbox._crew.land.lineup import Link, Return, Trouble

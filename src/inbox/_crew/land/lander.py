@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._api.lander import Candidate, Candidates, LanderSession
+from inbox._api.records import Candidate, Candidates
 from inbox._api.session import Session
 from inbox._crew.land.batch import Batch
 from inbox._crew.land.lineup import Trouble
@@ -52,7 +52,7 @@ class Lander:
         self.name = named.agent or name
         self._shared, self._settings = Shared(named, settings, say), settings
         self._call, self._stopping = self._shared.patience.call, self._shared.patience.stopping
-        self._waiter = LanderSession(named)
+        self._waiter = Session(named)
         self._waiting = len(self._waiter.wait_to_land(settings.branch, [], 0).candidates)
         self._ended = threading.Event()
         self._troubles: list[Trouble] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from inbox._api.lander import Candidate, HandIn
+from inbox._api.records import Candidate, HandIn
 from inbox._crew.land.branch import Branch
 from inbox._git.command import GitFailed, commits_of, git, is_ancestor, printable
 from inbox._git.repository import Repository, commit_message

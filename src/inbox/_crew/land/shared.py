@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from inbox._api.inbox import Inbox
-from inbox._api.lander import LanderSession
+from inbox._api.session import Session
 from inbox._crew.land.branch import Branch
 from inbox._crew.land.check import Check
 from inbox._crew.land.lineup import Merger
@@ -29,7 +29,7 @@ def open_branch(settings: Settings) -> tuple[Worktrees, Branch]:
 
 class Shared:
     def __init__(self, inbox: Inbox, settings: Settings, say: Callable[[str], None]) -> None:
-        self.settings, self.session = settings, LanderSession(inbox)
+        self.settings, self.session = settings, Session(inbox)
         self.say: Callable[[str], None] = lambda text: say(line(text, 2000))
         self.patience = Patience(say)
         self.worktrees, self.branch = open_branch(settings)

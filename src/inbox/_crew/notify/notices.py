@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from inbox._api.notify import Need
+from inbox._api.records import Need
 from inbox._text.records import counted
 from inbox._text.safe import block, line
 

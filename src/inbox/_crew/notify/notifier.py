@@ -12,7 +12,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from inbox._api.inbox import Inbox
-from inbox._api.notify import Needs, NotifySession
+from inbox._api.records import Needs
+from inbox._api.session import Session
 from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notices import notice_of
 from inbox._errors import InboxError
@@ -35,9 +36,7 @@ class Notifier:
     ) -> None:
         """`say` gets a line for each notice that was sent and each attempt that failed."""
         self._stopping = threading.Event()
-        self._senders = [
-            _Sender(NotifySession(inbox), each, run, say, self._stopping) for each in destinations
-        ]
+        self._senders = [_Sender(Session(inbox), each, run, say, self._stopping) for each in destinations]
         self._threads = [threading.Thread(target=each.serve, daemon=True) for each in self._senders]
 
     @property
@@ -71,7 +70,7 @@ class Notifier:
 class _Sender:
     def __init__(
         self,
-        session: NotifySession,
+        session: Session,
         destination: Destination,
         run: str | None,
         say: Callable[[str], None],

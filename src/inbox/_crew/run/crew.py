@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from inbox._api.run import Group
+from inbox._api.records import Group
 from inbox._commands.runner import AGENT_NAMES
 from inbox._crew.land import settings as lander
 from inbox._crew.old_config import DEFAULT_POOL, FILE_NAME, Config, Options, Say

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._api.run import RunSession
+from inbox._api.session import Session
 from inbox._crew.land.check import PASSED, Check
 from inbox._crew.land.settings import Settings
 from inbox._crew.land.shared import open_branch
@@ -39,7 +39,7 @@ def require_rights(inbox: Inbox) -> None:
     """On a server, only an admin may act under the names of a whole crew."""
     try:
         if is_server(inbox.db):
-            RunSession(inbox).take_over([])
+            Session(inbox).take_over([])
     except Forbidden as refusal:
         raise Forbidden(
             "run works, reviews and lands under several names, which takes an admin's token",

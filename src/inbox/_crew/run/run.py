@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from inbox._api.inbox import Inbox
-from inbox._api.run import Progress, RunSession
+from inbox._api.records import Progress
+from inbox._api.session import Session
 from inbox._crew.land.lander import Lander
 from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notifier import Notifier
@@ -53,7 +54,7 @@ class Run:
         """Reads the plan and the flags, and changes nothing. Raises `InvalidInput` if they are wrong."""
         assert inbox.agent is not None
         self._inbox, self._screen, self._say = inbox, screen, screen.say
-        self._session, self._watcher = RunSession(inbox), RunSession(inbox)
+        self._session, self._watcher = Session(inbox), Session(inbox)
         self._patience = Patience(screen.say)
         self._stopping = self._patience.stopping
         flags = config.fill(dict(flags), ["branch"], screen.say)

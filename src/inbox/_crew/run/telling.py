@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from inbox._api.run import Progress
+from inbox._api.records import Progress
 from inbox._crew.run.crew import Crew
 from inbox._exec.process import Finished
 from inbox._model import HELD, SYSTEM, Event

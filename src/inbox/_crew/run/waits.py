@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inbox._api.run import Group, Progress
+from inbox._api.records import Group, Progress
 from inbox._crew.run.crew import Crew
 from inbox._model import HELD
 from inbox._results import Attention

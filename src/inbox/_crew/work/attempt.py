@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable
 from typing import IO
 
-from inbox._api.runner import AgentSession, RunnerSession
+from inbox._api.records import AgentSession
+from inbox._api.session import Session
 from inbox._crew.presets import Agent
 from inbox._crew.work.brief import Brief, Situation
 from inbox._crew.work.budget import Budget
@@ -151,7 +152,7 @@ class Attempt:
 
     def _brief(self) -> IO[bytes]:
         shared, place, thread_id = self._shared, self.place, self._claim.thread.thread_id
-        reader = RunnerSession(shared.inbox, deferred=True)
+        reader = Session(shared.inbox, deferred=True)
         outline = reader.brief_outline(thread_id)
         situation = Situation(
             is_agent=shared.preset is not None,

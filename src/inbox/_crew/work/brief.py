@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from inbox._api.runner import BriefEntry, Needed, Outline
+from inbox._api.records import BriefEntry, Needed, Outline
 from inbox._model import Message
 from inbox._text.records import message_extras, own_body, thread_name
 from inbox._text.safe import block, line

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from inbox._api.runner import ClaimState
+from inbox._api.records import ClaimState
 from inbox._api.session import Session
 from inbox._crew.work.attempt import Attempt
 from inbox._crew.work.budget import Budget

@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from inbox._api.runner import PRUNED, ClaimState, RunnerSession
+from inbox._api.records import PRUNED, ClaimState
+from inbox._api.session import Session
 from inbox._crew.work.shared import Shared
 from inbox._errors import InvalidState, LeaseConflict, NoMatchingWork, NotFound
 from inbox._exec.process import Process
@@ -28,7 +29,7 @@ class Lease(threading.Thread):
         super().__init__(daemon=True)
         self._shared, self._claim, self._on_change = shared, claim, on_change
         self._thread_id = claim.thread.thread_id
-        self._session = RunnerSession(shared.inbox)
+        self._session = Session(shared.inbox)
         self._renewed_at = time.monotonic()
         self._wanted = True
         self._process: Process | None = None

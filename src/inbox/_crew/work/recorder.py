@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
-from inbox._api.runner import MAX_PIECE_BYTES, AgentSession, added
+from inbox._api.records import MAX_PIECE_BYTES, AgentSession, added
 from inbox._crew.work.shared import Shared
 from inbox._errors import InboxError
 from inbox._model import ClaimResult, Usage

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._api.runner import Outlook, RunnerSession
+from inbox._api.records import Outlook
 from inbox._api.session import Session
 from inbox._crew.work.budget import Budget
 from inbox._crew.work.job import LOST, Job
@@ -50,7 +50,7 @@ class Runner:
         name = name or (inbox.agent if is_server(inbox.db) else None) or f"runner-{os.urandom(3).hex()}"
         self._shared = shared = Shared(Session(inbox, agent=name, is_runner=True), settings, say)
         self.name = shared.inbox.agent or name
-        self._waiter = RunnerSession(shared.inbox)
+        self._waiter = Session(shared.inbox)
         # The claim's own brief is not used, so it is kept small, and marks nothing read.
         self._claimer = Session(shared.inbox, deferred=True, budget=OUTPUT_BUDGET_BYTES)
         self._outage, self._budget, self._leftovers = Outage(shared), Budget(shared), Leftovers(shared)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from inbox._api.inbox import Inbox
-from inbox._api.runner import RunnerSession
+from inbox._api.session import Session
 from inbox._crew.patience import Patience
 from inbox._crew.presets import AGENTS, Agent, Launch
 from inbox._crew.work.settings import NO_LIMIT, Settings
@@ -69,7 +69,7 @@ class Shared:
             say(f"warning: {line(warning)}")
         for warning in self.preset.warnings() if self.preset else ():
             say(f"warning: {warning}")
-        self.session = RunnerSession(inbox)
+        self.session = Session(inbox)
         patience = Patience(say)
         self.patiently, self.stopping, self.hurry = patience.call, patience.stopping, patience.hurry
 

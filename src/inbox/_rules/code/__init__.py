@@ -4,8 +4,16 @@ from inbox._rules import on_first_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from inbox._rules.code import attempts as attempts
+    from inbox._rules.code import brief as brief
+    from inbox._rules.code import checks as checks
+    from inbox._rules.code import diff as diff
+    from inbox._rules.code import land as land
+    from inbox._rules.code import land_queue as land_queue
     from inbox._rules.code import logs as logs
     from inbox._rules.code import pause as pause
     from inbox._rules.code import review as review
+    from inbox._rules.code import runner as runner
+    from inbox._rules.code import usage as usage
 else:
     __getattr__ = on_first_use(__name__)

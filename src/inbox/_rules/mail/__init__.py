@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from inbox._rules.mail import artifact as artifact
     from inbox._rules.mail import ask as ask
     from inbox._rules.mail import claim as claim
+    from inbox._rules.mail import completion as completion
     from inbox._rules.mail import done as done
     from inbox._rules.mail import edit as edit
     from inbox._rules.mail import hold as hold
+    from inbox._rules.mail import hook as hook
     from inbox._rules.mail import init as init
     from inbox._rules.mail import list as list
     from inbox._rules.mail import plan as plan

@@ -13,7 +13,7 @@ from inbox._core.rows import timestamp
 from inbox._core.view import View
 from inbox._errors import InvalidInput, NotFound, nearest
 from inbox._input import values
-from inbox._model import SYSTEM, Record, Result
+from inbox._model import COMMAND, SYSTEM, Record, Result
 from inbox._wording import command, option
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 ROLES = ("worker", "lander", "leader", "viewer", "admin")
-# The role of a token that is bound to one lease. Only a runner asks for these.
-COMMAND = "command"
 _PREFIX = "inbox_"
 _MOST_POOLS = 50
 # A command may still retry its last write after its lease has ended. Microseconds.

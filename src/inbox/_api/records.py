@@ -1,0 +1,36 @@
+"""The records of `Session`'s own calls, for the front ends, which may not import the rules."""
+
+from inbox._rules.code.attempts import AgentSession
+from inbox._rules.code.brief import BriefEntry, Needed, Outline
+from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
+from inbox._rules.code.logs import MAX_PIECE_BYTES
+from inbox._rules.code.runner import PRUNED, ClaimState, Outlook
+from inbox._rules.code.usage import added
+from inbox._rules.mail.hook import HookView
+from inbox._rules.views.attempts import Tenure
+from inbox._rules.views.history import Conversation, Entry
+from inbox._rules.views.notify import Need, Needs
+from inbox._rules.views.progress import Group, Progress
+
+__all__ = [
+    "MAX_PIECE_BYTES",
+    "PRUNED",
+    "AgentSession",
+    "BriefEntry",
+    "Candidate",
+    "Candidates",
+    "ClaimState",
+    "Conversation",
+    "Entry",
+    "Group",
+    "HandIn",
+    "HookView",
+    "Need",
+    "Needed",
+    "Needs",
+    "Outline",
+    "Outlook",
+    "Progress",
+    "Tenure",
+    "added",
+]
