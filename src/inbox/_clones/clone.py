@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import Place, Reach, Role, Sandbox
-from inbox._git.command import GitFailed
+from inbox._git.command import GitFailed, printable
 
 
 class CloneFailed(GitFailed):
     """Something is wrong with one thread's clone or commits. Other threads are not affected."""
+
+
+@contextmanager
+def as_clone_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CloneFailed:
+        raise
+    except (GitFailed, OSError) as error:
+        raise CloneFailed(
+            printable(f"the clone {path} cannot be used: {error}"),
+            "Put that right, or move the folder away so that a new one is made.",
+        ) from None
 
 
 class Clone:

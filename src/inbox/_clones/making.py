@@ -1,0 +1,172 @@
+"""Makes a clone that shares a repository's objects and nothing else. No program has run in it yet."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from inbox._clones.files import copy_in
+from inbox._exec.sandbox import Mount, Reach
+from inbox._git.command import fields, git, try_git
+from inbox._git.linked import read_line
+
+# So that no filter, hook or template of the user's runs on files that an agent may have written.
+NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DEFAULT_REF_FORMAT": "files"}
+FETCH_SECONDS = 600
+_INHERITED = re.compile(
+    r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|whitespace|commentchar)|i18n\..*"
+)
+_OWN = {
+    "user.name": "inbox",
+    "user.email": "inbox@localhost",
+    "commit.gpgsign": "false",
+    "tag.gpgsign": "false",
+    "core.sparsecheckout": "false",
+    "core.fsmonitor": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+_LFS = {
+    "filter.lfs.clean": "git-lfs clean -- %f",
+    "filter.lfs.smudge": "git-lfs smudge -- %f",
+    "filter.lfs.process": "git-lfs filter-process",
+    "filter.lfs.required": "true",
+    "lfs.skipdownloaderrors": "true",
+}
+
+
+class Source:
+    """A repository to make clones of: the user's, or a submodule's. `folder` is where git finds it."""
+
+    def __init__(self, folder: Path, common: Path, home: Path) -> None:
+        self.folder, self.common, self.home = folder, common, home
+        listed = fields(git(folder, "config", "--list", "-z"))
+        self.settings = {key: value for key, _, value in (each.partition("\n") for each in listed)}
+        self.has_lfs = "filter.lfs.clean" in self.settings or "filter.lfs.process" in self.settings
+        self.lfs = common / self.settings.get("lfs.storage", "lfs")
+        self._stores = _with_alternates((common / "objects").resolve())
+
+    def reach(self) -> Reach:
+        """What a program needs to read the shared objects."""
+        mounts = [Mount(each, str(self._link(each) / "objects")) for each in self._stores]
+        if (self.lfs / "objects").is_dir():
+            mounts.append(Mount(self.lfs / "objects", str(self._link(self._stores[0]) / "lfs/objects")))
+        # Git also follows the chain by the paths that the user's repository has for it.
+        return Reach(read=tuple(self._stores[1:]), mounts=tuple(mounts))
+
+    def clone(self, root: Path, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
+        """Check the commit out in a new repository, on `branch` or on none."""
+        root.mkdir(parents=True, exist_ok=True)
+        self.init(root, commit, branch, refs)
+        if any(key.endswith(".promisor") for key in self.settings):
+            # A partial clone fetches the files that it lacks when it has to compare them.
+            empty = git(self.folder, "hash-object", "-t", "tree", "--stdin")
+            try_git(self.folder, "diff", "--shortstat", "--no-ext-diff", "--no-textconv", empty, commit)
+        self.fetch_lfs(commit)
+        checkout = ("-c", f"lfs.storage={self.lfs}", "-c", "checkout.workers=0", "read-tree", "--reset", "-u")
+        git(root, *checkout, commit, env=NO_SETTINGS)
+
+    def init(self, root: Path, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
+        kind = self.settings.get("extensions.objectformat", "sha1")
+        git(root, "init", "--quiet", "--template=", f"--object-format={kind}", env=NO_SETTINGS)
+        own = root / ".git"
+        inherited = {key: value for key, value in self.settings.items() if _INHERITED.fullmatch(key)}
+        add_settings(own, {**_OWN, **inherited, **(_LFS if self.has_lfs else {})})
+        self.share_with(own)
+        (own / "info").mkdir()
+        for name, setting, usual in (("exclude", "excludes", "ignore"), ("attributes",) * 3):
+            rules = (self._global_file(f"core.{setting}file", usual), self.common / "info" / name)
+            (own / "info" / name).write_bytes(
+                b"".join(each.read_bytes() + b"\n" for each in rules if each.is_file())
+            )
+        tags = git(self.folder, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        lines = [*(f"{each} {name}" for name, each in refs.items()), *filter(None, tags.split("\n"))]
+        (own / "packed-refs").write_bytes(os.fsencode("".join(f"{each}\n" for each in lines)))
+        (own / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"))
+
+    def share_with(self, own: Path) -> None:
+        """Lend the objects to a git folder, by links: a sandbox may show the clone at the checkout's path."""
+        for each in self.reach().mounts:
+            Path(each.target).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                Path(each.target).symlink_to(each.source, target_is_directory=True)
+        links = (os.fsencode(self._link(each) / "objects") + b"\n" for each in self._stores)
+        (own / "objects/info/alternates").write_bytes(b"".join(links))
+        if (self.common / "shallow").is_file():
+            shutil.copyfile(self.common / "shallow", own / "shallow")
+
+    def fetch_lfs(self, commit: str) -> None:
+        """Get the large files that are missing, since a clone has no remote to get them from."""
+        remotes = [key[7:-4] for key in self.settings if re.fullmatch(r"remote\.[^-].*\.url", key)]
+        if self.has_lfs and remotes and self.lfs.is_dir():
+            remote = "origin" if "origin" in remotes else remotes[0]
+            try_git(self.folder, "lfs", "fetch", remote, commit, timeout_seconds=FETCH_SECONDS)
+
+    def copy_hooks(self, root: Path) -> list[str]:
+        """Give a clone working copies of the hooks. Returns the paths of those among its files."""
+        named = self.settings.get("core.hookspath")
+        hooks = Path(os.path.normpath(self.folder / os.path.expanduser(named or self.common / "hooks")))
+        is_among_files = hooks.is_relative_to(self.folder) and not hooks.is_relative_to(self.common)
+        if named and is_among_files:
+            inner = hooks.relative_to(self.folder).as_posix()
+            add_settings(root / ".git", {"core.hookspath": inner})
+            listed = try_git(self.folder, "--literal-pathspecs", "ls-files", "--others", "-z", "--", inner)
+            return [each for each in fields(listed.out) if copy_in(self.folder / each, root, each)]
+        add_settings(root / ".git", {"core.hookspath": ".git/hooks"} if named else {})
+        for each in hooks.rglob("*") if hooks.is_dir() else ():
+            path = f".git/hooks/{each.relative_to(hooks).as_posix()}"
+            if each.is_file() and each.suffix != ".sample" and not self._link_hook(each, root, path):
+                copy_in(each, root, path)
+        return []
+
+    def _link_hook(self, hook: Path, root: Path, path: str) -> bool:
+        """A link to a tracked script stays one, since the script may look for others beside itself."""
+        script = hook.resolve()
+        if not hook.is_symlink() or not script.is_relative_to(self.folder):
+            return False
+        own = root / script.relative_to(self.folder)
+        if script.is_relative_to(self.common) or not os.path.lexists(own):
+            return False
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).symlink_to(os.path.relpath(own, (root / path).parent))
+        return True
+
+    def _link(self, store: Path) -> Path:
+        return self.home / "shared" / digest(store)
+
+    def _global_file(self, setting: str, usual: str) -> Path:
+        folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        return self.folder / os.path.expanduser(self.settings.get(setting) or f"{folder}/git/{usual}")
+
+
+def digest(named: object) -> str:
+    return hashlib.sha256(os.fsencode(str(named))).hexdigest()[:12]
+
+
+def add_settings(own: Path, settings: Mapping[str, str]) -> None:
+    """Append to a git folder's configuration, without starting git for each line."""
+    lines = []
+    for key, value in settings.items():
+        section, _, rest = key.partition(".")
+        inner, _, name = rest.rpartition(".")
+        lines.append(f"[{section}{f' {_quoted(inner)}' if inner else ''}]\n\t{name} = {_quoted(value)}\n")
+    with open(own / "config", "ab") as file:
+        file.write(os.fsencode("".join(lines)))
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+
+def _with_alternates(objects: Path) -> list[Path]:
+    found = [objects]
+    for store in found:
+        for line in read_line(store / "info/alternates").split("\n"):
+            if line and not line.startswith("#") and (other := (store / line).resolve()) not in found:
+                found += [other] if other.is_dir() else []
+    return found
