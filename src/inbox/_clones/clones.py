@@ -23,9 +23,9 @@ from inbox._errors import quoted
 from inbox._exec.sandbox import Place, Sandbox
 from inbox._git.command import GitFailed, commit_of, commits_of, fields, try_git
 from inbox._git.linked import lock_on
-from inbox._git.stored import Stored, record_home
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
+from inbox._git.stored import Stored, record_home
 
 
 @dataclass(frozen=True)

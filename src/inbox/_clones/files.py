@@ -75,7 +75,9 @@ def fingerprint(top: Path, path: str) -> str:
     try:
         if stat.S_ISDIR(mode):
             inner = (f"{path.rstrip('/')}/{name}" for name in sorted(os.listdir(top / path)))
-            facts = os.fsencode("".join(f"{each}{mark}" for each in inner if (mark := fingerprint(top, each))))
+            facts = os.fsencode(
+                "".join(f"{each}{mark}" for each in inner if (mark := fingerprint(top, each)))
+            )
             return hashlib.sha256(facts).hexdigest() if facts else ""
         about = os.lstat(top / path)
         if stat.S_ISREG(mode) and about.st_size <= _READ_BYTES:

@@ -13,12 +13,29 @@ FIRST_BYTES = 4096
 HUGE_BYTES = 50 << 20
 
 _CACHE_FOLDERS = frozenset(
-    "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .pytype .pyre .ipynb_checkpoints "
-    ".parcel-cache .turbo .next .nuxt .svelte-kit .nyc_output .gradle .sass-cache htmlcov".split()
+    [
+        "__pycache__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".hypothesis",
+        ".pytype",
+        ".pyre",
+        ".ipynb_checkpoints",
+        ".parcel-cache",
+        ".turbo",
+        ".next",
+        ".nuxt",
+        ".svelte-kit",
+        ".nyc_output",
+        ".gradle",
+        ".sass-cache",
+        "htmlcov",
+    ]
 )
 _CACHE_FILE = re.compile(r"\.DS_Store|\.coverage|\.eslintcache|.*\.(py[co]|tsbuildinfo)", re.DOTALL)
 _DEPENDENCY_FOLDERS = frozenset(
-    "node_modules bower_components .pnpm-store .venv .tox .nox .eggs __pypackages__".split()
+    ["node_modules", "bower_components", ".pnpm-store", ".venv", ".tox", ".nox", ".eggs", "__pypackages__"]
 )
 _SETTINGS = re.compile(r"\.env(\..+)?", re.IGNORECASE)
 _EXAMPLE = re.compile(r"\.(example|sample|template|tmpl|dist|defaults?|schema)(\.|$)", re.IGNORECASE)

@@ -95,7 +95,13 @@ def _mirror(source: Source, url: str) -> Path:
     if not is_git_dir(str(mirror)):
         mirror.parent.mkdir(parents=True, exist_ok=True)
         draft = tempfile.mkdtemp(dir=mirror.parent)
-        words = ("clone", "--quiet", "--bare", "-c", "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*")
+        words = (
+            "clone",
+            "--quiet",
+            "--bare",
+            "-c",
+            "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*",
+        )
         made = try_git(source.folder, *words, "--", url, draft, env=_NOT_TYPED, timeout_seconds=FETCH_SECONDS)
         if made.code or os.path.exists(mirror):
             delete_folder(Path(draft))
