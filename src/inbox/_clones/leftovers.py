@@ -41,7 +41,8 @@ _SETTINGS = re.compile(r"\.env(\..+)?", re.IGNORECASE)
 _EXAMPLE = re.compile(r"\.(example|sample|template|tmpl|dist|defaults?|schema)(\.|$)", re.IGNORECASE)
 # The header alone, as in code that parses keys, is not a key.
 _PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)|\APuTTY-User-Key-File-|\AAGE-SECRET-KEY-1"
+    rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)"
+    rb"|\APuTTY-User-Key-File-|\AAGE-SECRET-KEY-1"
 )
 _KEY_NAMES = frozenset({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"})
 

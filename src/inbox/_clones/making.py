@@ -78,6 +78,8 @@ class Source:
         inherited = {key: value for key, value in self.settings.items() if _INHERITED.fullmatch(key)}
         add_settings(own, {**_OWN, **inherited, **(_LFS if self.has_lfs else {})})
         self.share_with(own)
+        # By this, a command that has lost its runner knows not to make an inbox here.
+        (own / "inbox-private").touch()
         (own / "info").mkdir()
         for name, setting, usual in (("exclude", "excludes", "ignore"), ("attributes",) * 3):
             rules = (self._global_file(f"core.{setting}file", usual), self.common / "info" / name)
