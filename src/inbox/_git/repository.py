@@ -15,6 +15,9 @@ from inbox._git.command import Folder, GitFailed, commit_of, fields, git, try_gi
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _MERGE_TREE_SINCE = (2, 38)
 _SUBJECT_CHARACTERS = 72
+_ROLES = ("AUTHOR", "COMMITTER")
+_STAND_IN = {"NAME": "inbox", "EMAIL": "inbox@localhost"}
+_NOBODY = {f"GIT_{role}_{part}": value for role in _ROLES for part, value in _STAND_IN.items()}
 
 
 def commit_message(title: str, trailer: str) -> str:
@@ -71,14 +74,20 @@ class Repository:
         words = [word for each in parents for word in ("-p", each)]
         return git(self.root, "commit-tree", *self._signing, *words, tree, stdin=message, env=self.identity)
 
+    def scratch_commit(self, tree: str, parents: list[str]) -> str:
+        """Make a commit that never lands. It is not signed, and needs no name."""
+        words = [word for each in parents for word in ("-p", each)]
+        return git(self.root, "commit-tree", *words, tree, stdin="A step of a merge", env=_NOBODY)
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return git(self.root, "hash-object", "-t", "tree", "--stdin")
+
     @cached_property
     def identity(self) -> dict[str, str]:
         """The variables that let git commit on a machine where nobody has told it a name."""
-        roles = [
-            each for each in ("AUTHOR", "COMMITTER") if try_git(self.root, "var", f"GIT_{each}_IDENT").code
-        ]
-        stand_in = {"NAME": "inbox", "EMAIL": "inbox@localhost"}
-        return {f"GIT_{role}_{part}": value for role in roles for part, value in stand_in.items()}
+        roles = [each for each in _ROLES if try_git(self.root, "var", f"GIT_{each}_IDENT").code]
+        return {f"GIT_{role}_{part}": value for role in roles for part, value in _STAND_IN.items()}
 
     @cached_property
     def _signing(self) -> list[str]:

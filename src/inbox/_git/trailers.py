@@ -1,0 +1,60 @@
+"""The trailers of a landed commit: writing them so that nobody's text poses as one, and reading them back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from inbox._git.command import fields, git, try_git
+from inbox._git.repository import Repository
+
+THREAD, TASK, AGENT = "Inbox-Thread", "Inbox-Task", "Inbox-Agent"
+REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
+
+_POSING = re.compile(
+    r"^(?=[ \t]*((inbox-[\w-]+|signed-off-by|reviewed-by)[ \t]*:|this reverts commit))", re.I | re.M
+)
+# Anywhere in a body, since a forge that squashes commits strings their messages together.
+_THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
+_DIGEST = re.compile(rf"^{TASK}: (?:.* )?([0-9a-f]{{8,}})$", re.M)
+_UNDOES = re.compile(
+    rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
+    re.M,
+)
+
+
+def with_trailers(message: str, trailers: Iterable[tuple[str, str | None]]) -> str:
+    """Add the trailers that have a value. Lines of the body that would pass for one become quotations."""
+    subject, _, body = message.strip().partition("\n")
+    lines = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers if value)
+    return "\n\n".join(each for each in (subject, _POSING.sub("> ", body.strip("\n")), lines) if each)
+
+
+def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, str]:
+    """Return the latest commit of each thread that landed between two commits."""
+    found = _bodies(repository, [f"{THREAD}: "], f"{since}..{tip}")
+    return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
+
+
+def landed_digests(repository: Repository, tip: str) -> set[str]:
+    """Return the digests of the tasks that are in the history of `tip`, and have not been reverted."""
+    digests: set[str] = set()
+    undone: set[str] = set()
+    # The newest first, so that a revert which was reverted undoes nothing.
+    for commit, body in _bodies(repository, [f"{TASK}: ", f"{REVERTS}: ", "This reverts commit "], tip):
+        if any(commit[:length] in undone for length in range(7, len(commit) + 1)):
+            continue
+        digests.update(_DIGEST.findall(body))
+        for reverted, kept_parent in _UNDOES.findall(body):
+            undone.add(reverted)
+            if kept_parent:
+                undone.update(try_git(repository.root, "rev-list", f"{kept_parent}..{reverted}").out.split())
+    return digests
+
+
+def _bodies(repository: Repository, starts: list[str], revisions: str) -> Iterator[tuple[str, str]]:
+    """Yield the commits that have a line with one of these starts, each with what follows its subject."""
+    wanted = [f"--grep=^{each}" for each in starts]
+    words = ("rev-list", "--topo-order", "--no-commit-header", "--format=%x00%H %B", *wanted)
+    for entry in fields(git(repository.root, *words, "--end-of-options", revisions, "--")):
+        yield entry.partition(" ")[0], entry.partition("\n")[2]
