@@ -51,7 +51,6 @@ BEADS = [
     {
         "id": "s-last",
         "title": "Last",
-        "status": "blocked",
         "needs": {"s-epic": "blocks", "s-base": "related"},
     },
     {"id": "s-later", "title": "Later", "status": "deferred"},
@@ -94,7 +93,16 @@ TASK_MASTER = {
     },
     "next": {"tasks": [{"id": 1, "title": "Another tag's"}]},
 }
+RALPH = {
+    "description": "A shop",
+    "userStories": [
+        {"id": "US-4", "title": "Last", "priority": 10, "passes": False},
+        {"id": "US-1", "title": "First", "priority": 1, "acceptanceCriteria": ["It adds", "It prints"]},
+        {"id": "US-2", "title": "Old", "priority": 2, "passes": True},
+    ],
+}
 TEXTS = {
+    "ralph": json.dumps(RALPH, indent=1),
     "markdown": SPEC_KIT,
     "beads": "".join(map(beads_line, BEADS)),
     "github": json.dumps(GITHUB, indent=1),
@@ -102,13 +110,14 @@ TEXTS = {
 }
 # The numbers finished and skipped, and each task's key, priority and dependencies.
 EXPECTED = {
+    "ralph": (1, 0, "US-1 normal; US-4 normal US-1"),
     "markdown": (
         2,
         0,
         "T002 normal; T002a normal; T003 normal T002 T002a; T004 normal T003; T006 normal T004",
     ),
     "beads": (1, 4, "s-base urgent; s-epic.1 low s-base; s-last normal s-epic.1"),
-    "github": (1, 0, "9 normal; 10 normal; 12 high 9"),
+    "github": (1, 1, "9 normal; 12 high 9"),
     "taskmaster": (1, 0, "2 high; 3 normal 2"),
 }
 
@@ -150,8 +159,9 @@ def test_without_its_format_the_hint_names_the_flag(bring, name):
 @pytest.mark.parametrize(
     ("name", "key", "body"),
     [
-        ("markdown", "T003", "- [ ] a subtask\n\nFrom the section: Tasks: A shop > Phase 1: Setup"),
+        ("markdown", "T003", "- a note, with key: value\n- [ ] a subtask"),
         ("beads", "s-base", "{a: 1, key: 2}\n\n## Design\n\nThin"),
+        ("ralph", "US-1", "## Acceptance criteria\n\n- It adds\n- It prints"),
         ("github", "9", "https://github.com/o/shop/issues/9"),
         ("taskmaster", "3", "Run it\n\n## Subtask 1: Draw (done: leave it)\n\n## Subtask 2: Paint"),
     ],
@@ -167,7 +177,7 @@ def test_what_was_not_brought_is_named(bring):
     assert "not: next" in warned(result, "backlog_partial")
     assert bring(TEXTS["taskmaster"], "taskmaster", tag="next", dry_run=True).added == ["1"]
     assert "s-after" in warned(bring(TEXTS["beads"], "beads", dry_run=True), "backlog_partial")
-    assert "10 on o/other#9" in warned(bring(TEXTS["github"], "github", dry_run=True), "dependency_missing")
+    assert "10 (blocked by o/other#9" in warned(bring(TEXTS["github"], "github"), "backlog_partial")
     thirty = json.dumps([issue(number) for number in range(30)])
     assert "default limit" in warned(bring(thirty, "github", dry_run=True), "backlog_partial")
     unlisted = bring("- [ ] One\n\n[ ] Two\n", "markdown", dry_run=True)

@@ -165,8 +165,7 @@ def test_the_longest_chain_applies_and_fails_without_recursion(sqlite_team):
 @pytest.mark.parametrize(
     ("written", "dropped"),
     [
-        ("summary: Drop the tables in #77 except the ledger", "'#77 except the ledger'"),
-        ("summary: Use C # 12", "'# 12'"),
+        ("summary: Drop it  #soon", "'#soon'"),
         ("subject: &more work", "'&more'"),
         ('summary: "Drop #77"', None),
         ("summary: Drop it  # a real comment", None),

@@ -41,7 +41,7 @@ BACKLOG = (
         "--from",
         "FORMAT",
         "Read another tool's backlog",
-        choices=("markdown", "beads", "github", "taskmaster"),
+        choices=("markdown", "beads", "github", "taskmaster", "ralph"),
         default="markdown for a .md file",
         keyword="from_format",
     ),

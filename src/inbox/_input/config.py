@@ -86,17 +86,33 @@ def _parsed(path: str) -> Table:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
             raise InvalidInput(f"it is over {size_text(_MOST_BYTES)}", "Shorten it.")
-        return tomllib.loads(data.decode(detect_encoding(data)))
+        text = data.decode(detect_encoding(data))
+        return tomllib.loads(text)
     except OSError as error:
         raise InvalidInput(f"it cannot be read ({error.strerror})", "Mend it, or remove it.") from None
     except UnicodeError:
         raise InvalidInput("it is not valid UTF-8", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
+        if _fails_on_a_space(text, error):
+            raise InvalidInput(
+                f"a no-break space stands where a plain one is needed: {error}", values.RETYPE_SPACES
+            ) from None
         raise InvalidInput(
             f"it is not valid TOML: {error}",
             "Put text in straight quotes, as in check = \"pytest -q\", and in 'single' ones if it holds a "
             "backslash.",
         ) from None
+
+
+def _fails_on_a_space(text: str, error: Exception) -> bool:
+    """Whether plain spaces in place of no-break ones get the parser past that error."""
+    import tomllib
+
+    try:
+        tomllib.loads(text.translate(dict.fromkeys(map(ord, values.NO_BREAK_SPACES), " ")))
+    except (ValueError, RecursionError) as later:
+        return later.args != error.args
+    return True
 
 
 def _config(table: Table, top: str) -> Config:

@@ -15,7 +15,7 @@ from inbox._input import files, plan_file, plan_values, values
 from inbox._input.caller import Caller
 from inbox._input.plan_fields import DEFAULT_FIELDS, TaskReader, fields_of, with_defaults
 from inbox._input.plan_tasks import purpose_of
-from inbox._input.plan_values import SHAPE, as_text, line_of, problem
+from inbox._input.plan_values import SHAPE, NoTasks, as_text, line_of, problem
 from inbox._model import Notice
 from inbox._results import PlanResult
 from inbox._wording import option
@@ -23,9 +23,15 @@ from inbox._wording import option
 if TYPE_CHECKING:
     from inbox._input.values import File
 
-FORMATS = ("markdown", "beads", "github", "taskmaster")
+FORMATS = ("markdown", "beads", "github", "taskmaster", "ralph")
 _MOST_FILE_BYTES = 64 << 20
 _MOST_DROPPED_WARNINGS = 10
+# What a terminal's colours leave in text that was piped or pasted from it.
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
+_PLAN_FIELD = re.compile(
+    r"""(?m)\A\s*(?:\{|\[\s*[{\]"])|^[ \t\xa0-]*["']?(?:tasks|key|summary)["']?[ \t]*:"""
+)
+_MISPLACED_SPACE = re.compile(rf"""(?m)^[ \t-]*+(?:[\w"']++:)?[{values.NO_BREAK_SPACES}]""")
 
 
 @dataclass
@@ -70,6 +76,7 @@ def read_plan(
     if not isinstance(source, Mapping):
         name = files.display_name(source)
         text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
+        text = _COLOUR.sub("", text)
     plan = Plan({"file": name, "run": values.optional_label(run, "run")})
     reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
     if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
@@ -78,7 +85,7 @@ def read_plan(
         if from_format:
             _read_backlog(plan, reader, text, from_format, values.optional_label(tag, "tag"), fallback)
         else:
-            with _naming_format(text):
+            with _naming_cause(text, name):
                 tree = source if isinstance(source, Mapping) else _parsed(text, name, plan.warnings)
                 _read_tasks(plan, reader, tree, fallback, fallback_run)
         plan.keywords.update(run=plan.keywords["run"] or fallback_run, attachments=reader.attachments)
@@ -146,6 +153,12 @@ def _read_backlog(
     from inbox._input.backlogs import formats
 
     backlog = formats.read(text, from_format, tag)
+    if from_format == "markdown" and not backlog.items:
+        if re.search(r"(?m)^tasks:", text) and re.search(r"\bkey:", text):
+            raise plan_values.unclear(
+                None, "it holds YAML that is no whole plan", "Save that alone as plan.yaml."
+            )
+        raise _no_tasks(text)
     plan.warnings += backlog.warnings
     if fallback.keys().isdisjoint(("to", "pool")):
         raise InvalidInput("a backlog names no workers", f"Name their pool: {option('pool', 'NAME')}.")
@@ -158,18 +171,37 @@ def _read_backlog(
         tasks=[reader.task(formats.as_task(item), None, fallback, None) for item in to_do],
         finished=sorted(finished),
         is_backlog=True,
+        **purpose_of(context=backlog.context),
     )
 
 
+def _no_tasks(text: str) -> NoTasks:
+    error = NoTasks(
+        "it holds no tasks: no checklist, and no list of `tasks`",
+        f"Write each task as a list item with a box (- [ ] Do this), or {plan_values.PLANNER}.",
+    )
+    error.text = text.strip()
+    return error
+
+
 @contextmanager
-def _naming_format(text: str) -> Iterator[None]:
-    """If the file is no plan because it is another tool's backlog, says that in place of the details."""
+def _naming_cause(text: str, name: str) -> Iterator[None]:
+    """If the file is no plan because it is a backlog or prose, or for a space that nobody sees, says that."""
     try:
         yield
-    except InvalidInput:
+    except InvalidInput as error:
         from inbox._input.backlogs.formats import likely_format
 
         if (likely := likely_format(text)) is None:
+            is_data = name.lower().endswith((".yaml", ".yml", ".json", ".jsonl", ".toml", ".csv"))
+            if text.strip() and not is_data and not _PLAN_FIELD.search(text):
+                raise _no_tasks(text) from None
+            if not text.lstrip().startswith("{") and (space := _MISPLACED_SPACE.search(text)):
+                raise problem(
+                    text.count("\n", 0, space.end()) + 1,
+                    f"a no-break space stands where a plain one is needed ({error.message})",
+                    values.RETYPE_SPACES,
+                ) from None
             raise
         flags = f"{option('from_format', likely)} {option('pool', 'NAME')} {option('run', 'NAME')}"
         raise InvalidInput(

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from inbox._errors import InvalidInput, quoted
+from inbox._input import values
 from inbox._input.plan_values import MAX_VALUES, Bare, Fields, problem, too_deep, too_large
 
 # Outside of text, each value follows a comma or an opening bracket.
@@ -22,6 +23,9 @@ def parse(text: str, is_json: bool, dropped: list[str]) -> Any:
     try:
         return load_json(text)
     except json.JSONDecodeError as error:
+        # YAML would take the space for part of the name or the value after it.
+        if text.lstrip().startswith("{") and text.startswith(tuple(values.NO_BREAK_SPACES), error.pos):
+            raise not_json(error, values.RETYPE_SPACES) from None
         from inbox._input.plan_yaml import load_yaml
 
         try:
@@ -75,7 +79,10 @@ _DECODER = json.JSONDecoder(
 def not_json(error: json.JSONDecodeError, hint: str, first_line: int = 1) -> InvalidInput:
     if error.doc.startswith("<<<<<<<", error.pos):
         hint = "It holds a merge conflict: resolve that first."
-    cause = f"not valid JSON: {error.msg}{excerpt(error.doc, error.lineno)}"
+    what = error.msg
+    if error.doc.startswith(tuple(values.NO_BREAK_SPACES), error.pos):
+        what, hint = "a no-break space stands where a plain one is needed", values.RETYPE_SPACES
+    cause = f"not valid JSON: {what}{excerpt(error.doc, error.lineno)}"
     return problem(first_line + error.lineno - 1, cause, hint)
 
 

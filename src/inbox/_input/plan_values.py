@@ -25,8 +25,16 @@ MAX_CHARACTERS = 256 << 20
 SPLIT_IT = "Split it into several files with the same `run`."
 SHAPE = "A plan is `run: NAME` and `tasks:`, a list in which each has a key, a summary, and `to` or `pool`."
 
+PLANNER = "have an agent make tasks of it: inbox run --goal FILE"
+
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+class NoTasks(InvalidInput):
+    """The file is plain text that holds no tasks, so its `text` may be a goal."""
+
+    text = ""
 
 
 class Bare(str):
@@ -88,6 +96,10 @@ def refuse_repeated(mapping: object, place: str) -> None:
 
 def problem(line: int | None, message: str, hint: str) -> InvalidInput:
     return InvalidInput(f"line {line}: {message}" if line else message, hint, {"line": line} if line else {})
+
+
+def unclear(line: int | None, message: str, mend: str) -> InvalidInput:
+    return problem(line, f"it is unclear what the tasks are: {message}", f"{mend} Or {PLANNER}.")
 
 
 def unknown_field(line: int | None, place: str, written: object, known: tuple[str, ...]) -> InvalidInput:
@@ -155,8 +167,11 @@ def naming_file(name: str) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise InvalidInput(
+        named = type(error)(
             in_file(name, template(error.message)),
             f"{template(error.hint)} Nothing was written.",
             error.details,
-        ) from None
+        )
+        if isinstance(named, NoTasks) and isinstance(error, NoTasks):
+            named.text = error.text
+        raise named from None

@@ -1,7 +1,8 @@
-"""Composes a plan's YAML, within limits on size and depth, and notices text that YAML cuts off."""
+"""Composes a plan's YAML, within limits on size and depth, and refuses text that YAML cuts off."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -15,7 +16,7 @@ from inbox._input.plan_values import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, SPLI
 from inbox._model import MAX_PLAN_TASKS
 
 _TAGS = ("str", "int", "float", "bool", "null", "seq", "map")
-_PROSE = ("summary", "subject", "body")
+_PROSE = ("summary", "subject", "body", "goal", "criteria", "context")
 _QUOTE_IT = "Put quotes around such text."
 # A comment that looks like more of the value. In prose, only `  # this` passes for a real comment.
 _CUT_VALUE = re.compile(r"\s+(#[^\s#].*)")
@@ -86,7 +87,7 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
             self._links += len(value)
             plan_values.check_link_count(self._links, line)
         elif self._lines and isinstance(event, yaml.ScalarEvent) and not event.style and parent:
-            self._look_for_cut(event, plan_values.field_name(index) in _PROSE, parent.start_mark.column)
+            self._look_for_cut(event, index, parent.start_mark.column)
         return value
 
     def _compose(self, event: Any, line: int) -> Any:
@@ -141,15 +142,30 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
             )
         self._open[-1][name] = line
 
-    def _look_for_cut(self, event: Any, is_prose: bool, indent: int) -> None:
+    def _look_for_cut(self, event: Any, index: str | int, indent: int) -> None:
+        """Refuses a comment that reads as more of the text, and notes one that only might be."""
+        field = index if isinstance(index, str) else next(reversed(self._open[-2:][0]), "")
+        is_prose = plan_values.field_name(field) in _PROSE
         at = event.end_mark.line
         this, following = [*self._lines[at : at + 2], "", ""][:2]
         if match := (_CUT_PROSE if is_prose else _CUT_VALUE).match(this, event.end_mark.column):
-            cut = match[1] or match[2]
+            cut, rest = match[1] or match[2], match[0]
+            is_text = cut[1].isdigit() or (is_prose and rest.startswith(" #"))
         elif is_prose and "#" not in this and re.match(rf" {{{indent + 1},}}#", following):
-            at, cut = at + 1, following
+            at, cut, rest = at + 1, following.strip(), f" {following.strip()}"
+            is_text = bool(re.match(r"#\w", cut))
         else:
             return
+        if is_text:
+            whole = f"{event.value}{rest}".strip()
+            form = json.dumps(whole, ensure_ascii=not whole.isprintable()) if len(whole) < 4000 else '"TEXT"'
+            start = f"{index}:" if isinstance(index, str) and index.isprintable() else "-"
+            raise problem(
+                at + 1,
+                f"YAML would drop {quoted(cut.strip())} as a comment",
+                f"If it is a comment, put two spaces before the # and one after it. "
+                f"To keep it, write: {start} {form}",
+            )
         self.cuts.append((at + 1, f"YAML dropped {quoted(cut.strip())} as a comment"))
 
 

@@ -25,6 +25,10 @@ _DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_LEASE_SECONDS = 366 * 86400
 
+# Web pages and word processors put these in text that is copied from them.
+NO_BREAK_SPACES = "\xa0\u2007\u202f"
+RETYPE_SPACES = "Replace each with a plain space. They come with text copied from a web page or a document."
+
 
 def named(flag: str) -> str:
     """How an error names a value: `flag` is an option's keyword, or a few words such as "the body"."""

@@ -10,7 +10,8 @@ from inbox._input.backlogs import items
 from inbox._input.backlogs.items import Backlog, Item, text_of, word_of
 from inbox._input.plan_values import naming_place
 
-_HINT = "Make the file with: gh issue list --limit 1000 --json number,title,body,state,url,labels,blockedBy"
+_FIELDS = "number,title,body,state,url,labels,comments,blockedBy"
+_HINT = f"Make the file with: gh issue list --limit 1000 --json {_FIELDS}"
 _DEFAULT_LIMIT = 30
 _CLOSED = ("closed", "merged")
 _PRIORITY_LABEL = re.compile(r"(?:prio(?:rity)?[\W_]*(\w+)|(\w+?)[\W_]*priority|(p\d|critical|urgent))\b")
@@ -31,6 +32,8 @@ def read(text: str) -> Backlog:
                 item.depends_on.append(key := _blocker_key(blocker, issue, titles))
                 if word_of(blocker, "state") in _CLOSED:
                     backlog.also_finished.add(key)
+                elif word_of(blocker, "state") == "open" and key not in titles and item.state == "open":
+                    item.hold(f"blocked by {key}, which is open and not in the file")
     # gh lists the newest first, and threads are claimed in this order.
     backlog.items.sort(key=lambda item: (len(item.key), item.key))
     if len(issues) == _DEFAULT_LIMIT:
@@ -56,6 +59,7 @@ def _item(issue: dict[str, Any]) -> Item:
     )
     labels = [name for name in named if isinstance(name, str)]
     item.body = items.joined([text_of(issue, "body"), text_of(issue, "url")])
+    item.remarks = items.comments(issue)
     matches = filter(None, (_PRIORITY_LABEL.match(label.lower()) for label in labels))
     priorities = {items.PRIORITIES.get(match[match.lastindex or 0]) for match in matches}
     item.priority = next((each for each in items.PRIORITIES.values() if each in priorities), None)

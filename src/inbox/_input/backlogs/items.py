@@ -11,7 +11,7 @@ from inbox._input import plan_file, plan_values
 from inbox._model import Notice
 from inbox._wording import worded
 
-# `skipped` is neither to do nor finished: it is deferred, or no work at all.
+# `skipped` is neither to do nor finished: its tracker holds it back, or it is no work at all.
 State = Literal["open", "finished", "skipped"]
 
 PRIORITIES = {
@@ -31,6 +31,15 @@ class Item:
     priority: str | None = None
     depends_on: list[str] = field(default_factory=list)
     line: int | None = None
+    # Texts that it shares with others. They stay apart until needed, so that each is in memory once.
+    context: list[str] = field(default_factory=list)
+    # Comments and notes, which grow while the work goes on without making it another task.
+    remarks: str = ""
+    # Why its tracker would not offer it now.
+    held: str = ""
+
+    def hold(self, why: str) -> None:
+        self.state, self.held = "skipped", why
 
 
 @dataclass
@@ -38,6 +47,7 @@ class Backlog:
     items: list[Item] = field(default_factory=list)
     # Dependencies that the file calls finished without listing them as items.
     also_finished: set[str] = field(default_factory=set)
+    context: str = ""
     warnings: list[Notice] = field(default_factory=list)
 
     def warn(self, code: str, message: str) -> None:
@@ -83,6 +93,19 @@ def sections(record: dict[str, Any], headings: dict[str, str], level: int = 2) -
     texts = {heading: text_of(record, name) for name, heading in headings.items()}
     titled = [f"{'#' * level} {heading}\n\n{text}" for heading, text in texts.items() if text]
     return [text_of(record, "description"), *titled]
+
+
+def comments(record: dict[str, Any]) -> str:
+    given = record.get("comments")
+    paragraphs = []
+    # GitHub's own API gives only their number.
+    for comment in given if isinstance(given, list) else ():
+        fields = comment if isinstance(comment, dict) else {"text": comment}
+        author = fields.get("author")
+        name = text_of(author, "login") if isinstance(author, dict) else text_of(fields, "author")
+        if (text := text_of(fields, "text") or text_of(fields, "body")) and not fields.get("isMinimized"):
+            paragraphs.append(f"## Comment{name and ' by '}{name}\n\n{text}")
+    return joined(paragraphs)
 
 
 def joined(paragraphs: list[str]) -> str:

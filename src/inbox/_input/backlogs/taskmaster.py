@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from inbox._errors import InvalidInput, quoted
+from inbox._input import values
 from inbox._input.backlogs import items
-from inbox._input.backlogs.items import Backlog, Item, State, text_of, word_of
+from inbox._input.backlogs.items import Backlog, Item, text_of, word_of
 from inbox._input.plan_values import listed, naming_place
 from inbox._wording import option
 
@@ -16,10 +17,10 @@ _HEADINGS = {
     "acceptanceCriteria": "Acceptance criteria",
     "testStrategy": "Test strategy",
 }
-_STATES: dict[str, State] = {
-    **dict.fromkeys(("done", "completed", "cancelled", "canceled"), "finished"),
-    "deferred": "skipped",
-}
+# Task Master offers only these, and only a finished task meets a dependency: a cancelled one does not.
+_READY = ("", "pending", "in_progress")
+_FINISHED = ("done", "completed")
+_LEFT_SUBTASKS = (*_FINISHED, "cancelled", "canceled", "deferred", "blocked", "review")
 
 
 def read(text: str, tag: str | None) -> Backlog:
@@ -38,7 +39,10 @@ def read(text: str, tag: str | None) -> Backlog:
         raise InvalidInput(
             f"it has no tag {quoted(chosen)}", f"Pass {option('tag', 'NAME')} with one of: {listed([*tags])}."
         )
-    backlog = Backlog()
+    metadata = tagged[chosen].get("metadata")
+    about = text_of(metadata, "description") if isinstance(metadata, dict) else ""
+    # Task Master writes that one itself.
+    backlog = Backlog(context="" if about == f"Tasks for {chosen} context" else about)
     if tag is None and (others := [name for name in tags if name != chosen and tags[name]]):
         advice = f"Bring each into a run of its own with {option('tag', 'NAME')}."
         backlog.warn(
@@ -51,8 +55,12 @@ def read(text: str, tag: str | None) -> Backlog:
 
 
 def _item(task: dict[str, Any]) -> Item:
-    item = Item(items.id_of(task, "id", _HINT), _STATES.get(word_of(task, "status"), "open"))
-    if item.state == "open":
+    item = Item(items.id_of(task, "id", _HINT), "open")
+    if (status := word_of(task, "status")) in _FINISHED:
+        item.state = "finished"
+    elif status not in _READY:
+        item.hold(values.clipped(status, 40))
+    else:
         item.title = text_of(task, "title")
         item.body = items.joined([*items.sections(task, _HEADINGS), *_subtasks(task)])
         item.priority = items.PRIORITIES.get(word_of(task, "priority"))
@@ -67,7 +75,7 @@ def _subtasks(task: dict[str, Any]) -> list[str]:
     for number, subtask in enumerate(items.records_in(task.get("subtasks"), "`subtasks`", _HINT), 1):
         status = word_of(subtask, "status")
         heading = f"## Subtask {text_of(subtask, 'id') or number}: {text_of(subtask, 'title')}"
-        if status in _STATES:
+        if status in _LEFT_SUBTASKS:
             paragraphs.append(f"{heading} ({status}: leave it)")
             continue
         after = ", ".join(text_of(subtask, "dependencies").split())
