@@ -1,1 +1,1 @@
-"""The rules as a server runs them: for the holder of a token, within its rights."""
+"""The rules as a server or a runner runs them: for a token or a claim, within its rights."""

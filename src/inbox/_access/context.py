@@ -149,7 +149,8 @@ class ServedContext(Context):
     def _admit(self, view: View, key: str) -> str | None:
         """Raises unless the call may go on. Returns the stored answer, if this write was already made."""
         identity, row = self.identity, view.all(*self._admission(key))[0]
-        if not row["is_issued"] or (identity.expires_at is not None and identity.expires_at <= view.now):
+        is_revoked = identity.hash and not row["is_issued"]
+        if is_revoked or (identity.expires_at is not None and identity.expires_at <= view.now):
             raise refused_token()
         if row["answer"] is not None:
             return str(row["answer"])

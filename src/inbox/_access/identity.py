@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from inbox._core.view import marks
 from inbox._errors import Unauthorized
 from inbox._input import values
-from inbox._model import COMMAND, STATUSES
+from inbox._model import COMMAND, STATUSES, ClaimResult
 from inbox._store import Transaction
 
 if TYPE_CHECKING:
@@ -37,6 +37,13 @@ class Identity:
         self.lease_token: str | None = row["lease_token"]
         self.expires_at: int | None = row["expires_at"]
         self.sees_everything = self.role in ("viewer", "leader", "admin")
+
+    @classmethod
+    def of_claim(cls, claim: ClaimResult) -> Identity:
+        """A runner's command. The runner vouches for it, so it has no token and no hash."""
+        lease = {"thread_id": claim.thread.thread_id, "lease_token": claim.lease.lease_token}
+        unused = {"hash": "", "pools": "", "branch": None, "expires_at": None}
+        return cls({"name": claim.lease.agent, "role": COMMAND, **lease, **unused})
 
     def own_threads(self, alias: str) -> Query:
         """Returns the condition under which a row of `threads` is the caller's to see."""

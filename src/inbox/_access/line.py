@@ -16,7 +16,7 @@ from inbox._api.door import RULES, Backend, method
 from inbox._api.session import Session
 from inbox._core.context import Context
 from inbox._core.view import View
-from inbox._errors import InvalidInput, nearest, quoted
+from inbox._errors import InboxError, InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import COMMAND
@@ -137,6 +137,17 @@ class Served(Backend):
             result.db, result.warnings[:] = self.name, []
         return result
 
+    def exchange(self, name: str, keywords: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self.answer(name, self.call(name, keywords))
+        except InboxError as error:
+            return self.answer(name, error)
+
+    def answer(self, name: str, outcome: object) -> dict[str, Any]:
+        """A call's result or error for a `Remote`, with the mail that it is to confirm."""
+        answer = {"error" if isinstance(outcome, InboxError) else "result": outcome, "shown": self.shown()}
+        return {**answer, "unread": self.shown(only_unread=True)} if name == "read" else answer
+
     def _confine(self, context: ServedContext, name: str, keywords: dict[str, Any]) -> None:
         named = values.labels(keywords.get("thread"), "thread")
         if name == "spending" and (runs := keywords["runs"]):
@@ -178,7 +189,7 @@ class Served(Backend):
         if not (is_output and is_needed(view, identity, row["thread_id"])):
             raise rights.forbidden(identity, f"see {artifact_id}")
 
-    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Backend:
+    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Served:
         return Served(self._context, self.identity, caller, deferred, anonymous)
 
     def report_progress(self, on_progress: Callable[[int, int], None] | None) -> None:

@@ -11,6 +11,8 @@ from inbox._errors import Forbidden, quoted
 from inbox._input import values
 from inbox._model import COMMAND
 
+_SPLIT = "To have parts of this task done by others, name them with: inbox split"
+
 
 def forbidden(identity: Identity, what: str, hint: str = "") -> Forbidden:
     role = "a runner's command" if identity.role == COMMAND else identity.role
@@ -23,13 +25,15 @@ def forbidden(identity: Identity, what: str, hint: str = "") -> Forbidden:
 
 def right_to(identity: Identity, name: str) -> Right:
     if name not in RULES or identity.role not in RULES[name].right.roles:
-        raise forbidden(identity, f"use {name.replace('_', '-')}")
+        hint = _SPLIT if (identity.role, name) == (COMMAND, "plan") else ""
+        raise forbidden(identity, f"use {name.replace('_', '-')}", hint)
     return RULES[name].right
 
 
 def require_name(identity: Identity, given: object, keyword: str) -> None:
     if given is not None and identity.role != "admin" and values.name(given, keyword) != identity.name:
-        hint = "The name comes from the token. Give none, and unset INBOX_AGENT."
+        source = "the claim" if identity.role == COMMAND else "the token"
+        hint = f"The name comes from {source}. Give none, and unset INBOX_AGENT."
         raise forbidden(identity, f"act as {quoted(given)}", hint)
 
 
@@ -39,6 +43,8 @@ def require_arguments(identity: Identity, name: str, keywords: dict[str, Any]) -
         raise forbidden(identity, "mark messages read")
     if identity.sees_everything:
         return
+    if name in ("send", "reply") and keywords.get("thread") is None:
+        raise forbidden(identity, "open threads", _SPLIT if identity.role == COMMAND else "")
     for pool in values.names(keywords.get("pool"), "pool") + values.names(keywords.get("pools"), "pool"):
         if pool not in identity.pools and not RULES[name].right.narrowed:
             own = f"Its pools are: {', '.join(identity.pools)}." if identity.pools else "It has no pool."
@@ -53,8 +59,6 @@ def require_arguments(identity: Identity, name: str, keywords: dict[str, Any]) -
     if identity.role == COMMAND and keywords.get("lease_token") not in (None, identity.lease_token):
         raise forbidden(identity, "act under another lease")
     if name in ("send", "reply"):
-        if keywords.get("thread") is None:
-            raise forbidden(identity, "open threads")
         kind = keywords.get("kind")
         allowed = ("progress", "question", "control", "answer" if name == "reply" else None)
         if keywords.get("to") is not None or not (kind is None or kind in allowed):

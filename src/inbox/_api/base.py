@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from inbox._api.door import Local, is_server
+from inbox._api.door import RUNNER, Local, is_server
 from inbox._core.context import Context
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from inbox._api.door import Backend
 
+# A private clone has the file `.git/inbox-private`, beside where its inbox would be.
+_PRIVATE = "-private"
 _TAKE_SENDER = ("send", "reply")
 _TAKE_REASON = ("cancel", "cancel_run", "reassign")
 
@@ -25,10 +27,20 @@ _TAKE_REASON = ("cancel", "cancel_run", "reassign")
 def _open_backend(target: str | None, agent: str | None, token: str | None) -> Backend:
     if target is not None and is_server(target):
         from inbox._api.remote import Remote
-        from inbox._api.remote_http import Endpoint
 
-        return Remote(Endpoint(target, token), Caller(agent))
+        if target.lower().startswith(RUNNER):
+            from inbox._api.channel_call import RunnerLink
+
+            return Remote(RunnerLink(target), Caller(agent))
+        from inbox._api.remote_call import ServerLink
+
+        return Remote(ServerLink(target, token), Caller(agent))
     store = open_store(target)
+    if target is None and os.path.lexists(os.path.dirname(store.name) + _PRIVATE):
+        raise InvalidInput(
+            "this is a runner's clone, which has no inbox of its own",
+            "Keep INBOX_DB as the runner set it. Outside a runner, go to the project's own checkout.",
+        )
     return Local(Context(store, Caller(agent, is_database=store.owns)))
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     R = TypeVar("R")
     Keywords = dict[str, Any]
 
+# Starts the `INBOX_DB` of a command that reaches the inbox through its runner. A folder follows.
+RUNNER = "runner:"
 # Each name that may be called.
 RULES: dict[str, _Method] = {}
 
@@ -32,7 +34,7 @@ class Backend:
     name: str  # safe to show: it holds no secret
     target: str  # opens the same inbox from another process
     caller: Caller
-    # False in a server, whose disk and git checkout are not the caller's.
+    # False in a server, whose disk and git checkout are not the caller's, and on the way to a runner.
     shares_disk = True
 
     @property
@@ -105,9 +107,9 @@ class Local(Backend):
 
 
 def is_server(db: str | None) -> bool:
-    """Whether `db`, by default `INBOX_DB`, is the URL of an `inbox serve`."""
+    """Whether `db`, by default `INBOX_DB`, is an `inbox serve` or a runner. Both know who calls."""
     target = os.environ.get("INBOX_DB", "") if db is None else db
-    return target.lower().startswith(("http://", "https://"))
+    return target.lower().startswith(("http://", "https://", RUNNER))
 
 
 class _Method:

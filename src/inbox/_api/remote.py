@@ -1,35 +1,60 @@
-"""The back end that carries calls to an `inbox serve`.
+"""The back end that carries calls to an `inbox serve`, or to the runner that started this command.
 
-The server marks no mail read, and lets no claim stand, until this side says that the answer has arrived.
+The other side marks no mail read, and lets no claim stand, until this side says that the answer has arrived.
 """
 
 from __future__ import annotations
 
 from inbox._api.door import Backend
-from inbox._api.remote_call import RemoteCall
 from inbox._errors import InboxError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Protocol
 
-    from inbox._api.remote_http import Endpoint
     from inbox._input.caller import Caller
+
+    class RemoteCall(Protocol):
+        def run(self) -> dict[str, Any]:
+            """The answer: a `result` or an `error`, and what it has `shown` of the caller's mail."""
+
+        def stop(self) -> None:
+            """Ends the call if it waits. Safe from any thread."""
+
+
+class Link:
+    """The way to the other side, shared by all of a handle's sessions and Python threads."""
+
+    url: str
+    wants_checkout = True
+
+    def prepare(
+        self,
+        name: str,
+        keywords: dict[str, Any],
+        about: dict[str, Any],
+        on_progress: Callable[[int, int], None] | None,
+    ) -> RemoteCall:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
 
 
 class Remote(Backend):
     def __init__(
         self,
-        endpoint: Endpoint,
+        link: Link,
         caller: Caller,
         parent: Remote | None = None,
         deferred: bool = False,
         anonymous: bool = False,
     ) -> None:
-        self.name = self.target = endpoint.url
+        self.name = self.target = link.url
+        self.shares_disk = link.wants_checkout
         self.caller = caller
-        self._endpoint, self._parent, self._deferred = endpoint, parent, deferred
+        self._link, self._parent, self._deferred = link, parent, deferred
         self._anonymous: bool = anonymous or (parent is not None and parent._anonymous and not caller.agent)
         self._token_name: str | None = None
         self._stopped = False
@@ -43,16 +68,17 @@ class Remote(Backend):
 
             # Checked here, since the wire would turn a number that is a key into text, and a set into a list.
             keywords = {**keywords, "payload": None, "payload_json": gather_payload(keywords)}
-        answer = self._exchange(name, keywords)
+        answer = self.exchange(name, keywords)
         while not self._take_delivery(answer):
-            answer = self._exchange(name, keywords)
+            answer = self.exchange(name, keywords)
         if "error" in answer:
             raise answer["error"]
         if name == "init":
             answer["result"].db = self.name
         return answer["result"]
 
-    def _exchange(self, name: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    def exchange(self, name: str, keywords: dict[str, Any]) -> dict[str, Any]:
+        """The answer as it came. Nothing in it is confirmed yet."""
         caller = self.caller
         about = {
             "agent": caller.agent,
@@ -61,7 +87,7 @@ class Remote(Backend):
             "own_thread": caller.own_thread,
             "is_runner": caller.is_runner,
         }
-        call = RemoteCall(self._endpoint, name, keywords, about, self._on_progress)
+        call = self._link.prepare(name, keywords, about, self._on_progress)
         self._running[call] = self
         try:
             if self.stopped:
@@ -94,8 +120,8 @@ class Remote(Backend):
         if shown:
             self.call("confirm_delivery", {"events": shown})
 
-    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Backend:
-        return Remote(self._endpoint, caller, self, deferred, anonymous)
+    def session(self, caller: Caller, deferred: bool, anonymous: bool = False) -> Remote:
+        return Remote(self._link, caller, self, deferred, anonymous)
 
     def report_progress(self, on_progress: Callable[[int, int], None] | None) -> None:
         self._on_progress = on_progress
@@ -126,4 +152,4 @@ class Remote(Backend):
 
     def close(self) -> None:
         self.stop()
-        self._endpoint.close()
+        self._link.close()

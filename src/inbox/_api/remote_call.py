@@ -9,16 +9,16 @@ import ssl
 import time
 
 from inbox._api import wire
-from inbox._api.remote_http import hang_up
+from inbox._api.remote import Link
+from inbox._api.remote_http import Endpoint, hang_up
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork, StorageError
-from inbox._wording import command, option, phrase, size_text
+from inbox._wording import command, option, phrase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import IO, Any
 
-    from inbox._api.remote_http import Endpoint
     from inbox._input.files import Attachment
 
 # How long a call goes on trying, in seconds. A first call gives up soon, since the URL may just be wrong.
@@ -51,6 +51,17 @@ def _spooled(response: http.client.HTTPResponse) -> IO[bytes]:
     return file
 
 
+class ServerLink(Endpoint, Link):
+    def prepare(
+        self,
+        name: str,
+        keywords: dict[str, Any],
+        about: dict[str, Any],
+        on_progress: Callable[[int, int], None] | None,
+    ) -> RemoteCall:
+        return RemoteCall(self, name, keywords, about, on_progress)
+
+
 class RemoteCall:
     def __init__(
         self,
@@ -62,12 +73,7 @@ class RemoteCall:
     ) -> None:
         self._endpoint, self._name, self._on_progress = endpoint, name, on_progress
         self._attachments: list[Attachment] = []
-        self._arguments = wire.dumps(keywords, self._attachments)
-        if len(self._arguments) > wire.most_bytes(name):
-            raise InvalidInput(
-                f"the call is over the server's limit of {size_text(wire.most_bytes(name))}",
-                f"Split it, or attach long text with {option('artifact')}.",
-            )
+        self._arguments = wire.arguments_of(name, keywords, self._attachments)
         self._about = {**caller, "id": os.urandom(16).hex(), "progress": on_progress is not None}
         self._may_wait = bool(keywords.get("wait") or keywords.get("timeout_seconds"))
         self._was_sent = self._is_stopped = self._was_throttled = False

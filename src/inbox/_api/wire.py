@@ -11,7 +11,7 @@ import json
 from inbox import _errors
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import Record
-from inbox._wording import Worded, from_parts
+from inbox._wording import Worded, from_parts, option, size_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +38,15 @@ _PLAIN = frozenset((str, int, float, bool, type(None)))
 
 def most_bytes(name: str) -> int:
     return MAX_PLAN_BYTES if name == "plan" else MAX_CALL_BYTES
+
+
+def arguments_of(name: str, keywords: dict[str, Any], attachments: list[Attachment]) -> bytes:
+    if len(arguments := dumps(keywords, attachments)) > most_bytes(name):
+        raise InvalidInput(
+            f"the call is over the server's limit of {size_text(most_bytes(name))}",
+            f"Split it, or attach long text with {option('artifact')}.",
+        )
+    return arguments
 
 
 def dumps(value: Any, attachments: list[Attachment] | None = None) -> bytes:
@@ -107,6 +116,8 @@ def _built(tag: str, fields: dict[str, Any]) -> Any:
 def class_named(tag: str) -> Any:
     """The class of a record or an error. A caller has imported the rule, and with it the rule's records."""
     if tag not in _classes:
+        _classes.update({each.__name__: each for each in records()})
+    if tag not in _classes and tag not in vars(_errors):
         __import__("inbox._results")
         _classes.update({each.__name__: each for each in records()})
     kind = _classes.get(tag) or vars(_errors).get(tag)
