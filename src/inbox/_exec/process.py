@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from inbox._exec.output import Capture, censored, with_last_line
+from inbox._exec.trace import Trace
 from inbox._exec.watchdog import WATCHDOG, ProcessTree, start_apart
 
 # Gets the name of a stream, and each piece of it as it comes.
@@ -63,6 +64,40 @@ class Launch:
     env: dict[str, str] | None = None
     # Secrets, and what replaces each in the output.
     hide: Mapping[str, str] = field(default_factory=dict)
+    trace: Trace | None = None
+
+
+def start(launch: Launch, stderr: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
+    """Once the command has ended, the caller clears the launch's trace."""
+    try:
+        process = start_apart(launch.command, launch.folder, launch.env, subprocess.PIPE, stderr)
+    except OSError:
+        if launch.trace:
+            launch.trace.clear()
+        raise
+    if launch.trace:
+        launch.trace.started(process.pid)
+    return process
+
+
+def capture(
+    launch: Launch, stdin: bytes = b"", timeout_seconds: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run a command for its exact output. One whose time is up is killed. Raises `OSError` like `Process`."""
+    with start(launch) as process:
+        WATCHDOG.allow(process.pid, float("inf"))
+        try:
+            out, said = process.communicate(stdin, timeout_seconds)
+        except subprocess.TimeoutExpired as late:
+            out, said = late.stdout or b"", late.stderr or b""
+        finally:
+            ProcessTree(process.pid).kill()
+            WATCHDOG.forget(process.pid)
+            code = process.wait()
+            if launch.trace:
+                code = launch.trace.code(code)
+                launch.trace.clear()
+    return subprocess.CompletedProcess(launch.command, code, out, said)
 
 
 def run(
@@ -124,7 +159,9 @@ class Process:
         self.stdout, self.stderr = Capture("stdout", only_the_end), Capture("stderr")
         self._on_exit, self._on_output = on_exit, on_output
         stderr = subprocess.STDOUT if only_the_end else subprocess.PIPE
-        self._process = start_apart(launch.command, launch.folder, launch.env, subprocess.PIPE, stderr)
+        self._process = start(launch, stderr)
+        self._trace = launch.trace
+        self._code: int | None = None
         self._over = False
         self._lock = threading.Lock()
         self.allow(float("inf"))
@@ -136,7 +173,10 @@ class Process:
 
     @property
     def code(self) -> int | None:
-        return self._process.returncode
+        seen = self._process.returncode
+        if self._code is not None or seen is None:
+            return self._code
+        return self._trace.code(seen) if self._trace else seen
 
     @property
     def cause(self) -> str:
@@ -181,9 +221,12 @@ class Process:
                 pass
             tree.kill()
         self._process.wait()
+        self._code = self.code
         with self._lock:
             self._over = True
             WATCHDOG.forget(self._process.pid)
+        if self._trace:
+            self._trace.clear()
         self._join_readers(_DRAIN_SECONDS if sys.platform == "win32" else 60)
 
     def discard(self) -> None:

@@ -42,6 +42,8 @@ class Reach:
     network: bool = False
     # A home that outlasts the program, in place of an empty one that is thrown away.
     home: Path | None = None
+    # A lasting cache for package managers. Only a set-up can write it.
+    cache: Path | None = None
 
     def __or__(self, other: Reach) -> Reach:
         return Reach(
@@ -53,6 +55,7 @@ class Reach:
             (*other.path, *self.path),
             self.network or other.network,
             other.home or self.home,
+            other.cache or self.cache,
         )
 
 

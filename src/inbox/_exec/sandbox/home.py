@@ -1,0 +1,94 @@
+"""Furnishes a confined program's home: the package managers' settings, their cache, and the hooks' cache."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from inbox._exec.environment import is_secret, without_url_credentials
+from inbox._exec.folders import put_file
+
+# Each file of settings, and the variable by which the user may have moved it.
+_SETTINGS = {
+    ".npmrc": "NPM_CONFIG_USERCONFIG",
+    ".yarnrc": "",
+    ".yarnrc.yml": "",
+    ".config/pnpm/rc": "",
+    ".config/pip/pip.conf": "PIP_CONFIG_FILE",
+    ".pip/pip.conf": "",
+    ".config/uv/uv.toml": "UV_CONFIG_FILE",
+    ".config/pypoetry/config.toml": "",
+    ".config/go/env": "GOENV",
+    ".cargo/config.toml": "",
+    ".cargo/config": "",
+}
+_MOVED_FOLDERS = {".config": "XDG_CONFIG_HOME", ".cargo": "CARGO_HOME"}
+# Variables that would send a package manager to the user's own folders.
+USERS_FOLDERS = (
+    *filter(None, _SETTINGS.values()),
+    *("*_DIR", "*_FOLDER", "*_HOME", "*_CACHE", "*_PREFIX", "*_PATH", "UV_PROJECT*", "PIP_TARGET"),
+)
+_SETTING = re.compile(r"""(\s*)(?:["']?//\S*:)?["']?([\w.@:-]+)["']?\s*[=:\s]\s*(.*)""")
+_INLINE_KEY = re.compile(r"""[{,]\s*["']?([\w-]+)["']?\s*[=:]""")
+
+
+def cache_variables(cache: Path, is_writable: bool) -> dict[str, str]:
+    """Cargo and Go build from their caches, so a program that only reads the cache needs those two too."""
+    folders = {"CARGO_HOME": ".cargo", "GOMODCACHE": "go"}
+    if is_writable:
+        folders |= {"XDG_CACHE_HOME": ".cache", "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn"}
+        folders |= {"npm_config_store_dir": "pnpm"}
+    else:
+        folders = {name: folder for name, folder in folders.items() if (cache / folder).is_dir()}
+    return {name: str(cache / folder) for name, folder in folders.items()}
+
+
+def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> None:
+    for name, variable in _SETTINGS.items():
+        top, *rest = name.split("/")
+        folder = outside.get(_MOVED_FOLDERS.get(top, "")) or Path.home() / top
+        source = outside.get(variable) or outside.get(variable.lower()) or Path(folder, *rest)
+        # A program that has put something in the way goes without.
+        with suppress(OSError):
+            text = without_secrets(os.fsdecode(Path(source).read_bytes()))
+            if top == ".cargo":
+                put_file(cargo_home.parent, [cargo_home.name, *rest], text)
+            else:
+                put_file(home, [top, *rest], text)
+
+
+def without_secrets(settings: str) -> str:
+    """Takes INI, TOML or YAML. Comments go too, since old tokens are left in them."""
+    kept, dropped_at = [], None
+    for line in settings.removeprefix("\ufeff").splitlines():
+        indent = len(line) - len(line.lstrip())
+        if not line.strip() or line.lstrip().startswith(("#", ";")):
+            continue
+        if dropped_at is not None and (indent > dropped_at or line.strip() in ("]", '"""')):
+            continue
+        dropped_at = None
+        setting = _SETTING.match(line)
+        is_address = line.lstrip().startswith(("http://", "https://"))
+        names = [setting[2], *_INLINE_KEY.findall(line)] if setting and not is_address else []
+        # npm has nothing but credentials in the lines that start with a registry.
+        if any(map(is_secret, names)) or re.match(r"""\s*["']?//.*:[^\s/]+["']?\s*[= ]""", line):
+            dropped_at = indent
+        else:
+            kept.append(re.sub(r"\s+#.*", "", without_url_credentials(line)))
+    return "".join(f"{line}\n" for line in kept)
+
+
+def lend_hook_cache(outside: Mapping[str, str], home: Path) -> list[Path]:
+    """Returns what must be readable. pre-commit writes to its index at each run, so that is a copy."""
+    cache = Path(outside.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    theirs, ours = Path(outside.get("PRE_COMMIT_HOME") or cache / "pre-commit"), home / ".cache/pre-commit"
+    if not os.path.isfile(theirs / "db.db"):
+        return []
+    with suppress(OSError):
+        ours.mkdir(parents=True)
+        shutil.copyfile(theirs / "db.db", ours / "db.db")
+    return [theirs]
