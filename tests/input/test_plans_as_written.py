@@ -82,6 +82,12 @@ def test_a_heading_keeps_its_steps_with_their_text_and_code(read):
     assert plan["context"] == "# P\nGoal"
 
 
+def test_the_rest_of_a_task_that_nested_code_let_out_still_reaches_it(read):
+    nested = "```markdown\n```sh\nls\n```\n## Usage\nThe rest\n"
+    first, _ = read(f"# P\n### Task 1: A\n{nested}### Task 2: B\n")["tasks"]
+    assert first["context"].endswith("## Usage\nThe rest")
+
+
 def test_much_text_between_tasks_goes_to_its_neighbours_only(read):
     text = "".join(f"- [ ] Do {n}\n\nText {n} {'.' * 200}\n\n" for n in range(500))
     tasks = read(text)["tasks"]
@@ -202,7 +208,10 @@ def test_a_no_break_space_is_named_as_the_cause(read, name, text):
         read(text, name)
 
 
-@pytest.mark.parametrize(("text", "is_named"), [('check =\xa0"a"', True), ('check = "a\xa0b"\nx', False)])
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [('check =\xa0"a"', True), ('check = "make\xa0test"', True), ('check = "a\xa0b"\nx', False)],
+)
 def test_a_no_break_space_is_named_in_the_settings(tmp_path, text, is_named):
     (tmp_path / "inbox.toml").write_text(text, encoding="utf-8")
     with pytest.raises(InvalidInput) as refusal:

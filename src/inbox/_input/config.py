@@ -216,7 +216,7 @@ def _shell_command(table: Table, key: str) -> str | None:
         raise InvalidInput(
             f"`{key}` cannot be {quoted(value)}", f'Write a shell command: {key} = "make {key}".'
         )
-    return value
+    return None if value is None else values.shell_command(value, key)
 
 
 def _words(value: object, key: str) -> list[str]:

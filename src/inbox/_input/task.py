@@ -55,6 +55,8 @@ class Task:
         self.max_rounds = None if max_rounds is None else values.count(max_rounds, "max_rounds")
         self.paths = values.path_patterns(paths)
         self.check = optional_text(check, "check", _MOST_CHECK_BYTES)
+        if self.check:
+            values.shell_command(self.check, "check")
         self.context = optional_text(context, "context", MOST_CONTEXT_BYTES)
         if self.to is not None and self.to == self.reviewer:
             raise values.own_review(self.to)

@@ -56,6 +56,14 @@ def text(
     return value
 
 
+def shell_command(command: str, name: str) -> str:
+    """Refuses a no-break space between words, which a shell would take for a letter."""
+    unquoted = command.partition('"')[0].partition("'")[0]
+    if any(space in unquoted for space in NO_BREAK_SPACES):
+        raise InvalidInput(f"`{name}` holds a no-break space: {quoted(command)}", RETYPE_SPACES)
+    return command
+
+
 def label(value: object, flag: str) -> str:
     """An id, a run's name, a key or the like: one short line."""
     trimmed = text(value, flag, 512).strip()

@@ -84,6 +84,17 @@ class Surroundings:
             if each not in self._whole and each not in self._headings
         ]
 
+    def after(self, heading: Section, following: Section) -> list[str]:
+        """The text of the sections that open between two tasks.
+
+        It may be the rest of the first: code nested in code ends the outer block, and lets its headings out.
+        """
+        opened = [each for each in following.lineage()[:-1] if each.start > heading.start]
+        texts = [
+            self._outline.text(each.start, below.start) for each, below in pairwise([*opened, following])
+        ]
+        return ["After this task, the plan goes on:", *texts] if any("\n" in text for text in texts) else []
+
     def between(self, section: Section) -> dict[Box, list[str]]:
         """For each task among the section's boxes, the texts that follow one of them."""
         boxes = [box for box in section.boxes if box in self._boxes]

@@ -105,6 +105,8 @@ def _read_headings(outline: Outline, headings: list[Section], boxes: set[Box]) -
         if all(box.is_finished for box in own) and (own or _DONE_HEADING.search(title)):
             item.state = "finished"
         item.body, item.context = outline.text(heading.text_start, heading.end), around.within(heading)
+        if at + 1 < len(headings):
+            item.context += around.after(heading, headings[at + 1])
         item.depends_on = checklist.ids_needed(title)
         if heading.parent is not headings[at - 1].parent:
             stages.end_stage()

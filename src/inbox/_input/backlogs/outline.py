@@ -81,7 +81,7 @@ class Outline:
     def text(self, start: int, end: int) -> str:
         """Those lines, without the blank ones and the rules around them."""
         kept = [at for at in range(start, end) if self.lines[at].strip() and at not in self._rules]
-        return "\n".join(self.lines[kept[0] : kept[-1] + 1]) if kept else ""
+        return "\n".join(map(str.rstrip, self.lines[kept[0] : kept[-1] + 1])) if kept else ""
 
     def details(self, box: Box) -> str:
         rest = self.lines[box.details_start : box.end]
