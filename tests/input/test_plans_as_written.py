@@ -141,7 +141,7 @@ def test_beads_offers_only_what_is_ready(read):
         {"id": "later", "defer_until": "2999-01-01"},
         {"id": "wisp", "ephemeral": True},
         {"id": "fallback", **edge("free", "conditional-blocks")},
-        {"id": "won", "status": "closed", "close_reason": "Done"},
+        {"id": "won", "status": "closed", "close_reason": "Fixed the timeout"},
         {"id": "needless", **edge("won", "conditional-blocks")},
         {"id": "lost", "status": "closed", "close_reason": "Failed twice"},
         {"id": "needed", **edge("lost", "conditional-blocks")},

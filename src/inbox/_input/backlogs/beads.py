@@ -17,7 +17,8 @@ _HEADINGS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "
 _BLOCKING = ("blocks", "conditional_blocks", "waits_for")
 # A parent that someone has begun does not hold its children back.
 _BEGUN = ("in_progress", "hooked")
-# The words by which beads tells from a `close_reason` that an issue failed.
+# The words by which beads tells from a `close_reason` that an issue failed. Here the reason must
+# start with one, or "Fixed the timeout" would run a rollback after a success.
 _FAILURE = re.compile(
     r"(?i)failed|rejected|wontfix|won't fix|cancell?ed|abandoned|blocked|error|timeout|aborted"
 )
@@ -147,9 +148,7 @@ class _Family:
 
     def _has_failed(self, key: str) -> bool:
         record = self._records.get(key, {})
-        return word_of(record, "status") == "closed" and bool(
-            _FAILURE.search(text_of(record, "close_reason"))
-        )
+        return word_of(record, "status") == "closed" and bool(_FAILURE.match(text_of(record, "close_reason")))
 
     def _text(self, key: str) -> str:
         """What a parent says to its children."""
