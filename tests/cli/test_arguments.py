@@ -5,8 +5,10 @@ import json
 import pytest
 
 import inbox
+from inbox import Inbox
 from inbox._commands import all_commands
 from inbox._commands.options import CONTENT
+from support.lease import runners_lease, variables
 
 BODY = "---\n`ls` $(ls) 'a' \"b\" ✓完成😀\r\n"
 
@@ -126,10 +128,11 @@ def test_the_command_table_matches_the_library():
 
 
 def test_a_runners_command_does_not_take_its_siblings_mail(cli):
-    mine, siblings = cli.held(), cli.held()
+    mine, siblings = cli.sent(to="worker-a"), cli.held()
+    with Inbox(cli.db, "worker-a") as runner:
+        env = {"INBOX_AGENT": "worker-a", **variables(runners_lease(runner, mine))}
     for thread in (siblings, mine):
         cli("send", "--from", "leader", "--thread", thread, "--summary", "Change")
-    env = {"INBOX_AGENT": "worker-a", "INBOX_JOB": f"{mine}:worker-a"}
     assert [each["thread_id"] for each in cli("read", env=env).data["messages"]] == [mine]
     cli("read", env=env).error(10, "no_matching_work")
     cli("done", "--agent", "worker-a", "--thread", siblings).error(30, "unread_messages")

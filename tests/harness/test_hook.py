@@ -11,9 +11,16 @@ import pytest
 from inbox._harness.hook import CONTEXT_BYTES, MOST_BLOCKS_IN_A_ROW, MOST_REMINDERS, Hook
 from inbox._harness.waking import wait_for_mail
 from support import PATIENCE, git, until_asleep
+from support.lease import runners_lease, variables
 
 # The hook's rules are tested on every back end in tests/rules.
 pytestmark = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+
+
+def under_a_runner(monkeypatch, inbox, thread):
+    for name, value in variables(runners_lease(inbox, thread)).items():
+        monkeypatch.setenv(name, value)
+    return thread
 
 
 def event(name, **fields):
@@ -152,9 +159,9 @@ def test_a_subagent_keeps_the_lease_but_gets_no_mail(clock, team):
 
 
 def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
-    mine, other = team.blocked(), team.held()
+    mine, other = under_a_runner(monkeypatch, team.a, team.sent()), team.held()
+    team.a.update(mine, status="blocked", summary="Which?")
     team.leader.send(thread=other, summary="For the other job")
-    monkeypatch.setenv("INBOX_JOB", f"{mine}:worker-a")
     assert said(team.a) == said(team.a, "Stop") == ""
     team.leader.reply(mine, summary="For this job")
     assert "For this job" in said(team.a)
@@ -162,8 +169,7 @@ def test_under_inbox_work_it_minds_only_its_own_thread(team, monkeypatch):
 
 
 def test_under_inbox_work_the_agent_is_not_told_to_claim_or_close(team, monkeypatch):
-    thread = team.held()
-    monkeypatch.setenv("INBOX_JOB", f"{thread}:worker-a")
+    thread = under_a_runner(monkeypatch, team.a, team.sent())
     start = said(team.a, "SessionStart")
     assert f"inbox show {thread}" in start and "inbox claim --wait" not in start
     assert said(team.a, "Stop") == ""
@@ -347,9 +353,7 @@ def nested(inbox):
 
 @pytest.mark.parametrize("under_runner", [False, True])
 def test_a_nested_session_sees_an_instruction_but_leaves_it_to_the_holder(team, monkeypatch, under_runner):
-    thread = team.held()
-    if under_runner:
-        monkeypatch.setenv("INBOX_JOB", f"{thread}:worker-a")
+    thread = under_a_runner(monkeypatch, team.a, team.sent()) if under_runner else team.held()
     said(team.a, "SessionStart")
     team.leader.send(thread=thread, summary="Keep the ledger")
     briefing, mail, stop = nested(team.a)
@@ -357,7 +361,7 @@ def test_a_nested_session_sees_an_instruction_but_leaves_it_to_the_holder(team, 
     assert said(team.a, session_id="nested") == ""
     assert team.a.status().unread == 1
     assert "Keep the ledger" in said(team.a, "Stop")
-    assert team.a.done(thread).thread.status == "done"
+    assert team.a.done(thread).unread == 0
 
 
 def test_a_nested_session_leaves_a_leaders_question_unread(team):
@@ -369,8 +373,7 @@ def test_a_nested_session_leaves_a_leaders_question_unread(team):
 
 @pytest.mark.parametrize("ending", ["Stop", "SessionEnd"])
 def test_a_command_that_the_runner_starts_again_is_the_holder(team, monkeypatch, ending):
-    thread = team.held()
-    monkeypatch.setenv("INBOX_JOB", f"{thread}:worker-a")
+    thread = under_a_runner(monkeypatch, team.a, team.sent())
     assert said(team.a) == said(team.a, ending) == ""
     team.leader.send(thread=thread, summary="Keep the ledger")
     assert "Keep the ledger" in said(team.a, "Stop", session_id="second")
@@ -417,7 +420,8 @@ def test_a_review_is_asked_for_and_the_work_sent_back(team, monkeypatch):
     team.b.claim(thread)
     assert f"inbox approve --thread {thread}" in said(team.b, "Stop")
     with monkeypatch.context() as patch:
-        patch.setenv("INBOX_JOB", f"{thread}:worker-b")
+        team.b.release(thread)
+        under_a_runner(patch, team.b, thread)
         assert "verdict" in said(team.b, "SessionStart") and "verdict" in said(team.b, "Stop")
     team.b.reject(thread, summary="The sign is wrong")
     back = said(team.a, "Stop")

@@ -4,6 +4,7 @@ import pytest
 
 from inbox import NoMatchingWork, UnreadMessages
 from inbox._api.session import Session
+from support.lease import runners_lease
 
 BUDGET = 24_000
 
@@ -218,7 +219,7 @@ def test_done_is_refused_until_every_instruction_has_fitted_an_answer(team):
 
 
 def test_a_runners_command_leaves_a_delegated_thread_to_the_sibling_that_holds_it(team):
-    mine = Session(team.a, job=(team.held(), "worker-a"))
+    mine = Session(team.a, lease=runners_lease(team.a, team.sent()))
     siblings, anothers = (mine.send(pool="p", summary="Part").thread.thread_id for _ in range(2))
     team.a.claim(siblings)
     team.leader.send(thread=siblings, summary="Stop")
@@ -228,9 +229,25 @@ def test_a_runners_command_leaves_a_delegated_thread_to_the_sibling_that_holds_i
         team.a.done(siblings)
 
 
+def test_a_runners_command_keeps_to_its_own_mail_after_its_lease_has_ended(team):
+    lease = runners_lease(team.a, team.sent())
+    team.leader.send(thread=team.held(), summary="For a sibling")
+    team.leader.cancel(lease[0])
+    assert [each.thread_id for each in Session(team.a, lease=lease).read().messages] == [lease[0]]
+
+
+def test_a_lease_that_was_taken_by_hand_hides_no_mail(team):
+    claim, other = team.a.claim(team.sent()), team.held()
+    worker = Session(team.a, lease=(claim.thread.thread_id, claim.lease.lease_token))
+    for end in (lambda: None, lambda: worker.done(claim.thread.thread_id)):
+        end()
+        team.leader.send(thread=other, summary="Change")
+        assert [each.thread_id for each in worker.read().messages] == [other]
+
+
 def test_a_runners_command_may_read_under_another_name(team):
-    job, thread = (team.held(), "worker-a"), team.sent(to="worker-b")
-    assert Session(team.b, job=job).read().messages[0].thread_id == thread
+    lease, thread = runners_lease(team.a, team.sent()), team.sent(to="worker-b")
+    assert Session(team.b, lease=lease).read().messages[0].thread_id == thread
 
 
 def test_a_refused_done_shows_an_instruction_however_much_came_before_it(team):

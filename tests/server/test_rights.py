@@ -12,7 +12,7 @@ from support.mcp import Official
 
 SEEING = "init own_name list fetch status search watch wait wait_reply show artifact logs "
 SEEING += "own_commits names_starting"
-MAIL = "read hook_look hook_report hook_wait confirm_delivery take_mail"
+MAIL = "read hook_thread hook_look hook_report hook_wait confirm_delivery take_mail"
 HOLDING = "update ask renew release done fail approve reject send reply"
 RUNNING = (
     "claim token_for_lease check_in wait_for_work thread_to_try claim_state rewind_questions spending "

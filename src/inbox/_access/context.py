@@ -65,6 +65,7 @@ class ServedContext(Context):
         super().__init__(line.store, caller, line, deferred)
         self.identity, self.right, self._request = identity, right, request
         self.resumed, self.on_progress = request.resumed, line.on_progress
+        self._own_thread = identity.thread
         self.sees_everything = identity.sees_everything
         self.is_narrowed = not identity.sees_everything
         # The thread that the call names, until the caller's standing with it has been checked.

@@ -99,7 +99,7 @@ class Served(Backend):
         self.caller = Caller(
             None if is_nameless else asked.agent or identity.name,
             budget=asked.budget,
-            own_thread=identity.thread if is_command else asked.own_thread,
+            lease=asked.lease,
             is_runner=asked.is_runner and not is_command,
             # Whatever opens a file asks this first.
             is_database=_no_path,

@@ -84,7 +84,7 @@ class Remote(Backend):
             "agent": caller.agent,
             "anonymous": self._anonymous,
             "budget": caller.budget,
-            "own_thread": caller.own_thread,
+            "lease": caller.lease,
             "is_runner": caller.is_runner,
         }
         call = self._link.prepare(name, keywords, about, self._on_progress)

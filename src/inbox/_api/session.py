@@ -33,7 +33,7 @@ class Session(Inbox):
         folder: str | None = None,
         is_clean: bool = False,
         file_root: str | None = None,
-        job: tuple[str, str] | None = None,
+        lease: tuple[str, str] | None = None,
         is_runner: bool = False,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
@@ -43,7 +43,7 @@ class Session(Inbox):
         caller = Caller(
             name,
             budget=budget,
-            own_thread=job[0] if job and job[1] == name else None,
+            lease=lease,
             is_runner=is_runner or parent.is_runner,
             folder=folder,
             is_clean=is_clean,
@@ -81,6 +81,7 @@ class Session(Inbox):
         self._backend.stop()
 
     # A coding agent's hook, and tab completion.
+    hook_thread = method(lambda: mail.hook.hook_thread, right.MAIL_AGAIN)
     hook_look = method(lambda: mail.hook.hook_look, right.MAIL_AGAIN)
     hook_report = method(lambda: mail.hook.hook_report, right.MAIL_AGAIN)
     hook_wait = method(lambda: mail.hook.hook_wait, right.MAIL_AGAIN)

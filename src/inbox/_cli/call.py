@@ -8,7 +8,7 @@ import sys
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._commands.environment import runner_job
+from inbox._commands.environment import given_lease
 from inbox._errors import InboxError, InvalidInput, Undelivered, without_passwords
 from inbox._input import values
 from inbox._model import OUTPUT_BUDGET_BYTES, BroadcastResult, ClaimResult, ThreadResult
@@ -119,7 +119,7 @@ class Call:
             deferred=True,
             # In another encoding, escapes may take three times the room.
             budget=OUTPUT_BUDGET_BYTES // (1 if _prints_utf8() else 3),
-            job=runner_job(),
+            lease=given_lease(),
             on_progress=on_progress,
         )
         self._sessions.append(session)

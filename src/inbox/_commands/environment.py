@@ -30,7 +30,9 @@ def run_method(inbox: Inbox, command: Command, keywords: dict[str, Any]) -> Any:
     return getattr(inbox, command.method)(**keywords)
 
 
-def runner_job() -> tuple[str, str] | None:
-    """If `inbox work` started this process: for which thread, and under which name."""
-    thread, _, agent = os.environ.get("INBOX_JOB", "").partition(":")
-    return (thread, agent) if agent else None
+def given_lease() -> tuple[str, str] | None:
+    """The thread and the lease's token that this process was started with."""
+    thread, token = (os.environ.get(name, "").strip() for name in ("INBOX_THREAD", "INBOX_LEASE_TOKEN"))
+    # Anything else is no lease, and must not get in the way of a command that needs none.
+    is_lease = all(each.isascii() and each.isidentifier() and len(each) < 64 for each in (thread, token))
+    return (thread, token) if is_lease else None

@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
     R = TypeVar("R", bound=Result)
 
+# A lease that has ended leaves no token behind, but its command may still be running.
+_RUNNERS_LEASE = """SELECT 1 AS found FROM threads t WHERE thread_id = ? AND CASE WHEN lease_token = ?
+    THEN by_runner = 1 AND ? IN (assigned_to, lapsed_agent)
+    ELSE EXISTS (SELECT 1 FROM attempts a WHERE a.thread_id = t.thread_id AND a.agent = ?) END"""
+
 
 class _Overdue(Exception):
     """A lease or a backoff has run out, and that must be applied before anything else."""
@@ -50,6 +55,7 @@ class Context:
         self.undelivered: list[Row] | None = [] if deferred else None
         self._parent = parent
         self._stopped = False
+        self._own_thread: str | None = None
         self._guard: _thread.LockType = parent._guard if parent else _thread.allocate_lock()
         self._sleepers: dict[Subscription, Context] = parent._sleepers if parent else {}
 
@@ -57,6 +63,14 @@ class Context:
         if self.agent is None:
             raise NoName("this needs to know who you are", phrase("give_name"))
         return self.agent
+
+    def own_thread(self, view: View) -> str | None:
+        """The thread of a runner's command, which shares its name with others and leaves them their mail."""
+        if self._own_thread is None and self.caller.lease is not None:
+            thread_id, token = self.caller.lease
+            if view.one(_RUNNERS_LEASE, (thread_id, token, self.agent, self.agent)):
+                self._own_thread = thread_id
+        return self._own_thread
 
     def with_thread_ids(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """The keywords with an id wherever a thread is named by its key or by the start of its id."""

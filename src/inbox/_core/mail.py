@@ -24,7 +24,7 @@ _CALLS_TO_REVIEW = """unread = 1 AND event_id IN (SELECT e.event_id FROM threads
 
 
 def mail_heads(context: Context, view: View, where: str, *given: int, to: str = "to_agent") -> list[Row]:
-    own_thread = context.caller.own_thread
+    own_thread = context.own_thread(view)
     if own_thread is None:
         return view.heads(f"{to} = ? AND {where}", (view.agent, *given))
     return view.heads(f"{to} = ? AND {_OWN_OR_DELEGATED} AND {where}", (view.agent, own_thread, *given))

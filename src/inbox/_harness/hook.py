@@ -6,7 +6,7 @@ import json
 import re
 
 from inbox._api.session import Session
-from inbox._commands.environment import runner_job
+from inbox._commands.environment import given_lease
 from inbox._harness.sessions import PROMPTS, Sessions
 
 TYPE_CHECKING = False
@@ -42,9 +42,9 @@ class Hook:
         """`write` must return only once stdout has taken the text. The agent's commands need `flags` too."""
         self._event, self._write, self._flags = event, write, flags
         self._name = event.get("hook_event_name")
-        self._inbox = Session(inbox, budget=CONTEXT_BYTES, job=runner_job())
+        self._inbox = Session(inbox, budget=CONTEXT_BYTES, lease=given_lease())
         self._agent = inbox.agent or ""
-        self._sessions = Sessions(event, inbox)
+        self._sessions = Sessions(event, self._inbox)
         self._caller: dict[str, Any] = {"session": self._sessions.id}
         # The ids of unread messages that have reached this session, and of those that may not have.
         self._shown: list[str] = []
@@ -110,10 +110,9 @@ class Hook:
     def _briefing(self, found: HookView) -> str:
         from inbox._harness import wording
 
-        job = runner_job()
-        if job and job[1] == self._agent:
+        if own_thread := self._sessions.own_thread:
             is_review = any(each.step == "review" for each in found.held)
-            parts = [wording.runner_briefing(job[0], is_review)]
+            parts = [wording.runner_briefing(own_thread, is_review)]
             parts += [wording.GUEST] if self._is_guest(found) else []
         else:
             parts = [wording.briefing(self._inbox.status().to_dict())]

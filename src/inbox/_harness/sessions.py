@@ -9,14 +9,14 @@ from __future__ import annotations
 import os
 import time
 
-from inbox._commands.environment import runner_job
+from inbox._commands.environment import given_lease
 from inbox._harness.memory import Memory, digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from inbox._api.inbox import Inbox
+    from inbox._api.session import Session
 
 PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 # A turn with no event for this long was interrupted.
@@ -36,11 +36,12 @@ def is_attended_claude(event: dict[str, Any]) -> bool:
 class Sessions:
     """The sessions of one agent, as seen from the event of one of them."""
 
-    def __init__(self, event: dict[str, Any], inbox: Inbox) -> None:
+    def __init__(self, event: dict[str, Any], inbox: Session) -> None:
         self._event = event
+        lease = given_lease()
+        self.own_thread = inbox.hook_thread() if lease else None
         # A runner's commands share a name, so each of its claims counts as an agent of its own.
-        job = runner_job()
-        self._agent = (inbox.db, inbox.agent, job, job and os.environ.get("INBOX_LEASE_TOKEN"))
+        self._agent = (inbox.db, inbox.agent, self.own_thread and lease)
         self.id = digest(event.get("session_id"))
 
     def memory(self, topic: str = "") -> Memory:

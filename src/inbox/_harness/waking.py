@@ -12,7 +12,7 @@ from typing import Any
 
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._commands.environment import runner_job
+from inbox._commands.environment import given_lease
 from inbox._errors import NoMatchingWork
 from inbox._harness.sessions import Sessions, is_attended_claude
 from inbox._harness.wording import wake_up
@@ -26,7 +26,8 @@ def wait_for_mail(event: dict[str, Any], inbox: Inbox) -> str | None:
     """Returns the words to wake the agent with. The mail stays unread, since no one may be listening."""
     if event.get("agent_id") or not _runs_in_background(event):
         return None
-    sessions = Sessions(event, inbox)
+    mail = Session(inbox, lease=given_lease())
+    sessions = Sessions(event, mail)
     with sessions.memory() as own:
         session = own.values.get("id", sessions.id)
     # Every stop starts a waiter, and only the latest is to stay.
@@ -41,7 +42,6 @@ def wait_for_mail(event: dict[str, Any], inbox: Inbox) -> str | None:
         with sessions.memory("waiter") as waiter:
             return waiter.values.get("pid") == os.getpid() and _is_heard()
 
-    mail = Session(inbox, job=runner_job())
     threading.Thread(target=_close_unless, args=(is_wanted, mail), daemon=True).start()
     try:
         mail.hook_wait(session, after_event=woken_through)

@@ -15,7 +15,7 @@ class Caller:
         agent: str | None = None,
         *,
         budget: int | None = None,
-        own_thread: str | None = None,
+        lease: tuple[str, str] | None = None,
         is_runner: bool = False,
         folder: str | None = None,
         is_clean: bool = False,
@@ -25,8 +25,8 @@ class Caller:
         self.agent = agent
         # If set, an answer keeps its messages within this many bytes.
         self.budget = budget
-        # Set for a runner's command, which shares its name with others and must leave them their mail.
-        self.own_thread = own_thread
+        # The thread and the lease's token that the caller was started with. See `Context.own_thread`.
+        self.lease = lease
         # Set for `inbox work` itself, and not for its commands.
         self.is_runner = is_runner
         # The working directory, if it is not the process's.

@@ -20,7 +20,7 @@ from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.names import saved_name
 from inbox._api.session import Session
-from inbox._commands.environment import run_method, runner_job
+from inbox._commands.environment import given_lease, run_method
 from inbox._errors import InboxError
 from inbox._mcp.arguments import find_tool, keywords_for
 from inbox._mcp.calls import Calls
@@ -105,5 +105,5 @@ class _Handlers:
             budget=OUTPUT_BUDGET_BYTES,
             folder=self.folder,
             file_root=self.root,
-            job=runner_job(),
+            lease=given_lease(),
         )

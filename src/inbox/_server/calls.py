@@ -106,10 +106,11 @@ class _Call:
             raise TypeError("attachments")
         if len(attachments) > MAX_ARTIFACTS and self._name != "plan":
             raise ValueError(f"a message takes {MAX_ARTIFACTS} artifacts at most")
+        lease = about.get("lease") or None
         caller = Caller(
             values.optional_name(about.get("agent"), "agent"),
             budget=None if about.get("budget") is None else values.count(about["budget"], "the budget"),
-            own_thread=values.optional_label(about.get("own_thread"), "thread"),
+            lease=lease and (values.label(lease[0], "thread"), values.label(lease[1], "lease_token")),
             is_runner=bool(about.get("is_runner")),
         )
         self._line = line = self._gate.line(self._identity, caller, True, bool(about.get("anonymous")))
@@ -134,9 +135,7 @@ class _Call:
             content = vars(outcome).pop("content")
             return answers.download(content, {wire.RESULT_HEADER: wire.dumps({"result": outcome}).hex()})
         is_error = isinstance(outcome, InboxError)
-        answer = {"error" if is_error else "result": outcome, "shown": self._line.shown()}
-        if self._name == "read":
-            answer["unread"] = self._line.shown(only_unread=True)
+        answer = self._line.answer(self._name, outcome)
         if isinstance(outcome, ClaimResult):
             self.claim = outcome
             answer["confirm"] = [outcome.thread.thread_id, outcome.lease.lease_token]

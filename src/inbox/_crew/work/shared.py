@@ -84,7 +84,6 @@ class Shared:
             "INBOX_AGENT": claim.lease.agent,
             "INBOX_THREAD": claim.thread.thread_id,
             "INBOX_LEASE_TOKEN": claim.lease.lease_token,
-            "INBOX_JOB": f"{claim.thread.thread_id}:{claim.lease.agent}",
         }
         env.pop("INBOX_NOTIFY_URLS", None)  # they hold secrets
         if shutil.which("inbox") is None:

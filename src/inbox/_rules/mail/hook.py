@@ -56,12 +56,14 @@ class _Sessions:
     """Tells which session each of the agent's claims belongs to."""
 
     def __init__(self, context: Context, session: str, main: str | None, claimed: list[str] | None) -> None:
-        self._agent, self._own_thread = context.named(), context.caller.own_thread
+        self._context, self._agent = context, context.named()
+        self._own_thread: str | None = None
         self.session, self._main = values.label(session, "session"), values.optional_label(main, "main")
         self._claimed = _ids(claimed, "claimed")
         self.is_main = self.session == self._main
 
     def claims(self, view: View) -> list[ThreadRow]:
+        self._own_thread = self._context.own_thread(view)
         held = view.threads(
             "SELECT * FROM threads WHERE assigned_to = ? AND stage IN (?, ?, ?)", (self._agent, *HELD)
         )
@@ -104,6 +106,11 @@ def _is_renewal_due(view: View, thread: ThreadRow) -> bool:
     return not thread.paused and view.now + length - (thread.due_at or 0) > min(length // 10, _LEAST_GAIN)
 
 
+def hook_thread(context: Context) -> str | None:
+    """Returns the thread for which a runner started the caller, if one did."""
+    return context.read(context.own_thread)
+
+
 def hook_look(
     context: Context,
     session: str,
@@ -131,7 +138,7 @@ def hook_look(
         claims = sessions.claims(view)
         held = [each for each in claims if sessions.holder(each) == sessions.session]
         # A runner hands in its command's work, but only the command can give a verdict.
-        has_runner = context.caller.own_thread is not None
+        has_runner = context.own_thread(view) is not None
         unfinished = [each for each in held if not each.paused and (each.step == "review" or not has_runner)]
         limit = len(skipped) + _MOST_MESSAGES + 1
         pressing = unseen(mail_heads(context, view, f"{_PRESSING} LIMIT ?", limit)) if at_stop else []

@@ -165,7 +165,9 @@ class _Mail:
 
     def empty(self) -> NoMatchingWork:
         open_threads = self.own["open_threads"]
-        progress = 0 if self.context.caller.own_thread else self.own["unread"]
+        progress = self.own["unread"]
+        if progress and self.context.read(self.context.own_thread):
+            progress = 0  # the count includes the mail of the runner's other commands
         message = f"nothing but {progress} progress note(s)" if progress else "no unread messages"
         if open_threads:
             hint = f"Carry on with your work, or wait for news: {command('read', wait=True)}"
