@@ -31,6 +31,7 @@ class Trace:
         self._record = records / f"{self.name}.jsonl"
         # Where a wrapper writes the program's true exit code.
         self.status = records / f"{self.name}.status"
+        self.ends_daemons = False
         if name is None:
             records.mkdir(parents=True, exist_ok=True)
             self._record.touch()
@@ -55,6 +56,8 @@ class Trace:
 
     def clear(self) -> None:
         """Call it once the program has ended."""
+        if self.ends_daemons:
+            _kill([self])
         for root, *parts in reversed(self._notes("point")):
             with suppress(OSError), opened(Path(root), parts[:-1]) as folder:
                 found = os.stat(parts[-1], dir_fd=folder, follow_symlinks=False)
@@ -68,9 +71,13 @@ class Trace:
             with suppress(OSError):
                 each.unlink()
 
-    def leaders(self) -> set[int]:
-        """A process id may have been used again, so its time of birth must match too."""
-        return {int(pid) for pid, birth in self._notes("process") if birth and birth == _birth(int(pid))}
+    def sessions(self, marked: set[int]) -> set[int]:
+        """Ids are used again, so a session counts only if its leader's birth or a member's mark fits."""
+        return {
+            int(pid)
+            for pid, birth in self._notes("process")
+            if int(pid) in marked or (birth and birth == _birth(int(pid)))
+        }
 
     def _note(self, *words: str) -> None:
         with self._record.open("a") as file:
@@ -87,24 +94,31 @@ class Trace:
 def end_all(records: Path) -> None:
     """Kill the programs of all launches that were never cleared, wait for their death, and clear them."""
     traces = [Trace(records, each.stem) for each in records.glob("*.jsonl")]
-    deadline = time.monotonic() + _DEATH_SECONDS
-    trees: dict[int, ProcessTree] = {}
-    while traces:
-        leaders = set(_marked_sessions([f"{MARK}={each.name}".encode() for each in traces]))
-        leaders.update(*(each.leaders() for each in traces))
-        trees = {leader: ProcessTree(leader) for leader in leaders} | trees
-        if not (living := {leader: tree for leader, tree in trees.items() if tree.members()}):
-            break
-        if time.monotonic() > deadline:
-            raise InvalidState(
-                f"A program of an earlier runner, in session {min(living)}, cannot be ended.",
-                "End it, then try again.",
-            )
-        for tree in living.values():
-            tree.kill()
-        time.sleep(0.01)
+    if traces and (living := _kill(traces)):
+        raise InvalidState(
+            f"Process {min(living)}, which an earlier runner started, cannot be ended.",
+            "End it, then try again.",
+        )
     for each in traces:
         each.clear()
+
+
+def _kill(traces: list[Trace]) -> set[int]:
+    """Returns the processes that would not die."""
+    deadline = time.monotonic() + _DEATH_SECONDS
+    trees: dict[int, ProcessTree] = {}
+    while True:
+        marked = dict(_marked([f"{MARK}={each.name}".encode() for each in traces]))
+        leaders = {pid for pid, session in marked.items() if pid == session}
+        leaders.update(*(each.sessions(set(marked.values())) for each in traces))
+        trees = {leader: ProcessTree(leader) for leader in leaders} | trees
+        living = set(marked).union(*(tree.members() for tree in trees.values()))
+        if not living or time.monotonic() > deadline:
+            return living
+        for pid in living:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
 
 
 def _ps(*words: str) -> bytes:
@@ -133,11 +147,12 @@ def _environments() -> Iterator[tuple[int, bytes]]:
                 yield int(line.split()[0]), line
 
 
-def _marked_sessions(marks: list[bytes]) -> Iterator[int]:
+def _marked(marks: list[bytes]) -> Iterator[tuple[int, int]]:
+    """Each process that bears one of the marks, with its session."""
     for pid, environment in _environments():
         with suppress(OSError):
-            if any(mark in environment for mark in marks) and (session := os.getsid(pid)) != os.getsid(0):
-                yield session
+            if any(mark in environment for mark in marks):
+                yield pid, os.getsid(pid)
 
 
 def _remove(path: str) -> None:

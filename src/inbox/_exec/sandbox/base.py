@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from inbox._exec.environment import inherited, matching, secrets_in
 from inbox._exec.process import Launch
 from inbox._exec.sandbox.policy import Place, Reach, Role
 from inbox._exec.trace import MARK, Trace, end_all
+
+_INTERPRETER = re.compile(r"python[\d.]*|(ba|da|z)?sh|node|tsx|bun|ruby|perl|php")
 
 
 class Sandbox:
@@ -47,29 +51,30 @@ class Sandbox:
         trace, outside = Trace(records(place)), inherited()
         env = {**outside, **reach.env, "PWD": folder, MARK: trace.name}
         env["PATH"] = os.pathsep.join([*(str(place.root / each) for each in reach.path), env.get("PATH", "")])
-        given = {**matching(outside, (*reach.keep, *self.grants.keep)), **reach.env}
         if isinstance(command, list) and role is Role.AGENT:
-            command = [str(self.untracked(word, place, subfolder) or word) for word in command]
-        return Launch(command, folder, env, secrets_in(given), trace)
+            command = self._found(command, place, subfolder)
+        return Launch(command, folder, env, secrets_in(self._given(reach, outside)), trace)
 
-    def untracked(self, word: str, place: Place, subfolder: str) -> Path | None:
-        """The script in the user's checkout that a relative path names, if the clone lacks it."""
-        path = os.path.normpath(self.checkout / subfolder / word)
-        is_lacking = not os.path.lexists(place.root / subfolder / word)
-        is_script = word.endswith(SCRIPTS) or (os.sep in word and os.path.isfile(path) and _can_run(path))
-        is_found = not os.path.isabs(word) and is_lacking and is_script and os.path.isfile(path)
-        return Path(path) if is_found else None
+    def _given(self, reach: Reach, outside: Mapping[str, str]) -> dict[str, str]:
+        """The variables that a program gets by name."""
+        return {**matching(outside, (*reach.keep, *self.grants.keep)), **reach.env}
+
+    def _found(self, words: list[str], place: Place, subfolder: str) -> list[str]:
+        """The command, with the checkout's copy of a program or script that the clone lacks.
+
+        Any other argument stays as it is, since the program might change the file that it names.
+        """
+        found = list(words)
+        for at, word in enumerate(words):
+            path = os.path.normpath(self.checkout / subfolder / word)
+            is_run = os.sep in word if at == 0 else _INTERPRETER.fullmatch(os.path.basename(words[at - 1]))
+            if is_run and os.path.isfile(path) and not os.path.lexists(place.root / subfolder / word):
+                found[at] = path
+        return found
 
     def end_orphans(self, place: Place) -> None:
         """End whatever a killed runner has left running in a clone. Call it before anything starts there."""
         end_all(records(place))
-
-
-SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".jar")
-
-
-def _can_run(path: str) -> bool:
-    return os.access(path, os.X_OK)
 
 
 def records(place: Place) -> Path:

@@ -16,7 +16,7 @@ from inbox._exec import environment as variables
 from inbox._exec.folders import put_link
 from inbox._exec.process import Launch, run
 from inbox._exec.sandbox import home, toolchains
-from inbox._exec.sandbox.base import SCRIPTS, Sandbox, records
+from inbox._exec.sandbox.base import Sandbox, records
 from inbox._exec.sandbox.paths import is_within, is_within_any, real
 from inbox._exec.sandbox.policy import Mount, Place, Reach, Role
 from inbox._exec.sandbox.view import View
@@ -27,6 +27,7 @@ ENTER = real(Path(__file__).with_name("enter.py"))
 PYTHON = real(getattr(sys, "_base_executable", sys.executable))
 _PACKAGE = ENTER.parents[2]
 _TRIAL_SECONDS = 60
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".jar")
 
 
 class Confining(Sandbox):
@@ -66,10 +67,12 @@ class Confining(Sandbox):
     ) -> Launch:
         reach, outside = place.reach | (more or Reach()), variables.inherited()
         trace = Trace(records(place))
+        # A namespace ends its daemons by itself.
+        trace.ends_daemons = not self.can_mount
         scratch = real(tempfile.mkdtemp(prefix="inbox-", dir=self._scratch_in(place)))
         trace.add_folder(scratch)
         view = self._view(role, place, reach, scratch)
-        given = {**variables.matching(outside, (*reach.keep, *self.grants.keep)), **reach.env}
+        given = self._given(reach, {name: outside[name] for name in outside.keys() - {"HOME", "TMPDIR"}})
         env = self._furnish(role, reach, view, outside) | given
         path = [str(self.inside(place) / each) for each in reach.path]
         if role is Role.AGENT:
@@ -79,7 +82,7 @@ class Confining(Sandbox):
         self._allow_named(command, view)
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         if role is Role.AGENT:
-            words = [self._from_checkout(word, place, subfolder, view) for word in words]
+            words = [self._from_checkout(word, view) for word in self._found(words, place, subfolder)]
         hide = variables.secrets_in(variables.matching(env, variables.PROXIES) | given)
         # Not in the clone: an empty entry in LD_LIBRARY_PATH would load its files before they are confined.
         return Launch(self._wrapped(words, env["PWD"], view, trace), "/", env, hide, trace)
@@ -107,8 +110,9 @@ class Confining(Sandbox):
         view.allowed |= {path: False for path in found if not is_within_any(path, hidden)}
         view.links |= links
         view.closed += credentials
-        view.allow(self.grants.read)
-        view.allow(self.grants.write, is_writable=True)
+        if reach.with_granted_files:
+            view.allow(self.grants.read)
+            view.allow(self.grants.write, is_writable=True)
         view.allow([*reach.read, *cache], is_ours=True)
         view.allow([*own, *reach.write, *cache * (role is Role.PREPARE)], is_writable=True, is_ours=True)
         for mount in reach.mounts:
@@ -176,7 +180,7 @@ class Confining(Sandbox):
         if role is Role.CHECK and not reach.home:
             view.allow(home.lend_hook_cache(outside, view.home))
         # So that `~/.pyenv`, or a granted `~/data`, is found under that name.
-        users, linked = Path.home(), []
+        users, linked = Path.home(), list[Path]()
         for path in sorted([*self._named_toolchains, *self.grants.read, *self.grants.write], key=str):
             if path != users and is_within(path, users) and not is_within_any(path, linked):
                 put_link(view.home, path.relative_to(users).parts, path)
@@ -216,17 +220,16 @@ class Confining(Sandbox):
                 needs = toolchains.of_program(file) if os.access(file, os.X_OK) else [file]
                 view.allow(self._apart_from_checkout(list(needs)))
 
-    def _from_checkout(self, word: str, place: Place, subfolder: str, view: View) -> str:
+    def _from_checkout(self, word: str, view: View) -> str:
         """An agent's own program may lie in the checkout. A check never gets anything from there."""
-        file = self.untracked(word, place, subfolder) or Path(word)
-        if not (os.path.isabs(file) and os.path.isfile(file)):
+        if not (os.path.isabs(word) and os.path.isfile(word)):
             return word
         # The last link stays, since a virtual environment's Python is known by it.
-        file = real(file.parent) / file.name
-        if is_within(file, view.checkout) or not os.path.isabs(word):
-            self._lend(list(toolchains.of_program(file)), view)
-            return str(self._aside(file))
-        return word
+        file = real(Path(word).parent) / Path(word).name
+        if not is_within(file, view.checkout) and not is_within(real(file), view.checkout):
+            return word
+        self._lend(list(toolchains.of_program(file)), view)
+        return str(self._aside(real(file) if is_within(real(file), view.checkout) else file))
 
 
 def _named_files(command: list[str] | str) -> Iterator[Path]:
@@ -236,7 +239,7 @@ def _named_files(command: list[str] | str) -> Iterator[Path]:
             words = shlex.shlex(command, posix=True, punctuation_chars=True)
             words.whitespace_split = True
             files = _named_files([word for word in words if word != "-c"])
-            yield from (each for each in files if each.suffix in SCRIPTS or os.access(each, os.X_OK))
+            yield from (each for each in files if each.suffix in _SCRIPTS or os.access(each, os.X_OK))
         return
     for before, word in zip(["", *command], command, strict=False):
         path = word.partition("=")[2] if word.startswith("-") else word

@@ -33,6 +33,7 @@ USERS_FOLDERS = (
     *("*_DIR", "*_FOLDER", "*_HOME", "*_CACHE", "*_PREFIX", "*_PATH", "UV_PROJECT*", "PIP_TARGET"),
 )
 _SETTING = re.compile(r"""(\s*)(?:["']?//\S*:)?["']?([\w.@:-]+)["']?\s*[=:\s]\s*(.*)""")
+_LONG_STRING = re.compile(r'("{3}|\'{3})[^\n"\']*\n.*?\1', re.DOTALL)
 _INLINE_KEY = re.compile(r"""[{,]\s*["']?([\w-]+)["']?\s*[=:]""")
 
 
@@ -64,11 +65,11 @@ def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> N
 def without_secrets(settings: str) -> str:
     """Takes INI, TOML or YAML. Comments go too, since old tokens are left in them."""
     kept, dropped_at = [], None
-    for line in settings.removeprefix("\ufeff").splitlines():
+    for line in _LONG_STRING.sub('""', settings.removeprefix("\ufeff")).splitlines():
         indent = len(line) - len(line.lstrip())
         if not line.strip() or line.lstrip().startswith(("#", ";")):
             continue
-        if dropped_at is not None and (indent > dropped_at or line.strip() in ("]", '"""')):
+        if dropped_at is not None and (indent > dropped_at or line.strip() == "]"):
             continue
         dropped_at = None
         setting = _SETTING.match(line)

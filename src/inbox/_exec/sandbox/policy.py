@@ -44,6 +44,8 @@ class Reach:
     home: Path | None = None
     # A lasting cache for package managers. Only a set-up can write it.
     cache: Path | None = None
+    # Off for inbox's own git, which would take a granted part of the checkout for the clone's work.
+    with_granted_files: bool = True
 
     def __or__(self, other: Reach) -> Reach:
         return Reach(
@@ -56,6 +58,7 @@ class Reach:
             self.network or other.network,
             other.home or self.home,
             other.cache or self.cache,
+            self.with_granted_files and other.with_granted_files,
         )
 
 
