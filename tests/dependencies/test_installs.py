@@ -6,10 +6,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.dependencies import write
 
 from inbox._clones.dependencies.installs import KEEP_SECONDS
 from inbox._exec.process import Finished, Launch
+from support.dependencies import write
 
 NPM = """#!/bin/sh
 if [ "$1" = run ]; then cp code.js node_modules/built; exit; fi

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support.dependencies import BROKEN, TILL, snapshot, venv, wheel, write
 
 from inbox._errors import InvalidInput
+from support.dependencies import BROKEN, TILL, snapshot, venv, wheel, write
 
 FINDER = "import sys\nMAPPING = {{'till': {!r}}}\nsys.path.append(MAPPING['till'])\n"
 only_unconfined = pytest.mark.parametrize("project", ["none"], indirect=True)

@@ -42,7 +42,7 @@ class Checkout:
         if not sandbox.can_mount and (named := next((e for e in commands if names(e, self.root)), None)):
             raise InvalidInput(
                 f"`{named}` names your checkout, so it would run your files in place of a task's",
-                f"Write the paths in it relative to {self.root}.",
+                f"Write the paths in it relative to {self.root}, and use `copy` for untracked files.",
             )
         if any(each.endswith(".py") for each in self.manifests.files):
             self._find_environments()

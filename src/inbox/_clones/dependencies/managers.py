@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import re
-import tomllib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from inbox._clones.dependencies.manifests import Manifests, table
 from inbox._clones.dependencies.paths import read
+from inbox._exec.sandbox.home import without_secrets
 
 
 class Kind(StrEnum):
@@ -90,17 +89,7 @@ def variables(kind: Kind, store: Path) -> dict[str, str]:
 
 def cargo_settings() -> str:
     """The user's mirrors and build settings, which Cargo looks for in its home, less their tokens."""
-    import tomlkit
-
-    def without_tokens(data: dict[str, object]) -> dict[str, object]:
-        kept = {key: value for key, value in data.items() if not re.search("token|secret|credential", key)}
-        return {key: without_tokens(each) if isinstance(each, dict) else each for key, each in kept.items()}
-
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    try:
-        return tomlkit.dumps(without_tokens(tomllib.loads(read(home / "config.toml"))))
-    except ValueError:
-        return ""
+    return without_secrets(read(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml")))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from inbox._clones.dependencies.paths import moved, names, read, real, write
+from inbox._clones.dependencies.paths import Unprovided, moved, names, read, real, write
+from inbox._exec.sandbox.toolchains import is_broad, of_program
 
 # With -I and -S it runs nothing from the checkout or from the packages.
 _ASK = """import json, site, sys, sysconfig
@@ -42,8 +43,8 @@ class Environment:
     venv: Path | None = None
 
     @staticmethod
-    def at(folder: Path) -> Environment | None:
-        """The virtual environment in a folder."""
+    def at(folder: Path, is_users: bool = True) -> Environment | None:
+        """The virtual environment in a folder. Only the user's own may make inbox run its Python."""
         config = dict(re.findall(r"^(\S+) *= *(.*?)\s*$", read(folder / "pyvenv.cfg"), re.MULTILINE))
         if not config:
             return None
@@ -51,7 +52,8 @@ class Environment:
         if python.is_relative_to(folder):  # a copy, which cannot find its library from elsewhere
             python = real(config.get("executable") or Path(config.get("home", "/"), "python3"))
         sites = (*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages"))
-        if config.get("include-system-site-packages") == "true" and (base := Environment.of(python, folder)):
+        has_system = is_users and config.get("include-system-site-packages") == "true"
+        if has_system and (base := Environment.of(python, folder)):
             sites += base.sites
         version = config.get("version_info") or config.get("version", "")
         return Environment(python, version, sites, (folder / "bin",), folder)
@@ -120,8 +122,19 @@ class Environment:
     def needs(self) -> tuple[Path, ...]:
         """The folders that a layer over it reads, among them other projects that are installed editable."""
         found = re.findall(r"""^(/.*)$|['"](/[^'"\n]{2,})['"]""", "\n".join(self.pointers.values()), re.M)
-        others = [Path(line or quoted) for line, quoted in found]
-        return tuple(filter(Path.exists, (self.python.parent.parent, *self.sites, *self.bins, *others)))
+        others = [path for each in found if not is_broad(path := Path("".join(each)))]
+        return tuple(filter(Path.exists, (*of_program(self.python), *self.sites, *self.bins, *others)))
+
+
+def installed_in(state: Path) -> Environment:
+    """An install runs other people's code, whose links must not choose what inbox reads."""
+    folder = state / "tree/.venv"
+    parts = (path for each in ("*", "bin/*", "lib/*/*", "lib/*/*/*") for path in folder.glob(each))
+    read_parts = (each for each in (folder, *parts) if not _NOT_SCRIPTS.fullmatch(each.name))
+    is_whole = all(real(each).is_relative_to(real(state)) for each in read_parts)
+    if not (is_whole and (found := Environment.at(folder, is_users=False))):
+        raise Unprovided("The install left no environment that can be lent. Install them with `prepare`.")
+    return found
 
 
 def layer(
@@ -143,10 +156,12 @@ def layer(
     for name in ("python", "python3", f"python{short}"):
         (target / "bin" / name).symlink_to(top.python)
     # Python reads these files in the order of their names, and the others may import from below.
-    write(site / "!lent.pth", "".join(f"{moved(str(s), moves)}\n" for each in below for s in each.sites))
+    if sites := "".join(f"{moved(str(folder), moves)}\n" for each in below for folder in each.sites):
+        write(site / "!lent.pth", sites)
     for each in reversed(below):
         for name, text in each.pointers.items():
-            write(site / name, moved(text, moves))
+            # What is lent may be a layer itself, as when inbox runs in a clone.
+            write(site / name.replace("!", "!below-"), moved(text, moves))
         for file, script in each.scripts.items():
             if script is None:
                 (target / "bin" / file.name).unlink(missing_ok=True)

@@ -27,9 +27,10 @@ from inbox._clones.dependencies.managers import (
 from inbox._clones.dependencies.manifests import USUAL, Manifests, name_of, table
 from inbox._clones.dependencies.node import copy_modules
 from inbox._clones.dependencies.paths import Unprovided, clear, moved, read, real, write
-from inbox._clones.dependencies.python import Environment, layer
+from inbox._clones.dependencies.python import Environment, installed_in, layer
 from inbox._clones.dependencies.sources import Source
 from inbox._exec.sandbox import Mount, Place, Reach, Role
+from inbox._exec.sandbox.toolchains import of_program
 
 _NO_LOCK = "Commit a lock file (`uv lock` makes one), or install the dependencies with `prepare`."
 
@@ -180,7 +181,7 @@ class Supply:
             layer(self._root / venv, self._inside / venv, [installed], {}, listed=True)
         self._first.append(self._inside / venv)
         self._builds.append((folder, manager.build + flags))
-        self._reach |= Reach(read=(state / "tree/.venv", installed.python.parent.parent))
+        self._reach |= Reach(read=tuple(of_program(base.python)) if base else ())
 
     def _empty_venv(self, base: Environment | None, place: Place) -> Reach:
         seen = self._clone.sandbox.inside(place) / ".venv"
@@ -188,14 +189,11 @@ class Supply:
         if base is None:
             return Reach(env=env)
         layer(place.root / ".venv", seen, [Environment(base.python, base.version, (), ())], {})
-        return Reach(read=(base.python.parent.parent,), env=env, path=(str(base.python.parent),))
+        return Reach(read=tuple(of_program(base.python)), env=env, path=(str(base.python.parent),))
 
     def _installed_in(self, state: Path) -> Environment:
-        found = Environment.at(state / "tree/.venv")
-        # The install ran other people's code, which must not choose what inbox reads or lends.
-        if not found or not all(real(e).is_relative_to(real(state)) for e in (*found.sites, *found.bins)):
-            raise Unprovided("The install left no environment in .venv. Install them with `prepare`.")
-        return found
+        self._reach |= Reach(read=(state / "tree/.venv", state / "store"))
+        return installed_in(state)
 
     def _lend_python(self, sources: Sequence[Source], has_prepare: bool) -> None:
         checkout = self._checkout
@@ -215,8 +213,7 @@ class Supply:
                 shown = self._clone.place.admin / f"lent-{number}"
                 moves[each.venv] = shown if self._clone.sandbox.can_mount else each.venv
                 self._reach |= Reach(mounts=(Mount(each.venv, str(shown)),))
-            needs = (need for lent in below for need in lent.needs)
-            self._reach |= Reach(read=tuple(e for e in needs if not _overlap(real(e), checkout.root)))
+            self._reach |= Reach(read=tuple(e for e in each.needs if not _overlap(real(e), checkout.root)))
             # A `prepare` may want to make its own there.
             if path and not has_prepare:
                 target, seen = self._root / path, self._inside / path
