@@ -41,8 +41,9 @@ def sleepers(db):
         from support.postgres import listeners
 
         return listeners(db)
-    folder = Path(f"{db}-wake")
-    return sum(not name.startswith("new-") for name in os.listdir(folder)) if folder.exists() else 0
+    from inbox._store.sqlite import wake
+
+    return len(wake.pipes(os.path.realpath(db)))
 
 
 def until_asleep(db, count=1):

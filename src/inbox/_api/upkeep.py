@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, Progress, finding
+from inbox._store.upkeep import BROKEN, OK, WARNING, Diagnosis, Progress, finding
 
 if TYPE_CHECKING:
     from inbox._upkeep.doctor import DoctorResult
@@ -20,7 +20,7 @@ __all__ = [
     "BROKEN",
     "OK",
     "WARNING",
-    "Finding",
+    "Diagnosis",
     "Progress",
     "doctor",
     "export_to_file",

@@ -18,7 +18,7 @@ CONTRADICTORY = "its fields contradict each other"
 Progress = Callable[[int, int], None]
 
 
-class Finding(Record):
+class Diagnosis(Record):
     """The outcome of one of `doctor`'s checks. Unless `status` is `ok`, `remedy` says what to do."""
 
     check: str
@@ -27,8 +27,8 @@ class Finding(Record):
     remedy: str | None
 
 
-def finding(check: str, status: str, message: str, remedy: str | None = None) -> Finding:
-    return Finding(check=check, status=status, message=message, remedy=remedy)
+def finding(check: str, status: str, message: str, remedy: str | None = None) -> Diagnosis:
+    return Diagnosis(check=check, status=status, message=message, remedy=remedy)
 
 
 def duplicate(column: str) -> str:
@@ -45,11 +45,11 @@ class RowRefused(Exception):
 class Upkeep:
     salvage: str  # what to do about a damaged database
 
-    def surroundings(self) -> Iterator[Finding]:
+    def surroundings(self) -> Iterator[Diagnosis]:
         """The checks that need no working inbox."""
         raise NotImplementedError
 
-    def health(self) -> dict[str, Callable[[], Finding]]:
+    def health(self) -> dict[str, Callable[[], Diagnosis]]:
         """The checks of an inbox that opens, by name. Each may raise an `InboxError`."""
         raise NotImplementedError
 

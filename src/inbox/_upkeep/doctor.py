@@ -14,7 +14,7 @@ from inbox._model import STATUSES, Result
 from inbox._store import CHEAP_WRITE, READ, Transaction
 from inbox._store.errors import Damaged, LockBusy
 from inbox._store.open import upkeep_of
-from inbox._store.upkeep import BROKEN, OK, WARNING, Finding, finding
+from inbox._store.upkeep import BROKEN, OK, WARNING, Diagnosis, finding
 from inbox._upkeep import invariants, paging
 
 _CLOCK_SLACK = 60 * 1_000_000
@@ -28,21 +28,21 @@ _RESTORE = (
 class DoctorResult(Result):
     db: str
     exists: bool
-    findings: list[Finding]
+    findings: list[Diagnosis]
 
 
 def doctor(context: Context) -> DoctorResult:
     store, upkeep = context.store, upkeep_of(context.store)
     result = DoctorResult(db=store.name, exists=True, findings=[])
 
-    def in_snapshot(check: Callable[[View], Finding]) -> Callable[[], Finding]:
-        def look(tx: Transaction) -> Finding:
+    def in_snapshot(check: Callable[[View], Diagnosis]) -> Callable[[], Diagnosis]:
+        def look(tx: Transaction) -> Diagnosis:
             upkeep.allow_long(tx)
             return check(View(tx, None))
 
         return lambda: store.transact(READ, look)
 
-    def database() -> Finding:
+    def database() -> Diagnosis:
         try:
             return in_snapshot(_database)()
         except NotFound:
@@ -70,14 +70,14 @@ def doctor(context: Context) -> DoctorResult:
 def doctor_of_server(url: str, ask: Callable[[], object]) -> DoctorResult:
     """Checks only that the server answers, since the database is out of reach."""
 
-    def server() -> Finding:
+    def server() -> Diagnosis:
         ask()
         return finding("server", OK, "it answers and accepts the token; check its database where it runs")
 
     return DoctorResult(db=url, exists=True, findings=[_attempt("server", server, "")])
 
 
-def _attempt(name: str, check: Callable[[], Finding], salvage: str) -> Finding:
+def _attempt(name: str, check: Callable[[], Diagnosis], salvage: str) -> Diagnosis:
     try:
         return check()
     except Damaged as error:
@@ -90,7 +90,7 @@ def _attempt(name: str, check: Callable[[], Finding], salvage: str) -> Finding:
         return finding(name, BROKEN, f"a stored value is of the wrong type: {error}", salvage)
 
 
-def _database(view: View) -> Finding:
+def _database(view: View) -> Diagnosis:
     threads = sum(view.tx.state[status] for status in STATUSES)
     message = (
         f"schema version {_store.SCHEMA_VERSION}, {threads} thread(s), latest event {view.last_event_id}"
@@ -98,12 +98,12 @@ def _database(view: View) -> Finding:
     return finding("database", OK, message)
 
 
-def _writing(context: Context) -> Finding:
+def _writing(context: Context) -> Diagnosis:
     context.store.transact(CHEAP_WRITE, lambda tx: tx.run("UPDATE inbox_state SET id = id WHERE id = 0"))
     return finding("writing", OK, "the write lock can be taken")
 
 
-def _invariants(view: View) -> Finding:
+def _invariants(view: View) -> Diagnosis:
     counters, rules = invariants.wrong_counters(view), invariants.broken_rules(view)
     if not counters and not rules:
         return finding("invariants", OK, "leases, events, cursors and counters agree")
@@ -111,7 +111,7 @@ def _invariants(view: View) -> Finding:
     return finding("invariants", BROKEN, "; ".join(rules + counters), _RESTORE if rules else recount)
 
 
-def _artifacts(view: View) -> Finding:
+def _artifacts(view: View) -> Diagnosis:
     stored, damaged, example = 0, 0, ""
     for sha256, content in paging.blobs(view):
         stored += 1
@@ -126,7 +126,7 @@ def _artifacts(view: View) -> Finding:
     return finding("artifacts", BROKEN, message, _RESTORE)
 
 
-def _clock(view: View) -> Finding:
+def _clock(view: View) -> Diagnosis:
     latest = view.one("SELECT created_at FROM events ORDER BY event_id DESC LIMIT 1")
     if latest and latest["created_at"] > view.now + _CLOCK_SLACK:
         return finding(

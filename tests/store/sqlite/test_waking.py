@@ -5,11 +5,29 @@ from support import sleepers, until_asleep
 
 
 def test_a_write_wakes_only_those_it_concerns(tmp_path):
-    concerned, other = (wake.subscribe(str(tmp_path), [topic]) for topic in ("thread:a", "thread:b"))
-    wake.notify(str(tmp_path), ["thread:a", "mail:x"])
+    concerned, other = (wake.subscribe(str(tmp_path / "db"), [topic]) for topic in ("thread:a", "thread:b"))
+    wake.notify(str(tmp_path / "db"), ["thread:a", "mail:x"])
     assert [bool(each._poll.poll(0)) for each in (concerned, other)] == [True, False]
     concerned.close(), other.close()
-    assert os.listdir(tmp_path) == []
+    assert os.listdir(tmp_path / "db-wake") == []
+
+
+def test_no_pipe_lies_in_git_and_each_repository_wakes_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(wake, "_SHARED", str(tmp_path))
+    ours, theirs = (str(tmp_path / name / ".git/inbox/inbox.db") for name in ("ours", "theirs"))
+    waiters = [wake.subscribe(db, ["thread:a"]) for db in (ours, theirs)]
+    wake.notify(ours, ["thread:a"])
+    assert [bool(each._poll.poll(0)) for each in waiters] == [True, False]
+    assert os.listdir(tmp_path) == [f"inbox-wake-{os.getuid()}"]
+    for each in waiters:
+        each.close()
+
+
+def test_a_waiter_polls_if_the_shared_folder_is_not_the_users_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(wake, "_SHARED", str(tmp_path))
+    db = str(tmp_path / ".git/inbox/inbox.db")
+    os.symlink(tmp_path, wake.folder_of(db))
+    assert isinstance(wake.subscribe(db, ["thread:a"]), wake._Polling)
 
 
 def test_a_dead_waiters_pipe_is_cleared_away(sqlite_cli):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from inbox import __version__
 from inbox._api import upkeep
 from inbox._api.inbox import Inbox
-from inbox._api.upkeep import BROKEN, OK, WARNING, Finding, finding
+from inbox._api.upkeep import BROKEN, OK, WARNING, Diagnosis, finding
 from inbox._cli.call import Call, is_terminal, write
 from inbox._errors import NotFound, StorageError
 from inbox._text.safe import line
@@ -37,7 +37,7 @@ def doctor(call: Call) -> None:
     call.report(data, "nothing is broken" + (f"; {warnings} warning(s)" if warnings else ""))
 
 
-def _setup(db: str) -> Iterator[Finding]:
+def _setup(db: str) -> Iterator[Diagnosis]:
     """Yields the state of each harness, which is never `broken`: the inbox works without them."""
     from inbox._harness.inspection import inspect_setup
 
@@ -55,7 +55,7 @@ def _setup(db: str) -> Iterator[Finding]:
         yield finding("setup", OK, "no harness is set up here; inbox setup does that")
 
 
-def _worktrees() -> Iterator[Finding]:
+def _worktrees() -> Iterator[Diagnosis]:
     """Yields a finding for each worktree that a runner made and that is still there, the largest first."""
     from inbox._git.kept import kept_worktrees
 
@@ -72,7 +72,7 @@ def _worktrees() -> Iterator[Finding]:
         )
 
 
-def _print(db: str, findings: list[Finding]) -> None:
+def _print(db: str, findings: list[Diagnosis]) -> None:
     lines = [line(db)]
     for each in findings:
         lines.append(f"{each.status:<8}{each.check:<13}{line(each.message)}")

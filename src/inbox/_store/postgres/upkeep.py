@@ -21,7 +21,7 @@ from inbox._store.upkeep import (
     OK,
     REBUILD,
     WARNING,
-    Finding,
+    Diagnosis,
     RowRefused,
     Upkeep,
     duplicate,
@@ -53,13 +53,13 @@ class PostgresUpkeep(Upkeep):
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
 
-    def surroundings(self) -> Iterator[Finding]:
+    def surroundings(self) -> Iterator[Diagnosis]:
         yield finding(
             "driver", OK, f"psycopg {psycopg.__version__} with libpq {psycopg.pq.version() // 10000}"
         )
 
-    def health(self) -> dict[str, Callable[[], Finding]]:
-        def in_snapshot(check: Callable[[Transaction], Finding]) -> Callable[[], Finding]:
+    def health(self) -> dict[str, Callable[[], Diagnosis]]:
+        def in_snapshot(check: Callable[[Transaction], Diagnosis]) -> Callable[[], Diagnosis]:
             return lambda: self._store.transact(READ, check)
 
         checks = {
@@ -120,11 +120,11 @@ def _size(tx: Transaction) -> int:
     return int(tx.all(query)[0]["size"])
 
 
-def _version(tx: Transaction) -> Finding:
+def _version(tx: Transaction) -> Diagnosis:
     return finding("version", OK, f"PostgreSQL {tx.all(_SERVER)[0]['version']}")
 
 
-def _permissions(tx: Transaction) -> Finding:
+def _permissions(tx: Transaction) -> Diagnosis:
     rights = " AND ".join(
         f"has_table_privilege(c.oid, '{each}')" for each in ("SELECT", "INSERT", "UPDATE", "DELETE")
     )
@@ -139,7 +139,7 @@ def _permissions(tx: Transaction) -> Finding:
     return finding("permissions", OK, "this role may read and write every table")
 
 
-def _settings(tx: Transaction) -> Finding:
+def _settings(tx: Transaction) -> Diagnosis:
     server = tx.all(_SERVER)[0]
     risks = {
         "fsync": "a power cut can lose messages",
@@ -152,7 +152,7 @@ def _settings(tx: Transaction) -> Finding:
     return finding("server", OK, "commits are durable and autovacuum is on")
 
 
-def _connections(tx: Transaction) -> Finding:
+def _connections(tx: Transaction) -> Diagnosis:
     server = tx.all(_SERVER)[0]
     message = f"{server['connections']} of {server['most']} in use"
     if server["connections"] > _CROWDED * server["most"]:
@@ -161,7 +161,7 @@ def _connections(tx: Transaction) -> Finding:
     return finding("connections", OK, message)
 
 
-def _waking(tx: Transaction) -> Finding:
+def _waking(tx: Transaction) -> Diagnosis:
     assert isinstance(tx, PostgresTransaction)
     if tx.connection.is_direct:
         return finding("waking", OK, "LISTEN and NOTIFY wake waiters")
@@ -169,7 +169,7 @@ def _waking(tx: Transaction) -> Finding:
     return finding("waking", WARNING, message, "If that is too slow, let waiting agents connect directly.")
 
 
-def _layout(tx: Transaction) -> Finding:
+def _layout(tx: Transaction) -> Diagnosis:
     rows = tx.all(
         "SELECT CAST(c.relname AS TEXT) AS name FROM pg_class c LEFT JOIN pg_index i ON i.indexrelid = c.oid "
         f"WHERE {_OURS} AND i.indisvalid IS NOT FALSE"
@@ -179,7 +179,7 @@ def _layout(tx: Transaction) -> Finding:
     return finding("layout", OK, f"all tables and indexes are there, and take {size_text(_size(tx))}")
 
 
-def _integrity(tx: Transaction) -> Finding:
+def _integrity(tx: Transaction) -> Diagnosis:
     """The server checks a page as it reads it. Other checks read all but the long texts."""
     tx.all(_NO_LIMITS)
     tx.all("SELECT SUM(length(summary) + length(payload) + length(body)) AS characters FROM messages")

@@ -16,7 +16,7 @@ from inbox._store.sqlite.connection import Connection
 from inbox._store.sqlite.create import DIALECT, OLDEST_SQLITE, SEARCH_TABLES
 from inbox._store.sqlite.errors import free_bytes, translate
 from inbox._store.sqlite.store import SIDE_FILES, SqliteStore
-from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Finding, finding
+from inbox._store.upkeep import BROKEN, OK, REBUILD, WARNING, Diagnosis, finding
 from inbox._wording import size_text
 
 _LARGE_WAL_BYTES = 64 << 20
@@ -36,7 +36,7 @@ def file_size(path: str) -> int:
         return 0
 
 
-def surroundings(store: SqliteStore) -> Iterator[Finding]:
+def surroundings(store: SqliteStore) -> Iterator[Diagnosis]:
     yield _version()
     if risk := mounts.network_risk(store.path):
         yield finding("file_system", WARNING, risk, mounts.REMEDY)
@@ -49,14 +49,14 @@ def surroundings(store: SqliteStore) -> Iterator[Finding]:
         yield _log(store.path)
 
 
-def _version() -> Finding:
+def _version() -> Diagnosis:
     name = f"SQLite {sqlite3.sqlite_version}"
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         return finding("version", BROKEN, f"{name} is too old", "Use a Python with SQLite 3.34 or later.")
     return finding("version", OK, name)
 
 
-def _permissions(store: SqliteStore) -> Finding:
+def _permissions(store: SqliteStore) -> Diagnosis:
     folder = os.path.dirname(store.path)
     files = [store.path + suffix for suffix in SIDE_FILES if os.path.isfile(store.path + suffix)]
     denied = [
@@ -79,7 +79,7 @@ def _permissions(store: SqliteStore) -> Finding:
     return finding("permissions", OK, f"{folder} is writable from here")
 
 
-def _room(path: str) -> Finding:
+def _room(path: str) -> Diagnosis:
     free = free_bytes(path)
     message = f"{size_text(free)} free; the database takes {size_text(file_size(path))}"
     if free < _LITTLE_ROOM_BYTES:
@@ -87,7 +87,7 @@ def _room(path: str) -> Finding:
     return finding("disk", OK, message)
 
 
-def _log(path: str) -> Finding:
+def _log(path: str) -> Diagnosis:
     size = file_size(path + "-wal")
     message = f"the write-ahead log takes {size_text(size)}"
     if size <= _LARGE_WAL_BYTES:
@@ -99,7 +99,7 @@ def _log(path: str) -> Finding:
     return finding("wal", WARNING, message, remedy)
 
 
-def integrity(connection: Connection) -> Finding:
+def integrity(connection: Connection) -> Diagnosis:
     faults = [row[0] for row in connection.db.execute(f"PRAGMA integrity_check({_MOST_FAULTS})")]
     if faults == ["ok"]:
         orphans = connection.db.execute("PRAGMA foreign_key_check")
@@ -112,7 +112,7 @@ def integrity(connection: Connection) -> Finding:
     return finding("integrity", OK, "pages, indexes and references are sound")
 
 
-def layout(connection: Connection) -> Finding:
+def layout(connection: Connection) -> Diagnosis:
     """Holds the file against a fresh one, in case another program has altered it."""
     names = "SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%' AND name NOT LIKE 'search_index_%'"
     fresh = sqlite3.connect(":memory:")
@@ -133,16 +133,17 @@ def layout(connection: Connection) -> Finding:
     return finding("layout", OK, "all tables and indexes are there")
 
 
-def waking(store: SqliteStore) -> Finding:
+def waking(store: SqliteStore) -> Diagnosis:
     subscription = store.subscribe(["doctor"])
     subscription.close()
     if sys.platform == "win32" or not isinstance(subscription, wake._Polling):
         return finding(
             "waking", OK, "waiters poll" if sys.platform == "win32" else "named pipes wake waiters"
         )
+    folder = wake.folder_of(store.path)
     return finding(
         "waking",
         WARNING,
-        f"cannot make a named pipe in {store.path}-wake, so waiters poll and wake up to 0.25 s late",
+        f"cannot make a named pipe in {folder}, so waiters poll and wake up to 0.25 s late",
         "Make that folder writable, or move the database to a file system that has named pipes.",
     )

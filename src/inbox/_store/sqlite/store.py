@@ -73,7 +73,7 @@ class SqliteStore(Store):
             finally:
                 connection.end()
             if connection.topics:
-                wake.notify(self.path + "-wake", connection.topics)
+                wake.notify(self.path, connection.topics)
             return result
         except FAILURES as error:
             if not is_busy(error):
@@ -138,7 +138,7 @@ class SqliteStore(Store):
         return translate(error, self.name, _store.lock_timeout(mode))
 
     def subscribe(self, topics: Collection[str]) -> Subscription:
-        return wake.subscribe(self.path + "-wake", topics)
+        return wake.subscribe(self.path, topics)
 
     def prepare_search(self) -> None:
         from inbox._store.search import catch_up
@@ -155,7 +155,7 @@ class SqliteStore(Store):
         return False
 
     def owns_path(self, path: str) -> bool:
-        real, pipes_folder = os.path.realpath(path), self.path + "-wake"
+        real, pipes_folder = os.path.realpath(path), wake.folder_of(self.path)
         names = [self.path + suffix for suffix in SIDE_FILES]
         return real in names or pipes_folder in (real, os.path.dirname(real))
 

@@ -15,7 +15,7 @@ from inbox._store.sqlite import health as sqlite_health
 from inbox._store.sqlite.connection import FAILURES, Connection
 from inbox._store.sqlite.errors import free_bytes
 from inbox._store.sqlite.store import SqliteStore
-from inbox._store.upkeep import CONTRADICTORY, DANGLING, Finding, RowRefused, Upkeep, duplicate
+from inbox._store.upkeep import CONTRADICTORY, DANGLING, Diagnosis, RowRefused, Upkeep, duplicate
 
 _VACUUM_STEP_PAGES = 512
 # With less room than this, the log must not grow to its usual size.
@@ -36,10 +36,10 @@ class SqliteUpkeep(Upkeep):
     def __init__(self, store: SqliteStore) -> None:
         self._store = store
 
-    def surroundings(self) -> Iterator[Finding]:
+    def surroundings(self) -> Iterator[Diagnosis]:
         return sqlite_health.surroundings(self._store)
 
-    def health(self) -> dict[str, Callable[[], Finding]]:
+    def health(self) -> dict[str, Callable[[], Diagnosis]]:
         store = self._store
         return {
             "waking": lambda: sqlite_health.waking(store),

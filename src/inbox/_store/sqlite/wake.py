@@ -1,7 +1,7 @@
-"""Waking on one machine: each waiter has a named pipe beside the database, and writers write to it.
+"""Waking on one machine: each waiter has a named pipe, and writers write to it.
 
-A pipe's name lists the codes of its topics. Pipes work across sandboxes that forbid sockets and hide
-process ids.
+A pipe's name has the code of its database, and then those of its topics. Pipes work across sandboxes that
+forbid sockets and hide process ids.
 """
 
 from __future__ import annotations
@@ -19,30 +19,52 @@ if TYPE_CHECKING:
     from collections.abc import Collection
 
 _SWEPT_PER_SUBSCRIPTION = 4
+_SHARED = "/tmp"
 
 
-def notify(folder: str, topics: Collection[str]) -> None:
+def folder_of(db: str) -> str:
+    """The pipes lie beside the database, but never in `.git`, where Claude Code renames them and warns."""
+    if sys.platform == "win32" or ".git/" not in db:
+        return db + "-wake"
+    # Not TMPDIR, which differs between a sandbox and the writers outside it.
+    return f"{_SHARED}/inbox-wake-{os.getuid()}"
+
+
+def pipes(db: str) -> list[str]:
+    """The paths of the pipes of the database's waiters."""
+    folder, code = folder_of(db), topic_code(db) + "."
+    return [os.path.join(folder, name) for name in _names(folder) if name.startswith(code)]
+
+
+def notify(db: str, topics: Collection[str]) -> None:
     """Wakes the topics' waiters. Never fails: the change is already committed, and waiters poll as well."""
-    names = _pipes(folder)
-    if names:
+    if paths := pipes(db):
         codes = {topic_code(topic) for topic in topics}
-        for name in names:
-            if not codes.isdisjoint(name.split(".")):
-                _write_or_remove(os.path.join(folder, name), b"\n")
+        for path in paths:
+            if not codes.isdisjoint(os.path.basename(path).split(".")):
+                _write_or_remove(path, b"\n")
 
 
-def subscribe(folder: str, topics: Collection[str]) -> Subscription:
+def subscribe(db: str, topics: Collection[str]) -> Subscription:
     if sys.platform != "win32":
         try:
-            return _Pipe(folder, topics)
+            return _Pipe(db, topics)
         except (OSError, ImportError):  # ImportError: some macOS builds have no poll()
             pass
     return _Polling()
 
 
-def _pipes(folder: str) -> list[str]:
+def _is_trusted(folder: str) -> bool:
+    """Anyone can take the shared folder's name first."""
+    if sys.platform == "win32" or folder.endswith("-wake"):
+        return True
+    found = os.lstat(folder)
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid()
+
+
+def _names(folder: str) -> list[str]:
     try:
-        return os.listdir(folder)
+        return os.listdir(folder) if _is_trusted(folder) else []
     except OSError:
         return []
 
@@ -68,15 +90,18 @@ def _write_or_remove(path: str, data: bytes) -> None:
 
 
 class _Pipe(Subscription):
-    def __init__(self, folder: str, topics: Collection[str]) -> None:
+    def __init__(self, db: str, topics: Collection[str]) -> None:
         assert sys.platform != "win32"
         from select import POLLIN, poll
 
+        folder = folder_of(db)
         if not os.path.isdir(folder):
-            os.makedirs(folder, exist_ok=True)
+            os.makedirs(folder, 0o777 if folder.endswith("-wake") else 0o700, exist_ok=True)
+        if not _is_trusted(folder):
+            raise PermissionError(folder)
         self._sweep(folder)
         unique = os.urandom(6).hex()
-        self._path = os.path.join(folder, ".".join([*map(topic_code, topics), "w" + unique]))
+        self._path = os.path.join(folder, ".".join([*map(topic_code, (db, *topics)), "w" + unique]))
         # A pipe without a reader counts as dead, so it gets its name only once it has one.
         draft = os.path.join(folder, "new-" + unique)
         self._fds: list[int] = []
@@ -96,7 +121,7 @@ class _Pipe(Subscription):
     @staticmethod
     def _sweep(folder: str) -> None:
         """Checks a few pipes at random, since no write may ever come for a dead waiter's topics."""
-        names = [name for name in _pipes(folder) if not name.startswith("new-")]
+        names = [name for name in _names(folder) if not name.startswith("new-")]
         start = int.from_bytes(os.urandom(2)) % (len(names) or 1)
         for name in (names[start:] + names[:start])[:_SWEPT_PER_SUBSCRIPTION]:
             _write_or_remove(os.path.join(folder, name), b"")
