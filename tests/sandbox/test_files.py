@@ -1,7 +1,9 @@
 """What each role can read and write, under both real back ends."""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -64,6 +66,8 @@ def test_toolchains_are_whole_without_the_credentials_beside_them(scene):
     scene.write("home/.rustup/toolchains/v", "rust")
     scene.write("home/.pyenv/versions/v", "python")
     scene.write("home/.pyenv/.env", "made-up-token")
+    scene.write("home/.pyenv/pip.conf", "index-url = https://me:made-up@index.invalid")
+    scene.write("home/.pyenv/.npmrc", "fund=false")
     scene.write("home/apps/tool/lib/v", "linked")
     scene.write("home/apps/tool/notes", "made-up-notes")
     scene.write("home/.local/share/keyrings/k", "made-up-keyring")
@@ -75,7 +79,8 @@ def test_toolchains_are_whole_without_the_credentials_beside_them(scene):
     tool = scene.script("home/apps/tool/bin/tool", 'cat "$(dirname "$(readlink -f "$0")")/../lib/v"')
     (scene.home / ".local/bin/tool").symlink_to(tool)
     assert scene.out("cargo && py && mine && tool") == "rustpythonminelinked"
-    secrets = ".cargo/credentials.toml .pyenv/.env apps/tool/notes .ssh/key .local/share/keyrings/k"
+    assert scene.out("cat ~/.pyenv/.npmrc") == "fund=false"
+    secrets = ".cargo/credentials.toml .pyenv/.env .pyenv/pip.conf apps/tool/notes .ssh/key .local/share/*/k"
     assert "made-up" not in scene.run(f"for f in {secrets}; do cat {scene.home}/$f; done").output
 
 
@@ -135,3 +140,25 @@ def test_a_mount_follows_no_link_in_the_clone(mounted):
     mounted.open(write=(out,))
     assert mounted.out("ls a/", mounts=(Mount(lent, "a/packages"), Mount(lent, "a"))) == "only"
     assert os.listdir(out) == ["only"]
+
+
+def test_a_granted_part_of_the_checkout_is_shown_only_to_those_who_want_it(mounted):
+    mounted.open(read=(mounted.write("home/shop/data/big", "granted").parent,))
+    assert mounted.out("cat data/big") == "granted"
+    assert mounted.out("ls", with_granted_files=False) == "code.txt"
+
+
+@pytest.mark.parametrize("wide", ["/", "/tmp"])
+def test_a_very_wide_grant_still_works(scene, wide):
+    scene.open(read=(Path(wide),))
+    assert scene.out(f'echo > "$TMPDIR/a" && echo > ~/a && echo > a && ! cat {scene.db} 2>&-') == ""
+
+
+def test_a_linked_worktrees_repository_stays_hidden(scene):
+    config = scene.write("main/.git/config", "made-up")
+    scene.write("main/.git/worktrees/shop/commondir", "../..\n")
+    shutil.rmtree(scene.checkout / ".git")
+    scene.write("home/shop/.git", f"gitdir: {config.parent}/worktrees/shop\n")
+    readme = scene.write("main/README", "granted")
+    out = scene.open(read=(readme.parent,)).run(f"cat {readme} {config}").output
+    assert "granted" in out and "made-up" not in out

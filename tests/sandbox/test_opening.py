@@ -63,6 +63,8 @@ sandbox = open_sandbox(home / "shop", Reach(), (), True)
 command = f"inbox --version > made; cat {home}/key {home}/shop/pyproject.toml"
 print(os.getuid() != 0, sandbox.name, run(sandbox.launch(command, Role.AGENT, place)).output)
 print((place.root / "made").read_text())
+inner = "/usr/bin/bwrap --unshare-all --ro-bind / / --proc /proc true"
+assert run(sandbox.launch(inner, Role.AGENT, place)).ok == sandbox.can_nest
 """
 
 

@@ -37,7 +37,7 @@ INDEXES = (
 
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|private.?key|api.?key|_auth|auth(?![a-z])|authident"
-    r"|(?<![a-z])(key|pass|pwd|otp|dsn|cookie|headers?)(?![a-z])",
+    r"|(?<![a-z])(key|pass|pwd|otp|dsn|cookie)(?![a-z])|header",
     re.IGNORECASE,
 )
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s\"']*@")

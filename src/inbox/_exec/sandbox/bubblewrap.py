@@ -13,12 +13,13 @@ from inbox._exec.folders import ensure, opened
 from inbox._exec.sandbox import toolchains
 from inbox._exec.sandbox.base import records
 from inbox._exec.sandbox.confining import ENTER, PYTHON, Confining
-from inbox._exec.sandbox.paths import children, is_hidden, is_within, is_within_any, real
+from inbox._exec.sandbox.paths import children, innermost, is_hidden, is_within, is_within_any, real
 from inbox._exec.sandbox.policy import Place
 from inbox._exec.sandbox.view import View
 from inbox._exec.trace import Trace
 
-_OURS = Path("/run/inbox")
+_OURS = Path("/.inbox")
+_TMP = Path("/tmp")
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _INSTALLERS = ("apt-get install", "dnf install", "pacman -S", "zypper install", "apk add")
 # For each path inside, the option that makes it, and that option's source if it has one.
@@ -74,17 +75,20 @@ class Bubblewrap(Confining):
 
     def _layout(self, view: View, trace: Trace) -> tuple[Layout, list[Path]]:
         """Also returns the folders that become read-only once they are filled."""
+        if (is_writable := view.allowed.pop(Path("/"), None)) is not None:
+            # The top must stay ours, to hold the mount points.
+            view.allow(set(children(Path("/"))) - {_TMP, Path("/proc"), Path("/dev")}, is_writable)
         allowed = view.needed()
         layout: Layout = {path: _bind(path, is_writable) for path, is_writable in allowed.items()}
         sealed = _cover(view, allowed, layout)
-        layout.pop(view.tmp, None)
         # The clone takes the checkout's place. What the user keeps in `.git` has no place in its own.
         for path in [each for each in layout if is_within_any(each, (view.clone, view.checkout / ".git"))]:
             step = layout.pop(path)
             if is_within(path, view.clone):
                 layout[view.checkout / path.relative_to(view.clone)] = step
         layout[view.checkout] = _bind(view.clone, True)
-        layout.setdefault(Path("/tmp"), _bind(view.tmp, True))
+        if _TMP not in layout:
+            layout[_TMP] = layout.pop(view.tmp, _bind(view.tmp, True))
         layout |= {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
         layout |= {_OURS / "enter.py": _bind(ENTER, False), _OURS / "status": _bind(trace.status, True)}
         layout |= {self._aside(path): _bind(path, False) for path in view.aside}
@@ -94,7 +98,7 @@ class Bubblewrap(Confining):
             layout[Path(os.path.normpath(target))] = _bind(mount.source, mount.is_writable)
         links = view.links | ({self.checkout: str(view.checkout)} if self.checkout != view.checkout else {})
         for link in sorted(links, key=lambda each: each.parts):
-            above = View.innermost(link, layout)
+            above = innermost(link, layout)
             if link not in layout and (above is None or layout[above][-1] in (str(view.tmp), "--tmpfs")):
                 layout[link] = ("--symlink", links[link])
         for target in sorted(layout, key=lambda each: each.parts):
@@ -111,7 +115,7 @@ def _cover(view: View, allowed: dict[Path, bool], layout: Layout) -> list[Path]:
     """Cover what is closed wherever an allowed folder would show it."""
     sealed = []
     for path in sorted(set(view.closed) - {view.checkout, *allowed}, key=lambda each: each.parts):
-        above = View.innermost(path, [*allowed, *view.closed])
+        above = innermost(path, [*allowed, *view.closed])
         if above is None or above not in allowed:
             continue
         if path.is_dir():
@@ -132,7 +136,7 @@ def _cover(view: View, allowed: dict[Path, bool], layout: Layout) -> list[Path]:
 
 def _has_mount_point(target: Path, layout: Layout, view: View, trace: Trace) -> bool:
     """Make one that lies in a real folder, where bubblewrap would follow links and leave it behind."""
-    above = View.innermost(target, layout)
+    above = innermost(target, layout)
     if above is None or layout[above][0] not in ("--bind", "--ro-bind") or layout[above][1] == str(view.tmp):
         return True
     root, parts, step = Path(layout[above][1]), target.relative_to(above).parts, layout[target]

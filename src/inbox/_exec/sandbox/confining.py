@@ -17,7 +17,7 @@ from inbox._exec.folders import put_link
 from inbox._exec.process import Launch, run
 from inbox._exec.sandbox import home, toolchains
 from inbox._exec.sandbox.base import Sandbox, records
-from inbox._exec.sandbox.paths import is_within, is_within_any, real
+from inbox._exec.sandbox.paths import innermost, is_within, is_within_any, real
 from inbox._exec.sandbox.policy import Mount, Place, Reach, Role
 from inbox._exec.sandbox.view import View
 from inbox._exec.trace import MARK, Trace
@@ -95,7 +95,8 @@ class Confining(Sandbox):
         checkout = real(self.checkout)
         hidden = [real(each) for each in (*self.hidden, place.admin, *_git_folders(checkout))]
         secrets = [each for each in toolchains.SYSTEM_SECRETS if os.access(each, os.R_OK)]
-        users = [each for each in [real(Path.home())] if each.name and each not in toolchains.SYSTEM]
+        # A home may lie in a folder of the system, such as /opt.
+        users = [each for each in [real(Path.home())] if innermost(each, toolchains.SYSTEM)]
         view = View(
             own[0],
             checkout,
@@ -142,7 +143,7 @@ class Confining(Sandbox):
         view = View(nowhere, checkout, nowhere, nowhere, False, list(map(real, self.hidden)), closed, [])
         view.allow([*toolchains.SYSTEM, *self._named_toolchains])
         folders = [each for each in view.allowed if not is_within_any(each, toolchains.SYSTEM[:1])]
-        credentials = [file for each in folders for file in toolchains.credentials_in(each)]
+        credentials = [file for each in folders for file in home.credentials_in(each)]
         return list(view.needed()), view.links, credentials
 
     @property
@@ -185,7 +186,7 @@ class Confining(Sandbox):
             if path != users and is_within(path, users) and not is_within_any(path, linked):
                 put_link(view.home, path.relative_to(users).parts, path)
                 linked.append(path)
-        tmp = "/tmp" if self.can_mount else str(view.tmp)
+        tmp = "/tmp" if self.can_mount and Path("/tmp") not in view.allowed else str(view.tmp)
         return env | toolchains.managers(outside) | {"HOME": str(view.home), "TMPDIR": tmp}
 
     def _lend_inbox(self, view: View, scratch: Path) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,7 +32,11 @@ USERS_FOLDERS = (
     *filter(None, _SETTINGS.values()),
     *("*_DIR", "*_FOLDER", "*_HOME", "*_CACHE", "*_PREFIX", "*_PATH", "UV_PROJECT*", "PIP_TARGET"),
 )
-_SETTING = re.compile(r"""(\s*)(?:["']?//\S*:)?["']?([\w.@:-]+)["']?\s*[=:\s]\s*(.*)""")
+_CREDENTIALS = (".env", ".netrc", "credentials", "credentials.toml")
+_MAY_HOLD_CREDENTIALS = (".npmrc", "npmrc", "etc/npmrc", ".condarc", "condarc", "pip.conf", ".git/config")
+_KEY = re.compile(r"""^["']?([\w.@-]+)["']?[=:\s]""")
+# npm has nothing but credentials in the lines that start with a registry.
+_FOR_A_REGISTRY = re.compile(r"""["']?//.*:[^\s/]+["']?\s*[= ]""")
 _LONG_STRING = re.compile(r'("{3}|\'{3})[^\n"\']*\n.*?\1', re.DOTALL)
 _INLINE_KEY = re.compile(r"""[{,]\s*["']?([\w-]+)["']?\s*[=:]""")
 
@@ -42,13 +46,16 @@ def cache_variables(cache: Path, is_writable: bool) -> dict[str, str]:
     folders = {"CARGO_HOME": ".cargo", "GOMODCACHE": "go"}
     if is_writable:
         folders |= {"XDG_CACHE_HOME": ".cache", "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn"}
-        folders |= {"npm_config_store_dir": "pnpm"}
+        folders |= {"XDG_DATA_HOME": "data"}
     else:
         folders = {name: folder for name, folder in folders.items() if (cache / folder).is_dir()}
     return {name: str(cache / folder) for name, folder in folders.items()}
 
 
 def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> None:
+    # The system's file is closed if it holds a credential. pip reads this name before the user's newer one.
+    with suppress(OSError):
+        put_file(home, [".pip", "pip.conf"], without_secrets(os.fsdecode(Path("/etc/pip.conf").read_bytes())))
     for name, variable in _SETTINGS.items():
         top, *rest = name.split("/")
         folder = outside.get(_MOVED_FOLDERS.get(top, "")) or Path.home() / top
@@ -62,6 +69,18 @@ def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> N
                 put_file(home, [top, *rest], text)
 
 
+def credentials_in(folder: Path) -> Iterator[Path]:
+    """The files at the top of a toolchain that must stay closed. Settings without a secret need not."""
+    for name in (*_CREDENTIALS, *_MAY_HOLD_CREDENTIALS):
+        with suppress(OSError):
+            if os.path.isfile(file := folder / name) and not file.is_symlink():
+                lines = [] if name in _CREDENTIALS else os.fsdecode(file.read_bytes()).splitlines()
+                if not lines or any(
+                    _sets_secret(e.lstrip("#; ")) or e != without_url_credentials(e) for e in lines
+                ):
+                    yield file
+
+
 def without_secrets(settings: str) -> str:
     """Takes INI, TOML or YAML. Comments go too, since old tokens are left in them."""
     kept, dropped_at = [], None
@@ -71,16 +90,17 @@ def without_secrets(settings: str) -> str:
             continue
         if dropped_at is not None and (indent > dropped_at or line.strip() == "]"):
             continue
-        dropped_at = None
-        setting = _SETTING.match(line)
-        is_address = line.lstrip().startswith(("http://", "https://"))
-        names = [setting[2], *_INLINE_KEY.findall(line)] if setting and not is_address else []
-        # npm has nothing but credentials in the lines that start with a registry.
-        if any(map(is_secret, names)) or re.match(r"""\s*["']?//.*:[^\s/]+["']?\s*[= ]""", line):
-            dropped_at = indent
-        else:
+        dropped_at = indent if _sets_secret(line.strip()) else None
+        if dropped_at is None:
             kept.append(re.sub(r"\s+#.*", "", without_url_credentials(line)))
     return "".join(f"{line}\n" for line in kept)
+
+
+def _sets_secret(line: str) -> bool:
+    if line.startswith(("http://", "https://")):
+        return False
+    names = [*_KEY.findall(line), *_INLINE_KEY.findall(line)]
+    return any(map(is_secret, names)) or bool(_FOR_A_REGISTRY.match(line))
 
 
 def lend_hook_cache(outside: Mapping[str, str], home: Path) -> list[Path]:

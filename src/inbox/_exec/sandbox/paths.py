@@ -16,11 +16,20 @@ def real(path: Path | str) -> Path:
 
 def is_within(path: Path, folder: Path) -> bool:
     """Like `is_relative_to`, which is too slow for the thousands of calls in a launch."""
-    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
+    return f"{path!s}/".startswith(str(folder).rstrip("/") + "/")
 
 
 def is_within_any(path: Path, folders: Iterable[Path]) -> bool:
     return any(is_within(path, each) for each in folders)
+
+
+def innermost(path: Path, folders: Iterable[Path]) -> Path | None:
+    """The nearest of the folders above a path."""
+    by_name, name = {str(each): each for each in folders}, str(path)
+    while name != "/":
+        if (name := name.rpartition("/")[0] or "/") in by_name:
+            return by_name[name]
+    return None
 
 
 def resolved(path: Path) -> tuple[Path, dict[Path, str]]:

@@ -45,15 +45,6 @@ IN_HOME = (".tool-versions", ".python-version", ".local/lib")
 _MARKS = ("pyvenv.cfg", "conda-meta", "shims", "Cellar", "pkg/tool", "lib/jvm.cfg", "lib/node_modules")
 # Any other folder above a `bin` may be a project of the user's, so only these parts of it are shown.
 _PARTS = ("lib", "lib64", "libexec", "include", "share")
-_CREDENTIALS = (
-    *(".env", ".netrc", ".npmrc", "etc/npmrc", ".condarc", "condarc", "pip.conf", ".git/config"),
-    *("credentials", "credentials.toml"),
-)
-
-
-def credentials_in(folder: Path) -> list[Path]:
-    paths = (f"{folder}/{name}" for name in _CREDENTIALS)
-    return [Path(each) for each in paths if os.path.isfile(each) and not os.path.islink(each)]
 
 
 def managers(env: Mapping[str, str]) -> dict[str, str]:

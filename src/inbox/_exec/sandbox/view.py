@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inbox._exec.sandbox.paths import carved, is_hidden, is_within, is_within_any, resolved
+from inbox._exec.sandbox.paths import carved, innermost, is_hidden, is_within_any, resolved
 from inbox._exec.sandbox.policy import Mount
 
 
@@ -51,15 +51,10 @@ class View:
         """`allowed`, less what a folder above it gives already."""
         kept: dict[Path, bool] = {}
         for path in sorted(self.allowed, key=str):
-            above = self.innermost(path, [*kept, *self.closed])
+            above = innermost(path, [*kept, *self.closed])
             if above not in kept or kept[above] != self.allowed[path] or path in self.closed:
                 kept[path] = self.allowed[path]
         return kept
-
-    @staticmethod
-    def innermost(path: Path, folders: Iterable[Path]) -> Path | None:
-        above = (each for each in folders if each != path and is_within(path, each))
-        return max(above, key=lambda each: len(str(each)), default=None)
 
     def rules(self) -> Iterator[str]:
         """For a back end that can only allow: each path, after `r` to read, `w` to write or `l` to list."""
