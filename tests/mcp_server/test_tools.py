@@ -20,9 +20,10 @@ def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connec
         Draft202012Validator.check_schema(schema)
         parameters = set(inspect.signature(getattr(Inbox, name)).parameters)
         taken = parameters | (
-            {"payload", *(each.keyword for each in CONTENT)} if "content" in parameters else set()
+            {"payload", "reason", *(each.keyword for each in CONTENT)} if "content" in parameters else set()
         )
         assert set(schema["properties"]) - taken == {"agent"}
+        assert not {"body_file", "payload_file", "artifact_kind", "encoding"} & set(schema["properties"])
         assert all(isinstance(each["type"], str) for each in schema["properties"].values())
         assert tool["annotations"].get("readOnlyHint", False) == (name in ("show", "list", "status"))
         assert tool["annotations"].get("destructiveHint", False) == (name == "cancel")
