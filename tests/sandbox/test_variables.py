@@ -98,3 +98,7 @@ def test_settings_are_not_written_through_a_link(scene):
 )
 def test_credentials_are_taken_out_of_settings(given, kept):
     assert without_secrets(given) == f"{kept}\n"
+
+
+def test_settings_that_cannot_be_understood_are_left_out():
+    assert without_secrets("_authToken=S\n".encode("utf-16-le").decode()) == ""

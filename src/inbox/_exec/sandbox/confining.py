@@ -79,7 +79,8 @@ class Confining(Sandbox):
             path.append(str(self._lend_inbox(view, scratch)))
         env["PATH"] = os.pathsep.join([*path, env.get("PATH", os.defpath)])
         env["PWD"], env[MARK] = os.path.normpath(self.inside(place) / subfolder), trace.name
-        self._allow_named(command, view)
+        if reach.with_granted_files:
+            self._allow_named(command, view)
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         if role is Role.AGENT:
             words = [self._from_checkout(word, view) for word in self._found(words, place, subfolder)]

@@ -83,6 +83,8 @@ def credentials_in(folder: Path) -> Iterator[Path]:
 
 def without_secrets(settings: str) -> str:
     """Takes INI, TOML or YAML. Comments go too, since old tokens are left in them."""
+    if "\0" in settings:
+        return ""  # UTF-16, in which no credential would be recognised
     kept, dropped_at = [], None
     for line in _LONG_STRING.sub('""', settings.removeprefix("\ufeff")).splitlines():
         indent = len(line) - len(line.lstrip())

@@ -44,7 +44,8 @@ class Reach:
     home: Path | None = None
     # A lasting cache for package managers. Only a set-up can write it.
     cache: Path | None = None
-    # Off for inbox's own git, which would take a granted part of the checkout for the clone's work.
+    # The user's grants, and the files that the command names. Off for inbox's own git, which would take
+    # a granted part of the checkout for work, and whose command holds names that an agent chose.
     with_granted_files: bool = True
 
     def __or__(self, other: Reach) -> Reach:
