@@ -84,7 +84,7 @@ def prune(
     progress: Progress | None = None,
     folder: str | None = None,
 ) -> PruneResult:
-    """Also removes the threads' worktrees from the repository around `folder`. Progress is in threads."""
+    """Also removes the threads' clones from the repository around `folder`. Progress is in threads."""
     from inbox._git.kept import remove_worktrees
     from inbox._upkeep.prune import Worktree, prune
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ class Work:
     problems: list[str] = field(default_factory=list)
 
 
-class WorkClone(Clone):
+class WorkClone(Clone, ABC):
     # The commit beyond which the thread's own work begins.
     base: str
     # Whether it holds anything beyond the branch's tip or the runner's HEAD, which may break the set-up.
@@ -67,14 +68,19 @@ class WorkClone(Clone):
     # Whether the set-up has succeeded since its files last changed under it.
     is_prepared: bool
 
+    @property
+    @abstractmethod
+    def branch(self) -> str:
+        """The branch that has its work: the thread's, unless a person has that checked out."""
+
+    @abstractmethod
     def setting_up(self) -> AbstractContextManager[None]:
         """Whatever changes within it is the set-up's, and never lands. Set `is_prepared` in it on success."""
-        raise NotImplementedError
 
+    @abstractmethod
     def bring_home(self, message: str) -> Work:
         """Put all that lies here on the thread's branch. Call it once the clone's programs have ended."""
-        raise NotImplementedError
 
+    @abstractmethod
     def handed_in(self, commit: str) -> None:
         """Set the thread's branch to the one commit that the gate has made of the work."""
-        raise NotImplementedError

@@ -8,39 +8,33 @@ import re
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
 
-from inbox._clones import submodules
+from inbox._clones import upgrade
+from inbox._clones.branch import Branch
 from inbox._clones.clone import Clone, CloneFailed, WorkClone, as_clone_failure
-from inbox._clones.files import copy_in
-from inbox._clones.making import Source, digest
+from inbox._clones.furnishing import Furnisher, files_to_copy
+from inbox._clones.making import digest
+from inbox._clones.objects import Objects
+from inbox._clones.starting import Origins, Start
+from inbox._clones.work import ThreadClone
 from inbox._errors import quoted
+from inbox._exec.process import GRACE_SECONDS
 from inbox._exec.sandbox import Place, Sandbox
-from inbox._git.command import GitFailed, commit_of, commits_of, fields, try_git
+from inbox._git.command import GitFailed, commit_of, commits_of, git, printable
+from inbox._git.kept import described
 from inbox._git.linked import lock_on
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
-from inbox._git.stored import Stored, record_home
+from inbox._git.stored import Holds, Kept, Stored, record_home, stored_clones
 
-
-@dataclass(frozen=True)
-class Start:
-    """What a thread's clone should hold. With nothing given, it starts from the runner's HEAD."""
-
-    # The branch on which the thread lands.
-    land: str | None = None
-    # For each dependency that has not landed on that branch, the commit that its result names.
-    dependencies: dict[str, str] = field(default_factory=dict)
-    # The commit that the thread last handed in, and the base of its work, as the inbox has them.
-    resume: str | None = None
-    base: str | None = None
-    # Whether `resume` has landed, as for a thread that was reopened.
-    has_landed: bool = False
+__all__ = ["Clones", "Closed", "Kept", "Start"]
 
 
 @dataclass(frozen=True)
@@ -48,16 +42,6 @@ class Closed:
     """A closed thread. `landed` is the commit that it handed in, if that has landed."""
 
     landed: str | None
-
-
-@dataclass(frozen=True)
-class Kept:
-    """A clone that stays, and what it `holds` that is nowhere else."""
-
-    thread_id: str
-    path: str
-    size_bytes: int
-    holds: str | None
 
 
 class Clones:
@@ -77,8 +61,8 @@ class Clones:
         remote: Remote | None = None,
         changelogs: Sequence[str] = (),
     ) -> None:
-        self._repository, self._sandbox, self._copy = repository, sandbox, copy
-        self._remote, self._changelogs = remote, changelogs
+        self._repository, self._sandbox, self._remote = repository, sandbox, remote
+        self._objects, self._copy = Objects(repository, changelogs), copy
         root = repository.root
         head, clashing = commits_of(root, ["HEAD", "refs/heads/inbox"])
         if not head:
@@ -90,24 +74,31 @@ class Clones:
             )
         usual = platformdirs.user_state_path("inbox", False) / "clones" / digest(repository.common)
         self.home = (root / repository.subfolder / os.path.expanduser(home) if home else usual).resolve()
-        self._made_folder(self.home)
+        sandbox.hide(self._made_folder(self.home))
         # A folder with files of the user's gets no .gitignore.
         if not any(self.home.iterdir()):
             (self.home / ".gitignore").write_text("*\n")
         with as_clone_failure(self.home):
             record_home(repository.common, self.home)
-        self._source = Source(root, repository.common, self.home)
         self.warnings = [
             f"No untracked file matches {quoted(each)}, so nothing is copied for it."
             for each in copy
-            if not self._matching([each])
+            if not files_to_copy(root, [each])
         ]
 
-    def for_work(
-        self, thread_id: str, start: Start, stop: threading.Event
-    ) -> AbstractContextManager[WorkClone]:
+    @contextmanager
+    def for_work(self, thread_id: str, start: Start, stop: threading.Event) -> Iterator[WorkClone]:
         """Hold the thread's clone, with all its earlier work, brought onto what `start` names."""
-        raise NotImplementedError
+        origins = Origins(self._objects, self._remote, thread_id, start)
+        with self._locked(thread_id, stop) as stored:
+            with as_clone_failure(stored.root):
+                branch = Branch(self._objects, thread_id)
+                clone = self._clone_in(stored, branch)
+                for each in upgrade.old_worktrees(self._objects, thread_id):
+                    clone.warnings += upgrade.take_over(self._objects, each, branch)
+                clone.recover()
+                clone.start_from(origins)
+            yield clone
 
     @contextmanager
     def scratch(self, commit: str, branch: str | None = None, base: str | None = None) -> Iterator[Clone]:
@@ -122,23 +113,68 @@ class Clones:
             )
         base = (base and commit_of(self._repository.root, base)) or found
         with self._scratch_folder() as stored:
-            clone = Clone(self._sandbox, self._place(stored), found, self._repository.subfolder)
             with as_clone_failure(stored.root):
+                furnisher = Furnisher(self._repository, self.home, stored, self._copy)
+                clone = Clone(self._sandbox, furnisher.place, found, self._repository.subfolder)
                 refs = {f"refs/heads/{branch}": base} if branch else {}
-                self._source.clone(stored.root, found, branch if base == found else None, refs)
-                self._furnish(clone, base)
+                furnisher.source.clone(stored.root, found, branch if base == found else None, refs)
+                furnisher.furnish(clone, base)
             yield clone
 
     def copied(self) -> list[Path]:
         """The user's files that are copied into each clone."""
-        return [self._repository.root / each for each in self._matching(self._copy)]
+        return [self._repository.root / each for each in files_to_copy(self._repository.root, self._copy)]
 
     def sweep(self, closed: Callable[[list[str]], dict[str, Closed]]) -> list[Kept]:
         """Remove the clones of closed threads, and the branches of landed ones, unless they hold work.
 
         `closed` says which of some threads are. Returns the clones that were newly found to stay.
         """
-        raise NotImplementedError
+        # Without locks, nothing tells a dead process's from a living one's.
+        for folder in (self.home / "scratch").glob("*") if sys.platform != "win32" else ():
+            with lock_on(folder) as is_free:
+                if is_free:
+                    self._sandbox.end_orphans(Place(Stored(folder).root, Stored(folder).admin))
+                    Stored(folder).delete()
+        root = self._repository.root
+        clones = {each.folder.name: each for each in stored_clones(self._repository.common)}
+        old = {each.path.name: each for each in upgrade.old_worktrees(self._objects)}
+        branches = git(root, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/inbox/").split()
+        known = sorted({*clones, *old, *(each for each in branches if re.fullmatch(r"thr_\w+", each))})
+        kept = []
+        for thread_id, end in (closed(known) if known else {}).items():
+            # What is wrong with one thread's keeps that one, and `inbox doctor` lists it.
+            with suppress(GitFailed, OSError):
+                if thread_id in clones:
+                    kept += self._sweep_clone(clones[thread_id])
+                if thread_id in old and (holds := upgrade.remove_if_clean(old[thread_id])):
+                    kept += (
+                        []
+                        if old[thread_id].state().get("is_reported")
+                        else [described(old[thread_id], holds)]
+                    )
+                    old[thread_id].note(is_reported=True)
+                if end.landed and (landed := commit_of(root, end.landed)):
+                    Branch(self._objects, thread_id).remove_landed(landed)
+        return kept
+
+    def _sweep_clone(self, stored: Stored) -> list[Kept]:
+        thread_id = stored.folder.name
+        with lock_on(stored.folder) as is_free:
+            if not is_free or not (state := stored.state()) or state.is_reported:
+                return []
+            branch = Branch(self._objects, thread_id)
+            size, holds = stored.measure()
+            if holds == Holds.UNCOMMITTED:
+                with suppress(CloneFailed):
+                    self._clone_in(stored, branch).recover()
+                size, holds = stored.measure()
+            if not holds:
+                stored.delete()
+                branch.forget_files()
+                return []
+            stored.save(replace(stored.state() or state, is_reported=True))
+            return [Kept(thread_id, printable(str(stored.folder)), size, holds)]
 
     @contextmanager
     def slot(self, name: str) -> Iterator[int | None]:
@@ -151,6 +187,22 @@ class Clones:
                 if is_free:
                     yield number
                     return
+
+    @contextmanager
+    def _locked(self, thread_id: str, stop: threading.Event) -> Iterator[Stored]:
+        """Hold the thread's folder, once a runner that has lost the thread has ended its command there."""
+        # Bounded, since a frozen runner keeps its lock although its command is gone.
+        deadline = time.monotonic() + 2 * GRACE_SECONDS
+        while True:
+            # The earlier attempt may have been that of a runner with another home.
+            known = stored_clones(self._repository.common, thread_id)
+            folder = known[0].folder if known else self._made_folder(self.home / "threads" / thread_id)
+            with lock_on(folder) as is_free:
+                if is_free or time.monotonic() > deadline:
+                    yield Stored(folder)
+                    return
+            if stop.wait(0.05):
+                raise CloneFailed(f"the clone in {folder} is in use", "Try again once its runner has ended.")
 
     @contextmanager
     def _scratch_folder(self) -> Iterator[Stored]:
@@ -166,38 +218,9 @@ class Clones:
                         stored.delete()
                     return
 
-    def _place(self, stored: Stored) -> Place:
-        return Place(stored.root, self._made_folder(stored.admin), self._source.reach())
-
-    def _furnish(self, clone: Clone, base: str) -> list[str]:
-        """Add what a new checkout lacks. Returns the paths of the files that were copied in."""
-        root = clone.place.root
-        if os.path.lexists(root / ".gitmodules"):
-            clone.warnings += submodules.fill(self._source, clone.place, root, clone.commit, base)
-        given = [*self._source.copy_hooks(root), *self._copy_to(root)]
-        # So that `git add -A` passes them by.
-        patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", each).replace("\n", "?") for each in given)
-        with open(root / ".git/info/exclude", "ab") as file:
-            file.write(os.fsencode("".join(f"/{each}\n" for each in patterns)))
-        return given
-
-    def _copy_to(self, root: Path) -> list[str]:
-        own = self._repository.root
-        return [each for each in self._matching(self._copy) if copy_in(own / each, root, each)]
-
-    def _matching(self, globs: Sequence[str]) -> list[str]:
-        """The untracked files that the globs match. A folder stands for all that is in it."""
-        if not globs:
-            return []
-        patterns = (f":(glob){each}" for each in globs)
-        listed = try_git(self._repository.root, "ls-files", "--others", "-z", "--", *patterns)
-        if listed.code or not all(globs):
-            raise GitFailed(
-                f"cannot copy {', '.join(map(quoted, globs))}: {listed.said or 'a pattern is empty'}",
-                "Give patterns below the checkout's top folder, such as .env or '**/*.local'.",
-            )
-        # An entry that ends in a slash is another checkout.
-        return [each for each in fields(listed.out) if each[-1] != "/" and not each.startswith(".inbox/")]
+    def _clone_in(self, stored: Stored, branch: Branch) -> ThreadClone:
+        furnisher = Furnisher(self._repository, self.home, stored, self._copy)
+        return ThreadClone(self._sandbox, self._objects, furnisher, stored, branch)
 
     def _made_folder(self, path: Path) -> Path:
         try:

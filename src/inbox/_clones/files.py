@@ -6,6 +6,7 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -66,8 +67,21 @@ def leftover_at(top: Path, path: str, may_be_huge: bool = False) -> Leftover | N
         return Leftover(path, "not a file that can be read")
 
 
-def fingerprint(top: Path, path: str) -> str:
-    """Changes with a file, or with a folder's files. Empty if there is only what tools make again."""
+def leftover_in(top: Path, path: str) -> Leftover | None:
+    """Classify a file, by the folders around it too."""
+    return next(filter(None, (leftover_at(top, each) for each in (*folders_of(path), path))), None)
+
+
+def folders_of(path: str) -> list[str]:
+    """The folders on the way to a path, each with its slash."""
+    return [path[: at + 1] for at, each in enumerate(path) if each == "/"]
+
+
+def fingerprint(top: Path, path: str, given: Mapping[str, str]) -> str:
+    """Changes with a file, or with a folder's files. Empty if there is only what tools make again.
+
+    In a folder, a file that still has the fingerprint in `given` does not count.
+    """
     mode = mode_of(top, path)
     found = leftover_at(top, path + "/" * (stat.S_ISDIR(mode) and not path.endswith("/")))
     if not mode or (found and found.is_replaceable):
@@ -75,9 +89,8 @@ def fingerprint(top: Path, path: str) -> str:
     try:
         if stat.S_ISDIR(mode):
             inner = (f"{path.rstrip('/')}/{name}" for name in sorted(os.listdir(top / path)))
-            facts = os.fsencode(
-                "".join(f"{each}{mark}" for each in inner if (mark := fingerprint(top, each)))
-            )
+            marks = ((each, fingerprint(top, each, given)) for each in inner)
+            facts = os.fsencode("".join(x + mark for x, mark in marks if mark not in ("", given.get(x))))
             return hashlib.sha256(facts).hexdigest() if facts else ""
         about = os.lstat(top / path)
         if stat.S_ISREG(mode) and about.st_size <= _READ_BYTES:

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from inbox._clones.files import copy_in
@@ -41,10 +40,13 @@ _LFS = {
 
 
 class Source:
-    """A repository to make clones of: the user's, or a submodule's. `folder` is where git finds it."""
+    """A repository to make clones of: the user's, or a submodule's. `folder` is where git finds it.
 
-    def __init__(self, folder: Path, common: Path, home: Path) -> None:
-        self.folder, self.common, self.home = folder, common, home
+    The clone names the shared objects through `links`, since a sandbox may put it in the checkout's place.
+    """
+
+    def __init__(self, folder: Path, common: Path, home: Path, links: Path) -> None:
+        self.folder, self.common, self.home, self.links = folder, common, home, links
         listed = fields(git(folder, "config", "--list", "-z"))
         self.settings = {key: value for key, _, value in (each.partition("\n") for each in listed)}
         self.has_lfs = "filter.lfs.clean" in self.settings or "filter.lfs.process" in self.settings
@@ -52,10 +54,16 @@ class Source:
         self._stores = _with_alternates((common / "objects").resolve())
 
     def reach(self) -> Reach:
-        """What a program needs to read the shared objects."""
+        """Point the links at the shared objects, and return what a program needs to read those."""
         mounts = [Mount(each, str(self._link(each) / "objects")) for each in self._stores]
         if (self.lfs / "objects").is_dir():
             mounts.append(Mount(self.lfs / "objects", str(self._link(self._stores[0]) / "lfs/objects")))
+        for each in mounts:
+            link = Path(each.target)
+            if link.resolve() != each.source.resolve():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(each.source, target_is_directory=True)
         # Git also follows the chain by the paths that the user's repository has for it.
         return Reach(read=tuple(self._stores[1:]), mounts=tuple(mounts))
 
@@ -63,11 +71,7 @@ class Source:
         """Check the commit out in a new repository, on `branch` or on none."""
         root.mkdir(parents=True, exist_ok=True)
         self.init(root, commit, branch, refs)
-        if any(key.endswith(".promisor") for key in self.settings):
-            # A partial clone fetches the files that it lacks when it has to compare them.
-            empty = git(self.folder, "hash-object", "-t", "tree", "--stdin")
-            try_git(self.folder, "diff", "--shortstat", "--no-ext-diff", "--no-textconv", empty, commit)
-        self.fetch_lfs(commit)
+        self.fetch_files(commit)
         checkout = ("-c", f"lfs.storage={self.lfs}", "-c", "checkout.workers=0", "read-tree", "--reset", "-u")
         git(root, *checkout, commit, env=NO_SETTINGS)
 
@@ -77,7 +81,7 @@ class Source:
         own = root / ".git"
         inherited = {key: value for key, value in self.settings.items() if _INHERITED.fullmatch(key)}
         add_settings(own, {**_OWN, **inherited, **(_LFS if self.has_lfs else {})})
-        self.share_with(own)
+        self._share_with(own)
         # By this, a command that has lost its runner knows not to make an inbox here.
         (own / "inbox-private").touch()
         (own / "info").mkdir()
@@ -91,19 +95,18 @@ class Source:
         (own / "packed-refs").write_bytes(os.fsencode("".join(f"{each}\n" for each in lines)))
         (own / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"))
 
-    def share_with(self, own: Path) -> None:
-        """Lend the objects to a git folder, by links: a sandbox may show the clone at the checkout's path."""
-        for each in self.reach().mounts:
-            Path(each.target).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                Path(each.target).symlink_to(each.source, target_is_directory=True)
+    def _share_with(self, own: Path) -> None:
         links = (os.fsencode(self._link(each) / "objects") + b"\n" for each in self._stores)
         (own / "objects/info/alternates").write_bytes(b"".join(links))
         if (self.common / "shallow").is_file():
             shutil.copyfile(self.common / "shallow", own / "shallow")
 
-    def fetch_lfs(self, commit: str) -> None:
-        """Get the large files that are missing, since a clone has no remote to get them from."""
+    def fetch_files(self, commit: str) -> None:
+        """Get what is missing of a commit's files, since a clone has no remote to get them from."""
+        if any(key.endswith(".promisor") for key in self.settings):
+            # A partial clone fetches the files that it lacks when it has to compare them.
+            empty = git(self.folder, "hash-object", "-t", "tree", "--stdin")
+            try_git(self.folder, "diff", "--shortstat", "--no-ext-diff", "--no-textconv", empty, commit)
         remotes = [key[7:-4] for key in self.settings if re.fullmatch(r"remote\.[^-].*\.url", key)]
         if self.has_lfs and remotes and self.lfs.is_dir():
             remote = "origin" if "origin" in remotes else remotes[0]
@@ -139,7 +142,7 @@ class Source:
         return True
 
     def _link(self, store: Path) -> Path:
-        return self.home / "shared" / digest(store)
+        return self.links / str(self._stores.index(store))
 
     def _global_file(self, setting: str, usual: str) -> Path:
         folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"

@@ -83,7 +83,7 @@ def module_at(source: Source, trusted: str, path: str, commit: str) -> tuple[str
         _fetch(folder)
     if not commit_of(folder, commit) and not _fetch(folder, commit):
         raise GitFailed(f"its commit {commit} cannot be fetched")
-    return name, Source(folder, common, source.home)
+    return name, Source(folder, common, source.home, source.links / digest(path))
 
 
 def _mirror(source: Source, url: str) -> Path:

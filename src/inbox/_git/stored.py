@@ -13,6 +13,7 @@ from inbox._git.linked import delete_folder, read_line
 
 # In the repository's git folder: each home that it has used, on a line.
 _HOMES = "inbox-homes"
+PRIVATE_REFS = "refs/inbox/clones/"
 
 
 class Holds(StrEnum):
@@ -33,6 +34,10 @@ class State:
 
     # The git folder of the repository that it belongs to.
     repository: str
+    # What it was last handed out with, and the branch that it has under the usual name.
+    given_commit: str = ""
+    given_base: str = ""
+    target: str | None = None
     # When its work last came home, in nanoseconds. None if a program may have run since.
     home_at: int | None = None
     holds: str | None = None
@@ -46,6 +51,9 @@ class State:
     conflicts: list[str] = field(default_factory=list)
     # The commit at which each submodule was handed out.
     modules: dict[str, str] = field(default_factory=dict)
+    # Where each stood when the work came home, and the nested repositories that must be left as they are.
+    module_heads: dict[str, str] = field(default_factory=dict)
+    spared: list[str] = field(default_factory=list)
     # A fingerprint of each untracked file or folder that was copied in or that the set-up made.
     given: dict[str, str] = field(default_factory=dict)
     # The trees before and after each set-up that edited tracked files.
@@ -78,7 +86,6 @@ class Stored:
         return self.folder / "set-aside"
 
     def state(self) -> State | None:
-        """None until the clone is whole, and so before any program has run in it."""
         try:
             return State(**json.loads(read_line(self.folder / "state.json")))
         except (ValueError, TypeError):
@@ -89,6 +96,23 @@ class Stored:
         draft.write_text(json.dumps(asdict(state)))
         draft.replace(self.folder / "state.json")
 
+    def measure(self) -> tuple[int, str | None]:
+        """Its size, and what removing it would lose."""
+        state, size, newest = self.state(), 0, 0
+        for folder, _, names in os.walk(self.folder):
+            is_among_files = f"{folder}{os.sep}".startswith(f"{self.root}{os.sep}") and ".git" not in folder[
+                len(str(self.root)) :
+            ].split(os.sep)
+            for name in names:
+                with suppress(OSError):  # a running command has just removed it
+                    about = os.lstat(os.path.join(folder, name))
+                    size += about.st_size
+                    if is_among_files:
+                        newest = max(newest, min(about.st_mtime_ns, about.st_ctime_ns))
+        if not state or (not state.is_refreshing and self.root.is_dir() and newest >= (state.home_at or 0)):
+            return size, Holds.UNCOMMITTED
+        return size, Holds.IGNORED if self.aside.exists() else state.holds
+
     def delete(self) -> bool:
         """Returns False if something is left."""
         # In one step first, so that a kill cannot leave half a clone that looks like work.
@@ -96,6 +120,16 @@ class Stored:
             self.root.rename(self.folder / "removed")
         delete_folder(self.folder)
         return not os.path.lexists(self.folder)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A clone that stays, and what it `holds` that is nowhere else."""
+
+    thread_id: str
+    path: str
+    size_bytes: int
+    holds: str | None
 
 
 def homes_of(common: Path) -> list[Path]:
@@ -121,4 +155,4 @@ def stored_clones(common: Path, thread_id: str = "thr_*") -> list[Stored]:
 
 def private_refs(thread_id: str) -> str:
     """Where the user's repository keeps what inbox must know of a thread's branch."""
-    return f"refs/inbox/clones/{thread_id}/"
+    return f"{PRIVATE_REFS}{thread_id}/"

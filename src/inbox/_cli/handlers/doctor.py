@@ -18,6 +18,11 @@ from inbox._wording import size_text
 
 _COLOURS = {OK: "green", WARNING: "yellow", BROKEN: "bold red"}
 _MOST_WORKTREES = 20
+_HOLDS: dict[str | None, str] = {
+    "uncommitted": ", with uncommitted work",
+    "ignored": ", with files that are on no branch",
+    "commits": ", with a stash or branches of its own",
+}
 
 
 def doctor(call: Call) -> None:
@@ -56,12 +61,12 @@ def _setup(db: str) -> Iterator[Diagnosis]:
 
 
 def _worktrees() -> Iterator[Diagnosis]:
-    """Yields a finding for each worktree that a runner made and that is still there, the largest first."""
+    """Yields a finding for each clone that a runner made and that is still there, the largest first."""
     from inbox._git.kept import kept_worktrees
 
     found = sorted(kept_worktrees(os.curdir), key=lambda each: -each.size_bytes)
     for each in found[:_MOST_WORKTREES]:
-        holds = ", with uncommitted work" if each.holds == "uncommitted" else ""
+        holds = _HOLDS.get(each.holds, "")
         yield finding("worktree", OK, f"{each.path} takes {size_text(each.size_bytes)}{holds}")
     if found:
         total = size_text(sum(each.size_bytes for each in found))

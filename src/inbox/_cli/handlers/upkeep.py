@@ -36,6 +36,11 @@ def _contents(counts: dict[str, int]) -> str:
     return f"{counts['thread']} thread(s), {counts['message']} message(s) and {counts['blob']} stored file(s)"
 
 
+def _removal(path: str) -> str:
+    """An earlier release made linked worktrees, of which git keeps a record."""
+    return "git worktree remove --force" if os.path.isfile(os.path.join(path, ".git")) else "rm -rf"
+
+
 def export(call: Call) -> None:
     output = call.arguments.get("output", "-")
     with Inbox(call.db) as inbox:
@@ -80,7 +85,7 @@ def prune(call: Call) -> None:
         lines.append(f"{verb} {len(removed)} worktree(s) of {size}; their branches stay")
     lines += [
         f"kept {line(each.path)}, which {_HOLDS.get(each.holds, 'cannot be removed')}; "
-        f"when it can go: git worktree remove --force {line(shell_word(each.path))}"
+        f"when it can go: {_removal(each.path)} {line(shell_word(each.path))}"
         for each in result.kept_worktrees
     ]
     call.report(result.to_dict(), "\n".join(lines))
