@@ -33,8 +33,9 @@ def remove_worktrees(
     wanted = set(thread_ids)
     removed: list[Kept] = []
     kept: list[Kept] = []
-    clones = [(each.folder, each) for each in _clones(folder)]
-    for path, each in [*clones, *((each.path, each) for each in of_threads(folder))]:
+    clones: list[tuple[Path, Stored | Linked]] = [(each.folder, each) for each in _clones(folder)]
+    clones += [(each.path, each) for each in of_threads(folder)]
+    for path, each in clones:
         if path.name in wanted and path.is_dir():
             with lock_on(path) as is_free:
                 found = _measured(each) if isinstance(each, Stored) else described(each, each.holds())
