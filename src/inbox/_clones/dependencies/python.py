@@ -26,7 +26,7 @@ _ASK = """import json, site, sys, sysconfig
 print(json.dumps([sys.executable, "%d.%d.%d" % sys.version_info[:3],
     [site.getusersitepackages(), *site.getsitepackages()],
     [site.getuserbase() + "/bin", sysconfig.get_path("scripts")]]))"""
-_NOT_SCRIPTS = re.compile(r"(python|pypy)[\d.]*t?|(de)?activate.*", re.IGNORECASE)
+_NOT_SCRIPTS = re.compile(r"(python|pypy|𝜋thon)[\d.]*t?|(de)?activate.*", re.IGNORECASE)
 
 
 def canonical(name: str) -> str:
@@ -130,7 +130,11 @@ def installed_in(state: Path) -> Environment:
     """An install runs other people's code, whose links must not choose what inbox reads."""
     folder = state / "tree/.venv"
     parts = (path for each in ("*", "bin/*", "lib/*/*", "lib/*/*/*") for path in folder.glob(each))
-    read_parts = (each for each in (folder, *parts) if not _NOT_SCRIPTS.fullmatch(each.name))
+    read_parts = (
+        each
+        for each in (folder, *parts)
+        if each.parent != folder / "bin" or not _NOT_SCRIPTS.fullmatch(each.name)
+    )
     is_whole = all(real(each).is_relative_to(real(state)) for each in read_parts)
     if not (is_whole and (found := Environment.at(folder, is_users=False))):
         raise Unprovided("The install left no environment that can be lent. Install them with `prepare`.")
