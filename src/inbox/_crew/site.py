@@ -36,7 +36,10 @@ class Site:
             remote=self.remote,
             changelogs=settings.changelogs,
         )
-        self.dependencies = Dependencies(repository, self.sandbox, self.clones.home, bool(settings.prepare))
+        commands = [each.command for each in (settings.check, settings.prepare) if each]
+        self.dependencies = Dependencies(
+            repository, self.sandbox, self.clones.home, bool(settings.prepare), commands
+        )
         check = settings.check.command if settings.check else None
         self.gate = Gate(repository, self.clones, check, settings.tests)
         self.earlier_tests = EarlierTests(repository, settings.tests)
