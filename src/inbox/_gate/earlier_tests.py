@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
+from inbox._gate.conventions import Conventions, is_setting, sign_of_setting
+from inbox._gate.inline_tests import lost_tests
+from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
+from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
+from inbox._git.command import printable
 from inbox._git.repository import Repository
 
 
@@ -18,13 +25,79 @@ class TestChanges:
     inline: list[str] = field(default_factory=list)
 
 
+class _Kind(Enum):
+    CODE = auto()
+    TEST = auto()
+    SETTING = auto()
+    # A manifest whose parts that concern testing have changed.
+    MANIFEST = auto()
+
+
 class EarlierTests:
     def __init__(self, repository: Repository, patterns: Sequence[str] | None) -> None:
         """`patterns` name the tests and their settings, in place of each ecosystem's conventions."""
+        self._repository, self._conventions = repository, Conventions(patterns)
 
     def changed(self, base: str, commit: str) -> TestChanges:
-        return TestChanges()
+        if self._conventions.patterns is not None and not self._conventions.patterns:
+            return TestChanges()
+        with open_objects(self._repository) as objects:
+            base = objects.id_of(base)
+            kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
+            paths = [each.path for each, kind in kinds.items() if self._counts(objects, base, each, kind)]
+            inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])
+        return TestChanges([*map(printable, paths)], [*map(printable, inline)])
 
     def put_back(self, base: str, commit: str) -> str:
         """Returns a commit with the code of `commit`, and only the tests and test settings of `base`."""
-        return commit
+        edits: dict[str, Entry | None] = {}
+        with open_objects(self._repository) as objects:
+            base, commit = objects.id_of(base), objects.id_of(commit)
+            for change in objects.changes(base, commit):
+                kind = self._kind(objects, change)
+                if kind in (_Kind.TEST, _Kind.SETTING):
+                    edits[change.path] = change.old
+                elif kind is _Kind.MANIFEST and self._counts(objects, base, change, kind):
+                    edits[change.path] = _earlier_manifest(objects, change)
+            return objects.stand_in(objects.edited(commit, edits), commit) if edits else commit
+
+    def _kind(self, objects: Objects, change: Change) -> _Kind:
+        path, sides = change.path, (change.old, change.new)
+        is_test = self._conventions.is_test(path)
+        if not self._conventions.covers(path):
+            return _Kind.CODE
+        if is_setting(path):
+            return _Kind.SETTING
+        if (sign := sign_of_setting(path)) and any(sign.search(objects.text(each)) for each in sides):
+            return _Kind.SETTING
+        if keys := TESTING.get(name_of(path)):
+            if any(each and each.mode == LINK for each in sides):
+                return _Kind.SETTING
+            old, new = (parts(path, objects.text(each), keys) for each in sides)
+            # Among the tests it is a fixture, or else it names their dependencies. Neither is code.
+            is_fixture = is_test and self._conventions.patterns is None
+            if old != new:
+                return _Kind.SETTING if is_fixture else _Kind.MANIFEST
+            if not is_fixture:
+                return _Kind.CODE
+        return _Kind.TEST if is_test else _Kind.CODE
+
+    def _counts(self, objects: Objects, base: str, change: Change, kind: _Kind) -> bool:
+        """Whether it could alter what the base's tests say. Setting up the first tests cannot."""
+        if kind in (_Kind.CODE, _Kind.TEST):
+            return kind is _Kind.TEST and change.old is not None
+        folder = ""
+        if kind is _Kind.MANIFEST:
+            if parts(change.path, objects.text(change.old), TESTING[name_of(change.path)]):
+                return True
+            folder = posixpath.join(posixpath.dirname(change.path), "")
+        elif change.old:
+            return True
+        within = (each for each in objects.files(base) if each.startswith(folder))
+        return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
+
+
+def _earlier_manifest(objects: Objects, change: Change) -> Entry | None:
+    old, new = objects.text(change.old), objects.text(change.new)
+    text = with_parts_of(change.path, old, new, TESTING[name_of(change.path)])
+    return change.old if text == old else Entry(change.new.mode if change.new else "100644", objects.write(text))

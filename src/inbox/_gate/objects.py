@@ -1,0 +1,115 @@
+"""Reads and writes the objects of the user's repository, without touching its checkout, index or refs."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from subprocess import Popen
+from typing import NamedTuple
+
+from inbox._git.command import GitFailed, fields, git, start_git
+from inbox._git.repository import NO_HOOKS, Repository
+
+LINK, SUBMODULE = "120000", "160000"
+_ABSENT = "000000"
+# A larger file is taken as empty. It is a left-over, which only the creator may allow.
+_MOST_BYTES = 100 << 20
+_PLAIN_INDEX = ("core.fsmonitor", "core.splitIndex", "core.sparseCheckout", "core.ignoreCase")
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """A renamed file is two changes, so that each of its names is judged."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+@contextmanager
+def open_objects(repository: Repository) -> Iterator[Objects]:
+    with start_git(repository.root, "cat-file", "--batch-command") as reader:
+        yield Objects(repository.root, reader)
+
+
+class Objects:
+    """One git process answers all reads. Commits and trees are given by their ids."""
+
+    def __init__(self, root: Path, reader: Popen[bytes]) -> None:
+        assert reader.stdin and reader.stdout
+        self.root, self._questions, self._answers = root, reader.stdin, reader.stdout
+
+    def changes(self, base: str, tree: str) -> list[Change]:
+        words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
+        found, changes = fields(git(self.root, *words, base, tree)), []
+        for line, path in zip(found[::2], found[1::2], strict=True):
+            old_mode, new_mode, old, new, _ = line[1:].split()
+            changes.append(Change(path, _entry(old_mode, old), _entry(new_mode, new)))
+        return changes
+
+    def files(self, tree: str) -> Mapping[str, Entry]:
+        return _files(self.root, tree)
+
+    def id_of(self, revision: str) -> str:
+        return self._ask("info", revision)[0]
+
+    def size(self, entry: Entry) -> int:
+        return 0 if entry.mode == SUBMODULE else self._ask("info", entry.id)[1]
+
+    def read(self, object_id: str) -> bytes:
+        return self._answers.read(self._ask("contents", object_id)[1] + 1)[:-1]
+
+    def content(self, entry: Entry | None) -> bytes:
+        return self.read(entry.id) if entry and 0 < self.size(entry) <= _MOST_BYTES else b""
+
+    def text(self, entry: Entry | None) -> str:
+        return os.fsdecode(self.content(entry))
+
+    def write(self, text: str, kind: str = "blob") -> str:
+        return git(self.root, "hash-object", "-w", "-t", kind, "--stdin", stdin=text)
+
+    def edited(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """Returns the tree with these files set or removed."""
+        if not edits:
+            return self.id_of(f"{tree}^{{tree}}")
+        gone = Entry("0", "0" * len(self.id_of(tree)))
+        lines = "".join(f"{' '.join(entry or gone)}\t{path}\0" for path, entry in edits.items())
+        plain = (*NO_HOOKS, *(word for each in _PLAIN_INDEX for word in ("-c", f"{each}=false")))
+        with tempfile.TemporaryDirectory(prefix="inbox-gate-") as folder:
+            env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+            git(self.root, *plain, "read-tree", tree, env=env)
+            git(self.root, *plain, "update-index", "-z", "--index-info", stdin=lines, env=env)
+            return git(self.root, *plain, "write-tree", env=env)
+
+    def stand_in(self, tree: str, parent: str) -> str:
+        """A commit that is only there to be cloned. The same tree and parent give the same one."""
+        who = "inbox <inbox@localhost> 1700000000 +0000"
+        return self.write(f"tree {tree}\nparent {parent}\nauthor {who}\ncommitter {who}\n\nTrial\n", "commit")
+
+    def _ask(self, command: str, revision: str) -> tuple[str, int]:
+        self._questions.write(f"{command} {revision if revision.isprintable() else '?'}\n".encode())
+        self._questions.flush()
+        answer = self._answers.readline().split()
+        if len(answer) != 3 or not answer[2].isdigit():
+            raise GitFailed(f"{revision} is not in the repository at {self.root}", "Fetch it, then try again.")
+        return answer[0].decode(), int(answer[2])
+
+
+def _entry(mode: str, object_id: str) -> Entry | None:
+    return None if mode == _ABSENT else Entry(mode, object_id)
+
+
+@lru_cache(maxsize=4)
+def _files(root: Path, tree: str) -> Mapping[str, Entry]:
+    lines = (each.split("\t", 1) for each in fields(git(root, "ls-tree", "-r", "-z", "--end-of-options", tree)))
+    return {path: Entry(*about.split()[::2]) for about, path in lines}
