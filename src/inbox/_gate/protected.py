@@ -1,0 +1,86 @@
+"""The files that judge work or that run outside any sandbox. Only a task's creator may allow a change."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from inbox._gate.manifests import name_of, parts
+from inbox._gate.objects import LINK, Change, Objects
+from inbox._gate.scripts import Scripts
+
+HOOKS = "git hooks or their settings"
+_BY_NAME = {
+    "inbox's settings": r"(^|/)inbox\.toml$",
+    "an agent's settings": r"(^|/)(\.(claude|codex|gemini|opencode)(/|$)|(opencode\.jsonc?|\.(mcp|claude)\.json)$)",
+    HOOKS: r"""(^|/)(
+        \.(husky|githooks|git-hooks|lefthook(-local)?|cargo-husky)(/|$)
+      | ( \.pre-commit-config\.ya?ml | prek\.toml | \.?lefthook(-local)?\.\w+ | \.overcommit\.yml | \.gitlint
+        | \.(husky|lintstaged|commitlint)rc(\.\w+)? | (husky|lint-staged|commitlint)\.config\.\w+
+        | \.?simple-git-hooks\.\w+ )$
+    )""",
+    "a CI workflow": r"""^(
+        \.(github|gitea|forgejo)($|/(workflows|actions)(/|$)) | \.(circleci|buildkite|woodpecker|gitlab/ci)(/|$)
+      | (\.(gitlab-ci|travis|drone|woodpecker|cirrus)|\.?appveyor|(azure|bitbucket)-pipelines)\.ya?ml$
+      | jenkinsfile$
+    )""",
+}
+_PATTERNS = {why: re.compile(each, re.VERBOSE) for why, each in _BY_NAME.items()}
+_HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitlint", "gitHooks")
+# What macOS and Windows ignore in a name.
+_IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
+_MOST_ALIASES = 100
+
+
+def why_named(path: str) -> str | None:
+    plain = _IGNORED.sub("", path).casefold()
+    return next((why for why, pattern in _PATTERNS.items() if pattern.search(plain)), None)
+
+
+def by_name(objects: Objects, base: str, changes: Sequence[Change], hooks_folder: str | None) -> dict[str, str]:
+    """For each changed path that is protected under its own name or through a link to it, why."""
+    links = {
+        path: posixpath.normpath(posixpath.join(posixpath.dirname(path), objects.text(entry))).casefold()
+        for path, entry in objects.files(base).items()
+        if entry.mode == LINK
+    }
+    leading_to: dict[str, list[str]] = {}
+    for path, target in links.items():
+        leading_to.setdefault(target, []).append(path.casefold())
+    found = {}
+    for change in changes:
+        for name in _aliases(change.path.casefold(), leading_to):
+            is_hook = hooks_folder and f"{name}/".startswith(f"{hooks_folder.casefold()}/")
+            if why := why_named(name) or (HOOKS if is_hook else None):
+                found[change.path] = why
+                break
+        if name_of(change.path) == "package.json":
+            old, new = (parts(change.path, objects.text(each), _HOOK_KEYS) for each in (change.old, change.new))
+            # One that cannot be read has no settings to offer, and the hooks will say so.
+            if old != new and (old.keys() | new.keys()) != {()}:
+                found[change.path] = HOOKS
+    return found
+
+
+def _aliases(path: str, leading_to: dict[str, list[str]]) -> Iterator[str]:
+    names = [path]
+    for name in names:
+        yield name
+        steps = name.split("/")
+        for end in range(1, len(steps) + 1) if leading_to and len(names) < _MOST_ALIASES else ():
+            names += ["/".join([link, *steps[end:]]) for link in leading_to.get("/".join(steps[:end]), [])]
+
+
+class Executed:
+    """Says which of a change's files alter what some commands execute."""
+
+    def __init__(
+        self, objects: Objects, base: str, tree: str, changes: Sequence[Change], is_test: Callable[[str], bool]
+    ) -> None:
+        self._sides = [Scripts(objects, each, is_test) for each in (base, tree)]
+        self._paths = [each.path for each in changes]
+
+    def altered(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:
+        old, new = (each.footprint(commands, folders) for each in self._sides)
+        return [each for each in self._paths if old.get(each) != new.get(each)]
