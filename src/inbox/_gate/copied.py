@@ -72,7 +72,9 @@ class Copied:
 
     def _found_in(self, text: str) -> Iterator[str]:
         tokens = self._tokens.intersection(_TOKEN.findall(text)) if self._tokens else set()
-        found = sorted(tokens | {each for each in self._others if each in text}, key=lambda it: (-len(it), it))
+        found = sorted(
+            tokens | {each for each in self._others if each in text}, key=lambda it: (-len(it), it)
+        )
         return (each for each in found if not self._is_in_base(each))
 
     def _is_in_base(self, text: str) -> bool:
@@ -98,7 +100,11 @@ def _secrets_in(text: str) -> Iterator[str]:
         yield login[1] if _stands_alone(login[1]) else login[0]
     for setting in _SETTING.finditer(text):
         name, value = setting[1], setting[2] or setting[3] or setting[4]
-        if value and _SECRET_NAME.search(name) and not re.fullmatch(r"(?i)true|false|none|null|\d{,5}|[{\[]", value):
+        if (
+            value
+            and _SECRET_NAME.search(name)
+            and not re.fullmatch(r"(?i)true|false|none|null|\d{,5}|[{\[]", value)
+        ):
             is_place = re.match(r"\w+://|[.~]?/", value)
             yield value if _stands_alone(value) and not is_place else setting[0]
     if len(words := text.split()) == 1 and "=" not in text and _stands_alone(words[0]):

@@ -100,4 +100,6 @@ class EarlierTests:
 def _earlier_manifest(objects: Objects, change: Change) -> Entry | None:
     old, new = objects.text(change.old), objects.text(change.new)
     text = with_parts_of(change.path, old, new, TESTING[name_of(change.path)])
-    return change.old if text == old else Entry(change.new.mode if change.new else "100644", objects.write(text))
+    return (
+        change.old if text == old else Entry(change.new.mode if change.new else "100644", objects.write(text))
+    )

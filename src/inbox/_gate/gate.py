@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from inbox._clones.clone import Clone
 from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
+from inbox._errors import InvalidInput
 from inbox._exec.process import Finished
+from inbox._gate import conflicts, protected, submodules
+from inbox._gate.conventions import Conventions
+from inbox._gate.copied import Copied
+from inbox._gate.hooks import Hooks
+from inbox._gate.message import Draft, compose, seal, sealed_draft, tidy
+from inbox._gate.objects import Change, Entry, Objects, open_objects
+from inbox._gate.trial import Trial
+from inbox._git.command import git, printable
 from inbox._git.repository import Repository
+from inbox._text.safe import block, fenced, line
+
+_MOST_LISTED = 50
+_TRIAL_FILE, _TRIAL_TEXT = "trial.txt", "This tries the hooks before any task starts.\n"
+_HOOKS_REMEDY = (
+    "Mend the hook or what it reports. Hooks run in the check's sandbox, without the network or your home: "
+    "install what they need with `prepare` or `pre-commit install-hooks`, or grant it in inbox.toml."
+)
 
 # Holds a new clone of a commit, set up as for a check.
 SetUp = Callable[[str], AbstractContextManager[Clone]]
@@ -50,19 +69,181 @@ class Refused:
     hooks: Finished | None = None
 
 
+@dataclass(frozen=True)
+class _Screened:
+    """What the trees alone say of a change that need not go back."""
+
+    tree: str
+    changes: list[Change]
+    left_out: dict[str, str]
+    protected: dict[str, str]
+
+
 class Gate:
+    """Safe to share between threads."""
+
     def __init__(
         self, repository: Repository, clones: Clones, check: str | None, tests: Sequence[str] | None
     ) -> None:
         """`check` is the run's command, and `tests` the patterns that override the conventions."""
-        self._repository = repository
+        self._repository, self._clones, self._check = repository, clones, check
+        self._conventions = Conventions(tests)
 
     def examine(
         self, offer: Offer, set_up: SetUp, execute: Execute, with_hooks: bool = True
     ) -> Passed | Refused:
         """Without hooks it runs no program but git. A commit that has passed passes again, unchanged."""
-        message = f"{offer.subject}\n\n{offer.account}"
-        return Passed(self._repository.commit_tree(f"{offer.commit}^{{tree}}", [offer.base], message))
+        with open_objects(self._repository) as objects:
+            base, commit = (objects.id_of(f"{each}^{{commit}}") for each in (offer.base, offer.commit))
+            offer = replace(offer, base=base, commit=commit)
+            hooks = Hooks(self._repository, objects, base)
+            copied = Copied(objects, base, self._clones.copied())
+            found = self._screen(objects, offer, commit, hooks, copied)
+            if isinstance(found, Refused):
+                return found
+            earlier = sealed_draft(objects, commit, base, offer.subject)
+            if earlier and earlier.tree == found.tree:
+                draft = earlier
+            else:
+                draft = Draft(found.tree, compose(*map(copied.withheld, (offer.subject, offer.account))))
+            finished, left_out = None, found.left_out
+            if with_hooks and hooks.names and found.changes:
+                finished, draft = _hooked(objects, hooks, base, found, draft, set_up, execute)
+                if not finished.ok:
+                    return _refused_by_hooks(finished, copied)
+                if draft.tree != found.tree:
+                    found = self._screen(objects, offer, draft.tree, hooks, copied)
+                if isinstance(found, Refused):
+                    return found
+            passed = Passed(
+                None, _printable(left_out | found.left_out), _printable(found.protected), finished
+            )
+            if not found.changes:
+                return passed
+            draft = Draft(found.tree, tidy(copied.withheld(draft.message)), draft.is_final)
+            if draft != earlier:
+                commit = seal(objects, draft, base, offer.subject, self._people, commit)
+            return replace(passed, commit=commit)
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
         """Try the hooks on the untouched branch and on each subject. Raises `InvalidInput` if they refuse."""
+        with open_objects(self._repository) as objects:
+            base = objects.id_of(f"{base}^{{commit}}")
+            if not (hooks := Hooks(self._repository, objects, base)).names:
+                return
+            with set_up(base) as clone:
+                trial = Trial(objects, hooks, clone, execute)
+                trial.stage(base, base)
+                if not (finished := trial.judge_files()[0]).ok and not finished.timed_out:
+                    # It may only have minded that nothing was staged.
+                    added = {_TRIAL_FILE: Entry("100644", objects.write(_TRIAL_TEXT))}
+                    trial.stage(base, objects.stand_in(objects.edited(base, added), base))
+                    finished = trial.judge_files()[0]
+                if not finished.ok:
+                    raise _unusable(
+                        "the pre-commit hook refuses the untouched branch", finished, _HOOKS_REMEDY
+                    )
+                for subject in dict.fromkeys(subjects):
+                    if not (finished := trial.judge_message(compose(subject, _TRIAL_TEXT))[0]).ok:
+                        remedy = (
+                            f"A task's summary is its commit's subject: reword it. Or else: {_HOOKS_REMEDY}"
+                        )
+                        raise _unusable(
+                            f"the hooks refuse the subject `{line(subject, 200)}`", finished, remedy
+                        )
+
+    def _screen(
+        self, objects: Objects, offer: Offer, work: str, hooks: Hooks, copied: Copied
+    ) -> _Screened | Refused:
+        changes = objects.changes(offer.base, work)
+        copies = {each: name for each in changes if (name := copied.copy_of(each))}
+        tree = objects.edited(work, {each.path: each.old for each in copies})
+        if copies:
+            changes = objects.changes(offer.base, tree)
+        modules = submodules.judge(objects, offer.base, tree, changes, (objects.root, self._clones.home))
+        leaks = {
+            each.path: f"line {leak[0]} holds a value from {leak[1]}, which must not be committed. "
+            "Read it from there at run time, or put a made-up value in its place"
+            for each in changes
+            if (leak := copied.leak(each))
+        }
+        refusals = {
+            "a conflict that is not resolved": conflicts.unresolved(objects, changes),
+            "a nested repository or a submodule that cannot land": modules.refused,
+            "a secret from a copied file": leaks,
+        }
+        if any(refusals.values()):
+            return _refused(refusals)
+        executed = protected.Executed(objects, offer.base, tree, changes, self._conventions.is_test)
+        checks = [each for each in (self._check, offer.check) if each]
+        # A check from inbox.toml runs at the top, and any other where inbox was started.
+        folders = [".", os.path.normpath(self._repository.subfolder)]
+        needs_approval = {
+            **protected.leftovers(objects, changes),
+            **modules.protected,
+            **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
+            **protected.by_name(objects, offer.base, changes, hooks.home),
+            **dict.fromkeys(executed.altered(hooks.commands(), [".", hooks.home]), protected.HOOKS),
+        }
+        left_out = {each.path: f"it holds the copied file {name}" for each, name in copies.items()}
+        return _Screened(tree, changes, left_out, needs_approval)
+
+    @cached_property
+    def _people(self) -> tuple[str, str]:
+        """The author and the committer, each as a name and an address."""
+        root, env = self._repository.root, self._repository.identity
+        author, committer = (
+            git(root, "var", f"GIT_{each}_IDENT", env=env) for each in ("AUTHOR", "COMMITTER")
+        )
+        return author.rsplit(" ", 2)[0], committer.rsplit(" ", 2)[0]
+
+
+def _hooked(
+    objects: Objects, hooks: Hooks, base: str, found: _Screened, draft: Draft, set_up: SetUp, execute: Execute
+) -> tuple[Finished, Draft]:
+    """Returns how the hooks ended, and the draft with their edits."""
+    commit = objects.stand_in(found.tree, base)
+    with set_up(commit) as clone:
+        trial = Trial(objects, hooks, clone, execute)
+        trial.stage(
+            base,
+            commit,
+            [each for each in found.changes if found.protected.get(each.path) == protected.HOOKS],
+        )
+        on_files, tree = trial.judge_files()
+        if not on_files.ok:
+            return on_files, draft
+        on_message, message = trial.judge_message(draft.message, draft.is_final)
+    finished = replace(on_files, output=on_files.output + on_message.output) if on_message.ok else on_message
+    return finished, Draft(tree, draft.message if draft.is_final else message, is_final=True)
+
+
+def _refused(refusals: Mapping[str, Mapping[str, str]]) -> Refused:
+    lines = [
+        line(f"- `{printable(path)}`: {why}.") for each in refusals.values() for path, why in each.items()
+    ]
+    more = [f"- And {len(lines) - _MOST_LISTED} more."] if len(lines) > _MOST_LISTED else []
+    kinds = [
+        f"{kind} ({line(printable(next(iter(paths))), 80)})" for kind, paths in refusals.items() if paths
+    ]
+    body = "\n".join(
+        ["Your files are kept. Put these right, then hand in again:", "", *lines[:_MOST_LISTED], *more]
+    )
+    return Refused(f"The change holds {', and '.join(kinds)}", body)
+
+
+def _refused_by_hooks(finished: Finished, copied: Copied) -> Refused:
+    finished = replace(finished, output=copied.withheld(finished.output))
+    remedy = (
+        "The hooks judge the whole change and its message, however it was committed. Mend what they report:"
+    )
+    summary = f"The repository's hooks refuse the change: {line(finished.summary, 300)}"
+    return Refused(summary, f"{remedy}\n\n{fenced(finished.output or finished.cause)}", finished)
+
+
+def _unusable(what: str, finished: Finished, remedy: str) -> InvalidInput:
+    return InvalidInput(f"{what} ({finished.cause}):\n{block(finished.output)}".rstrip(":\n"), remedy)
+
+
+def _printable(reasons: Mapping[str, str]) -> dict[str, str]:
+    return {printable(path): printable(why) for path, why in reasons.items()}

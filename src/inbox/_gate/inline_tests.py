@@ -15,7 +15,8 @@ _RUST_NOISE = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\bb?r(\#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])'""", re.DOTALL
 )
 _RUST_ITEM = re.compile(
-    r"((?:#\[(?:[^\[\]]|\[[^\[\]]*\])*+\]\s*)++)(?:(?:pub(?:\([\w: ]+\))?|async|unsafe)\s+)*(?:(fn|mod)\s+(\w+))?"
+    r"((?:#\[(?:[^\[\]]|\[[^\[\]]*\])*+\]\s*)++)"
+    r"(?:(?:pub(?:\([\w: ]+\))?|async|unsafe)\s+)*(?:(fn|mod)\s+(\w+))?"
 )
 _RUST_TEST = re.compile(r"#\[(\w+::)*(test|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)\b")
 _RUST_CONDITION = re.compile(r"#\[(?:ignore|should_panic|cfg)[^\]]*")
@@ -67,7 +68,9 @@ def _zig(text: str) -> Iterator[_Test]:
 
 def _vitest(text: str) -> Iterator[_Test]:
     _, _, tests = text.partition("import.meta.vitest")
-    return ((name, ()) for _, name in re.findall(r"""^[ \t]*(?:it|test)\((["'`])(.*?)\1""", tests, re.MULTILINE))
+    return (
+        (name, ()) for _, name in re.findall(r"""^[ \t]*(?:it|test)\((["'`])(.*?)\1""", tests, re.MULTILINE)
+    )
 
 
 _FINDERS: dict[str, Callable[[str], Iterator[_Test]]] = {

@@ -68,7 +68,7 @@ def sealed_draft(objects: Objects, commit: str, base: str, subject: str) -> Draf
 
 
 def seal(objects: Objects, draft: Draft, base: str, subject: str, who: tuple[str, str], work: str) -> str:
-    """Commit the draft, unsigned. It is dated like the `work`, so that the same offer gives the same commit."""
+    """Commit the draft, unsigned. It has the date of the `work`, so that one offer gives one commit."""
     date = re.search(r"> (\d{1,11} [+-]\d{4})$", _parsed(objects, work)[0].get("committer", ""))
     author, committer = (f"{each} {date[1] if date else '0 +0000'}" for each in who)
     headers = f"tree {draft.tree}\nparent {base}\nauthor {author}\ncommitter {committer}\n"

@@ -101,7 +101,9 @@ class Objects:
         self._questions.flush()
         answer = self._answers.readline().split()
         if len(answer) != 3 or not answer[2].isdigit():
-            raise GitFailed(f"{revision} is not in the repository at {self.root}", "Fetch it, then try again.")
+            raise GitFailed(
+                f"{revision} is not in the repository at {self.root}", "Fetch it, then try again."
+            )
         return answer[0].decode(), int(answer[2])
 
 
@@ -111,5 +113,7 @@ def _entry(mode: str, object_id: str) -> Entry | None:
 
 @lru_cache(maxsize=4)
 def _files(root: Path, tree: str) -> Mapping[str, Entry]:
-    lines = (each.split("\t", 1) for each in fields(git(root, "ls-tree", "-r", "-z", "--end-of-options", tree)))
+    lines = (
+        each.split("\t", 1) for each in fields(git(root, "ls-tree", "-r", "-z", "--end-of-options", tree))
+    )
     return {path: Entry(*about.split()[::2]) for about, path in lines}

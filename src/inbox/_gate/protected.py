@@ -5,15 +5,19 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
+from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
 from inbox._gate.manifests import name_of, parts
-from inbox._gate.objects import LINK, Change, Objects
+from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import Scripts
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
     "inbox's settings": r"(^|/)inbox\.toml$",
-    "an agent's settings": r"(^|/)(\.(claude|codex|gemini|opencode)(/|$)|(opencode\.jsonc?|\.(mcp|claude)\.json)$)",
+    "an agent's settings": r"""(^|/)(
+        \.(claude|codex|gemini|opencode)(/|$) | (opencode\.jsonc?|\.(mcp|claude)\.json)$
+    )""",
     HOOKS: r"""(^|/)(
         \.(husky|githooks|git-hooks|lefthook(-local)?|cargo-husky)(/|$)
       | ( \.pre-commit-config\.ya?ml | prek\.toml | \.?lefthook(-local)?\.\w+ | \.overcommit\.yml | \.gitlint
@@ -21,7 +25,8 @@ _BY_NAME = {
         | \.?simple-git-hooks\.\w+ )$
     )""",
     "a CI workflow": r"""^(
-        \.(github|gitea|forgejo)($|/(workflows|actions)(/|$)) | \.(circleci|buildkite|woodpecker|gitlab/ci)(/|$)
+        \.(github|gitea|forgejo)($|/(workflows|actions)(/|$))
+      | \.(circleci|buildkite|woodpecker|gitlab/ci)(/|$)
       | (\.(gitlab-ci|travis|drone|woodpecker|cirrus)|\.?appveyor|(azure|bitbucket)-pipelines)\.ya?ml$
       | jenkinsfile$
     )""",
@@ -38,7 +43,9 @@ def why_named(path: str) -> str | None:
     return next((why for why, pattern in _PATTERNS.items() if pattern.search(plain)), None)
 
 
-def by_name(objects: Objects, base: str, changes: Sequence[Change], hooks_folder: str | None) -> dict[str, str]:
+def by_name(
+    objects: Objects, base: str, changes: Sequence[Change], hooks_folder: str | None
+) -> dict[str, str]:
     """For each changed path that is protected under its own name or through a link to it, why."""
     links = {
         path: posixpath.normpath(posixpath.join(posixpath.dirname(path), objects.text(entry))).casefold()
@@ -56,7 +63,9 @@ def by_name(objects: Objects, base: str, changes: Sequence[Change], hooks_folder
                 found[change.path] = why
                 break
         if name_of(change.path) == "package.json":
-            old, new = (parts(change.path, objects.text(each), _HOOK_KEYS) for each in (change.old, change.new))
+            old, new = (
+                parts(change.path, objects.text(each), _HOOK_KEYS) for each in (change.old, change.new)
+            )
             # One that cannot be read has no settings to offer, and the hooks will say so.
             if old != new and (old.keys() | new.keys()) != {()}:
                 found[change.path] = HOOKS
@@ -72,15 +81,41 @@ def _aliases(path: str, leading_to: dict[str, list[str]]) -> Iterator[str]:
             names += ["/".join([link, *steps[end:]]) for link in leading_to.get("/".join(steps[:end]), [])]
 
 
+def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
+    """What is plainly not work. A folder of them is named once."""
+
+    def leftover(path: str, entry: Entry | None) -> Leftover | None:
+        if not entry:
+            return None
+        mode = int(entry.mode, 8)
+        return by_path(path) or classify(
+            path, mode, objects.size(entry), objects.content(entry)[:FIRST_BYTES]
+        )
+
+    found = {}
+    for change in changes:
+        # An edit to a tracked `.env` is ordinary work. Another key or another link is not.
+        if not (change.old and by_path(change.path)) and (new := leftover(change.path, change.new)):
+            found[new.path] = new.reason
+    return found
+
+
 class Executed:
     """Says which of a change's files alter what some commands execute."""
 
     def __init__(
-        self, objects: Objects, base: str, tree: str, changes: Sequence[Change], is_test: Callable[[str], bool]
+        self,
+        objects: Objects,
+        base: str,
+        tree: str,
+        changes: Sequence[Change],
+        is_test: Callable[[str], bool],
     ) -> None:
-        self._sides = [Scripts(objects, each, is_test) for each in (base, tree)]
+        self._sides = cache(lambda: [Scripts(objects, each, is_test) for each in (base, tree)])
         self._paths = [each.path for each in changes]
 
     def altered(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:
-        old, new = (each.footprint(commands, folders) for each in self._sides)
+        if not commands or not self._paths:
+            return []
+        old, new = (each.footprint(commands, folders) for each in self._sides())
         return [each for each in self._paths if old.get(each) != new.get(each)]

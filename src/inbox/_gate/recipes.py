@@ -99,7 +99,9 @@ class Recipes:
         for at, name in enumerate(todo):
             rules = self._rules.get(name, [])
             # A rule that builds a file is part of the product, and changes with it.
-            builds = re.search("[./]", name) or any(re.search(r"-o ", " ".join(each.recipe)) for each in rules)
+            builds = re.search("[./]", name) or any(
+                re.search(r"-o ", " ".join(each.recipe)) for each in rules
+            )
             if at >= asked and builds and name not in phony:
                 continue
             used.not_phony += [name] if rules and self._is_make and name not in phony else []

@@ -11,6 +11,7 @@ import shlex
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import pairwise
 
 from inbox._gate.manifests import TOX, name_of, parts
@@ -43,13 +44,16 @@ _TASK_FILES: dict[str, dict[str, Sequence[str]]] = {
     "rake": {"Rakefile": []},
 }
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
-_EVERY_PACKAGE = re.compile(r"-r|--recursive|-ws?|--workspaces?(=.*)?|workspaces?|--filter(=.*)?|-F|turbo|lerna")
+_EVERY_PACKAGE = re.compile(
+    r"-r|--recursive|-ws?|--workspaces?(=.*)?|workspaces?|--filter(=.*)?|-F|turbo|lerna"
+)
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _MOST_LINKS = 40
 _MOST_FOLDERS = 16
 _MOST_COMMANDS = 5000
 _MOST_WORDS = 200
+_MOST_LINE_CHARACTERS = 20_000
 
 
 class Scripts:
@@ -64,11 +68,13 @@ class Scripts:
 
     def footprint(self, commands: Sequence[str], folders: Sequence[str]) -> Footprint:
         self._found, self._todo = {}, deque((each, tuple(folders)) for each in commands)
-        seen = set()
+        seen: dict[str, set[_Folders]] = {}
         while self._todo and len(seen) < _MOST_COMMANDS:
-            if (job := self._todo.popleft()) not in seen:
-                seen.add(job)
-                self._shell(*job)
+            text, here = self._todo.popleft()
+            # Scripts may run each other in a circle, from ever new folders.
+            if here not in (earlier := seen.setdefault(text, set())) and len(earlier) < _MOST_FOLDERS:
+                earlier.add(here)
+                self._shell(text, here)
         return self._found
 
     def _note(self, path: str, what: object) -> None:
@@ -80,8 +86,10 @@ class Scripts:
 
     def _shell(self, text: str, folders: _Folders) -> None:
         variables: dict[str, str] = {}
-        for words in _simple_commands(text):
-            words = [re.sub(r"\$\{?(\w+)\}?", lambda use: variables.get(use[1], use[0]), each) for each in words]
+        for words in map(list, _simple_commands(text)):
+            words = [
+                re.sub(r"\$\{?(\w+)\}?", lambda use: variables.get(use[1], use[0]), each) for each in words
+            ]
             while words and (words[0] in ("export", "local", "readonly") or _ASSIGNMENT.fullmatch(words[0])):
                 if assigned := _ASSIGNMENT.fullmatch(words.pop(0)):
                     variables[assigned[1]] = assigned[2][:1000]
@@ -198,7 +206,7 @@ class Scripts:
             for key, value in sorted(found.items()):
                 self._note(path, (key, value))
                 here = _joined(folders, [posixpath.dirname(path)])
-                self._todo += [(re.sub(r"\{\w+\}(?=/)", "$X", each), here) for each in _commands_in(value)]
+                self._todo += [(re.sub(r"\{\w+\}(?=/)", "$X", each), here) for each in commands_in(value)]
 
     def _find(self, word: str, folders: _Folders) -> list[str]:
         """The files that a word may name. The links on the way to them are noted."""
@@ -224,11 +232,16 @@ class Scripts:
         return []
 
 
-def _simple_commands(text: str) -> Iterator[list[str]]:
+@lru_cache(maxsize=256)
+def _simple_commands(text: str) -> list[tuple[str, ...]]:
+    return [*map(tuple, _split(text))]
+
+
+def _split(text: str) -> Iterator[list[str]]:
     for line in re.sub(r"\\\r?\n", " ", text).splitlines():
         if line.lstrip().startswith("#"):
             continue
-        pieces = []
+        pieces, line = [], line[:_MOST_LINE_CHARACTERS]
         for _ in range(3):
             pieces += [one or other for one, other in _SUBSTITUTION.findall(line)]
             line = _SUBSTITUTION.sub("$X", line)
@@ -248,14 +261,14 @@ def _simple_commands(text: str) -> Iterator[list[str]]:
                     command = []
 
 
-def _commands_in(value: object) -> Iterator[str]:
+def commands_in(value: object) -> Iterator[str]:
     """A task is a command, a list of words, or a table or list of those."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         items = list(value.values() if isinstance(value, dict) else value)
         yield shlex.join(each for each in items if isinstance(each, str))
-        yield from (command for each in items for command in _commands_in(each))
+        yield from (command for each in items for command in commands_in(each))
 
 
 def _values(words: list[str], options: Sequence[str]) -> Iterator[str]:

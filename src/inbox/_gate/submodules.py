@@ -28,8 +28,10 @@ class Findings:
     protected: dict[str, str] = field(default_factory=dict)
 
 
-def judge(objects: Objects, base: str, tree: str, changes: Sequence[Change], ours: Sequence[Path]) -> Findings:
-    """Only an address that the base has is ever contacted. Nobody else can fetch from the folders `ours`."""
+def judge(
+    objects: Objects, base: str, tree: str, changes: Sequence[Change], ours: Sequence[Path]
+) -> Findings:
+    """Only an address that the base has is ever contacted. Nobody else can reach the folders `ours`."""
     findings = Findings()
     moved = {each.path: each.new.id for each in changes if each.new and each.new.mode == SUBMODULE}
     if not moved and not any(each.path == _LIST for each in changes):
@@ -47,7 +49,9 @@ def judge(objects: Objects, base: str, tree: str, changes: Sequence[Change], our
             else:
                 findings.protected[path] = "a submodule at a new address"
         elif (is_there := _can_fetch(_address(objects.root, known[url], url), commit)) is None:
-            findings.protected[path] = "a submodule's commit that is unconfirmed, as its remote did not answer"
+            findings.protected[path] = (
+                "a submodule's commit that is unconfirmed, as its remote did not answer"
+            )
         elif not is_there:
             findings.refused[path] = (
                 f"the submodule's remote lacks commit {commit[:12]}, so no clone could fetch it. Point it at a "

@@ -1,0 +1,108 @@
+"""The repository's commit hooks, as the user's checkout and a task's base have them."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from inbox._exec.sandbox import Reach
+from inbox._gate.manifests import parts
+from inbox._gate.objects import Objects
+from inbox._gate.protected import HOOKS, why_named
+from inbox._gate.scripts import commands_in
+from inbox._git.command import git
+from inbox._git.repository import Repository
+
+PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE = NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
+# Where a clone has the hooks that are not among the repository's files.
+_IN_GIT_FOLDER = ".git/hooks"
+_MOST_SCRIPT_BYTES = 1 << 20
+_PRE_COMMIT_PYTHON = re.compile(r"^INSTALL_PYTHON='?(/.*?)'?$", re.MULTILINE)
+
+
+class Hooks:
+    def __init__(self, repository: Repository, objects: Objects, base: str) -> None:
+        self._objects, self._root, self._tracked = objects, repository.root, objects.files(base)
+        named = git(repository.root, "rev-parse", "--git-path", "hooks")
+        self._source = source = Path(os.path.normpath(repository.root / named))
+        is_among_files = source.is_relative_to(self._root) and not source.is_relative_to(repository.common)
+        # From the top of a clone.
+        self.folder = source.relative_to(self._root).as_posix() if is_among_files else _IN_GIT_FOLDER
+        # Husky has a stub for every hook in an ignored folder, and the user's scripts in the one above it.
+        is_husky = is_among_files and source.name == "_" and (source / "h").is_file()
+        self.home = posixpath.dirname(self.folder) if is_husky else self.folder
+        self.names = [each for each in NAMES if self._is_runnable(each) and self._text(self.home, each)]
+
+    def untracked(self) -> Iterator[tuple[str, Path]]:
+        """The user's own files that the hooks need, each with its path in a clone."""
+        home = self._on_disk(self.home)
+        settings = (each for each in self._root.iterdir() if why_named(each.name) == HOOKS)
+        inner = (home / each for each in NAMES) if home == self._root else home.rglob("*")
+        for top, folder, files in ((self._root, "", settings), (home, self.home, inner)):
+            for file in files:
+                path = posixpath.normpath(posixpath.join(folder, file.relative_to(top).as_posix()))
+                if (
+                    path not in self._tracked
+                    and file.suffix != ".sample"
+                    and (file.is_file() or self.link(file))
+                ):
+                    yield path, file
+
+    def link(self, file: Path) -> str | None:
+        """The base's script to which a hook is a link, if it is one."""
+        target = Path(os.path.realpath(file))
+        if not file.is_symlink() or not target.is_relative_to(self._root):
+            return None
+        path = target.relative_to(self._root).as_posix()
+        return path if path in self._tracked else None
+
+    def commands(self) -> list[str]:
+        """What the hooks run, as far as their text and their managers' settings show."""
+        commands = []
+        for name in self.names:
+            path = posixpath.join(self.home, name)
+            if script := path if path in self._tracked else self.link(self._on_disk(self.home) / name):
+                commands.append(shlex.quote(f"./{script}"))
+            commands.append(self._text(self.home, name))
+        for name in (".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml") if commands else ():
+            commands += re.findall(
+                r"""^[\s-]*(?:entry|run):\s*["']?(.*?)["']?\s*$""", self._text("", name), re.M
+            )
+        if commands:
+            settings = parts("package.json", self._text("", "package.json"), ["lint-staged"])
+            commands += commands_in(settings.get(("lint-staged",)))
+        return commands
+
+    def reach(self) -> Reach:
+        """Hooks have no network, so pre-commit needs its Python and what it has installed for the user."""
+        found = (_PRE_COMMIT_PYTHON.search(self._text(self.home, each)) for each in self.names)
+        pythons = {Path(each[1]) for each in found if each}
+        if not pythons and not self._text("", ".pre-commit-config.yaml"):
+            return Reach()
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        store = Path(os.path.realpath(os.environ.get("PRE_COMMIT_HOME") or caches / "pre-commit"))
+        reach = Reach(read=(store,), env={"PRE_COMMIT_HOME": str(store)}) if store.is_dir() else Reach()
+        return reach
+
+    def _on_disk(self, folder: str) -> Path:
+        return self._source if folder == self.folder else self._root / folder
+
+    def _is_runnable(self, name: str) -> bool:
+        if entry := self._tracked.get(posixpath.normpath(f"{self.folder}/{name}")):
+            return entry.mode != "100644"
+        return bool(self.link(self._source / name)) or os.access(self._source / name, os.X_OK)
+
+    def _text(self, folder: str, name: str) -> str:
+        file = self._on_disk(folder) / name
+        path = posixpath.normpath(posixpath.join(folder, name))
+        if tracked := path if path in self._tracked else self.link(file):
+            return self._objects.text(self._tracked[tracked])
+        try:
+            with open(file, "rb") as opened:
+                return os.fsdecode(opened.read(_MOST_SCRIPT_BYTES))
+        except OSError:
+            return ""

@@ -1,0 +1,122 @@
+"""Runs the commit hooks in a clone, as `git commit` would, but without the hooks that follow a commit."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from inbox._clones import files
+from inbox._clones.clone import Clone, CloneFailed, as_clone_failure
+from inbox._clones.dependencies import Execute
+from inbox._exec.process import Finished, run
+from inbox._exec.sandbox import Reach, Role
+from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PREPARE_MESSAGE, Hooks
+from inbox._gate.objects import Change, Objects
+from inbox._git.command import git
+from inbox._git.repository import NO_HOOKS
+
+# Some hooks refuse any commit on the main branch.
+_BRANCH = "inbox-hooks"
+_MESSAGE_FILE = ".git/COMMIT_EDITMSG"
+_BUNDLE, _BUNDLED = ".git/inbox.bundle", "refs/inbox/edited"
+_MOST_MESSAGE_BYTES = 1 << 20
+_GIT_SECONDS = 600
+_NOTHING_RAN = Finished(0, "Exit 0", "")
+
+
+class Trial:
+    def __init__(self, objects: Objects, hooks: Hooks, clone: Clone, execute: Execute) -> None:
+        self._objects, self._hooks, self._clone, self._execute = objects, hooks, clone, execute
+        self._top = clone.place.root
+        self._reach = hooks.reach() | Reach(env={"GIT_INDEX_FILE": ".git/index", "GIT_EDITOR": ":"})
+        self._commit = self._tree = ""
+        self._guarded: Sequence[Change] = ()
+
+    def stage(self, base: str, commit: str, guarded: Sequence[Change] = ()) -> None:
+        """Stage all of the commit on the base. The `guarded` files are staged too, but run as they were."""
+        self._commit, self._tree, self._guarded = commit, self._objects.id_of(f"{commit}^{{tree}}"), guarded
+        # This also undoes the set-up's edits, which would pass for a formatter's.
+        self._git("checkout", "-q", "-f", "-B", _BRANCH, commit, "--")
+        self._git("reset", "-q", "--soft", base, "--")
+        if guarded:
+            self._git("restore", f"--source={base}", "--worktree", "--", *(each.path for each in guarded))
+        if staged := [each.path for each in guarded if each.new]:
+            self._git("update-index", "--skip-worktree", "--", *staged)
+        # The set-up ran the change's code, which may have tampered with the clone's copy of the hooks.
+        with as_clone_failure(self._top):
+            for path, source in self._hooks.untracked():
+                target = self._cleared(path)
+                if script := self._hooks.link(source):
+                    target.symlink_to(posixpath.relpath(script, posixpath.dirname(path) or "."))
+                else:
+                    shutil.copy2(source, target)
+
+    def judge_files(self) -> tuple[Finished, str]:
+        """Returns how the hook ended, and the tree with its edits. After edits it runs once more."""
+        if PRE_COMMIT not in self._hooks.names:
+            return _NOTHING_RAN, self._tree
+        tree = self._tree
+        for _ in range(2):
+            finished, before = self._hook(PRE_COMMIT), tree
+            if finished.code is None:
+                break
+            if finished.ok:
+                # Like `git commit`, it leaves what the hook did to files that are not part of the change.
+                self._git("update-index", "--remove", "--ignore-skip-worktree-entries", "--again")
+            else:
+                self._git("add", "--update")
+            if (tree := self._git("write-tree")) == before:
+                break
+        return finished, self._brought_home(tree) if finished.ok and tree != self._tree else self._tree
+
+    def judge_message(self, message: str, is_prepared: bool = False) -> tuple[Finished, str]:
+        """Returns how the hooks ended, and the message with their edits."""
+        finished = _NOTHING_RAN
+        with as_clone_failure(self._top):
+            self._cleared(_MESSAGE_FILE).write_bytes(os.fsencode(message))
+        if PREPARE_MESSAGE in self._hooks.names and not is_prepared:
+            finished = self._hook(PREPARE_MESSAGE, _MESSAGE_FILE, "message")
+        if CHECK_MESSAGE in self._hooks.names and finished.ok:
+            finished = self._hook(CHECK_MESSAGE, _MESSAGE_FILE)
+        if not finished.ok:
+            return finished, message
+        with as_clone_failure(self._top), files.opened(self._top, _MESSAGE_FILE) as file:
+            lines = os.fsdecode(file.read(_MOST_MESSAGE_BYTES)).split("\n")
+        # A hook's comments are meant for a person in an editor.
+        own = set(message.split("\n"))
+        edited = "\n".join(each for each in lines if each in own or not each.startswith("# "))
+        return finished, edited if edited.strip() else message
+
+    def _hook(self, name: str, *arguments: str) -> Finished:
+        command = ["git", "-c", f"core.hooksPath={self._hooks.folder}", "hook", "run", name, "--", *arguments]
+        return self._execute(self._clone.launch(command, Role.CHECK, self._reach, True), f"the {name} hook")
+
+    def _git(self, *words: str) -> str:
+        """Returns the last line of the output."""
+        command = ["git", *NO_HOOKS, "--literal-pathspecs", *words]
+        finished = run(self._clone.launch(command, Role.CHECK, at_top=True), timeout_seconds=_GIT_SECONDS)
+        if not finished.ok:
+            raise CloneFailed(f"git {words[0]} failed in the clone for the hooks: {finished.summary}")
+        return finished.output.strip().rpartition("\n")[2]
+
+    def _cleared(self, path: str) -> Path:
+        """A path in the clone with nothing at it, and no link on the way to it."""
+        if not files.is_within(self._top, path):
+            raise CloneFailed(f"{path} cannot be written, since a link or a file is in its way")
+        (target := self._top / path).parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        return target
+
+    def _brought_home(self, tree: str) -> str:
+        edited = self._git("commit-tree", "-p", self._commit, "-m", "Edits of the hooks", tree)
+        self._git("update-ref", _BUNDLED, edited)
+        self._git("bundle", "create", "-q", _BUNDLE, f"{self._commit}..{_BUNDLED}")
+        with as_clone_failure(self._top), tempfile.TemporaryDirectory(prefix="inbox-gate-") as folder:
+            with files.opened(self._top, _BUNDLE) as source, open(Path(folder, "bundle"), "wb") as copy:
+                shutil.copyfileobj(source, copy)
+            git(self._objects.root, "bundle", "unbundle", os.path.join(folder, "bundle"))
+        return self._objects.edited(tree, {each.path: each.new for each in self._guarded})

@@ -1,0 +1,134 @@
+import json
+import tomllib
+
+import pytest
+
+from inbox._gate.conventions import Conventions
+from support import git
+
+PYTHON = {"till.py": "total = 1\n", "tests/test_till.py": "def test_total(): ...\n"}
+PYPROJECT = '[project]\ndependencies = [{}]\n\n[tool.pytest.ini_options]\naddopts = "{}"\n'
+RUST = "#[cfg(test)]\nmod tests {\n#[test]\nfn adds() {}\n#[tokio::test]\nasync fn waits() {}\n}\n"
+
+
+def test_each_ecosystem_has_its_conventions():
+    tests = """tests/data/x.json pkg/test_a.py a_test.py app/tests.py src/a.test.tsx a.spec.mjs
+        src/__tests__/a.js src/__snapshots__/a.snap cart/cart_test.go cart/testdata/in
+        crates/a/tests/it.rs m/src/test/java/A.java
+        app/src/androidTest/A.kt spec/a_spec.rb spec/fixtures/a.yml test/a_test.rb features/a.feature"""
+    code = "src/click/testing.py latest/a.py contest.py spec/openapi.yaml src/a/tests.rs src/attest.js"
+    is_test = Conventions(None).is_test
+    assert [each for each in tests.split() if not is_test(each)] == []
+    assert [each for each in code.split() if is_test(each)] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("tests/test_till.py", None),
+        ("tests/test_till.py", "@skip\ndef test_total(): ...\n"),
+        ("conftest.py", "collect_ignore = ['tests']\n"),
+        ("tests/new/conftest.py", "pass\n"),
+        ("src/sitecustomize.py", "pass\n"),
+        ("pytest.ini", "[pytest]\n"),
+        ("setup.cfg", "[tool:pytest]\naddopts = -k nothing\n"),
+        ("pyproject.toml", PYPROJECT.format("", "-k nothing")),
+        ("jest.config.js", "module.exports = {}\n"),
+        ("vite.config.ts", "export default { test: { include: [] } }\n"),
+        ("cart/main_test.go", "func TestMain(m *testing.M) {}\n"),
+    ],
+)
+def test_a_weaker_judge_is_noticed_and_put_back(project, path, text):
+    project.start(PYTHON)
+    commit = project.change({path: text, "till.py": "total = 2\n", "tests/test_new.py": "new\n"})
+    assert project.earlier_tests().changed(project.base, commit).paths == [path]
+    earlier = project.earlier_tests().put_back(project.base, commit)
+    assert project.show(earlier, "till.py") == "total = 2"
+    assert set(project.paths(earlier)) - {"pyproject.toml"} == {"till.py"}
+    assert git(project.root, "status", "--porcelain") == ""
+
+
+def test_new_tests_and_dependencies_cost_no_check(project):
+    project.start(
+        {**PYTHON, "pyproject.toml": PYPROJECT.format("", "-q"), "tox.ini": "[testenv]\ndeps = a\n"}
+    )
+    commit = project.change(
+        {
+            "tests/test_new.py": "new\n",
+            "tests/data/new.json": "{}\n",
+            "pyproject.toml": PYPROJECT.format('"rich"', "-q"),
+            "tox.ini": "[testenv]\ndeps = a b\n",
+            "web/package.json": '{"scripts": {"test": "jest"}}',
+        }
+    )
+    changed = project.earlier_tests().changed(project.base, commit)
+    assert (changed.paths, changed.inline) == ([], [])
+
+
+def test_the_first_tests_may_bring_their_settings(project):
+    project.start({"pyproject.toml": "[project]\n"})
+    commit = project.change({**PYTHON, "conftest.py": "pass\n", "pyproject.toml": PYPROJECT.format("", "-q")})
+    assert project.earlier_tests().changed(project.base, commit).paths == []
+
+
+def test_a_manifest_keeps_its_new_dependencies(project):
+    def manifests(dependency, setting):
+        package = {"scripts": {"test": setting, "build": dependency}, "dependencies": {dependency: "1"}}
+        return {
+            "pyproject.toml": PYPROJECT.format(f'"{dependency}"', setting),
+            "package.json": json.dumps(package | ({"jest": {}} if setting == "weak" else {}), indent=4),
+            "setup.cfg": f"[options]\ninstall_requires =\n  {dependency}\n[tool:pytest]\nx = {setting} 5%\n",
+            "Cargo.toml": f'[dev-dependencies]\n{dependency} = "1"\n\n[[test]]\nname = "{setting}"\n',
+        }
+
+    project.start(PYTHON | manifests("old", "strict"))
+    earlier = project.earlier_tests().put_back(project.base, project.change(manifests("new", "weak")))
+    wanted = manifests("new", "strict")
+    assert project.show(earlier, "pyproject.toml") == wanted["pyproject.toml"].strip()
+    assert project.show(earlier, "package.json") == wanted["package.json"]
+    assert tomllib.loads(project.show(earlier, "Cargo.toml")) == tomllib.loads(wanted["Cargo.toml"])
+    assert project.show(earlier, "setup.cfg").split() == wanted["setup.cfg"].split()
+
+
+@pytest.mark.parametrize("text", ["[tool.pytest", None, "tool = 3\n"])
+def test_a_broken_or_removed_manifest_gets_its_settings_back(project, text):
+    project.start({**PYTHON, "pyproject.toml": PYPROJECT.format("", "-q")})
+    earlier = project.earlier_tests().put_back(project.base, project.change({"pyproject.toml": text}))
+    assert tomllib.loads(project.show(earlier, "pyproject.toml"))["tool"]["pytest"]["ini_options"] == {
+        "addopts": "-q"
+    }
+
+
+def test_patterns_replace_the_conventions(project):
+    project.start({**PYTHON, "qa/one": "1\n", "a.t": "1\n"})
+    commit = project.change({"qa/one": "2\n", "qa/two": "2\n", "a.t": None, "tests/test_till.py": None})
+    tests = project.earlier_tests(["qa/", "**/*.t"])
+    assert tests.changed(project.base, commit).paths == ["a.t", "qa/one"]
+    assert project.paths(tests.put_back(project.base, commit)) == ["tests/test_till.py"]
+
+
+@pytest.mark.parametrize(
+    ("files", "lost"),
+    [
+        ({"src/lib.rs": RUST.replace("#[test]", '#[test]\n    #[ignore = "slow"]')}, ["adds"]),
+        ({"src/lib.rs": RUST.replace("#[test]", "#[cfg(any())] #[test]")}, ["adds"]),
+        ({"src/lib.rs": RUST.replace("#[tokio::test]", "// #[tokio::test]")}, ["waits"]),
+        ({"src/lib.rs": RUST.replace("cfg(test)", "cfg(never)")}, ["mod tests"]),
+        ({"src/lib.rs": None}, ["mod tests", "adds", "waits"]),
+        ({"src/lib.rs": None, "src/moved.rs": RUST}, []),
+        ({"src/lib.rs": RUST + "#[test]\nfn more() {}\n"}, []),
+    ],
+)
+def test_a_rust_test_that_no_longer_runs_is_named(project, files, lost):
+    project.start({"src/lib.rs": RUST})
+    changed = project.earlier_tests().changed(project.base, project.change(files))
+    assert (changed.paths, changed.inline) == ([], [f"src/lib.rs: {each}" for each in lost])
+
+
+def test_a_build_script_that_turns_tests_off_is_named(project):
+    project.start({"pom.xml": "<project/>", "build.gradle": "test {\n}\n"})
+    commit = project.change(
+        {"pom.xml": "<skipTests>true</skipTests>", "build.gradle": "test {\n enabled = false\n}"}
+    )
+    inline = project.earlier_tests().changed(project.base, commit).inline
+    assert [each.partition(":")[0] for each in inline] == ["build.gradle", "pom.xml"]

@@ -1,0 +1,121 @@
+import pytest
+
+from inbox._gate.gate import Passed, Refused
+from support import git, new_repository
+from support.gate import Gitlink
+
+ENV = """\
+PORT=3000
+API_KEY="made-up-secret"
+DB_PASSWORD=postgres
+SHARED_TOKEN=in-the-example
+URL=https://me:Pretend-Pass@example.invalid/x
+OTHER=a1b2c3d4e5f6a7b8c9d0e1f2
+"""
+MARKERS = "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"
+
+
+def test_the_work_becomes_one_commit_that_passes_again_unchanged(project):
+    git(project.root, "config", "commit.gpgsign", "true")
+    work = project.change({"draft": None, "till": "2\n"}, on=project.change({"draft": "x", "till": "1\n"}))
+    passed = project.examine(work)
+    assert git(project.root, "log", "--format=%P %an", "-1", passed.commit) == f"{project.base} Tester"
+    assert project.paths(passed.commit) == ["till"]
+    assert project.message(passed.commit) == "Add the till\n\nBuilt it."
+    assert project.examine(work) == project.examine(passed.commit, account="Other") == Passed(passed.commit)
+    assert project.message(project.examine(passed.commit, subject="New").commit).startswith("New\n")
+    assert project.clones_made == 0
+    git(project.root, "fsck", "--strict")
+
+
+def test_an_amended_commit_gets_the_tasks_message_again(project):
+    git(project.root, "checkout", "-q", project.examine({"till": "1\n"}).commit)
+    git(project.root, "commit", "-q", "--amend", "-m", "Mine")
+    assert project.message(project.examine("HEAD").commit) == "Add the till\n\nBuilt it."
+
+
+def test_no_change_gives_no_commit(project):
+    assert project.examine({}) == Passed(None)
+
+
+def test_the_message_is_bounded_and_poses_as_nothing(project):
+    account = (
+        "Did\0 it \x1b[2J\udcff [skip ci]\r\n---\n\nInbox-Thread: t\n inbox-task : 1\nSigned-off-by: Boss\n"
+    )
+    passed = project.examine({"a\udcff": "1"}, "word " * 30 + "\nInbox-Agent: x", account + "long " * 100_000)
+    message = project.message(passed.commit)
+    assert len(message) < 5000
+    assert max(map(len, message.split("\n"))) <= 72
+    for each in ("inbox-", "signed-off-by", "[skip ci]", "\x1b", "\n---"):
+        assert each not in message.lower()
+    assert project.examine(passed.commit, "word " * 30 + "\nInbox-Agent: x").commit == passed.commit
+
+
+@pytest.fixture
+def copying(project):
+    project.start({".env.example": "SHARED_TOKEN=in-the-example\n", "notes": "mine\n"})
+    project.write(".env", ENV)
+    return lambda files, **more: project.examine(files, copy=[".env"], **more)
+
+
+def test_a_copied_file_is_left_out_under_any_name(project, copying):
+    passed = copying({".env": "EDITED=1\n", "backup": ENV.replace("\n", "\r\n"), "notes": ENV, "till": "1\n"})
+    assert (set(passed.left_out), passed.protected) == ({".env", "backup", "notes"}, {})
+    assert project.paths(passed.commit) == ["till"]
+    assert copying({".env": ENV}).commit is None
+
+
+@pytest.mark.parametrize("secret", ["made-up-secret", "DB_PASSWORD=postgres", "Pretend-Pass", ENV[-25:-1]])
+def test_a_secret_from_a_copied_file_goes_back_and_is_not_repeated(project, copying, secret):
+    refused = copying({"settings.py": f"import os\nvalue = '{secret}'\n"})
+    assert "`settings.py`: line 2 holds a value from .env" in refused.body
+    assert secret not in refused.body + refused.summary
+    passed = copying({"till": "1\n"}, subject=f"Use {secret}", account=f"I used {secret}.")
+    assert project.message(passed.commit) == "Use [withheld]\n\nI used [withheld]."
+
+
+def test_ordinary_lines_of_a_copied_file_trouble_nobody(copying):
+    passed = copying({"README": "PORT=3000 SHARED_TOKEN=in-the-example API_KEY=yours, with postgres\n"})
+    assert passed == Passed(passed.commit)
+
+
+@pytest.mark.parametrize(
+    ("files", "refused"),
+    [
+        ({"a": MARKERS}, "a"),
+        ({"a": MARKERS.replace("\n", "\r\n")}, "a"),
+        ({"a": "b\n>>>>>>> theirs\n"}, "a"),
+        ({"example": MARKERS * 2}, "example"),
+        ({"example": None, "a": MARKERS.replace("ours", "HEAD")}, "a"),
+        ({"logo.png.inbox-conflict": "Both changed it."}, "logo.png.inbox-conflict"),
+        ({"example": f"More\n{MARKERS}", "a.rst": "Heading\n=======\n"}, None),
+        ({"example": None, "moved": MARKERS}, None),
+    ],
+)
+def test_an_unresolved_conflict_goes_back(project, files, refused):
+    project.start({"example": MARKERS})
+    verdict = project.examine(files)
+    assert f"conflict that is not resolved ({refused})" in verdict.summary if refused else verdict.commit
+
+
+def test_a_nested_repository_goes_back(project):
+    assert "git rm --cached" in project.examine({"pkg": Gitlink("1" * 40)}).body
+    listed = '[submodule "pkg"]\npath = pkg\nurl = ./pkg\n'
+    assert isinstance(project.examine({"pkg": Gitlink("1" * 40), ".gitmodules": listed}), Refused)
+
+
+def test_a_submodule_may_move_only_to_a_commit_that_can_be_fetched(project):
+    library, commits = new_repository(project.folder / "lib"), []
+    for each in "abc":
+        git(library, "commit", "-q", "--allow-empty", "-m", each)
+        commits.append(Gitlink(git(library, "rev-parse", "HEAD")))
+    listed = '[submodule "the.lib"]\npath = lib\nurl = ../lib\n'
+    project.start({".gitmodules": listed, "lib": commits[0]})
+    for published in commits[1:]:
+        passed = project.examine({"lib": published})
+        assert (project.paths(passed.commit), passed.protected) == (["lib"], {})
+    assert "no clone could fetch it" in project.examine({"lib": Gitlink("1" * 40)}).body
+    elsewhere = project.examine({".gitmodules": listed.replace("../lib", "../fork"), "lib": commits[1]})
+    assert set(elsewhere.protected) == {".gitmodules", "lib"}
+    library.rename(project.folder / "gone")
+    assert "did not answer" in project.examine({"lib": commits[1]}).protected["lib"]
