@@ -18,9 +18,15 @@ docs:
 \tsphinx-build docs
 include rules.mk
 """
-JUSTFILE = (
-    'flags := "-q"\n\ntest *args: lint\n    pytest {{flags}}\nlint:\n    ruff check\ndocs:\n    mkdocs\n'
-)
+JUSTFILE = """\
+flags := "-q"
+test *args: lint
+    pytest {{flags}}
+lint:
+    ruff check
+docs:
+    mkdocs
+"""
 NOXFILE = """\
 import nox
 @nox.session
@@ -33,7 +39,7 @@ def docs(session):
 """
 PACKAGE = {"scripts": {"test": "npm run unit", "unit": "node scripts/unit.js", "start": "node app.js"}}
 FILES = {
-    "check.sh": '#!/bin/sh\nhere=$(dirname "$0")\n. "$here/scripts/inner.sh"\ngrep -q 3 total\nsh tests/a.sh\n',
+    "check.sh": '#!/bin/sh\nd=$(dirname "$0")\n. "$d/scripts/inner.sh"\ngrep -q 3 total\nsh tests/a.sh\n',
     "scripts/ci.sh": 'cd "$(dirname "$0")/.."\nfor each in steps/*.sh; do\n  bash "$each"\ndone\n',
     "Makefile": MAKEFILE,
     "web/Makefile": "style:\n\t./style.sh\n",
@@ -125,7 +131,7 @@ def test_scripts_that_run_each_other_or_lead_nowhere_end(project):
     loops = {
         "a.sh": "cd x; sh a.sh; sh b; make",
         "b": Link("b"),
-        "Makefile": "A = $(A)$(A)$(A)\nx: x\n\t$(A)\n",
+        "Makefile": "A = $(A)$(A)\nx: x\n\t$(A)\n",
     }
     project.start(loops)
     assert project.examine({"other": "x"}, check="sh a.sh").protected == {}

@@ -1,5 +1,6 @@
 """A repository whose changes are made on objects alone, and the gate that they are offered to."""
 
+import os
 import subprocess
 from contextlib import contextmanager
 
@@ -94,3 +95,18 @@ class Project:
             set_up,
             lambda launch, _: run(launch, timeout_seconds=120),
         )
+
+
+def new_project(tmp_path, monkeypatch):
+    """One whose user has a scratch home, and no settings but a name."""
+    for name in [name for name in os.environ if name.startswith(("GIT_", "PRE_COMMIT", "HUSKY"))]:
+        monkeypatch.delenv(name)
+    for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    project = Project(tmp_path)
+    git(project.root, "config", "user.name", "Tester")
+    git(project.root, "config", "user.email", "tester@example.invalid")
+    return project

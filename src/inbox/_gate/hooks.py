@@ -9,7 +9,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from inbox._exec.sandbox import Reach
+from inbox._clones.files import mode_of
+from inbox._exec.sandbox import Reach, toolchains
 from inbox._gate.manifests import parts
 from inbox._gate.objects import Objects
 from inbox._gate.protected import HOOKS, why_named
@@ -77,7 +78,7 @@ class Hooks:
             commands += commands_in(settings.get(("lint-staged",)))
         return commands
 
-    def reach(self) -> Reach:
+    def reach(self, clone: Path) -> Reach:
         """Hooks have no network, so pre-commit needs its Python and what it has installed for the user."""
         found = (_PRE_COMMIT_PYTHON.search(self._text(self.home, each)) for each in self.names)
         pythons = {Path(each[1]) for each in found if each}
@@ -85,8 +86,17 @@ class Hooks:
             return Reach()
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         store = Path(os.path.realpath(os.environ.get("PRE_COMMIT_HOME") or caches / "pre-commit"))
-        reach = Reach(read=(store,), env={"PRE_COMMIT_HOME": str(store)}) if store.is_dir() else Reach()
-        return reach
+        # A clone with a pre-commit of its own keeps the environment that has the change's dependencies.
+        pythons -= {
+            each
+            for each in pythons
+            if each.is_relative_to(self._root)
+            and mode_of(clone, each.with_name("pre-commit").relative_to(self._root).as_posix())
+        }
+        pythons.update(store.glob("repo*/py_env-*/bin/python"))
+        needed = {path for each in pythons for path in toolchains.of_program(each) if path.exists()}
+        reach = Reach(read=tuple(sorted(each for each in needed if not each.is_relative_to(store))))
+        return reach | Reach(read=(store,), env={"PRE_COMMIT_HOME": str(store)}) if store.is_dir() else reach
 
     def _on_disk(self, folder: str) -> Path:
         return self._source if folder == self.folder else self._root / folder

@@ -31,7 +31,7 @@ class Findings:
 def judge(
     objects: Objects, base: str, tree: str, changes: Sequence[Change], ours: Sequence[Path]
 ) -> Findings:
-    """Only an address that the base has is ever contacted. Nobody else can reach the folders `ours`."""
+    """Only the base's addresses are ever contacted. Nobody else can reach the folders `ours`."""
     findings = Findings()
     moved = {each.path: each.new.id for each in changes if each.new and each.new.mode == SUBMODULE}
     if not moved and not any(each.path == _LIST for each in changes):

@@ -32,7 +32,7 @@ class Trial:
     def __init__(self, objects: Objects, hooks: Hooks, clone: Clone, execute: Execute) -> None:
         self._objects, self._hooks, self._clone, self._execute = objects, hooks, clone, execute
         self._top = clone.place.root
-        self._reach = hooks.reach() | Reach(env={"GIT_INDEX_FILE": ".git/index", "GIT_EDITOR": ":"})
+        self._reach = hooks.reach(self._top) | Reach(env={"GIT_INDEX_FILE": ".git/index", "GIT_EDITOR": ":"})
         self._commit = self._tree = ""
         self._guarded: Sequence[Change] = ()
 
