@@ -74,6 +74,19 @@ def test_a_secret_from_a_copied_file_goes_back_and_is_not_repeated(project, copy
     assert project.message(passed.commit) == "Use [withheld]\n\nI used [withheld]."
 
 
+def test_a_copied_file_is_recognised_within_another_unless_the_base_has_it(project):
+    plain, example = (
+        "The launch is on Monday,\nin the old hall.\n",
+        "HOST=localhost\nPORT=3000\nAPI_KEY=change-me\n",
+    )
+    project.start({".env.example": example})
+    project.write("private", plain)
+    project.write(".env", example)
+    assert "line 2 holds" in project.examine({"notes": f"See:\n{plain}"}, copy=["private"]).body
+    passed = project.examine({".env.example": f"{example}MORE=1\n", "docs/env": example}, copy=[".env"])
+    assert passed == Passed(passed.commit)
+
+
 def test_ordinary_lines_of_a_copied_file_trouble_nobody(copying):
     passed = copying({"README": "PORT=3000 SHARED_TOKEN=in-the-example API_KEY=yours, with postgres\n"})
     assert passed == Passed(passed.commit)

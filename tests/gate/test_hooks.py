@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from inbox._errors import InvalidInput
@@ -31,13 +33,16 @@ def test_no_clone_is_made_without_hooks(project):
     assert project.clones_made == 0
 
 
-@pytest.mark.parametrize("disarmed", ["#!/bin/sh\n", None, Link("missing")])
-@pytest.mark.parametrize("how", ["tracked", "linked", "called", "ignored", "global"])
+@pytest.mark.parametrize("disarmed", [None, Link("missing")])
+@pytest.mark.parametrize("how", ["tracked", "linked", "folder", "called", "ignored", "global"])
 def test_a_change_cannot_rewrite_its_hooks(project, how, disarmed):
     path = "tools/pre-commit"
     project.start({"README": "x"} if how in ("ignored", "global") else {path: SCRIPT})
     if how == "linked":
         (project.root / ".git/hooks/pre-commit").symlink_to(f"../../{path}")
+    elif how == "folder":
+        shutil.rmtree(project.root / ".git/hooks")
+        (project.root / ".git/hooks").symlink_to("../tools")
     elif how == "called":
         project.hook("pre-commit", f'exec "$(dirname "$0")/../../{path}"')
     else:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from inbox._gate.objects import LINK, Change, Objects
+from inbox._gate.objects import LINK, MOST_BYTES, Change, Objects
 from inbox._git.command import try_git
 
 # A shorter text could be anybody's.
 _LEAST_BYTES = 8
+# From here on, a file is also recognised within a longer one.
+_LEAST_QUOTED = 24
 # A larger file is data. It is recognised whole, but not searched for secrets.
 _MOST_SEARCHED_BYTES = 1 << 20
 _SETTING = re.compile(r"""([\w.-]++)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;]+))|\w++""")
@@ -35,14 +38,17 @@ class Copied:
             name = Path(os.path.relpath(objects.root / file, objects.root)).as_posix()
             self._names.add(name.casefold())
             with suppress(OSError):  # it has gone since, and so is not copied any more
-                content = (objects.root / file).read_bytes()
-                if len(plain := _plain(content)) >= _LEAST_BYTES:
-                    self._whole[plain] = name
-                if len(content) <= _MOST_SEARCHED_BYTES and b"\0" not in content:
-                    self._secrets |= dict.fromkeys(_secrets_in(os.fsdecode(content)), name)
+                if (objects.root / file).stat().st_size <= MOST_BYTES:
+                    self._learn(name, _plain((objects.root / file).read_bytes()))
         # There may be thousands of these, so they are looked up rather than searched for.
         self._tokens = {each for each in self._secrets if _TOKEN.fullmatch(each) and _looks_random(each)}
         self._others = self._secrets.keys() - self._tokens
+
+    def _learn(self, name: str, content: bytes) -> None:
+        if len(content) >= _LEAST_BYTES:
+            self._whole[hashlib.sha256(content).digest()] = name
+        if len(content) <= _MOST_SEARCHED_BYTES and b"\0" not in content:
+            self._secrets |= dict.fromkeys(_secrets_in(os.fsdecode(content)), name)
 
     def copy_of(self, change: Change) -> str | None:
         """The copied file that this one is, by its name or by all of its content."""
@@ -50,7 +56,7 @@ class Copied:
             return None
         if change.path.casefold() in self._names and not change.old:
             return change.path
-        name = self._whole.get(_plain(self._objects.content(change.new)))
+        name = self._whole.get(hashlib.sha256(_plain(self._objects.content(change.new))).digest())
         is_known = name and change.new.id in {each.id for each in self._objects.files(self._base).values()}
         return None if is_known else name
 
@@ -58,14 +64,11 @@ class Copied:
         """The number of a line that holds a secret, and the copied file that it is from."""
         if not self._secrets or not change.new or change.new.mode == LINK:
             return None
-        text = self._objects.text(change.new)
+        text = self._objects.text(change.new).replace("\r\n", "\n")
         secret = next(self._found_in(text), None)
         return (text.count("\n", 0, text.index(secret)) + 1, self._secrets[secret]) if secret else None
 
     def withheld(self, text: str) -> str:
-        for whole in map(os.fsdecode, self._whole):
-            if whole in text and not self._is_in_base(whole):
-                text = text.replace(whole, _WITHHELD)
         for secret in self._found_in(text):
             text = text.replace(secret, _WITHHELD)
         return text
@@ -78,10 +81,11 @@ class Copied:
         return (each for each in found if not self._is_in_base(each))
 
     def _is_in_base(self, text: str) -> bool:
+        if "\n" in text:
+            return all(map(self._is_in_base, filter(None, text.split("\n"))))
         if text not in self._is_public:
             search = ("grep", "-q", "-F", "--no-recurse-submodules", "-f", "-", self._base, "--")
-            is_there = "\n" not in text and try_git(self._objects.root, *search, stdin=text).code == 0
-            self._is_public[text] = is_there
+            self._is_public[text] = try_git(self._objects.root, *search, stdin=text).code == 0
         return self._is_public[text]
 
 
@@ -95,6 +99,8 @@ def _looks_random(token: str) -> bool:
 
 def _secrets_in(text: str) -> Iterator[str]:
     """A value that could be an ordinary word or number counts only with what stands around it."""
+    if len(text) >= _LEAST_QUOTED:
+        yield text
     yield from filter(_looks_random, _TOKEN.findall(text))
     for login in _URL_LOGIN.finditer(text):
         yield login[1] if _stands_alone(login[1]) else login[0]

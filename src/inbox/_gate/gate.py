@@ -109,8 +109,9 @@ class Gate:
             finished, left_out = None, found.left_out
             if with_hooks and hooks.names and found.changes:
                 finished, draft = _hooked(objects, hooks, base, found, draft, set_up, execute)
+                finished = replace(finished, output=copied.withheld(finished.output))
                 if not finished.ok:
-                    return _refused_by_hooks(finished, copied)
+                    return _refused_by_hooks(finished)
                 if draft.tree != found.tree:
                     found = self._screen(objects, offer, draft.tree, hooks, copied)
                 if isinstance(found, Refused):
@@ -182,7 +183,7 @@ class Gate:
             **protected.leftovers(objects, changes),
             **modules.protected,
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
-            **protected.by_name(objects, offer.base, changes, hooks.home),
+            **protected.by_name(objects, offer.base, changes, hooks.protected),
             **dict.fromkeys(executed.altered(hooks.commands(), [".", hooks.home]), protected.HOOKS),
         }
         left_out = {each.path: f"it holds the copied file {name}" for each, name in copies.items()}
@@ -232,8 +233,7 @@ def _refused(refusals: Mapping[str, Mapping[str, str]]) -> Refused:
     return Refused(f"The change holds {', and '.join(kinds)}", body)
 
 
-def _refused_by_hooks(finished: Finished, copied: Copied) -> Refused:
-    finished = replace(finished, output=copied.withheld(finished.output))
+def _refused_by_hooks(finished: Finished) -> Refused:
     remedy = (
         "The hooks judge the whole change and its message, however it was committed. Mend what they report:"
     )

@@ -29,13 +29,17 @@ class Hooks:
     def __init__(self, repository: Repository, objects: Objects, base: str) -> None:
         self._objects, self._root, self._tracked = objects, repository.root, objects.files(base)
         named = git(repository.root, "rev-parse", "--git-path", "hooks")
-        self._source = source = Path(os.path.normpath(repository.root / named))
+        self._source = source = Path(os.path.realpath(repository.root / named))
         is_among_files = source.is_relative_to(self._root) and not source.is_relative_to(repository.common)
-        # From the top of a clone.
-        self.folder = source.relative_to(self._root).as_posix() if is_among_files else _IN_GIT_FOLDER
         # Husky has a stub for every hook in an ignored folder, and the user's scripts in the one above it.
-        is_husky = is_among_files and source.name == "_" and (source / "h").is_file()
-        self.home = posixpath.dirname(self.folder) if is_husky else self.folder
+        is_husky = source.name == "_" and (source / "h").is_file()
+        elsewhere = f"{_IN_GIT_FOLDER}/_" if is_husky else _IN_GIT_FOLDER
+        # Both are from the top of a clone: where git looks for hooks, and where their scripts are.
+        self.folder = source.relative_to(self._root).as_posix() if is_among_files else elsewhere
+        self.home = (posixpath.dirname(self.folder) or ".") if is_husky else self.folder
+        self._home_on_disk = source.parent if is_husky else source
+        # The setting may name a link to the folder.
+        self.protected = {self.home, posixpath.normpath(named)}
         self.names = [each for each in NAMES if self._is_runnable(each) and self._text(self.home, each)]
 
     def untracked(self) -> Iterator[tuple[str, Path]]:
@@ -99,7 +103,7 @@ class Hooks:
         return reach | Reach(read=(store,), env={"PRE_COMMIT_HOME": str(store)}) if store.is_dir() else reach
 
     def _on_disk(self, folder: str) -> Path:
-        return self._source if folder == self.folder else self._root / folder
+        return self._home_on_disk if folder == self.home else self._root / folder
 
     def _is_runnable(self, name: str) -> bool:
         if entry := self._tracked.get(posixpath.normpath(f"{self.folder}/{name}")):

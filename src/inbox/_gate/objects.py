@@ -18,7 +18,7 @@ from inbox._git.repository import NO_HOOKS, Repository
 LINK, SUBMODULE = "120000", "160000"
 _ABSENT = "000000"
 # A larger file is taken as empty. It is a left-over, which only the creator may allow.
-_MOST_BYTES = 100 << 20
+MOST_BYTES = 100 << 20
 _PLAIN_INDEX = ("core.fsmonitor", "core.splitIndex", "core.sparseCheckout", "core.ignoreCase")
 
 
@@ -70,7 +70,7 @@ class Objects:
         return self._answers.read(self._ask("contents", object_id)[1] + 1)[:-1]
 
     def content(self, entry: Entry | None) -> bytes:
-        return self.read(entry.id) if entry and 0 < self.size(entry) <= _MOST_BYTES else b""
+        return self.read(entry.id) if entry and 0 < self.size(entry) <= MOST_BYTES else b""
 
     def text(self, entry: Entry | None) -> str:
         return os.fsdecode(self.content(entry))

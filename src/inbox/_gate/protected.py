@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
 from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
@@ -44,7 +44,7 @@ def why_named(path: str) -> str | None:
 
 
 def by_name(
-    objects: Objects, base: str, changes: Sequence[Change], hooks_folder: str | None
+    objects: Objects, base: str, changes: Sequence[Change], hook_folders: Collection[str]
 ) -> dict[str, str]:
     """For each changed path that is protected under its own name or through a link to it, why."""
     links = {
@@ -58,7 +58,7 @@ def by_name(
     found = {}
     for change in changes:
         for name in _aliases(change.path.casefold(), leading_to):
-            is_hook = hooks_folder and f"{name}/".startswith(f"{hooks_folder.casefold()}/")
+            is_hook = any(f"{name}/".startswith(f"{each.casefold()}/") for each in hook_folders)
             if why := why_named(name) or (HOOKS if is_hook else None):
                 found[change.path] = why
                 break

@@ -54,8 +54,8 @@ def judge(
             )
         elif not is_there:
             findings.refused[path] = (
-                f"the submodule's remote lacks commit {commit[:12]}, so no clone could fetch it. Point it at a "
-                "commit that is published, or ask for yours to be published first"
+                f"the submodule's remote lacks commit {commit[:12]}, so no clone could fetch it. "
+                "Point it at a commit that is published, or ask for yours to be published first"
             )
     return findings
 
