@@ -10,6 +10,7 @@ from __future__ import annotations
 from inbox._core.rows import PENDING_STAGES
 from inbox._input import values
 from inbox._model import KINDS, MAX_ARTIFACT_BYTES, MAX_BODY_BYTES, PRIORITIES, STATUSES, STEPS
+from inbox._store.schema.v3 import MARK_PRINTED
 from inbox._upkeep.fields import (
     AMOUNT,
     BRANCH,
@@ -293,5 +294,6 @@ ADDED_RECORDS = ("pause", "attempt", "log", "notifier", "run", "task", "check", 
 # For each older version, what the migrations since then have filled in beyond the fields' defaults.
 UPGRADES = {
     1: "UPDATE threads SET by_runner = 1 "
-    "WHERE pool IS NOT NULL AND substr(assigned_to, 1, 7) = 'runner-' AND length(assigned_to) = 13"
+    "WHERE pool IS NOT NULL AND substr(assigned_to, 1, 7) = 'runner-' AND length(assigned_to) = 13",
+    2: MARK_PRINTED,
 }

@@ -1,6 +1,30 @@
 """Schema 3: runs with their terms, what a task is beyond its thread, checks and findings."""
 
-SQL = """
+# Earlier releases did not record what was printed output, so this tells it from who wrote it, and when.
+MARK_PRINTED = """
+UPDATE messages SET printed = 1 WHERE body <> '' AND event_id IN (
+    -- What a lander sent back.
+    SELECT event_id FROM events WHERE type IN ('conflict', 'check_failed', 'stacked')
+    UNION
+    -- In the last round, the failure that follows carries it.
+    SELECT e.event_id FROM events e JOIN events cause ON cause.event_id = e.event_id - 1
+    WHERE e.type = 'failed' AND e.agent = 'inbox' AND cause.thread_id = e.thread_id
+        AND cause.type IN ('conflict', 'check_failed', 'stacked')
+    UNION
+    -- A runner's report, unless a coding agent or the command's own `done` gave the words.
+    SELECT e.event_id FROM events e JOIN events claim ON claim.event_id = (
+        SELECT MAX(c.event_id) FROM events c WHERE c.thread_id = e.thread_id AND c.event_id < e.event_id
+            AND c.type = 'claimed' AND c.agent = e.agent)
+    LEFT JOIN attempts a ON a.event_id = claim.event_id
+    WHERE e.type IN ('done', 'handed_in', 'failed', 'retry')
+        AND (a.event_id IS NOT NULL OR (substr(e.agent, 1, 7) = 'runner-' AND length(e.agent) = 13))
+        AND (e.type IN ('failed', 'retry') OR (a.preset IS NULL AND a.output_tokens IS NULL AND NOT EXISTS (
+            SELECT 1 FROM events f WHERE f.thread_id = e.thread_id
+                AND f.type IN ('finished', 'finished_no_changes')
+                AND f.event_id BETWEEN claim.event_id AND e.event_id))))
+"""
+
+_TABLES = """
 -- Under a runner, a command's own `done` is always left to the runner.
 ALTER TABLE threads DROP COLUMN runner_finishes;
 -- The body is what a program printed, and not Markdown.
@@ -95,3 +119,5 @@ CREATE TABLE findings (
     PRIMARY KEY (thread_id, git_commit, kind)
 )
 """
+
+SQL = f"{_TABLES};{MARK_PRINTED}"
