@@ -21,8 +21,8 @@ def board(team, tmp_path, monkeypatch):
         yield board
 
 
-# Per module, since Playwright keeps an event loop running that other tests must not meet.
-@pytest.fixture(scope="module")
+# For this folder alone, since Playwright keeps an event loop running that other tests must not meet.
+@pytest.fixture(scope="package")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:

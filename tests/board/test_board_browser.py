@@ -94,8 +94,8 @@ def test_a_draft_outlives_its_question_and_goes_as_an_instruction(board, team, p
     team.leader.reply(thread, summary="Theirs")
     expect(page.locator(".notice")).to_contain_text("no longer waits")
     expect(page.get_by_label("Your answer")).to_be_focused()
-    page.get_by_role("button", name="Instruct").click()
-    expect(page.locator(".question")).to_have_count(0)
+    page.get_by_role("button", name="Send as an instruction").click()
+    expect(page.locator(".kept")).to_have_count(0)
     last = team.nobody.show(thread, last=1).messages[0]
     assert (last.kind, last.to_agent, last.summary) == ("control", "worker-a", "Mine")
 
@@ -110,6 +110,7 @@ def test_a_thread_is_sent_and_steered_and_a_refusal_keeps_the_text(board, team, 
     expect(page.locator(".problem")).to_contain_text(re.compile("not a valid name.*like worker-a"))
     expect(page.locator(".problem")).to_be_in_viewport(ratio=1)
     expect(page.get_by_label("Brief")).to_have_value("All of **them**")
+    page.set_viewport_size({"width": 1000, "height": 1400})
     page.get_by_label("Name of the agent").fill("worker-a")
     page.keyboard.press("Enter")
     expect(page.locator("#toasts")).to_contain_text("Task sent to worker-a")
@@ -130,7 +131,7 @@ def test_a_thread_is_sent_and_steered_and_a_refusal_keeps_the_text(board, team, 
     expect(page.locator("#steering")).to_have_count(0)
     page.get_by_text("Reopen…").click()
     page.get_by_role("button", name="Reopen thread").click()
-    expect(page.locator("#status")).to_have_text("Pending")
+    expect(page.locator("#status")).to_have_text("Nobody serves its pool")
     board.open(page, "/new")
     expect(page.get_by_label("Subject")).to_have_value("")
 
@@ -233,7 +234,7 @@ def test_a_task_or_an_answer_that_was_not_confirmed_is_not_sent_twice(board, tea
     lose_next_answer(page)
     page.get_by_role("button", name="Answer").click()
     expect(page.locator(".notice")).to_contain_text("your answer has already arrived")
-    page.get_by_role("button", name="Instruct").click()
+    page.get_by_role("button", name="Send as an instruction").click()
     expect(page.locator("#toasts")).to_contain_text("already arrived")
     assert [each.kind for each in team.nobody.show(thread).messages] == ["task", "question", "answer"]
 
@@ -274,7 +275,7 @@ def test_a_draft_is_kept_in_a_new_tab_and_offers_only_what_can_work(board, team,
     board.open(tab)
     expect(tab.get_by_label("Your answer")).to_have_value("Mine")
     team.leader.cancel(thread)
-    tab.get_by_role("button", name="Reopen thread").press("Enter")
+    tab.get_by_role("button", name="Reopen with this text").press("Enter")
     expect(tab.locator("#toasts")).to_contain_text("Reopened for worker-a")
     assert team.nobody.show(thread, last=1).messages[0].summary == "Mine"
 

@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from support import eventually, runner
+from inbox._api.session import Session
+from inbox._model import Usage
+from support import eventually
 from support.firefox import CONTROL, ENTER, TAB, firefox
 from support.landing import Shop
 
@@ -52,13 +54,16 @@ def test_questions_are_announced_and_answered_and_no_click_goes_astray(board, te
     assert [each.summary for each in team.nobody.show(second).messages[2:]] == ["Not yet"]
 
 
-def test_a_task_is_sent_followed_in_its_log_and_found(board, team, sqlite_cli, tab):
+def test_a_task_is_sent_followed_in_its_log_and_found(board, team, tab):
     tab.click("#compose")
     tab.click("input[name=subject]")
     tab.type(f"Find the needle{TAB * 3}worker-a{ENTER}")
     eventually(lambda: team.nobody.list().threads)
     tab.sees("#status", "Pending")
-    runner.start(sqlite_cli, f"echo looking; {runner.until('never')}")
+    runner = Session(team.a, is_runner=True)
+    claim = runner.claim()
+    runner.begin_attempt(claim.thread.thread_id, lease_token=claim.lease.lease_token)
+    runner.record_attempt(claim.thread.thread_id, claim.event_id, usage=Usage(), log="looking")
     tab.sees("#log", "looking")
     tab.click("#cancelling summary")
     tab.click("button", "Cancel thread")
@@ -80,3 +85,15 @@ def test_work_is_reviewed_and_seen_to_land(board, team, tab, tmp_path, monkeypat
     tab.sees("[aria-label=Landed]", team.thread(thread).landed_commit[:10])
     tab.open(f"{board.origin}/run?id=r")
     tab.sees(".node", "Landed")
+
+
+def test_typing_goes_on_when_its_form_moves(board, team, tab):
+    thread = team.held()
+    tab.open(f"{board.origin}/threads/{thread}")
+    tab.click("#cancelling summary")
+    tab.click("#cancelling textarea")
+    tab.type("Too slow")
+    team.a.done(thread)
+    tab.sees(".kept")
+    tab.type(" now")
+    tab.sees(".kept textarea", "Too slow now")

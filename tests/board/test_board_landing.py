@@ -83,16 +83,16 @@ def test_a_huge_diff_is_cut_and_hides_no_file(board, shop, page):
     board.open(page)
     expect(page.locator(".file summary")).to_have_text(
         [
-            "a.lock new +200,000",
-            "b.min.js new +1",
             "c.png new binary",
             "notes → old notes renamed",
             "z.sh new CRLF line ends +1",
+            "a.lock new +200,000",
+            "b.min.js new +1",
         ],
     )
     expect(page.locator(".diff")).to_contain_text("only part of the diff")
     expect(page.locator(".diff")).to_contain_text("499000 more characters")
-    expect(page.locator(".added td").last).to_have_text("+rm -rf \\u202e/")
+    expect(page.locator(".added td").first).to_have_text("+rm -rf \\u202e/")
     assert len(board.html("/")) < 50_000 and len(board.html(f"/threads/{thread}/diff")) < 300_000
 
 
@@ -125,7 +125,7 @@ def test_the_queue_shows_what_is_checked_and_why_something_came_back(board, shop
     expect(rows("Came back").filter(has_text="Clashes")).to_contain_text("Conflicts with main in log")
     expect(rows("On the way")).to_contain_text(["Later"])
     rows("Came back").get_by_text("Breaks").click()
-    expect(page.locator(".e-check_failed .printed")).to_contain_text("bad")
+    expect(page.locator(".e-check_failed .prose")).to_contain_text("bad")
 
 
 def test_a_change_to_the_settings_says_why_it_needs_its_creator(board, shop, page):
@@ -133,3 +133,29 @@ def test_a_change_to_the_settings_says_why_it_needs_its_creator(board, shop, pag
     shop.land()
     board.open(page)
     expect(page.locator(".review > .notice")).to_contain_text("inbox.toml")
+
+
+def test_a_diff_within_the_limit_is_whole_and_a_lock_file_gets_what_is_left(board, shop):
+    small = {f"f{number}": "x\n" for number in range(90)}
+    thread = shop.hand_in({"a.py": "x\n" * 210, **small}, reviewer="leader")
+    assert "only part of the diff" not in board.text(f"/threads/{thread}")
+    thread = shop.hand_in({"package-lock.json": "x\n" * 5000, "z.py": "y\n" * 350}, reviewer="leader")
+    text = board.text(f"/threads/{thread}")
+    assert text.count("+y") == 350 and "4,952 more lines" in text
+
+
+def test_the_diffs_page_lists_its_files_and_takes_the_verdict(board, shop, page):
+    thread = shop.hand_in({"a": "x\n" * 200, "b": "y\n"}, reviewer="leader")
+    board.open(page, f"/threads/{thread}/diff")
+    page.get_by_role("navigation", name="Files").get_by_role("link", name="b new").click()
+    expect(page.locator(":target .added")).to_be_in_viewport()
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#toasts")).to_contain_text("Approved")
+    assert shop.standing(thread) == ("pending", "land", 1)
+
+
+def test_a_thread_that_failed_at_landing_is_drawn_there(board, shop, page):
+    thread = shop.hand_in("bad", max_rounds=1)
+    shop.land()
+    board.open(page, f"/threads/{thread}")
+    expect(page.locator("#steps [aria-current]:has(.s-failed)")).to_have_text("Land on main")

@@ -4,7 +4,8 @@ import mimetypes
 import re
 
 from inbox._api.session import Session
-from support import Cli, Team, eventually, git, new_repository, runner
+from inbox._model import Usage
+from support import Team, git, new_repository
 from support.board import BoardHere
 from support.landing import Shop
 
@@ -18,12 +19,12 @@ def in_order(text, *parts):
 
 
 def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
-    with Team(postgres_db) as team, Cli(postgres_db, tmp_path) as cli, BoardHere(team.leader) as board:
+    with Team(postgres_db) as team, BoardHere(team.leader) as board:
         checked = team.sent(reviewer="leader", run="r")
-        working = runner.start(cli, "echo printed", "--check", "true")
-        eventually(lambda: team.thread(checked).step == "review")
-        working.terminate()
-        working.wait()
+        claim = (runner := Session(team.a, is_runner=True)).claim()
+        runner.begin_attempt(checked, lease_token=claim.lease.lease_token, check="true")
+        runner.record_attempt(checked, claim.event_id, usage=Usage(), log="printed")
+        runner.done(checked)
         shop = Shop(team, tmp_path)
         monkeypatch.chdir(shop.root)
         landed, _ = (shop.hand_in({"log": text}, run="r") for text in ("mine", "theirs"))
@@ -246,4 +247,6 @@ def test_a_refused_form_comes_back_with_its_text(board, team):
         )
     refused = board.act("instruct", thread=thread, text="More").json()
     assert "Too late" in refused["message"] and "“Reopen” on the thread's page" in refused["hint"]
-    assert "limit is 4 MiB" in board.act("instruct", thread=thread, text="é" * 2_100_000).json()["message"]
+    headers = {"origin": board.origin, "content-type": "application/x-www-form-urlencoded"}
+    too_long = f"thread={thread}&text=" + "%C3%A9" * 2_100_000
+    assert "limit is 4 MiB" in board.http.post("/actions/instruct", content=too_long, headers=headers).text

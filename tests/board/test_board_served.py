@@ -1,10 +1,24 @@
 """The board behind the sign-in of `inbox serve`, where every call is checked against a role."""
 
+import pytest
 from playwright.sync_api import expect
 
-from support import Cli
+from support import Cli, Team
 from support.board import Board
 from support.landing import Shop
+from support.server import Served
+
+
+@pytest.fixture
+def team(db):
+    with Team(db) as team:
+        yield team
+
+
+@pytest.fixture
+def served(db):
+    with Served(db) as served:
+        yield served
 
 
 def sign_in(page, served, name, role):
@@ -34,6 +48,16 @@ def test_a_viewer_sees_every_page_and_a_leader_acts(served, team, page, tmp_path
         page.get_by_role("button", name=button).click()
         expect(page).to_have_title(f"{left}Needs you · inbox")
     assert team.thread(thread).approved_by == "leader"
+
+    page.get_by_role("link", name="New task").click()
+    page.get_by_label("Subject").fill("Find the needle")
+    page.get_by_label("Name of the agent").fill("worker-b")
+    page.get_by_role("button", name="Send task").click()
+    page.get_by_text("Cancel…").click()
+    page.get_by_label("Reason for cancelling").press("Control+Enter")
+    expect(page.locator("#status")).to_have_text("Cancelled")
+    page.goto(f"{served.url}/threads?q=needle")
+    expect(page.locator("#group-cancelled mark")).to_have_text("needle")
 
 
 def test_a_local_board_shows_a_servers_inbox_under_the_tokens_name(served, team, tmp_path):

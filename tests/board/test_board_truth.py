@@ -6,8 +6,8 @@ import zipfile
 from playwright.sync_api import expect
 
 from inbox._api.session import Session
+from inbox._input.content import Content
 from inbox._model import Usage
-from support import runner
 
 OUTPUT = (
     "pkg/__main__.py\nrm -rf build/*.o dist/*.o\n- old\n+ new\n\n"
@@ -15,11 +15,11 @@ OUTPUT = (
 )
 
 
-def test_output_is_shown_as_printed_and_every_message_has_a_plain_view(board, team, sqlite_cli, page):
+def test_output_is_shown_as_printed_and_every_message_has_a_plain_view(board, team, page, monkeypatch):
     prose = "Run **pkg/__main__.py** after rm build/*.o dist/*.o\n\n[WARNING]: https://example.invalid/a_b."
-    thread = team.sent(body=prose)
-    (sqlite_cli.folder / "output").write_text(OUTPUT)
-    runner.work(sqlite_cli, "cat output")
+    thread = team.held(body=prose)
+    monkeypatch.setattr(Content, "is_printed", True)
+    team.a.done(thread, body=OUTPUT)
     board.open(page, f"/threads/{thread}")
     assert page.locator(".e-done .printed").inner_text() == OUTPUT
     expect(page.locator(".k-task .prose")).to_have_text(prose.replace("**", ""))
@@ -149,16 +149,17 @@ def test_odd_content_stays_small_valid_and_well_named(board, team, tmp_path, pag
     assert json.loads(page.locator("pre").inner_text()) == payload
 
 
-def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, sqlite_cli, page):
-    thread = team.sent(reviewer="leader")
+def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, page):
+    thread, runner = team.sent(reviewer="leader"), Session(team.a, is_runner=True)
     board.open(page, f"/threads/{thread}")
-    script = f"printf '\\033[31m<b>one\\033[0m\\n'; {runner.until('go')}; echo two; {runner.until('end')}"
-    runner.start(sqlite_cli, script, "--check", "test -e go")
-    expect(page.locator("#log")).to_contain_text("<b>one")
-    (sqlite_cli.folder / "go").touch()
+    claim = runner.claim(thread)
+    runner.begin_attempt(thread, lease_token=claim.lease.lease_token, check="test -e go")
+    runner.record_attempt(thread, claim.event_id, usage=Usage(), log="\x1b[31m<b>one\x1b[0m\n10%")
+    expect(page.locator("#log .a-red")).to_have_text("<b>one")
+    runner.record_attempt(thread, claim.event_id, usage=Usage(), log="\r100%\ntwo\n")
     expect(page.locator("#log")).to_contain_text("two")
-    assert page.locator("#log").inner_text().endswith("\n<b>one\ntwo\n")
-    (sqlite_cli.folder / "end").touch()
+    assert page.locator("#log").inner_text() == "<b>one\n100%\ntwo\n"
+    runner.done(thread)
     expect(page.locator(".check")).to_have_text("The check passed: test -e go")
 
 

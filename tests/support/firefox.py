@@ -74,7 +74,9 @@ class Tab:
             f"[...document.querySelectorAll({json.dumps(selector)})]"
             f".find(each => (each.value + each.textContent).includes({json.dumps(text)}))"
         )
-        eventually(lambda: self.evaluate(f"!!{found}"), f"{selector} with {text!r}")
+        # An element is there before the styles have put it in its place, and a click at it would go astray.
+        is_there = f"document.readyState === 'complete' && !!{found}"
+        eventually(lambda: self.evaluate(is_there), f"{selector} with {text!r}")
         return found
 
     def hover(self, selector, text=""):

@@ -1,4 +1,7 @@
-"""A thread's changes as highlighted lines, cut so that no file hides the others."""
+"""A thread's changes as highlighted lines, cut so that no file hides the others.
+
+unidiff cannot read these patches: it refuses one that was cut short, and a file whose name holds " b/".
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,10 @@ from inbox._model import Thread
 from inbox._text.safe import line
 
 LINES_ON_A_PAGE = 3000
-_LINES_FOR_A_NAME = 5  # one more file is named for each of these
+_MOST_FILES = 1000
+_GENERATED = re.compile(
+    r'(?:[.-]lock(?:\.json|\.yaml|\.hcl|file)?|/go\.sum|shrinkwrap\.json|\.min\.(?:js|css))"?$'
+)
 _LONGEST_LINE, _LONGEST_HIGHLIGHTED = 1000, 200
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -67,6 +73,7 @@ class Diff:
     files: list[File] = field(default_factory=list)
     is_cut: bool = False
     problem: str = ""
+    files_left_out: int = 0
 
 
 def lines_on_a_card(cards: int) -> int:
@@ -90,13 +97,33 @@ def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
     except GitFailed as error:
         return Diff(problem=f"{sentence(error.message)} {for_board(error.hint)}")
     patches = f"\n{found.diff}".removesuffix("\n").split("\ndiff --git ")[1:]
+    # What a tool wrote comes last, and gets the room that the source leaves.
+    source, made = ([each for each in patches if _is_generated(each) == wanted] for wanted in (False, True))
     files: list[File] = []
-    room = most_lines
-    for patch in patches[: most_lines // _LINES_FOR_A_NAME]:
-        files.append(_file(patch, room if len(files) == len(patches) - 1 else room // 2))
-        room -= len(files[-1].lines)
+    for group in (source, made):
+        named = group[: min(most_lines, _MOST_FILES) - len(files)]
+        share = _fair_share(list(map(_length, named)), most_lines - sum(len(each.lines) for each in files))
+        files += map(_file, named, share)
     is_cut = found.is_cut or len(files) < len(patches) or any(each.left_out for each in files)
-    return Diff(files, is_cut, "" if files else "The commit changes nothing.")
+    return Diff(files, is_cut, "" if files else "The commit changes nothing.", len(patches) - len(files))
+
+
+def _is_generated(patch: str) -> bool:
+    return bool(_GENERATED.search(patch.partition("\n")[0]))
+
+
+def _length(patch: str) -> int:
+    _, start, rest = patch.partition("\n@@ ")
+    return (start + rest).count("\n")
+
+
+def _fair_share(lengths: list[int], room: int) -> list[int]:
+    """Short files are shown whole, and the long ones share the rest evenly."""
+    shares = [0] * len(lengths)
+    for served, at in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
+        shares[at] = min(lengths[at], room // (len(lengths) - served))
+        room -= shares[at]
+    return shares
 
 
 def _file(patch: str, most_lines: int) -> File:
@@ -114,7 +141,7 @@ def _file(patch: str, most_lines: int) -> File:
         added=hunks.count("\n+"),
         removed=hunks.count("\n-"),
         lines=list(_numbered(shown, name.rpartition("/")[2])),
-        left_out=hunks.count("\n") + 1 - len(shown) if hunks else 0,
+        left_out=_length(patch) - len(shown),
     )
 
 

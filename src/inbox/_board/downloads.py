@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from inbox._board.markdown import as_printed
+from inbox._board.markdown import output
 from inbox._board.rendering import from_script, inbox_of, whole_number
 from inbox._board.wording import file_name, payload_text
 from inbox._wording import size_text
@@ -36,11 +36,14 @@ def artifact(request: Request) -> Response:
 
 
 def log(request: Request) -> Response:
-    """Return what a thread's commands have printed since the position `after`."""
-    found = inbox_of(request).logs(request.path_params["thread"], after=whole_number(request, "after", 0))
+    """Return what a thread's commands have printed, unless there is nothing past the position `after`."""
+    inbox, thread = inbox_of(request), request.path_params["thread"]
+    found = inbox.logs(thread, after=(after := whole_number(request, "after", 0)))
+    if after and found.text:
+        found = inbox.logs(thread)
     text = (f"[{size_text(found.skipped)} are no longer kept]\n" if found.skipped else "") + found.text
     if from_script(request):
-        return JSONResponse({"text": as_printed(text), "position": found.position})
+        return JSONResponse({"html": output(text), "position": found.position})
     return PlainTextResponse(text, headers=_INERT)
 
 

@@ -30,11 +30,21 @@ class Draft:
         """Whether its own action has stopped making sense."""
         if self.conversation is None:
             return True
+        thread, hand_in = self.conversation.thread, self.conversation.hand_in
         if self.message_id:
-            hand_in = self.conversation.hand_in
-            waiting = [*self.conversation.open_questions, *([hand_in.message] if hand_in else [])]
+            to_judge = [hand_in.message] if hand_in and self.conversation.may_review else []
+            waiting = [*self.conversation.open_questions, *to_judge]
             return all(each.message_id != self.message_id for each in waiting)
-        return (self.conversation.thread.status in CLOSED) != (self.action == "reopen")
+        if self.action == "reassign" and thread.step == "land":
+            return True
+        return (thread.status in CLOSED) != (self.action == "reopen")
+
+    @property
+    def offer(self) -> str | None:
+        """The action that could still take its text."""
+        if self.conversation is None or self.action in ("cancel", "reassign"):
+            return None
+        return "reopen" if self.conversation.thread.status in CLOSED else "instruct"
 
     @property
     def answer(self) -> Message | None:

@@ -5,6 +5,7 @@ An edge that a longer path implies is left out.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import combinations
@@ -46,12 +47,14 @@ class Graph:
     # An SVG path, the thread that it comes from, and whether it ends at a box.
     edges: list[tuple[str, Thread, bool]]
     unlinked: list[Thread]
+    # Linked, but only to threads that are not drawn.
+    cut_off: list[Thread]
     width: int
     height: int
     box_width: int = _WIDTH
 
 
-def draw(threads: list[Thread]) -> Graph:
+def draw(threads: list[Thread], needed_anywhere: Collection[str] = ()) -> Graph:
     by_id = {thread.thread_id: thread for thread in threads}
     needs = {key: [each for each in thread.depends_on if each in by_id] for key, thread in by_id.items()}
     linked = {each for key, needed in needs.items() if needed for each in (key, *needed)}
@@ -79,10 +82,13 @@ def draw(threads: list[Thread]) -> Graph:
             if source not in implied[key]:
                 join(source, box)
     _arrange(list(slots.values()))
+    apart = [thread for thread in threads if thread.thread_id not in linked]
+    cut_off = [thread for thread in apart if thread.depends_on or thread.thread_id in needed_anywhere]
     return Graph(
         boxes=sorted(boxes.values(), key=lambda box: (box.column, box.y)),
         edges=[(_path(start, end), source, end.thread is not None) for start, end, source in links],
-        unlinked=[thread for thread in threads if thread.thread_id not in linked],
+        unlinked=[thread for thread in apart if thread not in cut_off],
+        cut_off=cut_off,
         width=max((box.x + _WIDTH + _MARGIN for box in boxes.values()), default=0),
         height=round(max((slot.y + slot.height / 2 + _MARGIN for slot in slots.values()), default=0)),
     )

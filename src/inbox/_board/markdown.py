@@ -5,19 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from inbox._board import terminal
 from inbox._text.safe import block, line
 
 # It ends before any punctuation that closes the sentence around it.
 _ADDRESS = re.compile(r"""(https?://(?:[^\s<>"'`()\\]|\([^\s<>"'`()\\]*\))+(?<![.,;:!?\]*]))""")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
-_FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
-# Lines of a diff, a traceback or a test report, whose signs and indents Markdown would take for its own.
-_PRINTED = re.compile(r"^(?:\+|@@ -|diff --git |Traceback \(|={3,} .* ={3,}$)", re.MULTILINE)
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)")
+_BARE_BAR = re.compile(r"(?<!\\)\|")
 # A table's short rows are filled up, so a small text could make a huge page.
 _MOST_CELLS = 20_000
 
@@ -33,22 +34,20 @@ class _Markdown(MarkdownIt):
 
 
 # Off: the rules that make text vanish, such as "[WARNING]: address" or the backslash in "dir\*.txt".
-_BODY = (
+_PROSE, _BODY = (
     _Markdown("commonmark", {"html": False, "breaks": True})
-    .enable(["table", "strikethrough"])
+    .enable(rules)
     .disable(["reference", "escape", "entity"])
+    for rules in (["strikethrough"], ["strikethrough", "table"])
 )
 _SUMMARY = MarkdownIt("zero").enable("backticks")
 
 
 @lru_cache(maxsize=512)
 def body(text: str) -> Markup:
-    """Render Markdown. Text that is plainly a program's output is shown as it was printed."""
-    prose = _FENCED.sub("", text)
-    rows = text.splitlines() or [""]
-    if _PRINTED.search(prose) or len(rows) * max(row.count("|") for row in rows) > _MOST_CELLS:
-        return printed(text)
-    tokens = _BODY.parse(block(text, indent=""))
+    rows = block(_COLOURS.sub("", text), indent="").split("\n")
+    is_small = len(rows) * max(row.count("|") for row in rows) <= _MOST_CELLS
+    tokens = _with_whole_tables(rows) if is_small else _PROSE.parse("\n".join(rows))
     for token in tokens:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"  # below the page's own
@@ -60,28 +59,52 @@ def body(text: str) -> Markup:
     return Markup(_BODY.renderer.render(tokens, _BODY.options, {}))
 
 
-def as_printed(text: str) -> str:
-    """Return a program's output with every sign and space, less its colour codes."""
-    return block(_COLOURS.sub("", text), indent="") + text[len(text.rstrip("\r\n")) :].count("\n") * "\n"
+def _with_whole_tables(rows: list[str]) -> list[Token]:
+    """Tables drop surplus cells, so a bar in code ends no cell, and a ragged table stays text."""
+    text = "\n".join(rows)
+    tokens = _BODY.parse(text)
+    tables = [token.map for token in tokens if token.type == "table_open" and token.map]
+    for start, end in tables:
+        rows[start:end] = [_CODE_SPAN.sub(_with_bars_escaped, row) for row in rows[start:end]]
+        cells = [
+            len(_BARE_BAR.split(row.strip("> \t").removeprefix("|").removesuffix("|")))
+            for row in rows[start:end]
+        ]
+        if max(cells) > cells[1]:
+            return _PROSE.parse(text)
+    return _BODY.parse("\n".join(rows)) if tables else tokens
+
+
+def _with_bars_escaped(code: re.Match[str]) -> str:
+    return _BARE_BAR.sub(r"\\|", code[0])
+
+
+def output(text: str) -> Markup:
+    """Return a program's output with every sign and space, its colours, and links of its addresses."""
+    anchor = Markup('<a href="{0}" rel="noopener noreferrer" target="_blank">{0}</a>')
+    html = []
+    for classes, pieces in groupby(terminal.styled(text), key=lambda piece: piece[1]):
+        words = "".join(piece for piece, _ in pieces)
+        parts = _ADDRESS.split(block(f"{words}.", indent="")[:-1])  # `block` drops line breaks at the end
+        linked = Markup().join(anchor.format(each) if at % 2 else each for at, each in enumerate(parts))
+        html.append(Markup('<span class="%s">%s</span>') % (classes, linked) if classes else linked)
+    return Markup().join(html)
 
 
 def printed(text: str) -> Markup:
-    pieces = _ADDRESS.split(as_printed(text).rstrip("\n"))
-    anchor = Markup('<a href="{0}" rel="noopener noreferrer" target="_blank">{0}</a>')
-    linked = Markup().join(anchor.format(each) if at % 2 else each for at, each in enumerate(pieces))
-    return Markup('<pre class="printed">\n%s</pre>') % linked
+    return Markup('<pre class="printed">\n%s</pre>') % output(text.rstrip("\r\n"))
 
 
 def summary(text: str) -> Markup:
     """Render plain text in which only code spans and addresses stand out."""
-    (inline,) = _SUMMARY.parseInline("\n".join(map(line, text.splitlines())))
+    (inline,) = _SUMMARY.parseInline("\n".join(map(line, _COLOURS.sub("", text).splitlines())))
     inline.children = list(_with_links(inline.children or []))
     return Markup(_SUMMARY.renderer.render([inline], _SUMMARY.options, {}))
 
 
 def highlighted(text: str, search: str) -> Markup:
     """Return plain text with the words of `search` marked."""
-    words = "|".join(map(re.escape, search.split()))
+    text, words = _COLOURS.sub("", text), "|".join(map(re.escape, search.split()))
     pieces = re.split(f"({words})", line(text), flags=re.IGNORECASE) if words else [line(text)]
     return Markup().join(
         Markup("<mark>%s</mark>") % each if at % 2 else each for at, each in enumerate(pieces)

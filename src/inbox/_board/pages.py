@@ -71,11 +71,15 @@ def threads(request: Request) -> Response:
         listing = inbox.board_listing([status], _PAGE, (page - 1) * _PAGE, **wanted)
     else:
         listing = inbox.board_listing(list(STATUS_ORDER), _PER_STATUS, 0, **wanted)
+    groups: dict[str, list[Thread]] = {name: [] for name in ("named", *STATUS_ORDER)}
+    for each in listing.threads:
+        groups["named" if each.thread_id in listing.named else each.status].append(each)
     return render(
         request,
         "threads",
         needs=needs,
         listing=listing,
+        groups=groups,
         matches={each.thread_id: each for each in listing.matches},
         chosen=chosen,
         status=status,
@@ -105,9 +109,16 @@ def thread(request: Request) -> Response:
 
 def diff(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request)
-    found = inbox.board_conversation(request.path_params["thread"], 1, 1).thread
-    changes = _diff_of(request, found, found.commit, LINES_ON_A_PAGE)
-    return render(request, "diff", needs=needs, thread=found, diff=changes)
+    conversation = inbox.board_conversation(request.path_params["thread"], 1, 1)
+    thread = conversation.thread
+    return render(
+        request,
+        "diff",
+        needs=needs,
+        conversation=conversation,
+        diff=_diff_of(request, thread, thread.commit, LINES_ON_A_PAGE),
+        drafts=[each for each in outdated_drafts(request, thread.thread_id) if each.action == "review"],
+    )
 
 
 def runs(request: Request) -> Response:
@@ -128,7 +139,7 @@ def run(request: Request) -> Response:
         run=detail.run,
         detail=detail,
         drawn=Counter(each.status for each in detail.graph if each.run_id == detail.run.run_id),
-        graph=draw(detail.graph),
+        graph=draw(detail.graph, detail.needed),
         threads={each.thread_id: each for each in detail.worked_on},
         timeline=Timeline(detail.timeline) if detail.timeline else None,
         page=page,

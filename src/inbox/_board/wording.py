@@ -51,7 +51,11 @@ _NOT_READY = {
     "cannot_start": "Cannot start",
     "backoff": "Waits to retry",
     "paths": "Waits for its files",
+    "paused": "Paused",
+    "unserved": "Nobody serves its pool",
+    "runner_gone": "Its runner is gone",
 }
+_SIGNS = {"cannot_start": "cannot_start", "paused": "paused", "unserved": "lapsed", "runner_gone": "lapsed"}
 # For a thread that is pending there, and for one that is held.
 _AT_STEP = {"review": ("Waits for review", "In review"), "land": ("Waits to land", "Being checked")}
 _PAUSES = {
@@ -121,7 +125,7 @@ def initials(agent: str) -> str:
 
 
 def standing(thread: Thread) -> str:
-    """Return the status or, for a thread that nobody can claim yet, the reason."""
+    """Return the status or, for a thread that does not go on, the reason."""
     if thread.not_ready:
         return _NOT_READY.get(thread.not_ready, "Not ready")
     if thread.status not in CLOSED and thread.step != "work":
@@ -133,7 +137,7 @@ def standing(thread: Thread) -> str:
 def sign(thread: Thread) -> str:
     """Return the name of the icon and the colour that go with `standing`."""
     if thread.not_ready:
-        return "cannot_start" if thread.not_ready == "cannot_start" else "waiting"
+        return _SIGNS.get(thread.not_ready, "waiting")
     return thread.status
 
 
@@ -172,6 +176,8 @@ def payload_text(message: Message) -> str:
 
 def summary_and_body(message: Message) -> tuple[str, str]:
     """Return both without saying anything twice: a summary is often just the body's first line."""
+    if message.printed and message.body:
+        return "" if message.summary.removesuffix("…") in message.body else message.summary, message.body
     body = own_body({"body": message.body, "summary": message.summary})
     first_line = body.lstrip().partition("\n")[0].rstrip()
     is_clipped = message.summary.endswith("…") and first_line.startswith(message.summary[:-1])

@@ -5,6 +5,7 @@ A pool's pause holds its claims. The other two only report what a runner or a la
 
 from __future__ import annotations
 
+from inbox._core import presence
 from inbox._core.change import queue_topic
 from inbox._core.rows import timestamp
 from inbox._input.content import note
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.rows import ThreadRow
     from inbox._core.view import View
+    from inbox._store import Row
 
 # Woken whenever a pause begins or ends.
 TOPIC = "pauses"
@@ -72,8 +74,26 @@ def end(change: Change, scope: str, name: str, reason: str | None = None) -> boo
     return True
 
 
+def abandoned(view: View) -> list[Row]:
+    """The outages that no runner is left to wait out. One that was killed could not end its pause."""
+    outages = view.all("SELECT * FROM pauses WHERE scope = 'runner' AND reason = 'outage'")
+    around = {
+        name
+        for agent in (presence.present(view) if outages else ())
+        for name in (agent["name"], ",".join(sorted(agent["pools"].split(","))))
+    }
+    return [row for row in outages if around.isdisjoint((row["name"], row["agent"]))]
+
+
+def held_queues(view: View) -> set[str]:
+    """The pools and the agents from whose queues no work is taken because of a pause."""
+    return {name for pause in active(view) if pause.scope != "branch" for name in pause.name.split(",")}
+
+
 def active(view: View) -> list[Pause]:
     """Every pause, the oldest first. `until` is a forecast: a pause lasts until `end` is called."""
+    rows = view.all(_ACTIVE)
+    over = abandoned(view) if rows else []
     return [
         Pause(
             scope=row["scope"],
@@ -84,5 +104,6 @@ def active(view: View) -> list[Pause]:
             since=timestamp(row["since"]),
             until=timestamp(row["ends_at"]) if row["ends_at"] else None,
         )
-        for row in view.all(_ACTIVE)
+        for row in rows
+        if row not in over
     ]

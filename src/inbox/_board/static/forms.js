@@ -1,5 +1,6 @@
 // Sends forms without leaving the page.
 import { discardDraft, renewNonce } from "./drafts.js";
+import { leave } from "./keys.js";
 import { refresh } from "./live.js";
 import { toast } from "./toast.js";
 
@@ -23,6 +24,7 @@ export function watchForms() {
     if (!target.matches("[data-discard]")) return;
     const card = target.closest("[data-card]");
     card.outcome = "Discarded.";
+    card.focus({ preventScroll: true });
     clear(card.querySelector("form"));
   });
   if (sessionStorage.outcome) announce(JSON.parse(sessionStorage.outcome));
@@ -39,17 +41,25 @@ async function send(form, submitter) {
   if (form.hasAttribute("aria-busy")) return;
   const body = new URLSearchParams(new FormData(form, submitter));
   const sent = [...form.querySelectorAll("textarea, input:not([type=hidden])")].map((field) => [field, field.value]);
+  const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const focused = document.activeElement;
   form.setAttribute("aria-busy", "true");
+  // At once, since the next key comes sooner than the answer. Only a form that stays is typed in again.
+  if (form.matches(".form:not(.stays)")) leave(form);
+  const rest = document.activeElement;
   let outcome;
   try {
     const headers = { Accept: "application/json" };
-    outcome = await (await fetch(form.getAttribute("action"), { method: "POST", headers, body })).json();
+    outcome = await (await fetch(action, { method: "POST", headers, body })).json();
   } catch {
     outcome = UNREACHABLE;
   }
   form.removeAttribute("aria-busy");
   // Whatever else answered, such as a proxy, has confirmed nothing.
-  if (!("notice" in outcome)) return showProblem(form, outcome.message ? outcome : UNREACHABLE);
+  if (!("notice" in outcome)) {
+    if (document.activeElement === rest) focused.focus({ preventScroll: true });
+    return showProblem(form, outcome.message ? outcome : UNREACHABLE);
+  }
   const card = form.closest("[data-card]");
   if (card) card.outcome = outcome.notice;
   // Whatever was typed while the form was on its way has not been sent.

@@ -2,7 +2,7 @@
 import { draftIds, restoreDrafts } from "./drafts.js";
 import { morphPage } from "./morph.js";
 import { notifyOfNews } from "./notify.js";
-import { steadily } from "./steady.js";
+import { dropPlaceholders, keepCardsInPlace, steadily } from "./steady.js";
 import { localiseTimes } from "./times.js";
 
 const RETRY_MS = 1500;
@@ -41,7 +41,7 @@ export function follow() {
   if (navigator.locks) navigator.locks.request("board", listen);
   else listen();
   setInterval(() => document.hidden || refresh(), REDRAW_MS);
-  for (const type of ["visibilitychange", "stale"]) document.addEventListener(type, () => document.hidden || refresh());
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
   // The form that a draft belongs to may have left the page.
   if (draftIds().length > 0) refresh();
 }
@@ -103,8 +103,10 @@ async function redraw() {
   document.title = fresh.title;
   localiseTimes(fresh);
   steadily(() => {
+    keepCardsInPlace(fresh);
     morphPage(page, fresh.getElementById("page"));
     restoreDrafts();
+    dropPlaceholders();
   });
   notifyOfNews();
   return true;

@@ -10,16 +10,14 @@ from inbox._input import values
 from inbox._model import DEFAULT_LIMIT
 from inbox._results import Match, SearchResult
 
-_MOST_WORDS = 64
+MOST_WORDS = 64
 _BEFORE, _AFTER = 60, 120  # characters around a hit
 
 
 def search_words(text: str) -> list[str]:
     words = list(dict.fromkeys(values.text(text, "the search text").lower().split()))
-    if not 0 < len(words) <= _MOST_WORDS:
-        raise InvalidInput(
-            f"search needs 1 to {_MOST_WORDS} words", "For example: inbox search retry timeout"
-        )
+    if not 0 < len(words) <= MOST_WORDS:
+        raise InvalidInput(f"search needs 1 to {MOST_WORDS} words", "For example: inbox search retry timeout")
     return words
 
 

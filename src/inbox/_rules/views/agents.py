@@ -11,6 +11,7 @@ from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, Record, Thread
 from inbox._rules.mail.list import latest
+from inbox._rules.views.hold_ups import shown
 
 if TYPE_CHECKING:
     from inbox._store import Row
@@ -24,10 +25,15 @@ _LAPSES = """
     ) AS holder FROM events e WHERE agent = 'inbox' AND (type = 'expired' OR type = 'failed')"""
 
 
+class Lapse(Record):
+    thread: Thread
+    lapsed_at: str
+
+
 class AgentRow(Record):
     """`held` has the first of the `holds` threads, blocked ones first. `waiting` are pending for the agent.
 
-    `lapsed` is a thread whose lease ran out at `lapsed_at`, if the agent has not been seen since.
+    `lapses` has the latest of the `lapsed` leases that ran out since the agent was last seen.
     """
 
     agent: str
@@ -35,8 +41,8 @@ class AgentRow(Record):
     held: list[Thread]
     holds: int
     waiting: int
-    lapsed: Thread | None
-    lapsed_at: str | None
+    lapses: list[Lapse]
+    lapsed: int
 
 
 def agents(context: Context, limit: int, offset: int = 0) -> list[AgentRow]:
@@ -47,37 +53,41 @@ def agents(context: Context, limit: int, offset: int = 0) -> list[AgentRow]:
     def look(view: View) -> list[AgentRow]:
         known = view.all("SELECT name, last_seen FROM recipients WHERE kind = 'agent'")
         seen = {row["name"]: row["last_seen"] or 0 for row in known}
-        lapses = {
-            row["holder"]: row
-            for row in view.all(f"{_LAPSES} ORDER BY event_id")
-            if row["created_at"] >= seen.get(row["holder"], 0)
-        }
+        lapses: dict[str, list[Row]] = {}
+        for row in view.all(f"{_LAPSES} ORDER BY event_id DESC"):
+            if row["created_at"] >= seen.get(row["holder"], 0):
+                lapses.setdefault(row["holder"], []).append(row)
         holds, waiting = _counts(view, HELD), _counts(view, PENDING_STAGES)
         order = sorted(
             seen,
             key=lambda name: (name not in lapses, name not in holds, name not in waiting, _counted(name)),
         )
         return [
-            _row(view, name, seen[name], holds.get(name, 0), waiting.get(name, 0), lapses.get(name))
+            _row(view, name, seen[name], holds.get(name, 0), waiting.get(name, 0), lapses.get(name, []))
             for name in order[page]
         ]
 
     return context.read(look)
 
 
-def _row(view: View, name: str, seen: int, holds: int, waiting: int, lapse: Row | None) -> AgentRow:
+def _row(view: View, name: str, seen: int, holds: int, waiting: int, lapses: list[Row]) -> AgentRow:
     held: list[ThreadRow] = []
     for stage in reversed(HELD):
         if room := min(holds, _MOST_HELD_SHOWN) - len(held):
             held += latest(view, [("assigned_to = ? AND stage = ?", (name, stage))], room)
+    last = lapses[:_MOST_HELD_SHOWN]
+    lost = shown(view, view.threads_by_id([row["thread_id"] for row in last]))
     return AgentRow(
         agent=name,
         last_seen=timestamp(seen) if seen else None,
-        held=view.records(held),
+        held=shown(view, held),
         holds=holds,
         waiting=waiting,
-        lapsed=view.record(view.thread(lapse["thread_id"])) if lapse else None,
-        lapsed_at=timestamp(lapse["created_at"]) if lapse else None,
+        lapses=[
+            Lapse(thread=thread, lapsed_at=timestamp(row["created_at"]))
+            for thread, row in zip(lost, last, strict=True)
+        ],
+        lapsed=len(lapses),
     )
 
 

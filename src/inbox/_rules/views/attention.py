@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inbox._core import pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import timestamp
 from inbox._results import Attention
@@ -87,6 +88,38 @@ class Attending:
         ]
 
     def _unclaimed(self) -> list[Attention]:
+        return [*self._of_lost_runners(), *self._for_absent_agents(), *self._in_unserved_pools()]
+
+    def _of_lost_runners(self) -> list[Attention]:
+        asking = self.view.threads(
+            "SELECT * FROM threads WHERE stage = 'blocked' AND by_runner = 1 AND ? IN ('', run_id)",
+            (self.run or "",),
+        )
+        return [
+            _item("unclaimed", thread, thread.holder, f"Its runner {thread.holder} is gone")
+            for thread in sorted(asking, key=lambda thread: thread.seq)
+            if presence.has_lost_its_runner(self.view, thread)
+        ]
+
+    def _in_unserved_pools(self) -> list[Attention]:
+        """A pause is listed by itself. Work gets as long to be taken as an agent gets to turn up."""
+        view = self.view
+        pools = view.all(
+            "SELECT name FROM recipients WHERE kind = 'pool' AND (SELECT 1 FROM threads t "
+            "WHERE t.pool = recipients.name AND t.stage = 'ready' LIMIT 1) IS NOT NULL ORDER BY name"
+        )
+        explained = presence.served_pools(view, _QUIET) | pauses.held_queues(view) if pools else set()
+        items: list[Attention] = []
+        for name in (row["name"] for row in pools if row["name"] not in explained):
+            oldest = view.threads(
+                "SELECT * FROM threads WHERE pool = ? AND stage = ? AND step = 'work' AND updated_at < ? "
+                "AND lapsed_agent IS NULL AND ? IN ('', run_id) ORDER BY last_event_id LIMIT ?",
+                (name, "ready", view.now - _QUIET, self.run or "", self.limit - len(items)),
+            )
+            items += [_item("unclaimed", thread, None, f"Nobody serves the pool {name}") for thread in oldest]
+        return items
+
+    def _for_absent_agents(self) -> list[Attention]:
         """Ready work for an agent that is not around. One that was never seen gets that long to turn up."""
         view, since = self.view, self.view.now - _QUIET
         items: list[Attention] = []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from inbox._core import dependencies
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_parts
@@ -10,30 +12,32 @@ from inbox._input import values
 from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
 from inbox._rules.views.attempts import Tenure, attempts
 from inbox._rules.views.costs import Cost, cost
+from inbox._rules.views.hold_ups import shown
+
+if TYPE_CHECKING:
+    from inbox._store import Row
 
 _MOST_RELATED = 50
-_REPORTS = ("done", "failed", "retry", "handed_in", "finished", "finished_no_changes")
+_MOST_REMARKS = 3
 # The events by which a lander sends a thread back.
 LANDING_RETURNS = ("conflict", "check_failed", "stacked")
+_RETURNED_AT = {"rejected": "review", **dict.fromkeys(LANDING_RETURNS, "land")}
 
 
 class Entry(Record):
-    """A message with the type of its `event`. `skipped` counts the messages left out just before it.
-
-    `is_output` says that a runner made its body of what a command printed.
-    """
+    """A message with the type of its `event`. `skipped` counts the messages left out just before it."""
 
     message: Message
     event: str
     skipped: int
-    is_output: bool
 
 
 class Conversation(Record):
     """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
 
-    Under review, `hand_in` is the result and `task` what it answers. `remarks` sent the thread back last.
+    Under review, `hand_in` is the result and `task` what it answers. `remarks` say why it was reworked.
     `check` is the command that a runner saw it pass, and `referral` why a lander asks for the review.
+    `step` is the one that the thread is at, or at which it failed.
     """
 
     thread: Thread
@@ -42,7 +46,9 @@ class Conversation(Record):
     work_pool: str | None
     task: Entry | None
     hand_in: Entry | None
-    remarks: Entry | None
+    remarks: list[Entry]
+    may_review: bool
+    step: str
     check: str | None
     referral: Entry | None
 
@@ -79,13 +85,14 @@ def conversation(
 
     def look(view: View) -> Conversation:
         row = view.thread(thread_id)
-        record, in_review = view.record(row), row.step == "review" and row.status not in CLOSED
+        in_review = row.step == "review" and row.status not in CLOSED
         heads = view.all(
-            "SELECT m.event_id, m.message_id, m.in_reply_to, m.awaited, e.type FROM messages m "
-            "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
+            "SELECT m.event_id, m.message_id, m.in_reply_to, m.awaited, m.instruction, m.to_agent, e.type "
+            "FROM messages m JOIN events e ON e.event_id = m.event_id "
+            "WHERE m.thread_id = ? ORDER BY m.event_id",
             (thread_id,),
         )
-        shown = [
+        on_page = [
             at
             for at, head in enumerate(heads)
             if at == 0
@@ -96,12 +103,7 @@ def conversation(
         def entries(places: list[int]) -> list[Entry]:
             messages = view.messages_at([heads[at]["event_id"] for at in places], cut_after)
             return [
-                Entry(
-                    message=each,
-                    event=heads[at]["type"],
-                    skipped=at - before - 1,
-                    is_output=_is_output(row, record, heads[at]["type"], each.from_agent),
-                )
+                Entry(message=each, event=heads[at]["type"], skipped=at - before - 1)
                 for each, at, before in zip(messages, places, [-1, *places], strict=False)
             ]
 
@@ -111,15 +113,17 @@ def conversation(
             )
 
         return Conversation(
-            thread=record,
-            entries=entries(shown),
+            thread=shown(view, [row])[0],
+            entries=entries(on_page),
             open_questions=view.messages_at(
                 [head["event_id"] for head in heads if head["awaited"]], cut_after
             ),
             work_pool=_work_pool(row),
             task=latest("sent", "rewritten") if in_review else None,
             hand_in=latest("handed_in") if in_review else None,
-            remarks=latest("rejected", *LANDING_RETURNS) if row.round > 1 else None,
+            remarks=entries(_reasons_for_rework(heads, row)) if in_review else [],
+            may_review=in_review and view.agent in {row.created_by, row.assigned_to} - {row.author, None},
+            step=_step_reached(view, row),
             check=_check_passed(view, row) if in_review else None,
             referral=latest("review_wanted")
             if in_review and (row.approved_by or not row.review_queue)
@@ -129,12 +133,30 @@ def conversation(
     return context.read(look)
 
 
-def _is_output(row: ThreadRow, thread: Thread, event: str, sender: str) -> bool:
-    if event not in _REPORTS or sender == SYSTEM:
-        return event in (*LANDING_RETURNS, "failed")
-    # A coding agent, which reports tokens, writes Markdown for its result. Any other command just prints.
-    is_markdown = event not in ("retry", "failed") and thread.usage and thread.usage.output_tokens
-    return (bool(row.by_runner) or sender.startswith("runner-")) and not is_markdown
+def _reasons_for_rework(heads: list[Row], thread: ThreadRow) -> list[int]:
+    """Return the places of what the worker was told between the last two hand-ins."""
+    hand_ins = [at for at, head in enumerate(heads) if head["type"] == "handed_in"][-2:]
+    return [
+        at
+        for at in (range(*hand_ins) if len(hand_ins) == 2 else ())
+        if heads[at]["type"] in (*_RETURNED_AT, "reopened")
+        or (
+            heads[at]["type"] in ("message", "replied", "broadcast")
+            and heads[at]["instruction"]
+            and heads[at]["to_agent"] != thread.created_by
+        )
+    ][-_MOST_REMARKS:]
+
+
+def _step_reached(view: View, thread: ThreadRow) -> str:
+    """Sending a thread back puts it at work, even when that was its last round and so fails it."""
+    if thread.status != "failed":
+        return thread.step
+    query = (
+        "SELECT type, agent FROM events WHERE thread_id = ? AND event_id <= ? ORDER BY event_id DESC LIMIT 2"
+    )
+    result, cause = view.all(query, (thread.thread_id, thread.result_event_id))
+    return _RETURNED_AT.get(cause["type"], thread.step) if result["agent"] == SYSTEM else thread.step
 
 
 def _check_passed(view: View, thread: ThreadRow) -> str | None:
@@ -175,7 +197,7 @@ def relations(context: Context, thread: str) -> Relations:
 
 
 def related(view: View, threads: list[ThreadRow]) -> Related:
-    return Related(threads=view.records(threads[:_MOST_RELATED]), count=len(threads))
+    return Related(threads=shown(view, threads[:_MOST_RELATED]), count=len(threads))
 
 
 def _stranded(thread_id: str, downstream: dict[str, list[ThreadRow]]) -> list[ThreadRow]:

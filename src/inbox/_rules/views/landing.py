@@ -9,6 +9,7 @@ from inbox._input import values
 from inbox._model import Event, Record, Thread
 from inbox._rules.code.land_queue import in_turn
 from inbox._rules.views.history import LANDING_RETURNS, Related, related
+from inbox._rules.views.hold_ups import shown
 
 _MOST_LANDED = 8
 _NOT_LANDED = (*OPEN_STAGES, "failed")
@@ -72,7 +73,7 @@ def _returned(view: View, threads: list[ThreadRow]) -> list[Returned]:
         [each.thread_id for each in threads],
     )
     return [
-        Returned(thread=view.record(view.thread(row["thread_id"])), event=event_record(row))
+        Returned(thread=shown(view, [view.thread(row["thread_id"])])[0], event=event_record(row))
         for row in sorted(rows, key=lambda row: -row["event_id"])
         if row["type"] in LANDING_RETURNS
     ]

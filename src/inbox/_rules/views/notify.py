@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from inbox._core import pauses
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import timestamp
@@ -120,11 +121,14 @@ def _of_threads(view: View, run: str | None, after: int) -> Iterator[Need]:
 
 
 def _pauses(view: View, after: int) -> Iterator[Need]:
+    abandoned = pauses.abandoned(view)
     for row in view.all(
         "SELECT * FROM pauses p WHERE ? = 0 OR EXISTS (SELECT 1 FROM events e "
         "WHERE e.event_id > ? AND e.type = 'paused' AND e.created_at = p.since) ORDER BY since, name",
         (after, after),
     ):
+        if row in abandoned:
+            continue
         yield Need(
             kind="budget" if row["reason"] == "budget" else "pause",
             summary=values.clipped(row["summary"], _SUMMARY_BYTES),

@@ -15,6 +15,7 @@ from inbox._model import HELD, Record, Thread
 from inbox._rules.mail.list import latest
 from inbox._rules.views.attempts import Tenure, attempts
 from inbox._rules.views.costs import Cost, cost
+from inbox._rules.views.hold_ups import shown
 from inbox._rules.views.threads import run_ids, status_counts
 
 if TYPE_CHECKING:
@@ -28,6 +29,13 @@ _BY_INTEREST = (
     ("cancelled", "done"),
 )
 _MOST_NEIGHBOURS = 4  # on either side of such a thread
+_NEEDED = "SELECT DISTINCT depends_on FROM dependencies WHERE depends_on IN ({})"
+# The failed and cancelled threads that keep a part of a run from starting, in whichever run they are.
+_BLOCKERS = """
+    SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id
+    WHERE t.run_id = ? AND t.stage = 'stuck'
+    AND (SELECT stage FROM threads n WHERE n.thread_id = d.depends_on) IN ('failed', 'cancelled')
+    GROUP BY d.depends_on ORDER BY COUNT(*) DESC, d.depends_on LIMIT ?"""
 
 
 class Run(Record):
@@ -45,11 +53,13 @@ class Run(Record):
 class RunDetail(Record):
     """`graph` has all the run's threads and those that they depend on or, of a large run, the busy part.
 
+    `needed` are those of them on which any thread depends, drawn or not.
     `timeline` has one page of attempts, at the threads `worked_on`. The seconds are those of all attempts.
     """
 
     run: Run
     graph: list[Thread]
+    needed: list[str]
     timeline: list[Tenure]
     worked_on: list[Thread]
     has_earlier: bool
@@ -105,7 +115,8 @@ def detail(context: Context, run: str, most_drawn: int, limit: int, offset: int 
         on_page = (attempt for thread_id in claimed[start:end] for attempt in history[thread_id])
         return RunDetail(
             run=summary,
-            graph=view.records(sorted(drawn, key=lambda thread: thread.seq)),
+            graph=shown(view, sorted(drawn, key=lambda thread: thread.seq)),
+            needed=[row["depends_on"] for row in view.all_in(_NEEDED, [each.thread_id for each in drawn])],
             timeline=sorted(on_page, key=lambda attempt: attempt.started_at),
             worked_on=view.records(view.threads_by_id(claimed[start:end])),
             has_earlier=len(claimed) > end,
@@ -129,15 +140,16 @@ def _whole(view: View, run_id: str, most: int) -> list[ThreadRow]:
 
 
 def _busy_part(view: View, run_id: str, most: int) -> list[ThreadRow]:
-    """Choose threads in order of interest, each group followed by its neighbours while there is room."""
-    chosen: dict[str, None] = {}
+    """Choose blockers, then threads by interest, each group with its neighbours while there is room."""
+    blockers = [row["depends_on"] for row in view.all(_BLOCKERS, (run_id, most // 3))]
+    chosen = dict.fromkeys(blockers)
     for group in _BY_INTEREST:
         if len(chosen) >= most:
             break
         by_stage = [latest(view, [("run_id = ? AND stage = ?", (run_id, stage))], most) for stage in group]
         centres = [each.thread_id for turn in zip_longest(*by_stage) for each in turn if each]
         chosen |= dict.fromkeys(centres)
-        for thread_id in centres:
+        for thread_id in (*blockers, *centres):
             for wanted, given in (("depends_on", "thread_id"), ("thread_id", "depends_on")):
                 if len(chosen) < most:
                     query = f"SELECT {wanted} FROM dependencies WHERE {given} = ? LIMIT ?"

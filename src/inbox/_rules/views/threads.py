@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
-from inbox._core.rows import PENDING_STAGES, stages
+from inbox._core.rows import PENDING_STAGES, queue_name, stages
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import STATUSES, Record, Thread
 from inbox._results import Match
 from inbox._rules.mail.list import latest
-from inbox._rules.mail.search import match, search_words
+from inbox._rules.mail.search import MOST_WORDS, match, search_words
+from inbox._rules.views.hold_ups import shown
 
 if TYPE_CHECKING:
     from inbox._store import Row
@@ -29,12 +31,15 @@ class Listing(Record):
     """`counts` has the size of every status under the filter, and `matches` the newest hit in each thread.
 
     `partial` says that the text was in more than MOST_MATCHES messages, and the older ones were left out.
+    `named` has the threads whose id or key it is. Its last `words_left_out` words were too many to use.
     """
 
     counts: dict[str, int]
     threads: list[Thread]
     matches: list[Match]
-    partial: bool
+    partial: bool = False
+    named: list[str]
+    words_left_out: int = 0
 
 
 class Names(Record):
@@ -94,24 +99,37 @@ def listing(
     page = slice(start, start + values.count(limit, "limit"))
     if not text:
         return context.read(lambda view: _filtered(view, branches, wanted, page))
-    words = search_words(text)
+    typed = list(dict.fromkeys(values.text(text, "the search text").lower().split()))
+    words = search_words(" ".join(typed[:MOST_WORDS]))
     context.store.prepare_search()
-    return context.read(lambda view: _matching(view, text.strip(), words, branches, wanted, page))
+    found = context.read(lambda view: _matching(view, text.strip(), words, branches, wanted, page))
+    found.words_left_out = len(typed) - len(words)
+    return found
 
 
 def _branches(run: str | None, agent: str | None, pool: str | None) -> list[Branch]:
     """Return conditions of which no thread meets two."""
-    columns = {
-        "run_id": values.optional_label(run, "the run"),
-        "pool": values.optional_name(pool, "the pool"),
-    }
-    given = {column: value for column, value in columns.items() if value}
-    where, shared = " AND ".join(f"{column} = ?" for column in given) or "1 = 1", list(given.values())
-    if (agent := values.optional_name(agent, "the agent")) is None:
-        return [(where, shared)]
+    run, pool = values.optional_label(run, "the run"), values.optional_name(pool, "the pool")
+    agent = values.optional_name(agent, "the agent")
+    filters: list[list[Branch]] = [[("run_id = ?", [run]) if run else ("1 = 1", [])]]
+    # At review and at landing a thread is in another queue, yet it is still its worker's.
+    if pool:
+        filters.append(_any_of({"pool = ?": pool, "work_queue = ?": queue_name(None, pool)}))
+    if agent:
+        roles = ("assigned_to = ?", "created_by = ?", "step <> 'work' AND author = ?")
+        filters.append(_any_of(dict.fromkeys(roles, agent)))
     return [
-        (f"{where} AND assigned_to = ?", [*shared, agent]),
-        (f"{where} AND created_by = ? AND COALESCE(assigned_to, '') <> ?", [*shared, agent, agent]),
+        (" AND ".join(where for where, _ in parts), [value for _, given in parts for value in given])
+        for parts in product(*filters)
+    ]
+
+
+def _any_of(conditions: dict[str, str]) -> list[Branch]:
+    """Return a branch for each condition, without the threads that meet an earlier one."""
+    tests, given = list(conditions), list(conditions.values())
+    return [
+        (" AND ".join([*(f"({earlier}) IS NOT TRUE" for earlier in tests[:at]), test]), given[: at + 1])
+        for at, test in enumerate(tests)
     ]
 
 
@@ -126,7 +144,7 @@ def _filtered(view: View, branches: list[Branch], statuses: Sequence[str], page:
             for stage in stages([status])
         ]
         threads += latest(view, staged, page.stop)[page]
-    return Listing(counts=counts, threads=view.records(threads), matches=[], partial=False)
+    return Listing(counts=counts, threads=shown(view, threads), matches=[], named=[])
 
 
 def _matching(
@@ -137,9 +155,10 @@ def _matching(
         "SELECT thread_id, event_id FROM messages WHERE event_id IN ({})", found[:MOST_MATCHES]
     )
     newest = {row["thread_id"]: row["event_id"] for row in sorted(hits, key=lambda row: row["event_id"])}
+    named = _named(view, text)
     rows = view.all_in(
         "SELECT thread_id, stage, last_event_id FROM threads WHERE thread_id IN ({})",
-        list(newest.keys() | _named(view, text)),
+        list(newest.keys() | named),
     )
     if any(given for _, given in branches):
         allowed = {
@@ -148,16 +167,17 @@ def _matching(
             for row in view.all(f"SELECT thread_id FROM threads WHERE {where}", given)
         }
         rows = [row for row in rows if row["thread_id"] in allowed]
-    rows.sort(key=lambda row: -row["last_event_id"])
+    rows.sort(key=lambda row: (row["thread_id"] not in named, -row["last_event_id"]))
     sizes = Counter(row["stage"] for row in rows)
-    shown = []
+    on_page = []
     for status in statuses:
         its_stages = stages([status])
-        shown += [row["thread_id"] for row in rows if row["stage"] in its_stages][page]
+        on_page += [row["thread_id"] for row in rows if row["stage"] in its_stages][page]
     return Listing(
         counts=status_counts([{"stage": stage, "threads": size} for stage, size in sizes.items()]),
-        threads=view.records(view.threads_by_id(shown)),
-        matches=[match(view, newest[each], words) for each in shown if each in newest],
+        threads=shown(view, view.threads_by_id(on_page)),
+        matches=[match(view, newest[each], words) for each in on_page if each in newest],
+        named=[each for each in on_page if each in named],
         partial=len(found) > MOST_MATCHES,
     )
 
