@@ -66,6 +66,7 @@ class Attempt(Record):
     preset: str | None
     started_at: str
     running: bool
+    outcome: str | None
     usage: Usage
 
 
@@ -154,6 +155,30 @@ class WaitResult(Result):
     threads: list[FinishedThread]
 
 
+class Terms(Record):
+    """What every task of a run takes, unless it has its own.
+
+    In setting them, None keeps an unfinished run's term as it is, and an empty text drops it.
+    """
+
+    pool: str
+    judge_pool: str | None = None
+    land: str | None = None
+    push: str | None = None
+    check: str | None = None
+    reviewer: str | None = None
+    review_pool: str | None = None
+    max_rounds: int | None = None
+
+
+class Route(Record):
+    """Where some threads go. A queue is `agent:NAME` or `pool:NAME`."""
+
+    work_queue: str
+    review_queue: str | None
+    land: str | None
+
+
 class PlanResult(Result):
     run_id: str
     threads: list[Thread]
@@ -162,6 +187,10 @@ class PlanResult(Result):
     # Of a backlog: how many items were left out as finished, and as deferred or no tasks.
     finished: int | None = None
     skipped: int | None = None
+    # For `inbox run`: how many tasks its branch already holds, its terms, and the ways of its open threads.
+    landed: int | None = None
+    terms: Terms | None = None
+    routes: list[Route] | None = None
 
 
 class AdoptResult(Result):
@@ -188,6 +217,7 @@ class LogsResult(Result):
 
     thread: Thread
     attempts: list[Attempt]
+    checks: list[Check]
     text: str
     skipped: int
     position: int

@@ -24,8 +24,9 @@ class Job:
 
     def __init__(self, stack, team, folder, **task):
         self.team, self.folder, self.thread = team, folder, team.sent(**task)
-        self.runner = Session(team.a, is_runner=True)
+        self.runner = Session(team.a)
         self.claim = self.runner.claim(self.thread)
+        self.runner.begin_attempt(self.thread, lease_token=self.claim.lease.lease_token)
         self.channel = stack.enter_context(Channel(self.runner, self.claim, folder))
         self.env, self.end = self.channel.environment, stack.close
         self.inbox = Inbox(self.env["INBOX_DB"], "worker-a")
@@ -105,10 +106,11 @@ def test_the_command_has_its_claim_and_nothing_else(job):
     said = json.dumps(job.env) + "".join(job.raw(request(name, {})).decode() for name in ("init", "status"))
     assert team.a.db not in said and job.env["INBOX_TOKEN"] == ""
 
-    # Even if it says that it is the runner, its `done` is only a note.
-    noted = Session(inbox, is_runner=True).done(job.thread, summary="Built")
+    with pytest.raises(Forbidden):
+        Session(inbox).conclude(job.thread, lease_token=job.claim.lease.lease_token)
+    noted = inbox.done(job.thread, summary="Built")
     assert (noted.thread.status, noted.message.git) == ("in_progress", None)
-    assert job.runner.done(job.thread).message.summary == "Built"
+    assert job.runner.conclude(job.thread, lease_token=job.claim.lease.lease_token).message.summary == "Built"
     with pytest.raises(Unauthorized, match="has ended"):
         inbox.status()
 

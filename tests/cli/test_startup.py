@@ -9,7 +9,7 @@ BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
     "_cli.terminal",
     "_cli.help",
-    "_rules.mail.plan",
+    "_rules.code.plan",
     "_input.plan",
     "_store.postgres",
     "_store.schema",

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from inbox._crew.presets import AGENTS, Launch
+from inbox._crew.presets import PRESETS, Request
 from support import eventually
 from support.presets import RECORDINGS, assert_understood, assert_used, replay
 
@@ -24,7 +24,7 @@ NO_SUCH_SESSION = {"opencode": "ses_none"}
 
 def start(rig, script, session=None, env=None, until=lambda: False, ending=signal.SIGKILL, **launch):
     """Runs the preset until it exits, meets a limit that it would wait out, or `until` holds."""
-    agent = AGENTS[rig.name](session)
+    agent = PRESETS[rig.name](session)
     with (
         rig.model(script, may_stop_early=True) as inherited,
         tempfile.NamedTemporaryFile("r") as stdout,
@@ -36,13 +36,13 @@ def start(rig, script, session=None, env=None, until=lambda: False, ending=signa
         stdin.write("Write a greeting.")
         stdin.seek(0)
         env = inherited | agent.environment(inherited) | (env or {})
-        command = agent.command(Launch(**launch))
+        command = agent.command(Request(**launch))
         streams = {"stdin": stdin, "stdout": out, "stderr": err}
         with process_group(command, cwd=rig.project.worktree, env=env, **streams) as process:
 
             def is_over():
                 agent.feed_stderr(stderr.read().encode())
-                return process.poll() is not None or agent.limit or until()
+                return process.poll() is not None or agent.trouble or until()
 
             eventually(is_over, f"{rig.name} to end")
             code = process.poll()
@@ -103,7 +103,7 @@ def test_what_the_sandbox_permits_also_after_a_resume(harness, project):
             writes(project.home / "file"): False,
             writes(project.main / ".git/hooks/pre-commit"): False,
             writes(project.main / ".git/config"): False,
-            "git add --all && git commit --allow-empty -m Add": AGENTS[rig.name].can_commit,
+            "git add --all && git commit --allow-empty -m Add": PRESETS[rig.name].can_commit,
             connects: False,
         }
 

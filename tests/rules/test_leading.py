@@ -79,8 +79,8 @@ def test_a_new_leader_takes_over_with_the_open_questions(team, clock):
 
 
 def test_work_that_a_runner_took_goes_back_to_its_pool(team):
-    thread, runner = team.sent(pool="p"), Session(team["crew"], is_runner=True)
-    runner.claim(pool="p")
+    thread, runner = team.sent(pool="p"), Session(team["crew"])
+    runner.begin_attempt(thread, lease_token=runner.claim(pool="p").lease.lease_token)
     runner.fail(thread)
     reopened = team.b.reopen(thread)
     assert (reopened.thread.pool, reopened.thread.assigned_to, reopened.also_told) == ("p", None, ["leader"])

@@ -65,8 +65,11 @@ def test_a_large_brief_is_never_in_memory_whole(team, crew, form):
 
 def test_the_runner_works_in_256_mb_of_address_space(team, cli):
     team.sent(), team.sent()
+    # By default glibc reserves 64 MB for each thread's heap.
     limit = partial(resource.setrlimit, resource.RLIMIT_AS, (256 << 20, 256 << 20))
-    assert work(cli, "cat", "--concurrency", 2, preexec_fn=limit) == {"done": 2}
+    assert work(cli, "cat", "--concurrency", 2, preexec_fn=limit, env={"MALLOC_ARENA_MAX": "1"}) == {
+        "done": 2
+    }
 
 
 def test_an_agents_brief_fits_its_context_and_says_where_the_rest_is(team, crew, replay):

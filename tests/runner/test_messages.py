@@ -74,10 +74,9 @@ def test_when_ask_gives_up_the_runner_waits_for_the_answer(team, cli):
     assert story(team, thread).count("blocked") == 1
 
 
-@pytest.mark.parametrize(("code", "outcome"), [(0, "done"), (1, "failed")])
-def test_any_other_exit_withdraws_the_question(team, cli, code, outcome):
+def test_a_failure_withdraws_the_question(team, cli):
     team.sent(max_attempts=1)
-    assert work(cli, f"inbox update --status blocked --summary Which?; exit {code}") == {outcome: 1}
+    assert work(cli, "inbox update --status blocked --summary Which?; exit 1") == {"failed": 1}
     assert "question" not in [each.reason for each in team.leader.status().attention]
 
 

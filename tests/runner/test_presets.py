@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from inbox._crew.presets import AGENTS, Launch
+from inbox._crew.presets import PRESETS, Request
 from support import git, new_repository
 from support.presets import RECORDINGS, assert_understood, replay
 
@@ -30,12 +30,12 @@ def printed(*events, code=1):
 
 
 @pytest.mark.parametrize("piece", [1, 1 << 20])
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", PRESETS)
 def test_recorded_output_is_understood_however_it_is_cut(name, piece):
     assert_understood(name, recorded(name), piece)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", PRESETS)
 def test_strange_output_goes_to_the_log_escaped_and_hides_no_result(name):
     work = recorded(name)["work"]
     kinds = ("result", "assistant", "text", "tool_use", "item.completed", "turn.failed", "step_finish")
@@ -47,7 +47,7 @@ def test_strange_output_goes_to_the_log_escaped_and_hides_no_result(name):
     assert (agent.text, agent.usage(0).input_tokens) == ("Wrote the greeting.\nÉt voilà.", 200)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", PRESETS)
 def test_an_agent_that_said_nothing_has_no_usage_and_keeps_its_session(name):
     session = replay(name, recorded(name)["work"])[0].session
     agent, _ = replay(name, printed(code=None), session)
@@ -62,25 +62,25 @@ def test_claude_is_counted_while_it_runs_and_each_reply_once():
 
 
 def test_opencodes_limit_shows_before_it_exits():
-    agent = AGENTS["opencode"]()
+    agent = PRESETS["opencode"]()
     agent.feed_stderr("\n".join([*recorded("opencode")["limited"]["stderr"], ""]).encode())
-    assert "rate limit" in agent.limit.message
+    assert "rate limit" in agent.trouble.message
 
 
 def test_reset_times_in_prose():
     def codex(message):
         return replay("codex", printed({"type": "turn.failed", "error": {"message": message}}))[0]
 
-    resets_at = codex("You hit your usage limit. Try again at 12:05 AM.").limit.resets_at
+    resets_at = codex("You hit your usage limit. Try again at 12:05 AM.").trouble.resets_at
     assert f"{datetime.fromtimestamp(resets_at):%H:%M}" == "00:06"
-    assert codex("You hit your usage limit. Try again later.").limit.resets_at is None
+    assert codex("You hit your usage limit. Try again later.").trouble.resets_at is None
     refused = codex("401 Unauthorized")
-    assert (refused.limit, refused.failure) == (None, "401 Unauthorized")
+    assert (refused.trouble, refused.failure) == (None, "401 Unauthorized")
 
     error = {"message": "Your quota will reset after 2h3m4s."}
     before = time.time()
     agent, _ = replay("gemini", printed({"type": "result", "status": "error", "error": error}, code=173))
-    assert before <= agent.limit.resets_at - 7384 <= time.time()
+    assert before <= agent.trouble.resets_at - 7384 <= time.time()
 
 
 @pytest.mark.parametrize(
@@ -93,8 +93,8 @@ def test_reset_times_in_prose():
     ],
 )
 def test_the_users_own_flag_replaces_the_presets(name, extra, replaced):
-    assert replaced in AGENTS[name]().command(Launch())
-    words = AGENTS[name]().command(Launch(extra=extra))
+    assert replaced in PRESETS[name]().command(Request())
+    words = PRESETS[name]().command(Request(extra=extra))
     assert replaced not in words and set(extra) <= set(words)
 
 
@@ -102,7 +102,7 @@ def test_only_the_sandboxs_leftovers_are_tidied(tmp_path):
     for name, text, mode in [(".zshrc", "", 0o444), (".gitkeep", "", 0o644), (".env", "A=1", 0o444)]:
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(mode)
-    AGENTS["claude"].tidy(str(tmp_path))
+    PRESETS["claude"].tidy(str(tmp_path))
     assert sorted(each.name for each in tmp_path.glob(".*")) == [".env", ".gitkeep"]
 
 
@@ -116,7 +116,7 @@ def test_claudes_git_ignores_the_sandboxs_devices_and_still_the_users_own_list(t
     monkeypatch.chdir(repo)
     monkeypatch.setattr("sys.platform", "linux")
     monkeypatch.setattr("shutil.which", lambda name: name)
-    agent = AGENTS["claude"]()
+    agent = PRESETS["claude"]()
     for name, value in agent.environment(os.environ).items():
         monkeypatch.setenv(name, value)
     assert git(repo, "ls-files", "--others", "--exclude-standard").split() == [
@@ -138,6 +138,6 @@ def test_geminis_result_is_its_last_answer_after_a_hook_has_sent_it_back():
 def test_claude_warns_where_its_sandbox_cannot_start(monkeypatch):
     monkeypatch.setattr("sys.platform", "linux")
     monkeypatch.setattr("shutil.which", lambda name: name == "socat")
-    assert AGENTS["claude"].warnings()[0].endswith("no sandbox until you install bubblewrap")
+    assert PRESETS["claude"].warnings()[0].endswith("no sandbox until you install bubblewrap")
     monkeypatch.setattr("shutil.which", lambda name: name)
-    assert AGENTS["claude"].warnings() == []
+    assert PRESETS["claude"].warnings() == []

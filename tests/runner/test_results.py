@@ -194,9 +194,9 @@ def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, cli):
 @pytest.mark.parametrize(
     ("closing", "code", "outcome"), [("done", 1, "done"), ("done", 0, "done"), ("fail", 0, "failed")]
 )
-def test_a_thread_that_the_command_closed_stays_so(team, cli, closing, code, outcome):
+def test_what_the_command_said_stands_whatever_it_exits_with(team, cli, closing, code, outcome):
     thread = team.sent()
     script = f"{INBOX} {closing} --summary mine; {INBOX} status; touch tidied; exit {code}"
     assert work(cli, script) == {outcome: 1}
-    assert story(team, thread) == ["claimed", outcome] and last(team, thread).summary == "mine"
+    assert story(team, thread)[-1] == outcome and last(team, thread).summary == "mine"
     assert (cli.folder / "tidied").exists()

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from support import PATIENCE, eventually
+from support import eventually
 from support.runner import (
     LINGER,
     counts,
     everywhere,
+    freeze,
     is_running,
     last,
     lingering,
@@ -97,13 +98,6 @@ def test_a_frozen_runners_command_ends_with_its_lease(team, cli):
     assert counts(runner) == {"lost": 1}
 
 
-def freeze(runner, team, thread):
-    """Just after a renewal, and under the write lock, so that it is not frozen with that lock."""
-    before = team.thread(thread).lease.expires_at
-    eventually(lambda: team.thread(thread).lease.expires_at != before)
-    team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
-
-
 @pytest.mark.parametrize("overtaken", [False, True])
 def test_a_result_that_comes_after_the_lease_is_not_thrown_away(team, cli, overtaken):
     thread = team.sent(pool="p")
@@ -140,8 +134,8 @@ def test_a_command_that_cannot_start_stops_the_runner_and_burns_no_attempt(team,
 
 def test_a_thread_that_is_pruned_while_its_command_lingers_does_not_stop_the_runner(team, cli):
     first = team.sent()
-    runner = start(cli, f"inbox done --summary Early; {until('go')}", "--until-idle")
-    team.leader.wait(thread=first, timeout_seconds=PATIENCE)
+    runner = start(cli, f"test -e go || inbox fail --summary Early; {until('go')}", "--until-idle")
+    until_status(team, first, "failed")
     team.leader.read()
     assert cli("prune", "--older-than", "0").data["threads"] == 1
     second = team.sent()

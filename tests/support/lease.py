@@ -5,7 +5,7 @@ from inbox._api.session import Session
 
 def runners_lease(inbox, thread):
     """Claims the thread. Returns it with the lease's token."""
-    runner = Session(inbox, is_runner=True)
+    runner = Session(inbox)
     token = runner.claim(thread).lease.lease_token
     runner.begin_attempt(thread, lease_token=token)
     return thread, token

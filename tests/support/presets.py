@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inbox._crew.presets import AGENTS
+from inbox._crew.presets import PRESETS
 
 RECORDINGS = Path(__file__).parent.parent / "runner" / "recordings"
 # Of one reply of the scripted model, at each agent's prices.
@@ -11,7 +11,7 @@ COST = {"claude": 0.000448, "opencode": 0.00164}
 
 def replay(name, start, session=None, piece=4096):
     """The preset and its log, after it has read the output of one start in pieces of that size."""
-    agent, log = AGENTS[name](session), []
+    agent, log = PRESETS[name](session), []
     for feed, lines in ((agent.feed, start["stdout"]), (agent.feed_stderr, start["stderr"])):
         data = "\n".join(lines).encode()
         for at in range(0, len(data), piece):
@@ -33,7 +33,7 @@ def assert_used(agent, replies):
 def assert_understood(name, recording, piece=4096):
     """`recording` has five starts, of which all but `unknown` are in one session."""
     agent, log = replay(name, recording["work"], piece=piece)
-    assert (agent.text, agent.failure, agent.limit) == ("Wrote the greeting.\nÉt voilà.", None, None)
+    assert (agent.text, agent.failure, agent.trouble) == ("Wrote the greeting.\nÉt voilà.", None, None)
     assert log[0].startswith("! Model metadata") == (name == "codex")
     assert log[-4:] == ["$ echo hello | tee greeting.txt", "  hello", "Wrote the greeting.", "Ét voilà."]
     assert_used(agent, replies=2)
@@ -43,16 +43,16 @@ def assert_understood(name, recording, piece=4096):
     assert_used(agent, replies=1)
 
     lost, _ = replay(name, recording["unknown"], agent.session, piece)
-    assert (lost.unknown_session, lost.session, lost.limit) == (True, None, None)
+    assert (lost.unknown_session, lost.session, lost.trouble) == (True, None, None)
 
     agent, log = replay(name, recording["limited"], agent.session, piece)
-    assert agent.limit and not agent.unknown_session
+    assert agent.trouble and not agent.unknown_session
     assert any(each.startswith("! ") for each in log)
     if name in ("claude", "codex"):
-        assert 0 <= agent.limit.resets_at - recording["resets_at"] <= 60
+        assert 0 <= agent.trouble.resets_at - recording["resets_at"] <= 60
     else:
-        assert agent.limit.resets_at is None
+        assert agent.trouble.resets_at is None
 
     agent, _ = replay(name, recording["after"], agent.session, piece)
-    assert (agent.text, agent.limit) == ("Back again.", None)
+    assert (agent.text, agent.trouble) == ("Back again.", None)
     assert_used(agent, replies=1)

@@ -1,12 +1,15 @@
 """Real runners, whose commands are small shell scripts."""
 
 import json
+import signal
 import subprocess
 
 import pytest
 
+from inbox._cli.service import words
+from inbox._crew.settings import settings_from
 from inbox._crew.work.runner import Runner
-from inbox._crew.work.settings import settings_from
+from inbox._input.config import Config
 from support import PATIENCE, eventually
 from support.presets import RECORDINGS
 
@@ -67,6 +70,13 @@ def until_gone(pids):
     eventually(lambda: not any(map(is_running, pids)), f"the processes {pids} to end")
 
 
+def freeze(runner, team, thread):
+    """Just after a renewal, and under the write lock, so that it is not frozen with that lock."""
+    before = team.thread(thread).lease.expires_at
+    eventually(lambda: team.thread(thread).lease.expires_at != before)
+    team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
+
+
 def everywhere(test):
     """Runs a test of tests/runner on every back end, and not just on SQLite."""
     test = pytest.mark.usefixtures("db")(test)
@@ -79,9 +89,13 @@ class Crew:
     def __init__(self, team, folder):
         self.team, self.folder, self.said, self.runners = team, folder, [], []
 
+    def tell(self, news):
+        self.said.append(words(news))
+
     def start(self, script=None, agent="worker-a", **options):
         given = {"command": script and ["sh", "-c", script], "until_idle": True, **options}
-        self.runners.append(runner := Runner(self.team[agent], settings_from(given), self.said.append, agent))
+        settings = settings_from(given, Config(), self.tell)
+        self.runners.append(runner := Runner(self.team[agent], settings, self.tell, agent))
         runner.start()
         return runner
 
@@ -120,7 +134,7 @@ class Replay:
             script = f"{before}\n{show}\n{after}\nexit {recorded[key]['code']}"
             (self.folder / f"start-{number}").write_text(script)
         (program := self.folder / name).write_text(
-            "#!/bin/sh\nhere=$(dirname $0); n=0\n"
+            "#!/bin/sh\ncase $1 in --version|auth|login|sandbox) exit;; esac\nhere=$(dirname $0); n=0\n"
             "until mkdir $here/taken-$n 2>/dev/null; do n=$((n + 1)); done\n"
             'echo "$@" > $here/words-$n; cat > $here/brief-$n; . $here/start-$n\n'
         )

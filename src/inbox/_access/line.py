@@ -25,7 +25,16 @@ from inbox._rules.mail import delivery, tokens
 from inbox._upkeep.export import ExportResult, export
 from inbox._upkeep.export_output import stream_output
 
-_CONTENT = ("summary", "body", "payload", "payload_json", "attachments", "checkout", "idempotency_key")
+_CONTENT = (
+    "summary",
+    "body",
+    "payload",
+    "payload_json",
+    "attachments",
+    "checkout",
+    "printed",
+    "idempotency_key",
+)
 _CARRIER = """SELECT m.thread_id, m.kind, m.to_agent, CASE WHEN {} THEN 1 ELSE 0 END AS is_own,
         CASE WHEN t.handin_event_id = m.event_id THEN 1 ELSE 0 END AS is_handed_in
     FROM artifacts a JOIN messages m ON m.event_id = a.event_id JOIN threads t ON t.thread_id = m.thread_id
@@ -93,14 +102,12 @@ class Served(Backend):
     ) -> None:
         """`asked` is what the caller says of itself. The token decides how much of that counts."""
         rights.require_name(identity, asked.agent, "agent")
-        is_command = identity.role == COMMAND
         # A viewer looks on without a name, which would limit `watch` to threads of its own.
         is_nameless = identity.role == "viewer" or (anonymous and identity.sees_everything)
         self.caller = Caller(
             None if is_nameless else asked.agent or identity.name,
             budget=asked.budget,
             lease=asked.lease,
-            is_runner=asked.is_runner and not is_command,
             # Whatever opens a file asks this first.
             is_database=_no_path,
         )

@@ -77,7 +77,7 @@ class Handle:
 
     @staticmethod
     def _call_with(backend: Backend, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
-        if not (with_checkout and backend.shares_disk):
+        if not (with_checkout and backend.shares_disk) or "checkout" in keywords:
             return backend.call(name, keywords)
         from inbox._input.checkout import call_with_checkout
 

@@ -61,7 +61,7 @@ class Inbox(Handle):
     logs = method(lambda: code.logs.logs, right.INSPECT)
     report = method(lambda: views.report.report, right.OVERSEE)
     # The rest do part of their work on the caller's side.
-    _plan = method(lambda: mail.plan.plan, right.LEAD)
+    _plan = method(lambda: code.plan.plan, right.LEAD)
     _artifact = method(lambda: mail.artifact.artifact, right.INSPECT)
 
     def plan(

@@ -1,6 +1,6 @@
 """The records of `Session`'s own calls, for the front ends, which may not import the rules."""
 
-from inbox._rules.code.attempts import AgentSession
+from inbox._rules.code.attempts import AgentSession, Assignment
 from inbox._rules.code.brief import BriefEntry, Needed, Outline
 from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
 from inbox._rules.code.logs import MAX_PIECE_BYTES
@@ -16,6 +16,7 @@ __all__ = [
     "MAX_PIECE_BYTES",
     "PRUNED",
     "AgentSession",
+    "Assignment",
     "BriefEntry",
     "Candidate",
     "Candidates",

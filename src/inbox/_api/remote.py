@@ -85,7 +85,6 @@ class Remote(Backend):
             "anonymous": self._anonymous,
             "budget": caller.budget,
             "lease": caller.lease,
-            "is_runner": caller.is_runner,
         }
         call = self._link.prepare(name, keywords, about, self._on_progress)
         self._running[call] = self

@@ -31,10 +31,8 @@ class Session(Inbox):
         deferred: bool = False,
         budget: int | None = None,
         folder: str | None = None,
-        is_clean: bool = False,
         file_root: str | None = None,
         lease: tuple[str, str] | None = None,
-        is_runner: bool = False,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
         """With `deferred`, messages stay unread until `delivered()`. `Caller` explains the rest."""
@@ -44,9 +42,7 @@ class Session(Inbox):
             name,
             budget=budget,
             lease=lease,
-            is_runner=is_runner or parent.is_runner,
             folder=folder,
-            is_clean=is_clean,
             file_root=file_root,
             is_database=parent.is_database,
         )
@@ -94,12 +90,12 @@ class Session(Inbox):
     # The runner.
     check_in = method(lambda: code.runner.check_in, right.RUN_AGAIN)
     wait_for_work = method(lambda: code.runner.wait_for_work, right.RUN_AGAIN)
-    thread_to_try = method(lambda: code.runner.thread_to_try, right.RUN_AGAIN)
     claim_state = method(lambda: code.runner.claim_state, right.RUN_AGAIN)
     rewind_questions = method(lambda: code.runner.rewind_questions, right.RUN_AGAIN)
     brief_outline = method(lambda: code.brief.brief_outline, right.BRIEF)
     brief_messages = method(lambda: code.brief.brief_messages, right.BRIEF)
-    work_origins = method(lambda: code.attempts.work_origins, right.BRIEF)
+    conclude = method(lambda: mail.done.conclude, right.RUN, with_checkout=True)
+    closed_threads = method(lambda: code.runner.closed_threads, right.LOOK)
     begin_attempt = method(lambda: code.attempts.begin_attempt, right.RUN)
     record_attempt = method(lambda: code.attempts.record_attempt, right.RUN)
     release_quietly = method(lambda: code.attempts.release_quietly, right.RUN)
@@ -110,7 +106,10 @@ class Session(Inbox):
 
     # `inbox run`. `take_over` hands back what others hold, as a run acts under several names.
     run_progress = method(lambda: views.progress.run_progress, right.OVERSEE)
-    take_over = method(lambda: views.progress.take_over, right.ADMIN)
+    take_over = method(lambda: code.runs.take_over, right.ADMIN)
+    run_for = method(lambda: code.runs.run_for, right.OVERSEE)
+    leader_of = method(lambda: code.runs.leader_of, right.OVERSEE)
+    mark_run = method(lambda: code.runs.mark_run, right.ADMIN_AGAIN)
 
     # The lander, and `inbox diff`.
     own_commits = method(lambda: code.diff.own_commits, right.INSPECT)

@@ -23,6 +23,23 @@ if TYPE_CHECKING:
 
     Data = dict[str, Any]
 
+_STEERING = [
+    "send",
+    "reply",
+    "approve",
+    "reject",
+    "reopen",
+    "cancel",
+    "edit",
+    "reassign",
+    "broadcast",
+    "plan",
+    "pause",
+    "resume",
+    "answer",
+    "revert",
+]
+
 
 def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
@@ -94,21 +111,33 @@ class Call:
         return self._inbox
 
     def act_as_person(self) -> bool:
-        """At a terminal, go on under the login name. False elsewhere."""
-        if self._login_name or not (sys.stdin and sys.stdin.isatty() and sys.stdout and sys.stdout.isatty()):
+        """Go on as the leader of the run that is being steered, else at a terminal under the login name."""
+        if self._login_name:
+            return False
+        name = self._run_leader()
+        if not (name or (sys.stdin and sys.stdin.isatty() and sys.stdout and sys.stdout.isatty())):
             return False
         self.close()
-        self._login_name, self._inbox, self._sessions = login_name(), None, []
+        self._login_name, self._inbox, self._sessions = name or login_name(), None, []
         return True
+
+    def _run_leader(self) -> str | None:
+        given = self.arguments
+        if self.name not in _STEERING:
+            return None
+        try:
+            return Session(self.inbox).leader_of(given.get("thread"), given.get("run"), given.get("pool"))
+        except InboxError:
+            return None  # the command itself says what is wrong
 
     def _stdin(self, flag: str) -> Any:
         if sys.stdin is None:
             raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
-        if not sys.stdin.isatty():
+        if self.agent is not None or is_server(self.db):
             return sys.stdin.buffer
         from io import BytesIO
 
-        # Kept, since the command may run again under the login name.
+        # Kept, since the command may run again under another name.
         self._typed = sys.stdin.buffer.read() if self._typed is None else self._typed
         return BytesIO(self._typed)
 

@@ -8,34 +8,52 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+from inbox._crew.events import Named, News, Tone
+from inbox._crew.service import Service
+from inbox._git.command import give_up_on_remotes
+from inbox._text.records import thread_name
+from inbox._text.safe import block, line
+
+_LINE_BYTES = 4000
 _MOST_WAITING_LINES = 10_000
 # How long a stream may take nothing before it is given up.
 _PATIENCE_SECONDS = 3.0
-_M_ARENA_MAX = -8
-
-
-class Service(Protocol):
-    def start(self, on_end: Callable[[], None]) -> None: ...
-    def stop(self) -> None: ...
-    def hurry(self) -> None: ...
 
 
 class Output(Protocol):
     def flush(self) -> None: ...
 
 
+def label(thread: Named, by_key: bool) -> str:
+    return (
+        line(thread.key, 64)
+        if by_key and thread.key
+        else thread_name({"thread_id": thread.thread_id, "key": thread.key})
+    )
+
+
+def words(news: News) -> str:
+    """Its text and its output, safe to print."""
+    text = ("warning: " if news.tone is Tone.WARNING else "") + line(news.text, _LINE_BYTES)
+    return f"{text}\n{block(news.output)}".rstrip()
+
+
 class Log:
     """Lines for stderr, each with the time. If nobody reads them, they are dropped."""
 
-    def __init__(self) -> None:
-        _spare_address_space()  # before the process's first thread, which this is
+    def __init__(self, by_key: bool = False) -> None:
+        """With `by_key`, a thread that has a key is called by that alone."""
+        self._by_key = by_key
         self._lines: queue.Queue[str] = queue.Queue(_MOST_WAITING_LINES)
         self._written_at = time.monotonic()
         threading.Thread(target=self._write, daemon=True).start()
+
+    def tell(self, news: News) -> None:
+        name = f"{label(news.about, self._by_key)} " if news.about else ""
+        self.say(name + words(news))
 
     def say(self, text: str) -> None:
         with suppress(queue.Full):
@@ -57,17 +75,7 @@ class Log:
         while self._lines.unfinished_tasks and time.monotonic() - self._written_at < _PATIENCE_SECONDS:
             time.sleep(0.002)
 
-
-def _spare_address_space() -> None:
-    """glibc reserves 64 MB for each thread's heap, so under `ulimit -v` only a few threads could start."""
-    if sys.platform == "linux":
-        import resource
-
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-            with suppress(ImportError, AttributeError):
-                import ctypes
-
-                ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    close = flush
 
 
 def stop_signals() -> list[int]:
@@ -87,7 +95,11 @@ def serve(service: Service, log: Output) -> int:
     service.start(lambda: news.put(0))
     stopped_by = 0
     while caught := _next(news):
-        (service.hurry if stopped_by else service.stop)()
+        if stopped_by:
+            service.hurry()
+            give_up_on_remotes()
+        else:
+            service.stop()
         stopped_by = stopped_by or caught
     log.flush()
 

@@ -56,6 +56,7 @@ COMMANDS = [
                 "--max-rounds", "N", "Hand-ins before it fails for good", "int", default=DEFAULT_MAX_ROUNDS
             ),
             Option("--paths", "GLOBS", "What it will touch; threads that overlap take turns", "list"),
+            Option("--check", "COMMAND", "A shell command of its own that must pass, in a sandbox"),
             Option("--thread", "ID", "Add an instruction to this thread instead"),
             Option(
                 "--kind", "KIND", "With --thread, the message's kind", default="control", choices=_SENDABLE

@@ -29,28 +29,26 @@ COMMANDS = [
             ),
             Option("--reviewer", "NAME", "Have this person review every task"),
             Option("--review-pool", "NAME", "Have this pool review every task"),
+            Option("--no-review", "", "Drop the reviewer that the run was started with"),
             Option(
                 "--max-rounds", "N", "How often a task may be handed in", "int", default=DEFAULT_MAX_ROUNDS
             ),
             Option("--push", "REMOTE", "Land on the branch there, and publish each task's branch"),
             *runner.LIMITS,
             lander.CHECK_TIMEOUT,
-            Option("--worktree", "", "Give each task a git worktree, as landing and review do"),
+            Option("--worktree", "", "Refuse to run outside git. In git, each task always gets a clone"),
             *runner.WORKTREE_OPTIONS,
             runner.BRIEF,
             runner.LEASE_SECONDS,
             Option("--run", "NAME", "The run's name", default="the plan's `run`, else the file's name"),
             *BACKLOG,
             ENCODING,
-            Option("--branch", "NAME", "The same as --land"),
-            Option("--unattended", "", "Implied; accepted as `work` accepts it"),
-            Option("--until-idle", "", "Implied; accepted as `work` and `land` accept it"),
             Option("--dry-run", "", "Show the tasks and who would do them, and run nothing"),
         ],
         [
             'inbox run plan.yaml --with claude --concurrency 4 --check "pytest -q" --land main',
             'inbox run tasks.md --with codex --review-with claude --check "make test" --land main',
-            "inbox run plan.yaml --worktree -- ./agent.sh",
+            "inbox run plan.yaml -- ./agent.sh",
         ],
         "It tries the agent and the check, applies the plan, and runs the agents and the lander. At a "
         "terminal you answer questions and give reviews in place. It waits while a person can help, ends "

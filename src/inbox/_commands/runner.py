@@ -32,20 +32,19 @@ LIMITS = (
     Option(
         "--max-failures",
         "N",
-        "Take failures on N threads in a row for an outage; 0 never does",
+        "Stop if the program fails in the same words on N threads in a row; 0 never does",
         "int",
-        default=f"{DEFAULT_MAX_FAILURES} if unattended",
+        default=DEFAULT_MAX_FAILURES,
     ),
     Option("--budget-usd", "USD", "Start no more work once the open runs have cost this much", "number"),
     Option("--budget-tokens", "N", "The same, in input plus output tokens", "int"),
 )
 NO_SANDBOX = Option("--no-sandbox", "", "Do not confine agents and checks; INBOX_SANDBOX=off does the same")
 WORKTREE_OPTIONS = (
-    Option("--copy", "GLOB", "Copy these untracked files, such as .env, into each worktree", "texts"),
-    Option("--prepare", "COMMAND", "A shell command that sets up a new worktree"),
-    Option("--worktrees-in", "DIR", "Where the worktrees go", default=".inbox/worktrees"),
+    Option("--copy", "GLOB", "Copy these untracked files, such as .env, into each clone", "texts"),
+    Option("--prepare", "COMMAND", "A shell command that sets up a new clone", default="from the lock file"),
+    Option("--worktrees-in", "DIR", "Where the clones go", default="your state folder"),
     NO_SANDBOX,
-    Option("--from-head", "", "Start from HEAD, without the dependencies' commits"),
 )
 LEASE_SECONDS = Option(
     "--lease-seconds",
@@ -67,11 +66,10 @@ COMMANDS = [
             MY_POOLS,
             CONCURRENCY,
             Option("--until-idle", "", "Exit once no open thread can reach it any more"),
-            Option("--unattended", "", "Wait out outages, and stop the clocks while a question is open"),
             Option("--check", "COMMAND", "A shell command that must pass after the work"),
             *LIMITS,
             BRIEF,
-            Option("--worktree", "", "Run each thread in a git worktree and branch of its own"),
+            Option("--worktree", "", "Run each thread in a sandboxed clone of its own, as --with does"),
             *WORKTREE_OPTIONS,
             Option("--push", "REMOTE", "Publish each thread's branch there, and fetch the others'"),
             LEASE_SECONDS,
@@ -84,7 +82,7 @@ COMMANDS = [
         ],
         "The command gets the brief on stdin, and INBOX_DB, INBOX_AGENT, INBOX_THREAD and INBOX_LEASE_TOKEN. "
         "Exit 0 is done, with stdout as the result; anything else is retried. Exit 10 with a question open "
-        "waits for the answer and runs it again. Unattended, exit 75 waits and spends no attempt. "
+        "waits for the answer and runs it again. Exit 75 waits and spends no attempt. "
         "Ctrl-C hands the threads back. Without --agent or INBOX_AGENT, a pool's runner makes up a name.",
         handler="crew.work:work",
     ),

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # A thread that has no row in `tasks` has these.
 _PLAIN: Row = {
     "role": "work",
-    **dict.fromkeys(("parent_id", "digest", "context", "check_command", "own_terms")),
+    **dict.fromkeys(("parent_id", "source", "digest", "context", "check_command", "own_terms")),
     "chain": 0,
 }
 

@@ -41,6 +41,7 @@ class Supervisor:
     hurry: threading.Event | None = None
     on_start: Callable[[Process], None] | None = None
     on_output: Listener | None = None
+    idle_seconds: float = float("inf")
 
     def __call__(self, launch: Launch, what: str) -> Finished:
         if self.on_output:
@@ -48,6 +49,7 @@ class Supervisor:
         finished = run(
             launch,
             timeout_seconds=self.timeout_seconds,
+            idle_seconds=self.idle_seconds,
             stop=self.stop,
             hurry=self.hurry,
             on_start=self.on_start,
@@ -77,6 +79,19 @@ def set_up(site: Site, clone: Clone, execute: Execute, prepare: bool = True) -> 
             raise SetUpFailed(replace(finished, cause=f"{finished.cause} from the set-up command"))
 
 
+def run_check(
+    site: Site, commit: str, shell: Shell, branch: str | None, execute: Execute, more: Reach | None = None
+) -> tuple[Finished, bool]:
+    """Returns how it ended, and whether its clone could be set up."""
+    try:
+        with _ready(site, commit, branch, execute) as clone:
+            return execute(
+                clone.launch(shell.command, Role.CHECK, more, shell.from_file), shell.command
+            ), True
+    except SetUpFailed as failure:
+        return failure.finished, False
+
+
 class Checker:
     """Safe to share between threads."""
 
@@ -88,15 +103,9 @@ class Checker:
     ) -> Check:
         """Check a commit in a clone that starts clean. A failed set-up fails the check."""
         began = time.monotonic()
-        more = Reach(env={"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {})
-        try:
-            with _ready(site, commit, about.branch, execute) as clone:
-                finished = execute(
-                    clone.launch(shell.command, Role.CHECK, more, shell.from_file), shell.command
-                )
-        except SetUpFailed as failure:
-            return self.record(failure.finished, commit, shell.command, kind, about, began, is_set_up=False)
-        return self.record(finished, commit, shell.command, kind, about, began)
+        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {}
+        finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
+        return self.record(finished, commit, shell.command, kind, about, began, is_set_up)
 
     def examine(
         self, site: Site, offer: Offer, about: Subject, execute: Execute, with_hooks: bool = True

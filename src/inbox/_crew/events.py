@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 class Tone(StrEnum):
@@ -20,6 +20,11 @@ class Named(Protocol):
     def thread_id(self) -> str: ...
     @property
     def key(self) -> str | None: ...
+
+
+class Label(NamedTuple):
+    thread_id: str
+    key: str | None
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,14 @@ from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Dependencies
 from inbox._crew.events import News, Tell, Tone
 from inbox._crew.settings import Settings
+from inbox._errors import quoted
 from inbox._exec.sandbox import Reach, open_sandbox
 from inbox._gate.earlier_tests import EarlierTests
 from inbox._gate.gate import Gate
+from inbox._git.command import GitFailed
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
+from inbox._git.trailers import landed_digests
 
 
 class Site:
@@ -49,3 +52,15 @@ class Site:
             tell(News(each))
         for each in self.clones.warnings:
             tell(News(each, Tone.WARNING))
+
+    def tip(self, branch: str) -> str:
+        """Where work on a branch starts: with a remote, never at a commit that the user has not published."""
+        if tip := (self.remote.start_tip(branch) if self.remote else self.repository.tip(branch)):
+            return tip
+        hint = "Name a branch that exists, or create it with: git branch NAME"
+        raise GitFailed(f"{self.repository.root} has no branch {quoted(branch)}", hint)
+
+    def landed_tasks(self, branch: str, run: str) -> list[str]:
+        """The `KEY DIGEST` of each of a run's tasks that the branch holds."""
+        found = landed_digests(self.repository, self.tip(branch))
+        return [each.removeprefix(f"{run}/") for each in found if each.startswith(f"{run}/")]

@@ -104,6 +104,7 @@ def run(
     launch: Launch,
     *,
     timeout_seconds: float = float("inf"),
+    idle_seconds: float = float("inf"),
     stop: Callable[[], object] = lambda: False,
     hurry: threading.Event | None = None,
     on_start: Callable[[Process], None] | None = None,
@@ -123,12 +124,15 @@ def run(
         )
     except OSError as error:
         return Finished(None, f"Could not start ({error.strerror or error})", "")
+    cause = f"Timed out after {timeout_seconds:g} s"
     try:
         if on_start:
             on_start(process)
         process.feed(io.BytesIO())
         while not (exited.wait(_STOP_POLL_SECONDS) or stop() or time.monotonic() > deadline):
-            pass
+            if time.monotonic() > process.heard_at + idle_seconds:
+                cause = f"Silent for {idle_seconds:g} s"
+                break
         has_exited = process.has_exited()
     finally:
         process.finish(hurry)
@@ -137,7 +141,7 @@ def run(
         return Finished(process.code, process.cause, output)
     if stop():
         return Finished(None, "Stopped", output, stopped=True)
-    return Finished(None, f"Timed out after {timeout_seconds:g} s", output, timed_out=True)
+    return Finished(None, cause, output, timed_out=True)
 
 
 class Process:

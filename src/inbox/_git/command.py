@@ -86,6 +86,29 @@ def start_git(folder: Folder, *words: str, env: Mapping[str, str] | None = None)
         raise GitFailed(f"git cannot be run ({error.strerror})", "Install git, and put it on PATH.") from None
 
 
+class _RemoteCalls:
+    """The commands that have a time limit, because they wait for a remote."""
+
+    def __init__(self) -> None:
+        self.running: set[int] = set()
+        self.is_given_up = False
+
+
+_remote_calls = _RemoteCalls()
+
+
+def give_up_on_remotes() -> None:
+    """End the git commands that wait for a remote, with what they started, and start no more."""
+    import signal
+
+    _remote_calls.is_given_up = True
+    for pid in _remote_calls.running.copy():
+        try:
+            getattr(os, "killpg", os.kill)(pid, signal.SIGTERM)  # not a kill, so that git removes its locks
+        except OSError:
+            pass
+
+
 def try_git(
     folder: Folder,
     *words: str,
@@ -95,12 +118,18 @@ def try_git(
 ) -> Outcome:
     """Run git in `folder`, and return how it ended."""
     name = next(each for each in words if not each.startswith("-") and "=" not in each)
+    if timeout_seconds and _remote_calls.is_given_up:
+        return Outcome(name, -1, "", "it was not started, since inbox is stopping")
     with start_git(folder, *words, env=env) as process:
         try:
+            if timeout_seconds:
+                _remote_calls.running.add(process.pid)
             out, err = process.communicate(os.fsencode(stdin), timeout_seconds)
         except subprocess.TimeoutExpired:
             process.terminate()  # not a kill, so that git removes its locks
             return Outcome(name, -1, "", f"no answer after {timeout_seconds:g} s")
+        finally:
+            _remote_calls.running.discard(process.pid)
     said = err[-4 * _SAID_CHARACTERS :].decode(errors="replace").replace("\0", "").strip()
     return Outcome(name, process.returncode, os.fsdecode(out).removesuffix("\n"), said[-_SAID_CHARACTERS:])
 

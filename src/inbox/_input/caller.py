@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 class Caller:
-    """The rules read the first four fields. The others describe a disk that only the caller's side uses."""
+    """The rules read the first three fields. The others describe a disk that only the caller's side uses."""
 
     def __init__(
         self,
@@ -16,9 +16,7 @@ class Caller:
         *,
         budget: int | None = None,
         lease: tuple[str, str] | None = None,
-        is_runner: bool = False,
         folder: str | None = None,
-        is_clean: bool = False,
         file_root: str | None = None,
         is_database: Callable[[str], bool] = lambda path: False,
     ) -> None:
@@ -27,12 +25,8 @@ class Caller:
         self.budget = budget
         # The thread and the lease's token that the caller was started with. See `Context.own_thread`.
         self.lease = lease
-        # Set for `inbox work` itself, and not for its commands.
-        self.is_runner = is_runner
         # The working directory, if it is not the process's.
         self.folder = folder
-        # Set if the caller has just seen that its checkout has no uncommitted work.
-        self.is_clean = is_clean
         # If set, files are read only from within it.
         self.file_root = file_root
         # Whether a path belongs to the inbox's own database. Opening such a file would drop its locks.

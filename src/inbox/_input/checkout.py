@@ -24,5 +24,5 @@ def call_with_checkout(caller: Caller, call: Callable[[Checkout], R]) -> R:
     except ChangesNeeded as needed:
         from inbox._git.changes import changes_since
 
-        changes = changes_since(caller.folder or ".", needed.details["since"], caller.is_clean)
+        changes = changes_since(caller.folder or ".", needed.details["since"])
     return call(Checkout(git=git, changes=changes))

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 _FILE_ARGUMENTS = frozenset(("body_file", "payload_file", "artifact", "artifact_kind", "encoding"))
 # What a rule gets, once the caller's side has read the files and the checkout.
 _CONTENT_ARGUMENTS = frozenset(
-    ("summary", "body", "payload", "payload_json", "attachments", "checkout", "idempotency_key")
+    ("summary", "body", "payload", "payload_json", "attachments", "checkout", "printed", "idempotency_key")
 )
 _DERIVED_SUMMARY_BYTES = 500
 
@@ -116,7 +116,7 @@ def gather(given: Mapping[str, Any], fallback: str | None = None) -> Content:
         from inbox._input.payloads import gather_payload
 
         content.payload = gather_payload(given)
-    content.attachments = given.get("attachments", ())
+    content.attachments, content.is_printed = given.get("attachments", ()), bool(given.get("printed"))
     if not content.summary.strip():
         first_line = content.body.lstrip()[: _DERIVED_SUMMARY_BYTES + 1].splitlines()[:1]
         if first_line:

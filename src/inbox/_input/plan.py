@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inbox._errors import InboxError, InvalidInput
+from inbox._git.files import checkout_root
 from inbox._input import files, plan_file, plan_values, values
 from inbox._input.caller import Caller
 from inbox._input.plan_fields import DEFAULT_FIELDS, TaskReader, fields_of, with_defaults
@@ -78,6 +80,8 @@ def read_plan(
         text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
         text = _COLOUR.sub("", text)
     plan = Plan({"file": name, "run": values.optional_label(run, "run")})
+    if isinstance(source, str | os.PathLike):
+        plan.keywords["source"] = _lasting_name(name)
     reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
     if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
         from_format = "markdown"
@@ -92,6 +96,13 @@ def read_plan(
         if plan.keywords["run"] is None:
             raise InvalidInput("the backlog needs a run", f"Name one: {option('run', 'NAME')}.")
     return plan
+
+
+def _lasting_name(path: str) -> str:
+    """The same in every clone of a repository: from the top of the checkout, or else absolute."""
+    whole = Path(os.path.abspath(path))
+    top = checkout_root(str(whole.parent))
+    return (whole.relative_to(top) if top and top == checkout_root(os.getcwd()) else whole).as_posix()
 
 
 def _is_plan(text: str) -> bool:
@@ -160,8 +171,6 @@ def _read_backlog(
             )
         raise _no_tasks(text)
     plan.warnings += backlog.warnings
-    if fallback.keys().isdisjoint(("to", "pool")):
-        raise InvalidInput("a backlog names no workers", f"Name their pool: {option('pool', 'NAME')}.")
     states = Counter(item.state for item in backlog.items)
     plan_values.check_task_count(states["open"])
     plan.left_out = {"finished": states["finished"], "skipped": states["skipped"]}

@@ -42,7 +42,7 @@ class Task:
         check: str | None = None,
         context: str | None = None,
     ) -> None:
-        self.to, self.pool = values.destination(to, pool)
+        self.to, self.pool = values.destination(to, pool, required=run is None)
         self.priority = values.priority("normal" if priority is None else priority)
         self.run = values.optional_label(run, "run")
         self.max_attempts = values.count(

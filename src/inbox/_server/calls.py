@@ -111,7 +111,6 @@ class _Call:
             values.optional_name(about.get("agent"), "agent"),
             budget=None if about.get("budget") is None else values.count(about["budget"], "the budget"),
             lease=lease and (values.label(lease[0], "thread"), values.label(lease[1], "lease_token")),
-            is_runner=bool(about.get("is_runner")),
         )
         self._line = line = self._gate.line(self._identity, caller, True, bool(about.get("anonymous")))
         if about.get("progress"):

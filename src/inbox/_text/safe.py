@@ -52,5 +52,5 @@ def fenced(text: str) -> str:
     """The text as a block of code in Markdown, which nothing in it can close."""
     fence = "```"
     while fence in text:
-        fence *= 2
+        fence += "`"
     return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 import sys
 import threading
 from contextlib import closing, suppress
@@ -13,11 +15,12 @@ from inbox._api.session import Session
 from inbox._cli.call import Call, is_terminal, login_name
 from inbox._cli.service import Log, serve
 from inbox._crew.notify import destinations
-from inbox._crew.old_config import FILE_NAME, Config, read_config
 from inbox._crew.run.run import Run
 from inbox._crew.run.telling import crew_lines, progress_facts
 from inbox._crew.run.waits import Wait
-from inbox._errors import InvalidInput, NotFound, WorkFailed
+from inbox._errors import InvalidInput, NotFound, WorkFailed, without_passwords
+from inbox._git.command import printable
+from inbox._input.config import FILE_NAME, Config, read_config
 from inbox._model import STATUSES
 from inbox._text.answers import answer_text
 from inbox._text.report import report_text
@@ -31,6 +34,7 @@ _AGAIN = "The same command carries on."
 _ENDINGS = {
     "budget": ("has spent its budget", "Run it again with a larger one."),
     "outage": ("gave up after an outage of a day", f"See the cause with: inbox status. {_AGAIN}"),
+    "broken": ("was stopped, since its agent fails on every task", f"Mend that. {_AGAIN}"),
     "stopped": ("was stopped", _AGAIN),
 }
 
@@ -39,7 +43,7 @@ class PlainScreen(Log):
     """Lines on stderr. Each wait is told once, and the progress whenever a task is done."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(by_key=True)
         self._told: set[str] = set()
         self._done = 0
 
@@ -55,9 +59,6 @@ class PlainScreen(Log):
     def confirm(self, question: str, stop: threading.Event) -> bool:
         return True
 
-    def close(self) -> None:
-        self.flush()
-
 
 def run(call: Call) -> int:
     # First, so that no agent and no check inherits them.
@@ -69,18 +70,27 @@ def run(call: Call) -> int:
         with closing(_screen(call, inbox)) as screen:
             job = Run(inbox, flags, config, screen)
             job.destinations = targets
-            if not (unnamed.agent or is_terminal(sys.stdout)):
-                job.as_person = f" --agent {line(shell_word(inbox.agent or ''))}"
+            job.command = _command_line(call)
             code = 0 if flags.get("dry_run") else serve(job, screen)
         if job.fault:
             raise job.fault
         if flags.get("dry_run"):
             data = job.preview.to_dict()
             call.report(
-                data, "\n".join([answer_text("plan", data), *crew_lines(job.crew)]), job.preview.warnings
+                data,
+                "\n".join([answer_text("plan", data), *map(line, crew_lines(job.posts, job.settings))]),
+                job.preview.warnings,
             )
             return 0
         return _conclude(call, job, Session(inbox), code)
+
+
+def _command_line(call: Call) -> str:
+    """This command, from any folder. It leaves out a program's arguments, which may hold secrets."""
+    given, program = sys.argv[1:], call.arguments.get("command", [])
+    if program[1:] and given[-len(program) :] == program:
+        given = [*given[: 1 - len(program)], "..."]
+    return without_passwords(printable(f"cd {shlex.quote(os.getcwd())} && {shlex.join(['inbox', *given])}"))
 
 
 def _person() -> str:
@@ -129,7 +139,7 @@ def _conclude(call: Call, job: Run, session: Session, signal_code: int) -> int:
     counts = data["counts"]
     if job.reason == "stuck":
         status = ",".join(each for each in ("failed", "cancelled") if counts[each])
-        reopen = f"inbox reopen --run {line(shell_word(job.name))} --status {status}{job.as_person}"
+        reopen = f"inbox reopen --run {line(shell_word(job.name))} --status {status}"
         ending, hint = (
             "can go no further",
             f"Reopen what it needs{f' ({reopen})' if status else ''}. {_AGAIN}",

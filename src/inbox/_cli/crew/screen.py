@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from collections import deque
@@ -20,6 +19,8 @@ from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
 from inbox._cli import keyboard, terminal
 from inbox._cli.crew.answer import Prompts
+from inbox._cli.service import label, words
+from inbox._crew.events import News, Tone
 from inbox._crew.run.telling import progress_facts
 from inbox._crew.run.waits import Wait
 from inbox._errors import InboxError
@@ -32,13 +33,7 @@ _FRAME_SECONDS = 0.25
 _MOST_WAITING_LINES = 10_000
 _MOST_ROWS, _MOST_WAITS = 10, 4
 _PARTING_SECONDS = 3.0
-# How a line names a thread that has a key. On a screen, the key is enough.
-_THREAD = re.compile(r"thr_\w+ \[(.+?)\]")
-_STYLES = (
-    (r"^warning\b", "yellow"),
-    (r"^(landed on|done|approved)\b", "green"),
-    (r"^(failed|goes back|rejected|lost|expired|cannot start|cancelled)\b", "red"),
-)
+_STYLES = {Tone.NOTE: "", Tone.GOOD: "green", Tone.BAD: "red", Tone.WARNING: "yellow"}
 _DOINGS = {
     "work": ("working", "cyan"),
     "review": ("in review", "magenta"),
@@ -70,13 +65,10 @@ class LiveScreen:
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def say(self, text: str) -> None:
-        found = _THREAD.match(text)
-        words = Text(_THREAD.sub(r"\1", text[found.end() :] if found else text).lstrip())
-        for pattern, style in _STYLES:
-            words.highlight_regex(pattern, style)
-        key = (f"{found[1]} " if found else "", "bold")
-        self._lines.append(Text.assemble((time.strftime("%H:%M:%S "), "dim"), key, words))
+    def tell(self, news: News) -> None:
+        name = f"{label(news.about, by_key=True)} " if news.about else ""
+        parts = ((time.strftime("%H:%M:%S "), "dim"), (name, "bold"), (words(news), _STYLES[news.tone]))
+        self._lines.append(Text.assemble(*parts))
 
     def show(self, run: str, progress: Progress, waits: list[Wait]) -> None:
         steps = [(each.thread_id, each.step) for each in progress.held]

@@ -7,9 +7,12 @@ import operator
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from inbox._clones.clone import Clone
+from inbox._exec.sandbox import Reach
 from inbox._model import Usage
 from inbox._text.safe import block, line
 
@@ -23,15 +26,13 @@ _MAX_LINE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
-class Launch:
+class Request:
     """What the runner asks of one start."""
 
     # The user's own arguments for the agent.
     extra: Sequence[str] = ()
-    # Folders outside the working folder that the agent must write, such as the inbox's.
+    # Folders outside the working folder that the agent must write, such as its way to the inbox.
     writable: Sequence[str] = ()
-    # Whether the inbox is reached over the network.
-    network: bool = False
     budget_usd: float | None = None
 
     def unless_given(self, flag: str, *values: str, aliases: Sequence[str] = ()) -> list[str]:
@@ -41,8 +42,11 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Limit:
-    """A provider's usage limit. `resets_at` is in seconds since 1970, if the agent gave a time."""
+class Trouble:
+    """A provider's error, for which no thread is to blame.
+
+    `resets_at` is in seconds since 1970, if the agent gave a time.
+    """
 
     message: str
     resets_at: float | None = None
@@ -59,7 +63,7 @@ class Tokens(NamedTuple):
         return Tokens(*map(operator.add, self, other))
 
 
-class Agent(ABC):
+class Preset(ABC):
     """One start of a coding agent: its command line, and what its output has said so far.
 
     The prompt goes on stdin. Pass the output to `feed` and `feed_stderr` as it comes, then call `finish`.
@@ -68,8 +72,6 @@ class Agent(ABC):
 
     name: ClassVar[str]
     reports_cost: ClassVar[bool] = False
-    # False if its sandbox keeps it from writing to git, so that the runner has to commit for it.
-    can_commit: ClassVar[bool] = True
     # Longer than the agent's own longest silent command.
     idle_seconds: ClassVar[float] = 900
 
@@ -86,18 +88,19 @@ class Agent(ABC):
         self._stdout, self._stderr = bytearray(), bytearray()
         self.text = ""
         # Set as soon as it is known. An agent that then goes on running only waits, and can be ended.
-        self.limit: Limit | None = None
+        self.trouble: Trouble | None = None
         self.failure: str | None = None
         self.over_budget = False
         self.unknown_session = False
 
     @abstractmethod
-    def command(self, launch: Launch) -> list[str]:
+    def command(self, request: Request) -> list[str]:
         """Returns the command line."""
 
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """Returns the variables to set on top of the inherited ones."""
-        return {}
+    @contextmanager
+    def reach(self, clone: Clone | None) -> Iterator[Reach]:
+        """Yields what this start needs beyond its clone, if it has one: its settings, login and variables."""
+        yield Reach()
 
     @classmethod
     def warnings(cls) -> list[str]:
@@ -150,7 +153,7 @@ class Agent(ABC):
         if code is not None:
             self._exited(code)
             # Each agent names its session first, so one that failed before that could not resume.
-            if code and self._resumed and not self._session_id and not self.limit:
+            if code and self._resumed and not self._session_id and not self.trouble:
                 self.unknown_session = True
         return lines
 

@@ -9,30 +9,27 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from inbox._crew.presets.base import Agent, Event, Launch, Limit, Tokens, called, problem, returned, said
+from inbox._clones.clone import Clone
+from inbox._crew.presets.base import Event, Preset, Request, Tokens, Trouble, called, problem, returned, said
+from inbox._exec.sandbox import Reach
 from inbox._git.command import try_git
 
-# The sandbox has no network, so these run outside it if the inbox needs one. None starts another program.
-_INBOX_COMMANDS = (
-    *("ask", "update", "wait-reply", "show", "read", "status", "search", "artifact", "diff"),
-    *("send", "wait", "done", "fail", "release", "approve", "reject"),
-)
 _LIMITS = ("rate_limit", "billing_error")
 # On Linux the sandbox puts a device at each of these names that is free, and `git add -A` fails on a device.
 _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude/agents", ".claude/commands", ".claude/hooks"),
-    *(".claude/launch.json", ".claude/loop.md", ".claude/output-styles", ".claude/routines"),
+    *(".claude/request.json", ".claude/loop.md", ".claude/output-styles", ".claude/routines"),
     *(".claude/scheduled_tasks.json", ".claude/settings.json", ".claude/settings.local.json"),
     *(".claude/skills", ".claude/workflows"),
 )
 
 
-class Claude(Agent):
+class Claude(Preset):
     name = "claude"
     reports_cost = True
 
@@ -42,26 +39,28 @@ class Claude(Agent):
         self._api_error: str | None = None
         self._counted: set[str] = set()
 
-    def command(self, launch: Launch) -> list[str]:
+    def command(self, request: Request) -> list[str]:
         sandbox: dict[str, Any] = {
             "enabled": True,
             "allowUnsandboxedCommands": False,
-            "filesystem": {"allowWrite": list(launch.writable)},
+            "filesystem": {"allowWrite": list(request.writable)},
             "network": {"allowLocalBinding": True},
         }
-        if launch.network:
-            sandbox["excludedCommands"] = [f"inbox {each} *" for each in _INBOX_COMMANDS]
         words = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
-        words += launch.unless_given("--permission-mode", "acceptEdits")
-        words += launch.unless_given("--allowedTools", "Bash,mcp__inbox", aliases=["--allowed-tools"])
-        words += launch.unless_given("--settings", json.dumps({"sandbox": sandbox}))
-        if launch.budget_usd is not None:
-            words += launch.unless_given("--max-budget-usd", f"{max(launch.budget_usd, 1e-6):.6f}")
+        words += request.unless_given("--permission-mode", "acceptEdits")
+        words += request.unless_given("--allowedTools", "Bash,mcp__inbox", aliases=["--allowed-tools"])
+        words += request.unless_given("--settings", json.dumps({"sandbox": sandbox}))
+        if request.budget_usd is not None:
+            words += request.unless_given("--max-budget-usd", f"{max(request.budget_usd, 1e-6):.6f}")
         if self._resumed:
             words += ["--resume", self._resumed]
-        return [*words, *launch.extra]
+        return [*words, *request.extra]
 
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+    @contextmanager
+    def reach(self, clone: Clone | None) -> Iterator[Reach]:
+        yield Reach(env=self._excluding(os.environ))
+
+    def _excluding(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Has git ignore the sandbox's devices, as well as what the user's own excludes file names."""
         if _missing_for_sandbox() or sys.platform != "linux":
             return {}
@@ -130,7 +129,7 @@ class Claude(Agent):
             message = event.get("result") or "; ".join(event.get("errors", [])) or event["subtype"]
             self.over_budget = event["subtype"] == "error_max_budget_usd"
             if event.get("api_error_status") == 429 or self._api_error in _LIMITS:
-                self.limit = Limit(message, self._resets_at)
+                self.trouble = Trouble(message, self._resets_at)
             yield self._fail(message)
         else:
             self.text, self.failure = event["result"], None

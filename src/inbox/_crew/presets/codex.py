@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from inbox._crew.presets.base import Agent, Event, Launch, Limit, Tokens, called, problem, returned, said
+from inbox._crew.presets.base import Event, Preset, Request, Tokens, Trouble, called, problem, returned, said
 
 _OTHER_SANDBOXES = ("-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
 # Codex reports a limit only in prose.
@@ -16,18 +16,15 @@ _LIMIT = re.compile(r"usage limit|rate limit|too many requests|quota exceeded|ou
 _RESET = re.compile(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d\d [AP]M)")
 
 
-class Codex(Agent):
+class Codex(Preset):
     name = "codex"
-    can_commit = False
 
-    def command(self, launch: Launch) -> list[str]:
-        words = ["codex", "exec", "--json", *launch.unless_given("--skip-git-repo-check")]
-        words += launch.unless_given("--sandbox", "workspace-write", aliases=_OTHER_SANDBOXES)
-        for folder in launch.writable:
+    def command(self, request: Request) -> list[str]:
+        words = ["codex", "exec", "--json", *request.unless_given("--skip-git-repo-check")]
+        words += request.unless_given("--sandbox", "workspace-write", aliases=_OTHER_SANDBOXES)
+        for folder in request.writable:
             words += ["--add-dir", folder]
-        if launch.network:
-            words += ["--config", "sandbox_workspace_write.network_access=true"]
-        return [*words, *launch.extra, *(["resume", self._resumed] if self._resumed else []), "-"]
+        return [*words, *request.extra, *(["resume", self._resumed] if self._resumed else []), "-"]
 
     def _read(self, event: Event) -> Iterator[str]:
         match event:
@@ -46,7 +43,7 @@ class Codex(Agent):
             # An `error` event or item alone is not fatal.
             case {"type": "turn.failed", "error": {"message": message}}:
                 if _LIMIT.search(message):
-                    self.limit = Limit(message, _reset_time(message))
+                    self.trouble = Trouble(message, _reset_time(message))
                 yield self._fail(message)
 
     def _read_item(self, item: Event) -> Iterator[str]:

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from inbox._crew.presets.base import Agent, Event, Launch, Limit, Tokens, called, problem, returned, said
+from inbox._crew.presets.base import Event, Preset, Request, Tokens, Trouble, called, problem, returned, said
 
 # It exits with the HTTP status, of which one byte is kept.
 _TOO_MANY_REQUESTS = 429 % 256
@@ -16,15 +16,15 @@ _SENT_BACK = "Agent execution blocked"
 _NOISE = ("    at ", "YOLO mode is enabled", "Warning: 256-color", "Warning: True color")
 
 
-class Gemini(Agent):
+class Gemini(Preset):
     name = "gemini"
 
-    def command(self, launch: Launch) -> list[str]:
+    def command(self, request: Request) -> list[str]:
         words = ["gemini", "--skip-trust", "--output-format", "stream-json"]
-        words += launch.unless_given("--approval-mode", "yolo", aliases=["--yolo", "-y"])
+        words += request.unless_given("--approval-mode", "yolo", aliases=["--yolo", "-y"])
         if self._resumed:
             words += ["--resume", self._resumed]
-        return [*words, *launch.extra]
+        return [*words, *request.extra]
 
     def _read(self, event: Event) -> Iterator[str]:
         match event:
@@ -58,7 +58,7 @@ class Gemini(Agent):
     def _exited(self, code: int) -> None:
         if code == _TOO_MANY_REQUESTS:
             message = self.failure or "Gemini's quota is used up"
-            self.limit = Limit(message, _reset_time(message))
+            self.trouble = Trouble(message, _reset_time(message))
 
 
 def _reset_time(message: str) -> float | None:

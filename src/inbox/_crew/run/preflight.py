@@ -2,44 +2,38 @@
 
 from __future__ import annotations
 
-import os
-import re
-import shutil
-import sys
-import sysconfig
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from inbox._api.door import is_server
-from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._crew.land.check import PASSED, Check
-from inbox._crew.land.settings import Settings
-from inbox._crew.land.shared import open_branch
-from inbox._crew.run.crew import Crew
-from inbox._crew.work import shared
-from inbox._errors import Forbidden, InvalidInput, quoted
+from inbox._crew.check import Checker, SetUpFailed, Subject, Supervisor, run_check
+from inbox._crew.events import News
+from inbox._crew.service import Service
+from inbox._crew.settings import Settings, Shell
+from inbox._crew.site import Site
+from inbox._errors import Forbidden, InvalidInput
 from inbox._exec.environment import inherited
-from inbox._exec.process import Finished, Launch, run
+from inbox._exec.output import with_last_line
+from inbox._exec.process import Launch
+from inbox._exec.sandbox import suggest_grant
 from inbox._git.command import git
-from inbox._workspace.worktrees import Worktrees
+from inbox._input.config import FILE_NAME
+from inbox._results import Check
+from inbox._text.safe import block
 
-_VERSION_SECONDS = 60
-_FIRST_LINE_BYTES = 512
 # What a shell exits with for a program that it cannot run or find.
-_CANNOT_START = (126, 127)
+_CANNOT_START = ("Exit 126", "Exit 127")
+_OUTPUT_LINES = 12
+_FRESH = "It runs in a fresh clone, without your untracked files."
 
-Say = Callable[[str], None]
-Stop = Callable[[], object]
 
-
-def require_rights(inbox: Inbox) -> None:
+def require_rights(session: Session) -> None:
     """On a server, only an admin may act under the names of a whole crew."""
     try:
-        if is_server(inbox.db):
-            Session(inbox).take_over([])
+        if is_server(session.db):
+            session.take_over([])
     except Forbidden as refusal:
         raise Forbidden(
             "run works, reviews and lands under several names, which takes an admin's token",
@@ -48,87 +42,104 @@ def require_rights(inbox: Inbox) -> None:
         ) from None
 
 
-def require_agents(crew: Crew, stop: Stop) -> None:
-    """Raises `InvalidInput` if one cannot start. A coding agent is asked for its version, which is free."""
-    programs = {shared.preflight(post.settings): post.settings.agent for post in crew.posts}
-    for program, agent in programs.items():
-        if agent is None:
-            _require_interpreter(program)
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            words = [program, "--version"]
-            outcome = run(Launch(words, folder), timeout_seconds=_VERSION_SECONDS, stop=stop)
-        if not (outcome.ok or outcome.stopped):
+class Preflight:
+    """Its methods raise `InvalidInput` for what no task could mend."""
+
+    def __init__(self, service: Service, session: Session, settings: Settings, run: str) -> None:
+        self._tell, self._settings, self._run, self._db = service.tell, settings, run, session.db
+        self._checker = Checker(service, session)
+        self._execute = Supervisor(settings.check_timeout_seconds, service.stopping.is_set, service.hurrying)
+
+    def in_this_folder(self) -> Iterator[tuple[str, Check]]:
+        """Yields the folder with its check, if that fails."""
+        if shell := self._settings.check:
+            self._tell(News("checking this folder before any work starts"))
+            began, finished = (
+                time.monotonic(),
+                self._execute(Launch(shell.command, env=inherited()), shell.command),
+            )
+            check = self._checker.record(finished, None, shell.command, "base", Subject(run=self._run), began)
+            if not check.has_passed:
+                yield (
+                    "this folder",
+                    _started(check, "in this folder", "Correct --check, or install what it needs."),
+                )
+
+    def in_clones(
+        self, site: Site, branches: Sequence[str], subjects: Sequence[str], is_untouched: bool
+    ) -> Iterator[tuple[str, Check]]:
+        """Yields each base that fails the check.
+
+        `is_untouched` means that none of the run's work has landed.
+        """
+        for branch in [*branches] or [""]:
+            base, about = (
+                site.tip(branch) if branch else git(site.repository.root, "rev-parse", "HEAD"),
+                Subject((), self._run, branch or None),
+            )
+            if branch:
+                # If commits are to be signed and cannot be, each task would fail after its work.
+                site.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
+            failed = self._failing(site, base, about, is_untouched)
+            try:
+                self._checker.rehearse_hooks(site, base, subjects, about, self._execute)
+            except SetUpFailed as failure:
+                raise InvalidInput(f"{branch or 'HEAD'} cannot be set up: {failure}", _FRESH) from None
+            if failed:
+                yield branch or "HEAD", failed
+
+    def _failing(self, site: Site, base: str, about: Subject, is_untouched: bool) -> Check | None:
+        settings, name = self._settings, about.branch or "HEAD"
+        if not (settings.check or settings.prepare):
+            return None
+        self._tell(News(f"checking {name} before any work starts"))
+        shell = settings.check or Shell("exit 0")
+        check = self._checker.run(site, base, shell, "base", about, self._execute)
+        if check.has_passed:
+            return None
+        if (
+            settings.sandbox
+            and is_untouched
+            and check.verdict != "timed_out"
+            and self._passes_outside(base, shell, about)
+        ):
             raise InvalidInput(
-                f"{agent} cannot start: {outcome.summary}",
-                f"Install it again, and check that `{agent} --version` works.",
+                f"{name} fails the check in the sandbox, and passes outside it: {_summary(check)}",
+                _grant_hint(site, check.output or ""),
+                {"output": check.output},
             )
-
-
-def _require_interpreter(program: str) -> None:
-    """Running a command to try it could do anything, so only a script's first line is looked at."""
-    start = b"\0"
-    with suppress(OSError), open(program, "rb") as file:
-        start = file.read(_FIRST_LINE_BYTES)
-    if sys.platform == "win32" or b"\0" in start:
-        return
-    words = re.findall(r"[^ \t]+", os.fsdecode(start.partition(b"\n")[0][2:]))
-    if not (start.startswith(b"#!") and words):
-        raise shared.cannot_start(program, "it has no #! line")
-    is_env = os.path.basename(words[0]) == "env" and len(words) == 2 and not words[1].startswith("-")
-    # A runner may add the folder of `inbox` to PATH, and `--prepare` may install one at a relative path.
-    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
-    for each in words[: 2 if is_env else 1]:
-        if (os.path.isabs(each) or not os.path.dirname(each)) and not shutil.which(each, path=path):
-            cause = "it has Windows line endings" if each.endswith("\r") else f"{quoted(each)} is not found"
-            raise shared.cannot_start(program, cause)
-
-
-def base_checks(crew: Crew, say: Say, stop: Stop) -> Iterator[tuple[str, Finished]]:
-    """Yields each base's name with the check's outcome there, where the check will run later too.
-
-    Raises `InvalidInput` if the check cannot start, or the set-up command fails.
-    """
-    for settings in crew.landers:
-        worktrees, branch = open_branch(settings)
-        base = branch.read()
-        # If commits are to be signed and cannot be, each attempt would fail after its work.
-        worktrees.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
-        yield settings.branch, _in_worktree(worktrees, base, settings, say, stop)
-    for work in [] if crew.landers else [post.settings for post in crew.posts if post.step == "work"][:1]:
-        seconds = work.task_timeout_seconds
-        if work.worktree:
-            worktrees = Worktrees(".", work.worktrees_in, work.copy)
-            settings = Settings("HEAD", work.check, prepare=work.prepare, check_timeout_seconds=seconds)
-            yield "HEAD", _in_worktree(worktrees, git(".", "rev-parse", "HEAD"), settings, say, stop)
-        elif work.check:
-            say("checking this folder before any work starts")
-            env = inherited()
-            outcome = run(Launch(work.check, env=env), timeout_seconds=seconds, stop=stop)
-            yield (
-                "this folder",
-                _started(outcome, "in this folder", "Correct --check, or install what it needs."),
+        if check.verdict == "not_set_up":
+            raise InvalidInput(
+                f"{name} cannot be set up: {_summary(check)}",
+                f"{_FRESH} Correct --prepare or give one, or bring what it needs with --copy GLOB.",
+                {"output": check.output},
             )
+        hint = f"{_FRESH} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
+        return _started(check, f"on {name}", hint)
+
+    def _passes_outside(self, base: str, shell: Shell, about: Subject) -> bool:
+        self._tell(News("it fails there, so trying it outside the sandbox too"))
+        try:
+            outside = Site(replace(self._settings, sandbox=False), self._db, lambda news: None)
+        except InvalidInput:
+            return False  # there it could only test the user's checkout
+        return run_check(outside, base, shell, about.branch, self._execute)[0].ok
 
 
-def _in_worktree(worktrees: Worktrees, commit: str, settings: Settings, say: Say, stop: Stop) -> Finished:
-    if not (settings.check or settings.prepare):
-        return PASSED
-    say(f"checking {settings.branch} before any work starts")
-    with closing(Check(worktrees, replace(settings, check=settings.check or "exit 0"), say)) as check:
-        outcome = check.run(commit, stop)
-    fresh = "It runs in a fresh checkout, without your untracked files."
-    if check.set_up_failed and not outcome.stopped:
-        raise InvalidInput(
-            f"{settings.branch} cannot be set up: {outcome.summary}",
-            f"{fresh} Correct --prepare, or bring what it needs with --copy GLOB.",
-            {"output": outcome.output},
-        )
-    hint = f"{fresh} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
-    return _started(outcome, f"on {settings.branch}", hint)
+def _grant_hint(site: Site, output: str) -> str:
+    end = block("\n".join(output.rstrip().split("\n")[-_OUTPUT_LINES:]))
+    grant = (
+        suggest_grant(site.sandbox, output)
+        or 'a [sandbox] table, with read = ["PATH"], env = ["NAME"] or network = true'
+    )
+    return f"The end of its output:\n{end}\nGrant what it needs in {FILE_NAME}:\n{grant}"
 
 
-def _started(outcome: Finished, where: str, hint: str) -> Finished:
-    if outcome.code in _CANNOT_START:
-        raise InvalidInput(f"the check cannot start {where}: {outcome.summary}", hint)
-    return outcome
+def _summary(check: Check) -> str:
+    return with_last_line(check.cause, check.output or "")
+
+
+def _started(check: Check, where: str, hint: str) -> Check:
+    if check.cause in _CANNOT_START:
+        raise InvalidInput(f"the check cannot start {where}: {_summary(check)}", hint)
+    return check

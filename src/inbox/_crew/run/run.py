@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import hashlib
+import platform
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
 from inbox._api.session import Session
+from inbox._crew.check import Interrupted
+from inbox._crew.events import Label, News, Tone
 from inbox._crew.land.lander import Lander
+from inbox._crew.lease import Lease
 from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notifier import Notifier
-from inbox._crew.old_config import Config
-from inbox._crew.patience import Patience
 from inbox._crew.run import preflight, telling
-from inbox._crew.run.crew import Crew, Demand
-from inbox._crew.run.names import Names
+from inbox._crew.run.ending import ending
 from inbox._crew.run.planning import RunPlan
+from inbox._crew.run.posts import Posts
 from inbox._crew.run.waits import Wait, Waits
+from inbox._crew.service import Service
+from inbox._crew.settings import Shell, settings_from
+from inbox._crew.site import Site
 from inbox._crew.work.runner import Runner
-from inbox._errors import InboxError, NoInbox, NoMatchingWork
-from inbox._model import HELD
+from inbox._errors import InboxError, InvalidInput, NoMatchingWork
+from inbox._git.files import checkout_root
+from inbox._input.config import Config
 from inbox._results import PlanResult
-from inbox._text.answers import warning_text
-from inbox._text.records import thread_name
-from inbox._text.safe import line
-
-T = TypeVar("T")
+from inbox._wording import option
 
 # A runner's own state wakes nobody, so it is looked at this often.
 _LOOK_SECONDS = 1.0
@@ -40,144 +45,184 @@ _PARTING_SECONDS = 3
 
 
 class Screen(Protocol):
-    """Where a run shows itself. Only `confirm` may hold it up. All text is safe to print."""
+    """Where a run shows itself. Only `confirm` may hold it up."""
 
-    def say(self, text: str) -> None: ...
+    def tell(self, news: News) -> None: ...
     def show(self, run: str, progress: Progress, waits: list[Wait]) -> None: ...
     def confirm(self, question: str, stop: threading.Event) -> bool: ...
 
 
-class Run:
-    """Works in its own thread. It ends with the `reason` `done`, `stuck`, `budget`, `outage` or `stopped`."""
+class Run(Service):
+    """It ends with the `reason` `done`, `stuck`, `budget`, `outage`, `broken` or `stopped`."""
 
     def __init__(self, inbox: Inbox, flags: Mapping[str, Any], config: Config, screen: Screen) -> None:
         """Reads the plan and the flags, and changes nothing. Raises `InvalidInput` if they are wrong."""
+        super().__init__(screen.tell)
         assert inbox.agent is not None
-        self._inbox, self._screen, self._say = inbox, screen, screen.say
-        self._session, self._watcher = Session(inbox), Session(inbox)
-        self._patience = Patience(screen.say)
-        self._stopping = self._patience.stopping
-        flags = config.fill(dict(flags), ["branch"], screen.say)
-        self._plan, self._worktrees_in = RunPlan(inbox, flags), flags.get("worktrees_in")
+        self._session, self._watcher, self._screen = Session(inbox), Session(inbox), screen
+        from_file: list[News] = []
+        given = settings_from({**flags, "pool": None}, config, from_file.append)
+        self._plan = RunPlan(self._session, flags, given)
         self.name, self.preview = self._plan.run, self._plan.apply(dry_run=True)
-        try:
-            groups = self._session.run_progress(self.name).groups
-        except NoInbox:
-            groups = []
-        self._has_begun, added = bool(groups), set(self.preview.added)
-        self._demand = Demand.of(groups, [each for each in self.preview.threads if each.key in added])
-        from_file: list[str] = []
-        self.crew = Crew(self._demand, flags, config, self._plan.own_pool, inbox.agent, from_file.append)
+        terms, routes = vars(self.preview).pop("terms"), vars(self.preview).pop("routes")
+        self.settings = replace(
+            given,
+            worktree=given.worktree or checkout_root(given.folder) is not None,
+            branch=terms.land,
+            push=terms.push,
+            check=given.check or (Shell(terms.check) if terms.check else None),
+        )
+        self.posts = Posts(
+            self.settings, terms, routes, flags.get("review_with"), inbox.agent, from_file.append
+        )
+        if self.posts.branches and not (self.settings.check or flags.get("no_check")):
+            hint = f"Pass {option('check', 'COMMAND')}, or {option('no_check')} to land changes untested."
+            raise InvalidInput("the tasks land, and there is no check to run", hint)
         for each in dict.fromkeys(from_file):
-            self._say(line(each))
+            self.tell(each)
         self._runners: list[Runner] = []
         self._landers: list[Lander] = []
         self._keys: dict[str, str | None] = {}
         self.destinations: Sequence[Destination] = ()
-        # Ends each command that is offered to the person.
-        self.as_person = ""
-        self.reason = "stopped"
+        # The command line that carries on, for `status` to show.
+        self.command: str | None = None
         self.is_applied = False
-        self.fault: Exception | None = None
 
     @property
     def _members(self) -> list[Runner | Lander]:
         return [*self._runners, *self._landers]
 
-    def start(self, on_end: Callable[[], None]) -> None:
-        threading.Thread(target=self._run, args=[on_end], daemon=True).start()
-
-    def stop(self) -> None:
-        """End the commands and hand their threads back. Safe from any thread."""
-        self._stopping.set()
+    def _wake(self) -> None:
         self._watcher.close()
-
-    def hurry(self) -> None:
-        self._patience.hurry.set()
-        self.stop()
-        for member in self._members:
+        for member in self._members if self.hurrying.is_set() else ():
             member.hurry()
 
-    def _run(self, on_end: Callable[[], None]) -> None:
+    def _serve(self) -> None:
         try:
-            with ExitStack() as stack:
+            with ExitStack() as stack, suppress(Interrupted):
                 self._see_through(stack)
-        except Exception as error:
-            if not (isinstance(error, InboxError) and self._stopping.is_set()):
-                self.fault = error
         finally:
             self.fault = self.fault or next((each.fault for each in self._members if each.fault), None)
-            on_end()
-
-    def _is_set_up(self) -> bool:
-        preflight.require_agents(self.crew, self._stopping.is_set)
-        for base, outcome in preflight.base_checks(self.crew, self._say, self._stopping.is_set):
-            if not (outcome.ok or outcome.stopped):
-                self._say(telling.red_base(base, outcome, lands=bool(self.crew.landers)))
-                # A run that carries on was agreed to when it began.
-                if self.preview.added and not self._screen.confirm("Start all the same?", self._stopping):
-                    return False
-        return not self._stopping.is_set()
 
     def _see_through(self, stack: ExitStack) -> None:
-        preflight.require_rights(self._inbox)
-        names = Names(self.crew, self._plan.own_pool, self._worktrees_in, stack)
-        if names.has_twin:
-            self._say(f"warning: {line(self.name)} is already being run here; the two share its tasks")
+        session, settings = self._session, self.settings
+        preflight.require_rights(session)
+        site = Site(settings, session.db, self.tell) if settings.worktree or self.posts.branches else None
+        made = self._gather(site, stack)
+        for runner in self._runners:
+            runner.try_out(self.stopping.is_set)
+        session.init()
         # Before the check of the base, during which the leases would lapse.
-        asking = self._session.take_over(names.made) if self._has_begun else []
-        if not self._is_set_up():
+        asking = session.take_over(made)
+        if not self._is_set_up(site):
             return
-        self._session.init()
-        # Each of these may still refuse, so the plan is applied afterwards.
-        self._runners = [
-            Runner(self._inbox, post.settings, self._say, name)
-            for post, name in zip(self.crew.posts, names.runners, strict=True)
-        ]
-        self._landers = [
-            Lander(self._inbox, settings, self._say, name)
-            for settings, name in zip(self.crew.landers, names.landers, strict=True)
-        ]
         if self.destinations:
-            notifier = Notifier(self._inbox, self.destinations, self._say, run=self.name)
+            notifier = Notifier(session, self.destinations, lambda text: self.tell(News(text)), run=self.name)
             notifier.start()
             stack.callback(self._finish_notifying, notifier)
+        if site and settings.branch:
+            self._plan.keywords["landed"] = site.landed_tasks(settings.branch, self.name)
         self._announce(self._plan.apply())
         self.is_applied = True
-        cursor = self._session.run_progress(self.name).last_event_id
-        waits = Waits(self.name, self.crew, {*names.runners, *names.landers}, self.as_person)
+        cursor = session.run_progress(self.name).last_event_id
+        stack.callback(self._mark_ended)
+        keep = partial(session.mark_run, self.name, "running", settings.lease_seconds)
+        keep(command=self.command)
+        stack.enter_context(Lease(self, settings.lease_seconds, keep))
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        while not self._stopping.wait(_REST_SECONDS):
-            progress = self._call(lambda: self._session.run_progress(self.name))
+        self._watch(cursor, made, asking)
+
+    def _gather(self, site: Site | None, stack: ExitStack) -> list[str]:
+        """Make the crew, and return the names that were made up for it.
+
+        They follow from a lock that this process holds, so the same command gets them again after a kill,
+        and whatever they hold at the start was left by the dead. Without such a lock they are random.
+        """
+        slot = (
+            stack.enter_context(site.clones.slot(f"run-{self._plan.keywords['terms'].pool}"))
+            if site
+            else None
+        )
+        if slot and slot > 1:
+            self.tell(News(f"{self.name} is already being run here; the two share its tasks", Tone.WARNING))
+        seed = (
+            (platform.node(), str(site.repository.root), self.name, slot) if site and slot else uuid.uuid4()
+        )
+        made: list[str] = []
+
+        def name(role: str, serves: list[str]) -> str:
+            made.append(f"{role}-{hashlib.sha256(repr((seed, role, serves)).encode()).hexdigest()[:6]}")
+            return made[-1]
+
+        for post in self.posts.runners:
+            own = post.name or name("runner" if post.step == "work" else "reviewer", post.queues)
+            self._runners.append(Runner(self._session, post.settings, self.tell, own, site))
+        for branch in self.posts.branches:
+            assert site is not None
+            settings = replace(self.settings, branch=branch)
+            self._landers.append(
+                Lander(self._session, settings, site, self.tell, name("lander", [branch]), self.name)
+            )
+        return made
+
+    def _is_set_up(self, site: Site | None) -> bool:
+        trial, threads = (
+            preflight.Preflight(self, self._session, self.settings, self.name),
+            self.preview.threads,
+        )
+        subjects = [each.subject for each in threads if each.status == "pending"]
+        is_untouched = not self._session.run_progress(self.name).has_landed
+        branches = self.posts.branches
+        for base, check in (
+            trial.in_clones(site, branches, subjects, is_untouched) if site else trial.in_this_folder()
+        ):
+            self.tell(telling.red_base(base, check, lands=bool(branches)))
+            # A run that carries on was agreed to when it began.
+            if self.preview.added and not self._screen.confirm("Start all the same?", self.stopping):
+                return False
+        return not self.stopping.is_set()
+
+    def _announce(self, applied: PlanResult) -> None:
+        self._keys = {each.thread_id: each.key for each in applied.threads}
+        for warning in applied.warnings:
+            self.tell(News(warning.message, Tone.WARNING))
+        for each in (telling.opening(applied), *telling.crew_lines(self.posts, self.settings)):
+            self.tell(News(each))
+
+    def _watch(self, cursor: int, made: list[str], asking: list[str]) -> None:
+        waits = Waits(self.name, self.posts, {member.name for member in self._members})
+        while not self.stopping.wait(_REST_SECONDS):
+            # Before the snapshot and after it, since a job's last act may be to reopen its thread.
+            was_working = self._is_working()
+            progress = self.until_stopped(lambda: self._session.run_progress(self.name))
             found = waits.of(progress)
             if not {each.asks_on for each in found}.issuperset(asking):
-                asking = self._call(partial(self._session.take_over, names.made, asking))
+                asking = self.until_stopped(partial(self._session.take_over, made, asking))
             # What happened comes before the waits that it led to.
             cursor = self._tell_events(cursor, 0)
             self._screen.show(self.name, progress, found)
-            reason = self._ending(progress)
-            if reason:
+            spent = {
+                queue
+                for post, runner in zip(self.posts.runners, self._runners, strict=True)
+                if runner.has_spent_budget
+                for queue in post.queues
+            }
+            gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
+            if reason := ending(progress, was_working or self._is_working(), spent, gone):
                 self.reason = reason
                 return
             if progress.live and cursor <= progress.last_event_id:
                 cursor = self._tell_events(cursor, _LOOK_SECONDS)
 
-    def _call(self, call: Callable[[], T]) -> T:
-        return self._patience.call(call, lambda: not self._stopping.is_set())
-
-    def _announce(self, applied: PlanResult) -> None:
-        self._keys = {each.thread_id: each.key for each in applied.threads}
-        for warning in applied.warnings:
-            self._say(warning_text(warning.to_dict()))
-        for each in telling.opening(applied, self.crew):
-            self._say(each)
+    def _is_working(self) -> bool:
+        return any(runner.is_working_for(self.name) for runner in self._runners)
 
     def _tell_events(self, cursor: int, seconds: float) -> int:
         """Waits for events, and tells those that the crew's own lines leave out."""
         try:
-            batch = self._call(
+            batch = self.until_stopped(
                 lambda: self._watcher.watch(
                     after_event=cursor, run=self.name, all=True, limit=_MOST_EVENTS, timeout_seconds=seconds
                 )
@@ -186,38 +231,9 @@ class Run:
             return cursor
         names = {member.name for member in self._members}
         for event in batch.events:
-            if event.thread_id and (words := telling.event_words(event, names)):
-                self._say(f"{self._thread_name(event.thread_id)} {words}")
+            if event.thread_id and (news := telling.of_event(event, names)):
+                self.tell(replace(news, about=Label(event.thread_id, self._keys.get(event.thread_id))))
         return batch.next_event_id
-
-    def _thread_name(self, thread_id: str) -> str:
-        return thread_name({"thread_id": thread_id, "key": self._keys.get(thread_id)})
-
-    def _ending(self, progress: Progress) -> str | None:
-        live = progress.live
-        # An agent whose thread has moved on has yet to report what it used.
-        is_working = any(runner.is_working_for(self.name) for runner in self._runners)
-        if not (live or is_working):
-            return "done" if progress.counts["done"] == sum(progress.counts.values()) else "stuck"
-        for member in self._members:
-            if member.wait(0) and member.reason != "dismissed":
-                return member.reason
-        spent = {
-            queue
-            for post, runner in zip(self.crew.posts, self._runners, strict=True)
-            if runner.has_spent_budget
-            for queue in post.queues
-        }
-        paused = {pause.name for pause in progress.pauses if pause.scope == "branch"}
-        is_moving = any(
-            group.land not in paused
-            if group.step == "land"
-            else group.stage in HELD and group.stage != "blocked"
-            for group in live
-        )
-        if not (is_moving or is_working) and any(group.queue in spent for group in live):
-            return "budget"
-        return None
 
     def _dismiss(self) -> None:
         for member in self._members:
@@ -225,6 +241,10 @@ class Run:
         for member in self._members:
             member.wait()
 
+    def _mark_ended(self) -> None:
+        with suppress(InboxError):  # it will be taken for killed instead
+            self._session.mark_run(self.name, self.reason)
+
     def _finish_notifying(self, notifier: Notifier) -> None:
-        for problem in notifier.finish(_PARTING_SECONDS) if self._stopping.is_set() else notifier.finish():
-            self._say(f"cannot notify {problem}")
+        for problem in notifier.finish(_PARTING_SECONDS) if self.stopping.is_set() else notifier.finish():
+            self.tell(News(f"cannot notify {problem}", Tone.WARNING))

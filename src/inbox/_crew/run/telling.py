@@ -1,4 +1,4 @@
-"""A run's own lines, beside those of its runners and landers. All are safe to print."""
+"""A run's own lines, beside those of its runners and landers."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inbox._api.records import Progress
-from inbox._crew.run.crew import Crew
-from inbox._exec.process import Finished
+from inbox._crew.events import News, Tone
+from inbox._crew.run.posts import Posts
+from inbox._crew.settings import Settings
 from inbox._model import HELD, SYSTEM, Event
-from inbox._results import PlanResult
+from inbox._results import Check, PlanResult
 from inbox._text.records import counted
-from inbox._text.safe import block, line
+from inbox._text.safe import line
 from inbox._text.usage import dollars, duration, tokens
 
 _OUTPUT_LINES = 12
@@ -22,53 +23,60 @@ _TO_DO = {"work": "to do", "review": "to review", "land": "to land"}
 _OF_THE_CREW = ("progress",)
 # A wait says these, or nobody needs them.
 _UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing")
+_TONES = {
+    **dict.fromkeys(("done", "approved"), Tone.GOOD),
+    **dict.fromkeys(("failed", "rejected", "expired", "cannot_start", "cancelled"), Tone.BAD),
+}
 
 
-def red_base(base: str, outcome: Finished, lands: bool) -> str:
+def red_base(base: str, check: Check, lands: bool) -> News:
     effect = (
         "Nothing lands until it is mended, or a change makes it pass"
         if lands
         else "Each task has to make it pass"
     )
-    end = "\n".join(outcome.output.rstrip().split("\n")[-_OUTPUT_LINES:])
-    head = line(f"warning: {base} is red before any work: the check fails ({outcome.cause}). {effect}.")
-    return f"{head}\n{block(end)}".rstrip()
+    end = "\n".join((check.output or "").rstrip().split("\n")[-_OUTPUT_LINES:])
+    return News(
+        f"{base} is red before any work: the check fails ({check.cause}). {effect}.", Tone.WARNING, output=end
+    )
 
 
-def opening(applied: PlanResult, crew: Crew) -> Iterator[str]:
-    """What the plan added, and who will do it."""
+def opening(applied: PlanResult) -> str:
+    """What the plan added."""
     old = len(applied.threads) - len(applied.added)
     facts = [
         counted(len(applied.added), "new task") if applied.added or not old else "",
         f"carrying on with {counted(old, 'task')}" if old else "",
         f"left out {applied.finished} finished" if applied.finished else "",
+        f"left out {applied.landed} that the branch already has" if applied.landed else "",
         f"skipped {applied.skipped} (deferred, or not tasks)" if applied.skipped else "",
     ]
-    yield line(f"run {applied.run_id}: {', '.join(filter(None, facts))}")
-    yield from crew_lines(crew)
+    return f"run {applied.run_id}: {', '.join(filter(None, facts))}"
 
 
-def crew_lines(crew: Crew) -> Iterator[str]:
-    for post in crew.posts:
-        settings = post.settings
-        who = line(settings.agent or shlex.join(settings.command), 100)
-        whom = f"as {post.name}" if post.name else f"for {', '.join(settings.pools)}"
-        where = "" if settings.worktree else ", in this folder"
-        verb = "works" if post.step == "work" else "reviews"
-        yield line(f"{who} {verb} {whom}, {settings.concurrency} at a time{where}")
-        if settings.agent and settings.concurrency > 1 and not settings.worktree:
-            yield "warning: the agents share this folder. To part them, add --land BRANCH or --worktree."
-    for lander in crew.landers:
-        after = f"once `{lander.check}` passes" if lander.check else "without a check"
-        yield line(f"changes land on {lander.branch}{f' at {lander.push}' if lander.push else ''} {after}")
+def crew_lines(posts: Posts, settings: Settings) -> Iterator[str]:
+    """Who will do it."""
+    for post in (each for each in posts.runners if not each.is_judge):
+        own = post.settings
+        who = line(own.worker.preset or shlex.join(own.worker.command), 100)
+        is_usual = len([each for each in posts.runners if each.step == post.step and not each.is_judge]) == 1
+        whom = f" as {post.name}" if post.name else "" if is_usual else f" for {', '.join(own.pools)}"
+        where = "" if own.worktree else ", in this folder"
+        yield (
+            f"{who} {'works' if post.step == 'work' else 'reviews'}{whom}, {own.concurrency} at a time{where}"
+        )
+    for branch in posts.branches:
+        after = f"once `{settings.check.command}` passes" if settings.check else "without a check"
+        yield f"changes land on {branch}{f' at {settings.push}' if settings.push else ''} {after}"
 
 
-def event_words(event: Event, crew_names: set[str]) -> str | None:
+def of_event(event: Event, crew_names: set[str]) -> News | None:
     """None for an event that another line tells."""
     if event.type in _UNTOLD or (event.agent in crew_names and event.type not in _OF_THE_CREW):
         return None
-    by = "" if event.agent in (*crew_names, SYSTEM) else f" by {line(event.agent)}"
-    return f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"
+    by = "" if event.agent in (*crew_names, SYSTEM) else f" by {event.agent}"
+    text = f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"
+    return News(text, _TONES.get(event.type, Tone.NOTE))
 
 
 def progress_facts(progress: Progress, seconds: float | None = None) -> list[str]:

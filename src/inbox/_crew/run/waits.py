@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from inbox._api.records import Group, Progress
-from inbox._crew.run.crew import Crew
+from inbox._crew.run.posts import Posts
 from inbox._model import HELD
 from inbox._results import Attention
 from inbox._text.records import counted
@@ -27,10 +27,10 @@ class Wait(NamedTuple):
 
 
 class Waits:
-    """`names` are those of the crew's members. `as_person` ends each command that needs the person's name."""
+    """`names` are those of the crew's members."""
 
-    def __init__(self, run: str, crew: Crew, names: set[str], as_person: str) -> None:
-        self._run, self._crew, self._names, self._as_person = run, crew, names, as_person
+    def __init__(self, run: str, posts: Posts, names: set[str]) -> None:
+        self._run, self._posts, self._names = run, posts, names
 
     def of(self, progress: Progress) -> list[Wait]:
         """They are safe to print."""
@@ -51,19 +51,17 @@ class Waits:
     def _for_people(self, progress: Progress) -> Iterator[Attention]:
         for item in progress.asking:
             pool = progress.review_pools.get(item.thread_id)
-            if not (pool and self._crew.serves(f"pool:{pool}", "review")):
+            if not (pool and self._posts.serves(f"pool:{pool}", "review")):
                 yield item
 
     def _asking(self, item: Attention) -> Wait:
         name, summary = line(item.key or item.thread_id, 64), line(item.summary, _SUMMARY_BYTES)
-        thread, me = shell_word(f"{self._run}/{item.key}") if item.key else item.thread_id, self._as_person
+        thread = shell_word(f"{self._run}/{item.key}") if item.key else item.thread_id
         if item.reason == "question":
-            what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."{me}'
+            what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."'
         else:
             what = f"a review of {name}{f' by {item.to_agent}' if item.to_agent else ''}: {summary}"
-            remedy = (
-                f'inbox diff {thread}, then inbox approve {thread}{me} or inbox reject {thread} "..."{me}'
-            )
+            remedy = f'inbox diff {thread}, then inbox approve {thread} or inbox reject {thread} "..."'
         return Wait(f"{item.message_id} {item.to_agent}", what, remedy, item.thread_id)
 
     def _paused(self, progress: Progress, live: list[Group]) -> Iterator[Wait]:
@@ -76,20 +74,20 @@ class Waits:
             elif pause.reason == "budget":
                 continue  # that ends the run
             elif any(f"pool:{each}" in queues for each in name.split(",")):
-                remedy = f"inbox resume --pool {shell_word(name)}{self._as_person}"
+                remedy = f"inbox resume --pool {shell_word(name)}"
                 yield Wait(id, f"the pool {name}: {pause.summary}", remedy)
             elif f"agent:{name}" in queues:
                 yield Wait(id, f"{name}: {pause.summary}")
 
     def _unserved(self, live: list[Group]) -> Iterator[Wait]:
-        branches = {settings.branch for settings in self._crew.landers}
+        branches = self._posts.branches
         for group in (each for each in live if each.stage == "ready"):
             kind, _, name = group.queue.partition(":")
             if group.step == "land" and group.land and group.land not in branches:
                 yield Wait(
                     group.queue, f"a lander of {group.land}", f"inbox land --branch {shell_word(group.land)}"
                 )
-            elif group.step == "work" and not self._crew.serves(group.queue, "work"):
+            elif group.step == "work" and not self._posts.serves(group.queue, "work"):
                 whom = f"a worker of the pool {name}" if kind == "pool" else name
                 remedy = f"inbox work --{kind} {shell_word(name)} --with AGENT"
                 yield Wait(group.queue, f"{whom}, for which this run has no agent", remedy)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import json
-import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 from inbox._api.records import BriefEntry, Needed, Outline
+from inbox._api.session import Session
+from inbox._crew.work.base import Base
+from inbox._crew.work.instructions import Situation, how_to_respond
+from inbox._errors import StorageError
 from inbox._model import Message
 from inbox._text.records import message_extras, own_body, thread_name
-from inbox._text.safe import block, line
+from inbox._text.safe import block, fenced, line
 
 Data = dict[str, Any]
 # Gets event ids, and the bytes to cut each message to.
 Loader = Callable[[list[int], int | None], list[Message]]
 
+_BYTES_IN_MEMORY = 8 << 20
 # About this much is in memory at a time.
 _PAGE_BYTES, _PAGE_MESSAGES = 2 << 20, 200
 # A model's context is limited: each section of background shares this much, and shows the latest entries.
@@ -31,32 +35,25 @@ _HEADINGS = {
     **dict.fromkeys(("conflict", "check_failed", "stacked"), "It could not land"),
     **dict.fromkeys(("retry", "failed", "expired"), "A failed attempt"),
 }
-_COMMANDS = """\
-- Ask and wait for the answer: `inbox ask --summary "..."`. If it times out, {on_timeout}.
-- Report progress: `inbox update --status in_progress --summary "..."`
-- See new instructions: `inbox show --thread {id} --unread --mark-read`
-- Save an artifact named above: `inbox artifact ID --output FILE`
-- If you cannot do it, do not just say so, but give up: `inbox fail --summary "why"`"""
-_VERDICT = """\
-End with one verdict. Without one nothing is approved, and the review is tried again.
-
-- `inbox approve --thread {id} --summary "..."`
-- `inbox reject --thread {id} --summary "what must change"`, with details in `--body`
-
-See the changes with `inbox diff --thread {id}`. Do not edit or commit: the author makes the changes."""
 
 
-@dataclass
-class Situation:
-    """What the brief says of the runner's own set-up."""
-
-    is_agent: bool = False
-    waits_for_answers: bool = False
-    in_worktree: bool = False
-    runner_commits: bool = False
-    can_commit: bool = True
-    check: str | None = None
-    notes: list[str] = field(default_factory=list)
+def written_brief(base: Base, thread_id: str, situation: Situation, after: int) -> tuple[IO[bytes], int]:
+    """Returns a file with the brief, and the last event that it covers. Its mail then counts as read."""
+    reader = Session(base.session, deferred=True)
+    outline = reader.brief_outline(thread_id)
+    brief = Brief(outline, lambda ids, room: reader.brief_messages(thread_id, ids, room), situation)
+    file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115  # the caller closes it
+    try:
+        for piece in brief.as_json() if base.settings.json_brief else brief.as_markdown(after):
+            file.write(piece.encode(errors="replace"))
+        file.seek(0)
+    except OSError as error:
+        raise StorageError(
+            f"there is no room for the brief of {thread_id} ({error.strerror})",
+            "Free some space, or set TMPDIR to a folder that has some.",
+        ) from None
+    reader.delivered()
+    return file, outline.last_event_id
 
 
 class Brief:
@@ -104,6 +101,8 @@ class Brief:
             "failures": self._messages(self._having("failure")),
             "new_messages": self._messages(self._having("new")),
         }
+        if (around := self._outline.surroundings).goal or around.context or around.check or around.others:
+            fields["plan"] = around.to_dict()
         if self._is_review:
             fields["handed_in"] = latest("handed_in")
         if returned := self._having("returned"):
@@ -144,6 +143,7 @@ class Brief:
             yield _content(result)
             if paths := (result.get("changes") or {}).get("paths"):
                 yield f"Among the files that it changes: {line(', '.join(paths))}"
+        yield from () if after else self._plan()
         yield from self._results(after)
         talk = [
             *self._having("talk", after=after),
@@ -154,10 +154,10 @@ class Brief:
         yield from self._background("Conversation", sorted(talk, key=lambda each: each.event_id))
         yield from self._background("Why earlier attempts failed", self._having("failure", after=after))
         if self._situation.notes:
-            yield "## Your worktree"
+            yield "## Your folder"
             yield "\n".join(f"- {line(each)}" for each in self._situation.notes)
         yield "## How to respond"
-        yield from self._how_to(is_resumed=bool(after))
+        yield from how_to_respond(self._outline, self._situation, is_resumed=bool(after))
 
     def _opening(self, is_resumed: bool) -> Iterator[str]:
         thread = self._thread
@@ -210,45 +210,34 @@ class Brief:
             room -= size
         return None
 
-    def _how_to(self, is_resumed: bool) -> Iterator[str]:
-        situation, thread = self._situation, self._thread
-        if self._is_review:
-            if situation.in_worktree:
-                yield f"Your folder is a checkout of the commit under review, {thread['commit'][:12]}."
-            yield _VERDICT.format(id=thread["thread_id"])
-            return
-        result = "Your final message" if situation.is_agent else "What you print on stdout"
-        ending = "ending your turn" if situation.is_agent else "exit 0"
-        effect = "hands the work in" if thread.get("round") else "closes the thread"
-        yield f"{result} is the result, and {ending} {effect}. You need no `inbox claim` or `done`."
-        if situation.in_worktree and situation.can_commit:
-            left = " Whatever you leave uncommitted is committed for you." if situation.runner_commits else ""
-            yield f"You are in a git worktree of your own. Commit your work here, and do not push.{left}"
-        elif situation.in_worktree:
-            yield "You are in a git worktree of your own. Just edit the files: they are committed for you."
-        if thread.get("land"):
-            yield (
-                f"The work will be merged into {line(thread['land'])} for you. If nothing needs to change, "
-                'say so with `inbox done --no-changes --summary "why"`.'
+    def _plan(self) -> Iterator[str]:
+        around = self._outline.surroundings
+        if around.goal:
+            yield from ("## The goal of the whole run", _quoted(around.goal))
+        if around.criteria:
+            yield "It is met when:\n\n" + "\n".join(f"- {line(each)}" for each in around.criteria)
+        if around.context:
+            yield from ("## What the plan says around this task", *map(_quoted, around.context))
+        if around.others:
+            yield "## The run's other tasks, which are not yours"
+            yield "\n".join(
+                f"- {line(each.key or 'a task', 64)} ({each.status}): {line(each.subject, 200)}"
+                for each in around.others
             )
-        if situation.check:
-            yield f"Afterwards this check must pass: `{line(situation.check)}`"
-        if not is_resumed:
-            on_timeout = (
-                "just stop: you are started again with the answer"
-                if situation.waits_for_answers
-                else "run it again rather than finish"
-            )
-            yield _COMMANDS.format(id=thread["thread_id"], on_timeout=on_timeout)
+        if around.source:
+            more = ", which lists more tasks" if around.more_others else ""
+            yield f"The plan's file is {line(around.source)}{more}."
+
+
+def _quoted(text: str) -> str:
+    """Fenced unless it is one plain line, so that nobody's text can pass for the brief's own."""
+    text = block(text, indent="")
+    return fenced(text) if "\n" in text or not text[:1].isalpha() else text
 
 
 def _content(message: Data) -> str:
-    """The message's text, fenced unless it is one plain line, so that none can pass for the brief's own."""
     body = own_body(message).strip("\n")
     summary = "" if body.lstrip().startswith(message["summary"]) else message["summary"]
-    text = block("\n\n".join(part for part in (summary, body) if part), indent="")
-    if "\n" in text or not text[:1].isalpha():
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        text = f"{fence}\n{text}\n{fence}"
+    text = _quoted("\n\n".join(part for part in (summary, body) if part))
     extras = "\n".join(f"- {each}" for each in message_extras(message))
     return f"{text}\n\n{extras}" if extras else text

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 
-from inbox._crew.work.shared import Shared
+from inbox._crew.events import News, Tone
+from inbox._crew.work.base import Base
 from inbox._model import Usage
 from inbox._text.usage import dollars, tokens
 
@@ -12,9 +13,9 @@ from inbox._text.usage import dollars, tokens
 class Budget:
     """Safe to share between threads."""
 
-    def __init__(self, shared: Shared) -> None:
-        self._shared = shared
-        self._usd, self._tokens = shared.settings.budget_usd, shared.settings.budget_tokens
+    def __init__(self, base: Base) -> None:
+        self._base = base
+        self._usd, self._tokens = base.settings.budget_usd, base.settings.budget_tokens
         self._lock = threading.Lock()
         # A run goes on counting after it has closed, so that the next one does not renew the budget.
         self._runs: list[str] = []
@@ -29,7 +30,7 @@ class Budget:
         if not self.is_set or self.spent:
             return
         with self._lock:
-            found = self._shared.session.spending(self._shared.settings.pools, self._runs, self._since)
+            found = self._base.session.spending(list(self._base.settings.pools), self._runs, self._since)
             self._runs, self._since = found.runs, found.since
             cost, used = found.usage.cost_usd or 0, tokens(found.usage.to_dict())
             if self._usd is not None:
@@ -43,7 +44,7 @@ class Budget:
     @property
     def share(self) -> float | None:
         """The dollars for one start. Agents tell their cost only at their end, so each gets just a part."""
-        return self._dollars_left and self._dollars_left / self._shared.settings.concurrency
+        return self._dollars_left and self._dollars_left / self._base.settings.concurrency
 
     def ends(self, usage: Usage | None) -> bool:
         """Whether to end a running agent. One that tells what counts only at its end is left to get there."""
@@ -51,13 +52,13 @@ class Budget:
 
     def report(self, is_work_ready: bool) -> None:
         """Tell the leaders that the budget is spent, once that holds up some work."""
-        shared = self._shared
+        base = self._base
         if not self._is_reported:
             summary = (
-                f"The budget is spent ({self.spent}), so {shared.inbox.agent} starts no more work. "
+                f"The budget is spent ({self.spent}), so {base.session.agent} starts no more work. "
                 "To go on, start it again with a larger one."
             )
-            shared.patiently(lambda: shared.session.pause_runner(shared.settings.pools, "budget", summary))
+            base.patiently(lambda: base.session.pause_runner(list(base.settings.pools), "budget", summary))
             if is_work_ready:
-                shared.say(summary)
+                base.tell(News(summary, Tone.WARNING))
                 self._is_reported = True

@@ -1,126 +1,212 @@
-"""One start of the command or the coding agent, and what its exit and its output mean."""
+"""One start of the command or the coding agent: its time limits, and what its exit and its output mean."""
 
 from __future__ import annotations
 
 import re
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
-from inbox._crew.presets import Agent
-from inbox._crew.work.outage import Unavailable
-from inbox._crew.work.recorder import Recorder
-from inbox._crew.work.shared import Shared, cannot_start
+from inbox._crew.presets import Preset
+from inbox._crew.work.base import Base
+from inbox._crew.work.budget import Budget
+from inbox._crew.work.claim import Claim
+from inbox._crew.work.outage import Outage, Unavailable
+from inbox._crew.work.outcome import Exit, Hold
+from inbox._crew.work.program import cannot_start
+from inbox._crew.work.recorder import FLUSH_SECONDS, Recorder
+from inbox._errors import NoMatchingWork
 from inbox._exec import output
-from inbox._exec.process import Launch, Process
-from inbox._model import Usage
+from inbox._exec.process import GRACE_SECONDS, Launch, Process
+from inbox._model import CLOSED, Usage
+
+Content = dict[str, Any]
 
 # EX_TEMPFAIL of sysexits.h.
 TRY_LATER = 75
+# After its verdict, an agent needs a last turn to report its usage.
+_REVIEWER_GRACE_SECONDS = 60.0
 _LOG_LINES_KEPT = 40
 _MOST_CAUSE_CHARACTERS = 1000
 
 
 class Execution:
+    """Call `run`, and `discard` once its output is used."""
+
     def __init__(
         self,
-        shared: Shared,
+        base: Base,
+        claim: Claim,
         recorder: Recorder,
-        agent: Agent | None,
-        words: list[str],
-        folder: str | None,
-        env: dict[str, str],
-        on_change: Callable[[], None],
+        budget: Budget,
+        outage: Outage,
+        agent: Preset | None,
     ) -> None:
-        self._shared, self._recorder, self.agent, self._on_change = shared, recorder, agent, on_change
-        self._program, self._began = shared.settings.agent or shared.settings.command[0], time.monotonic()
-        self._lock = threading.Lock()
+        self._base, self._claim, self._recorder, self._budget, self._outage = (
+            base,
+            claim,
+            recorder,
+            budget,
+            outage,
+        )
+        self.agent, self.cap_usd = agent, budget.share
+        self._began, self._lock = time.monotonic(), threading.Lock()
         self._last_lines: list[str] = []
         # None if the runner ended it.
-        self.code: int | None = None
-        # A command that prints its environment must not publish the database's password or a token.
-        hide = {env["INBOX_DB"]: shared.inbox.db, **({t: "***"} if (t := env.get("INBOX_TOKEN")) else {})}
+        self._code: int | None = None
+        self._timed_out: str | None = None
+        self._is_over_budget = False
+
+    def run(self, launch: Launch, brief: IO[bytes], briefed_through: int) -> None:
+        """Returns once the command, and all that it started, has ended."""
+        agent, recorder, earlier = self.agent, self._recorder, self._recorder.session
         try:
-            self.process = Process(
-                Launch(words, folder, env, hide),
-                on_exit=on_change,
-                on_output=self._hear if agent else recorder.add,
+            process = Process(
+                launch, on_exit=self._claim.wake, on_output=self._hear if agent else recorder.add
             )
         except OSError as error:
-            raise cannot_start(self._program, error.strerror or str(error)) from None
-        self._result = self.process.stdout
+            raise cannot_start(self._base.program.name, error.strerror or str(error)) from None
+        self._process, self._result = process, process.stdout
+        try:
+            # The brief comes second, so that no command sets to work unguarded.
+            self._claim.guard(process)
+            process.feed(brief)
+            self._attend(briefed_through)
+        finally:
+            has_exited = process.has_exited()
+            process.finish(self._base.service.hurrying)
+        self._code = process.code if has_exited else None
+        if agent:
+            with self._lock:
+                self._log(agent.finish(self._code))
+            self._result = output.Capture("stdout")
+            self._result.add(agent.text.encode(errors="replace"))
+            recorder.count(self._usage(agent), is_final=True)
+            # The session itself may be what fails, as when it has outgrown the model's context.
+            is_dead_end = earlier.session and self._code is not None and self.exit is Exit.FAILED
+            was_read = self.exit is Exit.SUCCEEDED or self.has_model_answered
+            through = briefed_through if was_read else earlier.briefed_through
+            recorder.remember(None if is_dead_end else agent.session, through)
+
+    def discard(self) -> None:
+        self._result.discard()
+        self._process.discard()
 
     def _hear(self, stream: str, chunk: bytes) -> None:
         assert self.agent is not None
         with self._lock:
             self._log((self.agent.feed if stream == "stdout" else self.agent.feed_stderr)(chunk))
-        if self.agent.limit:
-            self._on_change()
+        if self.agent.trouble:
+            self._claim.wake()
 
     def _log(self, lines: list[str]) -> None:
         self._recorder.note(*lines)
         self._last_lines = [*self._last_lines, *lines][-_LOG_LINES_KEPT:]
 
-    def usage(self) -> Usage | None:
-        return self.agent.usage(time.monotonic() - self._began) if self.agent else None
-
-    def has_tokens(self) -> bool:
-        """Whether a model has answered."""
-        usage = self.usage()
-        return bool(usage and usage.output_tokens)
-
-    def finish(self) -> None:
-        """End whatever still runs, and read the rest of the output."""
-        has_exited = self.process.has_exited()
-        self.process.finish(self._shared.hurry)
-        self.code = self.process.code if has_exited else None
-        if self.agent:
-            with self._lock:
-                self._log(self.agent.finish(self.code))
-            self._result = output.Capture("stdout")
-            self._result.add(self.agent.text.encode(errors="replace"))
-
-    def discard(self) -> None:
-        self._result.discard()
-        self.process.discard()
+    def _usage(self, agent: Preset) -> Usage:
+        return agent.usage(time.monotonic() - self._began)
 
     @property
-    def succeeded(self) -> bool:
-        return self.code == 0 and not (self.agent and (self.agent.failure or self.agent.limit))
+    def has_model_answered(self) -> bool:
+        return bool(self.agent and self._usage(self.agent).output_tokens)
 
-    def raise_if_unavailable(self) -> None:
-        """Raises if the failure is no fault of the thread."""
-        stderr = self.process.stderr.end()
-        if self.agent and self.agent.limit:
-            raise Unavailable(self.agent.limit.message, self.agent.limit.resets_at)
-        if self.code == TRY_LATER and self._shared.settings.unattended:
-            raise Unavailable(self.failure_content(attach=False)["summary"])
-        # `env` starts in place of a script whose interpreter is missing, so the start itself succeeded.
+    def _attend(self, briefed_through: int) -> None:
+        """Returns once the command has exited, or has to be ended. A question stops its clocks."""
+        base, claim, process, agent = self._base, self._claim, self._process, self.agent
+        limit, idle_seconds = base.settings.task_timeout_seconds, base.program.idle_seconds
+        now = blocked_at = time.monotonic()
+        deadline, last_chance = now + limit, float("inf")
+        while process.code is None and not (base.service.stopping.is_set() or claim.fault):
+            was_blocked, before = claim.state.paused, now
+            silent_at = max(process.heard_at, blocked_at) + idle_seconds
+            ends_at = float("inf") if was_blocked else min(deadline, silent_at)
+            claim.nap(min(ends_at, last_chance, now + FLUSH_SECONDS) - now)
+            now, state = time.monotonic(), claim.state
+            if was_blocked:
+                blocked_at, deadline = now, deadline + now - before
+            self._record(briefed_through)
+            if claim.hold in (Hold.LAPSED, Hold.TAKEN):
+                return
+            # It may tidy up in peace, but only briefly if someone else can now take the thread.
+            if state.ended and state.ended.status not in CLOSED:
+                is_reviewer = agent and claim.thread.step == "review"
+                last_chance = min(
+                    last_chance, now + (_REVIEWER_GRACE_SECONDS if is_reviewer else GRACE_SECONDS)
+                )
+            self._is_over_budget = bool(
+                agent and self._budget.ends(self._usage(agent)) and not state.finished
+            )
+            if self._is_over_budget or (agent and agent.trouble):
+                last_chance = min(last_chance, now + GRACE_SECONDS)
+            if now >= deadline:
+                self._timed_out = f"Timed out after {limit:g} s"
+            elif now >= max(process.heard_at, blocked_at) + idle_seconds and not state.paused:
+                self._timed_out = f"Silent for {idle_seconds:g} s"
+            if self._timed_out or now >= last_chance:
+                return
+
+    def _record(self, briefed_through: int) -> None:
+        agent, recorder = self.agent, self._recorder
+        if agent:
+            recorder.count(self._usage(agent))
+        if agent and self.has_model_answered:
+            recorder.remember(agent.session, briefed_through)  # so that it outlives a runner that is killed
+        if recorder.tick():
+            self._base.patiently(self._budget.refresh)
+            if agent and self.has_model_answered and not agent.trouble:
+                self._outage.got_through(self._claim.taken)
+
+    @property
+    def exit(self) -> Exit:
+        agent, code = self.agent, self._code
+        if (agent and agent.trouble) or code == TRY_LATER:
+            return Exit.UNAVAILABLE
+        if code == 0 and not (agent and agent.failure):
+            return Exit.SUCCEEDED
+        if agent and agent.unknown_session:
+            return Exit.SESSION_GONE
+        # The user's own arguments may have set a lower cap, and reaching that one is a failure.
+        cost = (agent and agent.over_budget and self._usage(agent).cost_usd) or 0
+        if (self._is_over_budget and code is None) or (self.cap_usd and cost >= round(self.cap_usd, 6)):
+            return Exit.OVER_BUDGET
+        if self._timed_out and code is None:
+            return Exit.TIMED_OUT
+        return Exit.GOT_NO_ANSWER if code == NoMatchingWork.exit_code else Exit.FAILED
+
+    def require_started(self) -> None:
+        """`env` starts in place of a script whose interpreter is missing, so the start itself succeeded."""
+        stderr = self._process.stderr.end()
         if (
-            self.code == 127
-            and not self.process.stdout.size
+            self._code == 127
+            and not self._process.stdout.size
             and re.fullmatch(r"(/usr/bin/)?env: .*\n", stderr)
         ):
-            raise cannot_start(self._program, stderr.strip())
+            raise cannot_start(self._base.program.name, stderr.strip())
 
-    def result_content(self) -> dict[str, Any]:
-        content = output.result_content(self._result)
-        if self.process.stderr.size and not content["body"].strip():
-            return {**content, **output.silence_content(self.process.stderr)}
+    def unavailability(self) -> Unavailable:
+        if self.agent and (trouble := self.agent.trouble):
+            return Unavailable(trouble.message, trouble.resets_at)
+        return Unavailable(self.failure_content(attach=False)["summary"])
+
+    def result_content(self) -> Content:
+        content = {**output.result_content(self._result), "printed": self.agent is None}
+        if self._process.stderr.size and not content["body"].strip():
+            return {**content, **output.silence_content(self._process.stderr)}
         return content
 
     def keep_result(self) -> str | None:
         """Returns the path of a file that outlives the attempt."""
         return self._result.keep()
 
-    def failure_content(self, cause: str | None = None, attach: bool = True) -> dict[str, Any]:
-        process, agent = self.process, self.agent
+    def failure_content(self, cause: str | None = None, attach: bool = True) -> Content:
+        process, agent, cause = self._process, self.agent, cause or self._timed_out
         if agent is None:
-            return output.failure_content(cause or process.cause, process.stdout, process.stderr, attach)
+            content = output.failure_content(cause or process.cause, process.stdout, process.stderr, attach)
+            return {**content, "printed": True}
         log = "\n".join(self._last_lines)
         if agent.failure and not cause:
             summary = f"{agent.name} failed: {agent.failure[:_MOST_CAUSE_CHARACTERS]}"
         else:
             summary = output.with_last_line(cause or process.cause, log)
-        return {"summary": output.storable(summary), "body": output.storable(log[-output.EXCERPT_BYTES :])}
+        body = output.storable(log[-output.EXCERPT_BYTES :])
+        return {"summary": output.storable(summary), "body": body, "printed": True}

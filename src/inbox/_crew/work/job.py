@@ -1,4 +1,4 @@
-"""One claim, from its worktree to its result."""
+"""One attempt, from its claim to its outcome."""
 
 from __future__ import annotations
 
@@ -9,328 +9,321 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from inbox._api.records import ClaimState
+from inbox._api.records import Assignment
 from inbox._api.session import Session
-from inbox._crew.work.attempt import Attempt
+from inbox._clones.clone import CloneFailed
+from inbox._crew.check import Interrupted
+from inbox._crew.events import News, Tone
+from inbox._crew.work.base import Base
+from inbox._crew.work.brief import written_brief
 from inbox._crew.work.budget import Budget
-from inbox._crew.work.execution import Execution
-from inbox._crew.work.lease import CLAIM_ENDED, OUTCOMES
-from inbox._crew.work.outage import Outage, Unavailable
-from inbox._crew.work.shared import Shared
-from inbox._crew.work.workplace import as_unavailable
-from inbox._errors import InboxError, InvalidInput, InvalidState, NoMatchingWork, UnreadMessages
+from inbox._crew.work.claim import CLAIM_ENDED, OWN_ENDINGS, Claim
+from inbox._crew.work.cloned import LastingPlace, ThrowawayPlace
+from inbox._crew.work.execution import Content, Execution
+from inbox._crew.work.instructions import Situation
+from inbox._crew.work.outage import Outage, Streak, Unavailable
+from inbox._crew.work.outcome import Exit, Facts, Hold, Outcome, Step, next_step
+from inbox._crew.work.recorder import Recorder
+from inbox._crew.work.workplace import TurnedDown, Workplace
+from inbox._errors import InboxError, UnreadMessages
 from inbox._exec.output import rewound, storable
-from inbox._git.command import printable
-from inbox._model import CLOSED, ClaimResult, Message, MessageResult
-from inbox._text.records import SUBJECT_BYTES, changes_words, thread_name
+from inbox._git.command import GitFailed
+from inbox._model import ClaimResult, Message, MessageResult
+from inbox._text.records import SUBJECT_BYTES, changes_words
 from inbox._text.safe import line
-from inbox._workspace.worktrees import Worktree, WorktreeFailed
 
-Content = dict[str, Any]
-
-# The outcome of a claim that was taken away.
-LOST = "lost"
 # A command that hands every thread straight back would otherwise spin.
 _REST_SECONDS = 1.0
-_WORDS = {"retried": "failed, to be retried", "handed_in": "handed in"}
-# The reasons for which `done` refuses work that is to land.
-_UNLANDABLE = ("uncommitted", "no_changes", "has_changes")
+# For what became of the thread, as a runner counts it: the words, and their tone.
+_TOLD = {
+    **{each: (each.replace("_", " "), Tone.GOOD) for each in ("done", "handed_in", "approved")},
+    "released": ("released", Tone.NOTE),
+    "retried": ("failed, to be retried", Tone.BAD),
+}
 
 
 class Job:
     def __init__(
         self,
-        shared: Shared,
-        claim: ClaimResult,
+        base: Base,
+        taken: ClaimResult,
         outage: Outage,
+        streak: Streak,
         budget: Budget,
         on_change: Callable[[], None],
     ) -> None:
-        self._shared, self._claim, self._outage, self._budget = shared, claim, outage, budget
-        self._thread_id, self._token = claim.thread.thread_id, claim.lease.lease_token
-        self._attempt = Attempt(shared, claim, outage, budget, on_change)
-        self._lease, self._place = self._attempt.lease, self._attempt.place
-        self.run = claim.thread.run_id
+        self._base, self._outage, self._streak, self._budget = base, outage, streak, budget
+        self.claim = Claim(base, taken, on_change)
+        self._thread = taken.thread
+        self._recorder = Recorder(base, taken)
+        self.has_clone = False
         self._result: Message | None = None
-        # Whether the runner ended the claim, and not the command.
-        self._has_written = False
         # The latest event by which an earlier start of the command said `done`.
         self._said_done_at = 0
-        # An open thread keeps its worktree for the next attempt.
-        self.tree_left: Worktree | None = None
-
-    def wake(self) -> None:
-        self._attempt.wake()
-
-    @property
-    def is_blocked(self) -> bool:
-        return self._lease.state.paused
 
     def work(self, earlier: threading.Thread | None) -> str:
-        """Returns the outcome. `earlier` is a job on the same thread, whose command may still be dying."""
-        thread, began = self._claim.thread, time.monotonic()
-        what = "started its review" if self._place.is_review else "started"
-        subject = line(thread.subject, SUBJECT_BYTES)
-        self._say(f"{what} (attempt {thread.attempts} of {thread.max_attempts}): {subject}")
-        self._lease.start()
-        with ExitStack() as stack:
-            try:
+        """Returns what became of the thread. `earlier` is a job on it, whose command may still be dying."""
+        thread, claim, began = self._thread, self.claim, time.monotonic()
+        what = "started its review" if thread.step == "review" else "started"
+        self._tell(
+            f"{what} (attempt {thread.attempts} of {thread.max_attempts}): "
+            f"{line(thread.subject, SUBJECT_BYTES)}"
+        )
+        try:
+            with claim, ExitStack() as stack:
                 if earlier is not None:
                     earlier.join()
-                self._try(stack)
-                if self._lease.fault:
-                    raise self._lease.fault
-                state = self._state()
-                if state.ended is None:
-                    self._hand_back("its runner was stopped")
-                    state = self._state()
-                elif not self._has_written and self._lease.by_holder(state):
-                    self._outage.worked(self._claim)
-            except Exception as error:
-                self._give_up(error)
-                raise
-            finally:
-                self._lease.close()
-                self._outage.ended(self._claim)
-            return self._conclude(state, time.monotonic() - began)
+                outcome = self._attempt(stack)
+                if claim.fault:
+                    raise claim.fault
+                outcome = self._settle(outcome)
+        except Exception as error:
+            # The fault is the runner's, so it stops and the thread loses no attempt.
+            self._base.service.stopping.set()
+            with suppress(InboxError):  # the lease will lapse instead
+                self._hand_back(str(error))
+            raise
+        finally:
+            self._outage.ended(claim.taken)
+        return self._conclude(outcome, time.monotonic() - began)
 
-    def _try(self, stack: ExitStack) -> None:
+    def _tell(self, text: str, tone: Tone = Tone.NOTE) -> None:
+        self._base.tell(News(text, tone, self._thread))
+
+    def _attempt(self, stack: ExitStack) -> Outcome | None:
+        """Returns None if it was not the runner that brought the attempt to an end."""
         try:
-            with as_unavailable():
-                self._set_up(stack)
-                while not self._attempt.is_interrupted() and self._run_once():
-                    self._resume()
-        except CLAIM_ENDED:
-            if self._state().ended is None:
-                raise
-        except WorktreeFailed as error:
-            self._fail({"summary": line(error.message, 1000), "body": storable(error.hint)})
+            place = self._open(stack)
+            while not self.claim.is_interrupted():
+                if self._budget.spent:
+                    return self._hand_back_quietly(Outcome.OVER_BUDGET, "the budget is spent")
+                if outcome := self._run_once(place):
+                    return outcome
+                self._resume()
+        except Interrupted:
+            pass
+        except TurnedDown as refusal:
+            return self._fail(refusal.outcome, refusal.content)
+        except CloneFailed as error:
+            return self._fail(
+                Outcome.FAILED, {"summary": line(error.message, 1000), "body": storable(error.hint)}
+            )
+        except GitFailed as error:
+            return self._wait_out(Unavailable(f"{error.message}. {error.hint}"))
         except Unavailable as error:
-            self._wait_out(error)
-
-    def _say(self, text: str) -> None:
-        self._shared.say(f"{thread_name(self._claim.thread.to_dict())} {text}")
-
-    def _state(self) -> ClaimState:
-        return self._shared.patiently(self._lease.look)
-
-    def _set_up(self, stack: ExitStack) -> None:
-        self._place.open(stack)
-        self._attempt.begin()
-        tree, prepare = self._place.tree, self._shared.settings.prepare
-        for warning in tree.warnings if tree else ():
-            self._say(f"warning: {line(warning)}")
-        if tree and prepare and not tree.is_prepared:
-            tree.before_set_up()
-            finished = self._attempt.run_shell(prepare)
-            self._attempt.recorder.flush()
-            tree.after_set_up(finished.ok)
-            if finished.ok or finished.stopped:
-                return
-            if not self._place.has_earlier_work:
-                raise Unavailable(f"The command of --prepare failed. {finished.summary}", is_set_up=True)
-            # That work may be the cause, and then waiting would mend nothing.
-            tree.notes.append(f"The set-up command `{prepare}` failed here. {finished.summary}")
-
-    def _run_once(self) -> bool:
-        """Returns whether the command has to run again."""
-        if self._budget.spent:
-            self._hand_back_quietly("the budget is spent")
-            return False
-        execution = self._attempt.run_command()
-        try:
-            try:
-                self._attempt.recorder.flush()
-                state = self._state()
-            except InboxError:
-                self._rescue(execution)
+            return self._wait_out(error)
+        except CLAIM_ENDED:
+            if self.claim.refresh().ended is None:
                 raise
-            if state.ended is None:
-                self._place.tidy()
-            elif state.status in CLOSED:  # otherwise the worktree may be someone else's by now
-                with suppress(WorktreeFailed):
-                    self._place.tidy()
+        return None
+
+    def _open(self, stack: ExitStack) -> Workplace:
+        base, thread, settings = self._base, self._thread, self._base.settings
+
+        def begin(base_commit: str | None = None) -> Assignment:
+            return base.patiently(
+                lambda: base.session.begin_attempt(
+                    thread.thread_id,
+                    lease_token=self.claim.token,
+                    preset=settings.worker.preset,
+                    base_commit=base_commit,
+                    budget_usd=settings.budget_usd,
+                    budget_tokens=settings.budget_tokens,
+                    check=settings.check.command if settings.check and thread.step == "work" else None,
+                )
+            )
+
+        assignment = begin()
+        if thread.step == "review":
+            kind = ThrowawayPlace if settings.worktree and thread.commit else Workplace
+        else:
+            # Its commits would go onto the runner's own branch, and a task's check runs nowhere but in a
+            # sandbox.
+            kind = LastingPlace if settings.worktree or thread.land or assignment.check else Workplace
+        place = kind(base, self.claim, self._recorder, assignment)
+        if place.keeps_sessions:
+            self._recorder.remember(assignment.session, assignment.briefed_through)
+        self.has_clone = kind is not Workplace
+        place.open(stack)
+        if place.base_commit:
+            begin(place.base_commit)
+        return place
+
+    def _run_once(self, place: Workplace) -> Outcome | None:
+        """Returns None if the command has to run again, unless the claim has ended."""
+        base, claim, session = self._base, self.claim, self._recorder.session
+        agent = base.program.preset(session.session) if base.program.preset else None
+        situation = Situation(
+            is_agent=agent is not None,
+            in_clone=place.clone is not None,
+            keeps_work=place.keeps_work,
+            check=base.settings.check.command if base.settings.check else None,
+            notes=place.notes,
+        )
+        execution = Execution(base, claim, self._recorder, self._budget, self._outage, agent)
+        brief, through = base.patiently(
+            lambda: written_brief(base, self._thread.thread_id, situation, session.briefed_through)
+        )
+        with brief, place.launch(agent, execution.cap_usd) as launch:
+            execution.run(launch, brief, through)
+        try:
+            place.save()
+            self._recorder.flush()
+            state = claim.refresh()
             said_done, self._said_done_at = state.finished > self._said_done_at, state.finished
-            return self._judge(execution, state, said_done)
+            facts = Facts(
+                execution.exit,
+                claim.hold,
+                said_done=said_done,
+                has_news=bool(state.unseen),
+                is_asking=state.paused,
+                wants_verdict=self._thread.step == "review",
+                is_stopping=claim.is_interrupted(),
+            )
+            return self._take(next_step(facts), facts, execution, place)
+        except (InboxError, Interrupted):
+            self._rescue(execution)
+            raise
         finally:
             execution.discard()
 
-    def _judge(self, execution: Execution, state: ClaimState, said_done: bool) -> bool:
-        """Act on how the command ended. Returns whether it has to run again."""
-        attempt, agent, settings = self._attempt, execution.agent, self._shared.settings
-        if self._lease.by_holder(state):
-            return False
-        has_succeeded = execution.succeeded or said_done
-        if not has_succeeded:
-            if state.ended or attempt.is_interrupted():
-                return False
-            execution.raise_if_unavailable()
-            if agent and agent.unknown_session:
-                self._say("could not resume its session, and starts afresh")
-                return True
-            if attempt.over_budget:
-                return True  # with another share of the budget, if any is left
-        if state.unseen and state.ended is None:
-            return True
-        if state.paused and (
-            execution.code == NoMatchingWork.exit_code or (execution.succeeded and settings.unattended)
-        ):
-            self._say("waits for the answer to its question")
-            self._outage.worked(self._claim)
-            attempt.sleep_until(lambda: attempt.is_interrupted() or not self._state().paused)
-            return True
-        if not has_succeeded:
-            self._fail(execution.failure_content(attempt.timed_out))
-        elif self._place.is_review:
-            self._fail(
-                execution.failure_content("No verdict, from neither `inbox approve` nor `inbox reject`")
-            )
-        else:
-            return self._hand_in(execution, state, said_done)
-        return False
+    def _take(self, step: Step, facts: Facts, execution: Execution, place: Workplace) -> Outcome | None:
+        if step is Step.WAIT_OUT:
+            raise execution.unavailability()
+        if step is Step.HAND_IN:
+            return self._hand_in(execution, place, facts.said_done)
+        if step is Step.MISS_VERDICT:
+            cause = "No verdict, from neither `inbox approve` nor `inbox reject`"
+            return self._fail(Outcome.NO_VERDICT, execution.failure_content(cause))
+        if step is Step.FAIL:
+            execution.require_started()
+            outcome = Outcome.TIMED_OUT if facts.exit is Exit.TIMED_OUT else Outcome.FAILED
+            # A model that has answered has seen the task, and so its failure may be the task's.
+            is_programs = outcome is Outcome.FAILED and not execution.has_model_answered
+            return self._fail(outcome, execution.failure_content(), is_programs)
+        if step is Step.AWAIT_ANSWER:
+            self._tell("waits for the answer to its question")
+            self._outage.got_through(self.claim.taken)
+            while not self.claim.is_interrupted() and self.claim.refresh().paused:
+                self.claim.nap(3600)
+        elif facts.exit is Exit.SESSION_GONE:
+            self._tell("could not resume its session, and starts afresh")
+        return None
 
     def _resume(self) -> None:
-        if self._attempt.is_interrupted():
+        if self.claim.is_interrupted():
             return
-        shared, state = self._shared, self._state()
+        base, state = self._base, self.claim.refresh()
         if state.unseen or state.status == "blocked":
             summary = "Running again, with a message that the command had not seen"
-            self._say(summary.lower())
+            self._tell(summary.lower())
             # It also ends `blocked`, which the command can no longer do for itself.
-            self._write_if_held(Session.update, {"summary": summary}, status="in_progress")
-        shared.patiently(lambda: shared.session.rewind_questions(self._thread_id, self._token))
-        shared.patiently(self._budget.refresh)
+            self._write(Session.update, {"summary": summary}, status="in_progress")
+        base.patiently(lambda: base.session.rewind_questions(self._thread.thread_id, self.claim.token))
+        base.patiently(self._budget.refresh)
 
-    def _hand_in(self, execution: Execution, state: ClaimState, said_done: bool) -> bool:
-        """Returns whether the command has to run again."""
+    def _hand_in(self, execution: Execution, place: Workplace, said_done: bool) -> Outcome | None:
+        content = {} if said_done else execution.result_content()
+        said = self.claim.state.said if said_done else None
+        account = said.account if said else content.get("body", "")
+        if (delivery := place.deliver(account, bool(said and said.no_changes))) is None:
+            raise Interrupted
+        self._recorder.flush()
+        checkout = {"checkout": delivery.checkout} if delivery.checkout else {}
         try:
-            if not self._passes(state):
-                if self._attempt.is_interrupted():
-                    self._rescue(execution)
-                return False
-            # Even after the lease has lapsed: that is accepted until someone else takes the thread.
-            with self._place.blamed():
-                self._result = self._write(Session.done, {} if said_done else execution.result_content())
-            self._outage.worked(self._claim)
+            self._result = self._write(Session.conclude, content, findings=delivery.findings, **checkout)
         except UnreadMessages:
-            if self._state().ended is None:
-                return True
-            self._rescue(execution)
-        except CLAIM_ENDED as error:
-            if isinstance(error, InvalidState) and error.details.get("reason") in _UNLANDABLE:
-                self._refused(error, execution)
-            else:
-                self._rescue(execution)
-        except WorktreeFailed:
-            raise
-        except InboxError:
-            self._rescue(execution)
-            raise
-        return False
-
-    def _passes(self, state: ClaimState) -> bool:
-        """Commit, check and publish the work. Returns whether it may be handed in."""
-        place, check = self._place, self._shared.settings.check
-        if state.ended:
-            # The worktree may be someone else's by now.
-            return not (check or place.runner_commits or self._shared.settings.push)
-        place.commit()
-        if check:
-            finished = self._attempt.run_shell(check)
-            self._attempt.recorder.flush()
-            if self._lease.state.ended is None:
-                with place.blamed():
-                    place.undo_check()
-            if not finished.ok:
-                if not finished.stopped:
-                    body = f"$ {check}\n{finished.output}"
-                    self._fail({"summary": f"The check failed. {finished.summary}", "body": storable(body)})
-                return False
-        place.publish()
-        return True
-
-    def _refused(self, error: InvalidState, execution: Execution) -> None:
-        if error.details["reason"] == "no_changes":
-            summary = "Nothing was changed. If no change is needed, say so with: inbox done --no-changes"
-        else:
-            summary = line(f"{error.message}. {error.hint}", 1000)
-        self._fail({**execution.result_content(), "summary": summary})
+            if self.claim.refresh().ended:
+                raise Interrupted from None
+            return None
+        return Outcome.DONE if self._result.kind == "result" else Outcome.HANDED_IN
 
     def _rescue(self, execution: Execution) -> None:
-        if execution.succeeded and (path := execution.keep_result()):
-            self._say(f"finished, but its result could not be handed in; it is kept in {line(path)}")
+        if execution.exit is Exit.SUCCEEDED and (path := execution.keep_result()):
+            self._tell(f"finished, but its result could not be handed in; it is kept in {path}", Tone.WARNING)
 
-    def _fail(self, content: Content) -> None:
-        self._outage.judge(
-            self._claim,
-            content["summary"],
-            lambda: self._write_if_held(Session.fail, content, retry=True),
-            lambda: self._hand_back_quietly(f"its runner has an outage. {content['summary']}"),
-        )
+    def _fail(self, outcome: Outcome, content: Content, is_programs: bool = False) -> Outcome | None:
+        self._recorder.flush()
+        with self._streak.lock, suppress(*CLAIM_ENDED):
+            self._write(Session.fail, content, retry=True, checkout=None)
+            self._streak.add(self.claim.taken, content["summary"] if is_programs else None)
+            return outcome
+        return None
 
-    def _wait_out(self, error: Unavailable) -> None:
-        if not self._shared.settings.unattended:
-            raise InvalidInput(
-                str(error), "Put that right, and start the runner again. No attempt was spent."
-            )
-        if error.is_set_up and self._outage.is_suspect(self._claim):
-            self._fail(
-                {"summary": line(str(error), 1000)}
-            )  # other threads get set up, so this one is to blame
-        else:
-            self._outage.hit(
-                self._claim, error, lambda: self._hand_back_quietly(f"its runner has an outage. {error}")
-            )
+    def _wait_out(self, error: Unavailable) -> Outcome | None:
+        if self._base.service.stopping.is_set():
+            return None
+        # Under the lock, so that no other thread is claimed in its place. The leaders of pending ones are
+        # told.
+        with self._outage.lock:
+            outcome = self._hand_back_quietly(Outcome.UNAVAILABLE, f"its runner has an outage. {error}")
+            self._outage.hit(self.claim.taken, error)
+        return outcome
 
     def _write(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> Message:
-        shared, tree = self._shared, self._place.tree
-        is_clean = tree is not None and not self._place.has_uncommitted_work()
-        if tree and not is_clean:
-            options["payload"] = {"uncommitted_work_in": printable(tree.path)}
         # Deferred and never delivered: a refused `done` marks nothing read, so it is safe to repeat.
-        writer = Session(shared.inbox, deferred=True, folder=tree.path if tree else None, is_clean=is_clean)
-        options |= {"lease_token": self._token, "idempotency_key": os.urandom(16).hex()}
-        self._has_written = self._has_written or method is not Session.update
-        return shared.patiently(
-            lambda: method(writer, self._thread_id, **rewound(content), **options)
-        ).message
-
-    def _write_if_held(self, method: Callable[..., MessageResult], content: Content, **options: Any) -> None:
-        with suppress(*CLAIM_ENDED):  # it was taken away just now
-            self._write(method, content, **options)
+        writer, thread_id = Session(self._base.session, deferred=True), self._thread.thread_id
+        options |= {"lease_token": self.claim.token, "idempotency_key": os.urandom(16).hex()}
+        return self._base.patiently(lambda: method(writer, thread_id, **rewound(content), **options)).message
 
     def _hand_back(self, why: str) -> None:
-        self._write_if_held(Session.release, {"summary": _handed_back(why)})
+        with suppress(*CLAIM_ENDED):  # it was taken away just now
+            self._write(Session.release, {"summary": _handed_back(why)})
 
-    def _hand_back_quietly(self, why: str) -> None:
-        release, summary = self._shared.session.release_quietly, _handed_back(why)
-        self._has_written = True
+    def _hand_back_quietly(self, outcome: Outcome, why: str) -> Outcome | None:
+        release, thread_id = self._base.session.release_quietly, self._thread.thread_id
         with suppress(*CLAIM_ENDED):
-            self._shared.patiently(lambda: release(self._thread_id, lease_token=self._token, summary=summary))
+            self._base.patiently(
+                lambda: release(thread_id, lease_token=self.claim.token, summary=_handed_back(why))
+            )
+            return outcome
+        return None
 
-    def _give_up(self, error: Exception) -> None:
-        """The fault is the runner's, so it stops and the thread loses no attempt."""
-        self._shared.stopping.set()
-        with suppress(InboxError):  # the lease will lapse instead
-            self._hand_back(str(error))
-
-    def _conclude(self, state: ClaimState, seconds: float) -> str:
-        ended, result, tree = state.ended, self._result, self._place.tree
-        assert ended is not None
-        outcome = OUTCOMES[ended.type] if self._lease.by_holder(state) else LOST
-        if result and (result.kind == "result" or outcome == LOST):
-            outcome = "done" if result.kind == "result" else "handed_in"  # even if the lease had lapsed first
-        what = f"lost ({ended.type})" if outcome == LOST else _WORDS.get(outcome, outcome)
-        changes = f" ({line(changes_words(result.changes.to_dict()))})" if result and result.changes else ""
-        self._say(f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}")
-        if tree and not self._place.is_review:
-            if state.status not in CLOSED:
-                self.tree_left = tree
-            elif self._place.remove(state.landed_commit) == "uncommitted":
-                self._say(f"left uncommitted work in {line(tree.path)}")
-        if outcome == "released" and not self._has_written:
-            self._shared.stopping.wait(_REST_SECONDS)
+    def _settle(self, outcome: Outcome | None) -> Outcome:
+        """End the claim if it still stands, and record the attempt's outcome."""
+        base, claim = self._base, self.claim
+        if claim.refresh().ended is None:
+            self._hand_back("its runner was stopped")
+            outcome = Outcome.STOPPED if claim.refresh() and claim.hold is Hold.ENDED else None
+        assert claim.state.ended is not None
+        if outcome is None and claim.hold is Hold.LAPSED:
+            # This runner lives, so it was asleep or cut off, and the thread is not to blame.
+            why = "Its attempt was given back: the runner had been asleep or cut off."
+            base.patiently(
+                lambda: base.session.give_back_attempt(self._thread.thread_id, claim.taken.event_id, why)
+            )
+            outcome = Outcome.LAPSED
+        elif outcome is None:
+            outcome = OWN_ENDINGS[claim.state.ended.type] if claim.hold is Hold.ENDED else Outcome.LOST
+        if outcome not in (
+            Outcome.UNAVAILABLE,
+            Outcome.OVER_BUDGET,
+            Outcome.STOPPED,
+            Outcome.LAPSED,
+            Outcome.LOST,
+        ):
+            self._outage.got_through(claim.taken)
+            if outcome is not Outcome.FAILED:
+                with self._streak.lock:
+                    self._streak.add(claim.taken, None)
+        self._recorder.flush(outcome)
         return outcome
+
+    def _conclude(self, outcome: Outcome, seconds: float) -> str:
+        ended, result = self.claim.state.ended, self._result
+        assert ended is not None
+        if result:
+            count = outcome.value  # even if the lease had lapsed first
+        else:
+            count = ended.type.replace("retry", "retried") if self.claim.hold is Hold.ENDED else "lost"
+        what, tone = _TOLD.get(count, (f"lost ({ended.type})" if count == "lost" else count, Tone.BAD))
+        changes = f" ({changes_words(result.changes.to_dict())})" if result and result.changes else ""
+        self._tell(
+            f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}", tone
+        )
+        if outcome is Outcome.RELEASED:
+            self._base.service.stopping.wait(_REST_SECONDS)
+        return count
 
 
 def _handed_back(why: str) -> str:

@@ -8,7 +8,8 @@ import time
 from contextlib import suppress
 
 from inbox._api.records import MAX_PIECE_BYTES, AgentSession, added
-from inbox._crew.work.shared import Shared
+from inbox._crew.work.base import Base
+from inbox._crew.work.outcome import Outcome
 from inbox._errors import InboxError
 from inbox._model import ClaimResult, Usage
 
@@ -21,12 +22,13 @@ _NOTHING = Usage(input_tokens=None, cached_tokens=None, output_tokens=None, cost
 class Recorder:
     """`add` and `note` may be called from any thread, and the rest only from the job's."""
 
-    def __init__(self, shared: Shared, claim: ClaimResult, session: AgentSession) -> None:
-        self._shared, self._claim = shared, claim
-        self.session = session
+    def __init__(self, base: Base, claim: ClaimResult) -> None:
+        self._base, self._claim = base, claim
+        self.session = AgentSession(session=None, briefed_through=0)
+        self._outcome: str | None = None
         # The usage of the starts that have ended, and of the one that runs.
         self._settled = self._running = self._stored = _NOTHING
-        self._began = self._flushed_at = self.heard_at = time.monotonic()
+        self._began = self._flushed_at = time.monotonic()
         self._lock = threading.Lock()
         self._decoders = {
             name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")
@@ -45,7 +47,6 @@ class Recorder:
 
     def _append(self, text: str) -> None:
         with self._lock:
-            self.heard_at = time.monotonic()
             self._at_line_start = text.endswith("\n") if text else self._at_line_start
             self._dropped += max(len(self._pending) + len(text) - _MOST_CHARACTERS, 0)
             self._pending = (self._pending + text)[-_MOST_CHARACTERS:]
@@ -55,6 +56,9 @@ class Recorder:
         self._running = _NOTHING if is_final else usage
         if is_final:
             self._settled = added(self._settled, usage)
+
+    def remember(self, session: str | None, briefed_through: int) -> None:
+        self.session = AgentSession(session=session, briefed_through=briefed_through if session else 0)
 
     def tick(self) -> bool:
         """Write what is new, if that is due and the database is there. Returns whether the tokens changed."""
@@ -66,11 +70,12 @@ class Recorder:
             self._flushed_at = time.monotonic()
         return self._stored != stored
 
-    def flush(self) -> None:
+    def flush(self, outcome: Outcome | None = None) -> None:
         """Write it all, before the thread's next step shows."""
+        self._outcome = outcome and outcome.value
         if not self._at_line_start:
             self._append("\n")
-        self._shared.patiently(self._write)
+        self._base.patiently(self._write)
 
     def _usage(self) -> Usage:
         return Usage(**{**added(self._settled, self._running).to_dict(), "seconds": 0})
@@ -81,11 +86,12 @@ class Recorder:
         data = text.replace("\0", "\ufffd").encode(errors="replace")
         gap = "\n[...]\n" if dropped or len(data) > _MOST_CHARACTERS else ""
         usage = self._usage()
-        self._shared.session.record_attempt(
+        self._base.session.record_attempt(
             self._claim.thread.thread_id,
             self._claim.event_id,
             usage=Usage(**{**usage.to_dict(), "seconds": time.monotonic() - self._began}),
             log=text and self._heading + gap + data[-_MOST_CHARACTERS:].decode(errors="ignore"),
+            outcome=self._outcome,
             **self.session.to_dict(),
         )
         self._stored = usage

@@ -7,22 +7,24 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.records import Outlook
 from inbox._api.session import Session
+from inbox._clones.clones import Closed
+from inbox._crew.events import News, Tell, Tone
+from inbox._crew.service import Service
+from inbox._crew.settings import Settings
+from inbox._crew.site import Site
+from inbox._crew.work.base import Base
 from inbox._crew.work.budget import Budget
-from inbox._crew.work.job import LOST, Job
-from inbox._crew.work.lease import CLAIM_ENDED
-from inbox._crew.work.leftovers import Leftovers
-from inbox._crew.work.outage import Outage
-from inbox._crew.work.settings import Settings
-from inbox._crew.work.shared import Shared
+from inbox._crew.work.claim import CLAIM_ENDED
+from inbox._crew.work.job import Job
+from inbox._crew.work.outage import Outage, Streak
 from inbox._errors import InboxError, NoMatchingWork
-from inbox._model import OUTPUT_BUDGET_BYTES, ClaimResult, Record
-from inbox._text.answers import warning_text
-from inbox._text.safe import line
+from inbox._model import CLOSED, OUTPUT_BUDGET_BYTES, ClaimResult, Record
 
 _CHECK_IN_SECONDS = 30.0
 # How often a runner that only waits for its last commands looks for new work.
@@ -32,38 +34,46 @@ _HELD_SECONDS = 1.0
 
 
 class RunnerResult(Record):
-    """`reason` is `idle`, `dismissed`, `stopped`, `budget` or `outage`. `counts` has claims by outcome."""
+    """`reason` is `idle`, `dismissed`, `stopped`, `budget`, `outage` or `broken`.
+
+    `counts` has its claims, by what became of their threads.
+    """
 
     agent: str
     reason: str
     counts: dict[str, int]
 
 
-class Runner:
-    """Works in threads of its own, so that a program can hold several. It installs no signal handlers."""
-
+class Runner(Service):
     def __init__(
-        self, inbox: Inbox, settings: Settings, say: Callable[[str], None], name: str | None = None
+        self, inbox: Inbox, settings: Settings, tell: Tell, name: str | None = None, site: Site | None = None
     ) -> None:
-        """Raises `InvalidInput` if it could not work. `say` gets each line of its log, from any thread."""
+        """Raises `InvalidInput` if it could not work."""
+        super().__init__(tell)
         # On a server, the name is the token's.
         name = name or (inbox.agent if is_server(inbox.db) else None) or f"runner-{os.urandom(3).hex()}"
-        self._shared = shared = Shared(Session(inbox, agent=name, is_runner=True), settings, say)
-        self.name = shared.inbox.agent or name
-        self._waiter = Session(shared.inbox)
+        self._session, self._settings, self._pools = (
+            Session(inbox, agent=name),
+            settings,
+            list(settings.pools),
+        )
+        self._base = base = Base(self, self._session, settings, site)
+        self.name = self._session.agent or name
+        self._waiter = Session(self._session)
         # The claim's own brief is not used, so it is kept small, and marks nothing read.
-        self._claimer = Session(shared.inbox, deferred=True, budget=OUTPUT_BUDGET_BYTES)
-        self._outage, self._budget, self._leftovers = Outage(shared), Budget(shared), Leftovers(shared)
-        self._ended, self._changed = threading.Event(), threading.Condition()
+        self._claimer = Session(self._session, deferred=True, budget=OUTPUT_BUDGET_BYTES)
+        self._outage, self._streak, self._budget = Outage(base), Streak(settings.max_failures), Budget(base)
+        self._changed, self._sweeping = threading.Condition(), threading.Lock()
         self._jobs: dict[Job, threading.Thread] = {}
         self._latest: dict[str, threading.Thread] = {}
         self._checked_in_at = 0.0
+        self._told: set[str] = set()
         self._paused: set[str] = set()
-        self._check_in()
-        self._warned: set[str] = set()
-        self.counts = dict.fromkeys(["done", "failed", "retried", "released", LOST], 0)
-        self.reason = "stopped"
-        self.fault: Exception | None = None
+        self.counts = dict.fromkeys(["done", "failed", "retried", "released", "lost"], 0)
+
+    def try_out(self, stop: Callable[[], object] = lambda: False) -> None:
+        """Raises `InvalidInput` if its program cannot work."""
+        self._base.program.try_out(self._base.open_site, stop)
 
     @property
     def has_spent_budget(self) -> bool:
@@ -71,174 +81,168 @@ class Runner:
 
     def is_working_for(self, run: str) -> bool:
         with self._changed:
-            return any(job.run == run and not job.is_blocked for job in self._jobs)
-
-    def start(self, on_end: Callable[[], None] = lambda: None) -> None:
-        threading.Thread(target=self._run, args=[on_end], daemon=True).start()
-
-    def wait(self, seconds: float | None = None) -> bool:
-        """Returns whether the runner has ended."""
-        return self._ended.wait(seconds)
+            return any(job.claim.thread.run_id == run and not job.claim.state.paused for job in self._jobs)
 
     def result(self) -> RunnerResult:
-        """Waits for the runner's end. Raises the fault that ended it, if one did."""
-        self.wait()
-        if self.fault:
-            raise self.fault
+        self.join()
         return RunnerResult(agent=self.name, reason=self.reason, counts=self.counts)
 
-    def stop(self, fault: Exception | None = None) -> None:
-        """End the commands and hand their threads back. Safe from any thread."""
+    def _wake(self) -> None:
         with self._changed:
-            self.fault = self.fault or fault
-            self._shared.stopping.set()
             self._waiter.close()
             for job in self._jobs:
-                job.wake()
+                job.claim.wake()
             self._changed.notify_all()
-
-    def hurry(self) -> None:
-        """Stop, and wait neither for the commands nor for the database."""
-        self._shared.hurry.set()
-        self.stop()
-
-    def _run(self, on_end: Callable[[], None]) -> None:
-        shared = self._shared
-        try:
-            self._dispatch()
-        except Exception as error:
-            if not (isinstance(error, InboxError) and shared.stopping.is_set()):
-                self.stop(error)
-        finally:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._jobs)
-            for thread in (each.thread for each in self._outage.given_back):
-                outcome = "failed" if thread.attempts >= thread.max_attempts else "retried"
-                if self.counts[outcome]:
-                    self.counts[outcome] -= 1
-                    self.counts["released"] += 1
-            if not shared.stopping.is_set():
-                self._leftovers.sweep()
-            shared.hurry.set()  # what follows only tidies `status`
-            with suppress(InboxError):
-                if not self.fault:
-                    shared.session.check_in(shared.settings.pools, 0)
-                if self._outage.is_on and not self._outage.gave_up:
-                    self._outage.withdraw()
-            self._ended.set()
-            on_end()
 
     def _notify(self) -> None:
         with self._changed:
             self._changed.notify_all()
 
+    def _serve(self) -> None:
+        try:
+            self._dispatch()
+        except Exception as error:
+            if not (isinstance(error, InboxError) and self.stopping.is_set()):
+                self.stop(error)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._jobs)
+        if self.reason == "broken":
+            self._give_back_streak()
+        if not self.hurrying.is_set():
+            self._sweep()
+        self.hurrying.set()  # what follows only tidies `status`
+        with suppress(InboxError):
+            if not self.fault:
+                self._session.check_in(self._pools, 0)
+            if self._outage.is_on and not self._outage.gave_up:
+                self._outage.withdraw()
+
     def _has_free_slot(self) -> bool:
-        settings = self._shared.settings
-        # Without worktrees, a thread that waits for an answer still has the runner's folder to itself.
-        blocked = (
-            sum(job.is_blocked for job in self._jobs) if settings.unattended and settings.worktree else 0
-        )
-        return len(self._jobs) < settings.concurrency + min(blocked, settings.concurrency)
+        most = self._settings.concurrency
+        # Without a clone, a thread that waits for an answer still has the runner's folder to itself.
+        blocked = sum(job.claim.state.paused and job.has_clone for job in self._jobs)
+        return len(self._jobs) < most + min(blocked, most)
 
     def _dispatch(self) -> None:
-        shared = self._shared
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._has_free_slot() or shared.stopping.is_set())
+                self._changed.wait_for(lambda: self._has_free_slot() or self.stopping.is_set())
                 # Taken before looking: a job that ends meanwhile may have put its thread back.
                 running = len(self._jobs)
-            if shared.stopping.is_set():
+            if self.stopping.is_set():
                 return
-            state = shared.patiently(self._look, lambda: not shared.stopping.is_set())
-            if shared.stopping.is_set():
+            state, thread_id = self.until_stopped(self._look)
+            if self.stopping.is_set():
                 return
             if state == "ready":
-                self._take()
+                self._take(thread_id)
             elif state is not None:
                 if state != "held" and not running:
                     self.reason = state
                     return
                 with self._changed:
-                    if len(self._jobs) == running and not shared.stopping.is_set():
+                    if len(self._jobs) == running and not self.stopping.is_set():
                         self._changed.wait(_HELD_SECONDS if state == "held" else _LINGER_SECONDS)
 
     def _check_in(self) -> None:
-        paused = set(self._waiter.check_in(self._shared.settings.pools, 2 * _CHECK_IN_SECONDS))
+        paused = set(self._waiter.check_in(self._pools, 2 * _CHECK_IN_SECONDS))
         for summary in paused - self._paused:
-            self._shared.say(f"waits for `inbox resume`: {line(summary)}")
-        self._paused = paused
-        self._checked_in_at = time.monotonic()
+            self.tell(News(f"waits for `inbox resume`: {summary}"))
+        self._paused, self._checked_in_at = paused, time.monotonic()
 
-    def _look(self) -> str | None:
-        """Returns `ready`, `held`, a reason to end, or None to look again."""
-        settings, outage, budget = self._shared.settings, self._outage, self._budget
-        if outage.gave_up:
-            return "outage"
-        if time.monotonic() - self._checked_in_at >= _CHECK_IN_SECONDS:
+    def _sweep(self) -> None:
+        def closed(thread_ids: list[str]) -> dict[str, Closed]:
+            return {each: Closed(landed) for each, landed in self._session.closed_threads(thread_ids).items()}
+
+        if site := self._base.open_site:
+            with self._sweeping, suppress(InboxError, OSError):  # `prune` gets what is left
+                for kept in site.clones.sweep(closed):
+                    self.tell(News(f"{kept.path} is kept: it has {kept.holds}"))
+
+    def _look(self) -> tuple[str | None, str | None]:
+        """Returns `ready`, `held`, a reason to end, or None to look again; and any thread to take."""
+        settings, outage, budget = self._settings, self._outage, self._budget
+        if time.monotonic() - self._checked_in_at >= _CHECK_IN_SECONDS or not self._checked_in_at:
             self._check_in()
-            self._leftovers.sweep()
+            self._sweep()
         waits_begun = outage.waits_begun
         try:
-            # Other pools spend the same budget, and that wakes nobody here.
-            seconds = 2 * _HELD_SECONDS if budget.is_set else _CHECK_IN_SECONDS
-            outlook: Outlook | None = self._waiter.wait_for_work(settings.pools, settings.until_idle, seconds)
+            # Other pools spend the same budget, and a job may meet an outage, and neither wakes anybody here.
+            seconds = 2 * _HELD_SECONDS if budget.is_set or self._jobs else _CHECK_IN_SECONDS
+            is_over = outage.gave_up or self._streak.is_too_long
+            outlook: Outlook | None = self._waiter.wait_for_work(
+                self._pools, settings.until_idle, 0 if is_over else seconds
+            )
         except NoMatchingWork:
             outlook = None
+        if outage.gave_up or self._streak.is_too_long:
+            return "outage" if outage.gave_up else "broken", None
         if outlook and outlook.state != "ready":
-            return outlook.state
+            return outlook.state, None
         budget.refresh()
         if budget.spent:
             budget.report(is_work_ready=outlook is not None)
-            return "budget" if settings.until_idle else "held"
+            return "budget" if settings.until_idle else "held", None
         if outlook is None:
-            return None
-        if "budget" in outlook.paused_for and "budget" not in self._warned:
-            self._warned.add("budget")  # once, since a runner with a smaller budget may say so again
-            self._waiter.resume_runner(settings.pools, "budget")
+            return None, None
+        if "budget" in outlook.paused_for and "budget" not in self._told:
+            self._told.add("budget")  # once, since a runner with a smaller budget may say so again
+            self._waiter.resume_runner(self._pools, "budget")
         outage.observe("outage" in outlook.paused_for, waits_begun)
-        return "ready" if outage.admits() else "held"
+        return "ready" if outage.admits() else "held", outlook.thread_id
 
-    def _take(self) -> None:
-        shared, settings, key = self._shared, self._shared.settings, os.urandom(16).hex()
+    def _give_back_streak(self) -> None:
+        claims, why = (
+            self._streak.claims,
+            "Its failed attempt was given back: the runner's program fails on every thread.",
+        )
+        for claim in claims:
+            thread = claim.thread
+            if self.patiently(
+                partial(self._session.give_back_attempt, thread.thread_id, claim.event_id, why)
+            ):
+                self.counts["failed" if thread.attempts >= thread.max_attempts else "retried"] -= 1
+                self.counts["released"] += 1
+        program, threads = self._base.program.name, len({each.thread.thread_id for each in claims})
+        what = f"{program} failed on {threads} threads in a row in the same words, so its runner stops"
+        self.tell(News(f"{what}. Those attempts were given back.", Tone.BAD, output=self._streak.words or ""))
 
-        def claim(thread_id: str | None) -> ClaimResult:
-            return shared.patiently(
+    def _take(self, thread_id: str | None) -> None:
+        settings, key = self._settings, os.urandom(16).hex()
+        try:
+            taken = self.patiently(
                 lambda: self._claimer.claim(
-                    thread_id, pool=settings.pools, lease_seconds=settings.lease_seconds, idempotency_key=key
+                    thread_id, pool=self._pools, lease_seconds=settings.lease_seconds, idempotency_key=key
                 )
             )
-
-        taken, failed = None, list(self._outage.failed)
-        if failed:
-            # The threads that have just failed may be bad themselves, so another makes the trial.
-            with suppress(*CLAIM_ENDED, NoMatchingWork):
-                taken = claim(shared.patiently(lambda: shared.session.thread_to_try(settings.pools, failed)))
-        try:
-            taken = taken or claim(None)
         except NoMatchingWork:
             return  # someone else was quicker
+        except CLAIM_ENDED:
+            if thread_id is None:
+                raise
+            return
         for warning in taken.warnings:
-            if warning.code not in self._warned:
-                self._warned.add(warning.code)
-                shared.say(warning_text(warning.to_dict()))
+            if warning.code not in self._told:
+                self._told.add(warning.code)
+                self.tell(News(warning.message, Tone.WARNING))
         self._begin(taken)
 
     def _begin(self, claim: ClaimResult) -> None:
         self._outage.started(claim)
-        job = Job(self._shared, claim, self._outage, self._budget, self._notify)
+        job = Job(self._base, claim, self._outage, self._streak, self._budget, self._notify)
         thread_id = claim.thread.thread_id
 
         def work(earlier: threading.Thread | None) -> None:
-            outcome = None
+            count = None
             try:
-                outcome = job.work(earlier)
-                if job.tree_left:
-                    self._leftovers.note(claim, job.tree_left)
+                count = job.work(earlier)
+                if job.has_clone and job.claim.state.status in CLOSED:
+                    self._sweep()
             except Exception as error:
                 self.stop(error)
             with self._changed:
-                if outcome:
-                    self.counts[outcome] = self.counts.get(outcome, 0) + 1
+                if count:
+                    self.counts[count] = self.counts.get(count, 0) + 1
                 if self._jobs.pop(job) is self._latest[thread_id]:
                     del self._latest[thread_id]
                 self._changed.notify_all()

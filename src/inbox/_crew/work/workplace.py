@@ -1,130 +1,151 @@
-"""The folder in which one claim's commands run: a worktree, or else the runner's own."""
+"""Where one claim's commands run, and how their work gets from there to a hand-in."""
 
 from __future__ import annotations
 
 import os
+import shutil
+import sysconfig
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from inbox._crew.work.outage import Unavailable
-from inbox._crew.work.shared import Shared
-from inbox._git.changes import uncommitted
-from inbox._git.command import GitFailed, git, without_repository
-from inbox._git.repository import commit_message
-from inbox._model import ClaimResult
-from inbox._text.safe import line
-from inbox._workspace.worktree import as_worktree_failure
-from inbox._workspace.worktrees import Start, Worktree, WorktreeFailed
+from inbox._access.channel import Channel
+from inbox._api.records import Assignment
+from inbox._clones.clone import Clone
+from inbox._crew.check import Subject, Supervisor
+from inbox._crew.events import News, Tone
+from inbox._crew.presets import Preset
+from inbox._crew.work.base import Base
+from inbox._crew.work.claim import Claim
+from inbox._crew.work.outcome import Outcome
+from inbox._crew.work.recorder import Recorder
+from inbox._exec.environment import inherited
+from inbox._exec.output import storable, with_last_line
+from inbox._exec.process import Launch
+from inbox._exec.sandbox import Reach, Role
+from inbox._git.files import checkout_root
+from inbox._model import Checkout
+from inbox._results import Check
 
-_PUSH_TRIES = 3
-_SUBJECT_BYTES = 1000
-_FRESH_SECONDS = 0.5
+
+class TurnedDown(Exception):
+    """The work cannot be handed in as it is, which spends the attempt.
+
+    `body` is Markdown unless `printed`.
+    """
+
+    def __init__(self, outcome: Outcome, summary: str, body: str = "", printed: bool = False) -> None:
+        self.outcome = outcome
+        self.content = {"summary": storable(summary), "body": storable(body), "printed": printed}
 
 
-@contextmanager
-def as_unavailable() -> Iterator[None]:
-    """What goes wrong with git for every thread alike is the runner's trouble."""
-    try:
-        yield
-    except WorktreeFailed:
-        raise
-    except GitFailed as error:
-        raise Unavailable(f"{error.message}. {error.hint}", is_set_up=True) from None
+@dataclass(frozen=True)
+class Delivery:
+    """What goes along with a result. Without a `checkout`, that of the runner's own folder does."""
+
+    checkout: Checkout | None = None
+    # By kind.
+    findings: dict[str, str] = field(default_factory=dict)
+
+
+def require_pass(check: Check) -> None:
+    if not check.has_passed:
+        which = "The task's own check" if check.kind == "own" else "The check"
+        summary = f"{which} failed. {with_last_line(check.cause, check.output or '')}"
+        raise TurnedDown(Outcome.CHECK_FAILED, summary, f"$ {check.command}\n{check.output}", printed=True)
 
 
 class Workplace:
-    def __init__(self, shared: Shared, claim: ClaimResult) -> None:
-        self._shared, self._thread = shared, claim.thread
-        self.tree: Worktree | None = None
-        self.base: str | None = None
-        self._seen_empty_at: float | None = None
-        self.is_review = self.has_earlier_work = claim.thread.step == "review"
+    """The runner's own folder, where the command is the user's own program. A clone is a subclass."""
 
-    @property
-    def runner_commits(self) -> bool:
-        """Whether what the command leaves is committed for it."""
-        preset, has_steps = self._shared.preset, self._thread.round is not None
-        return (
-            bool(self.tree) and not self.is_review and (has_steps or bool(preset and not preset.can_commit))
+    # Sentences for the brief.
+    notes: list[str]
+    # Whether what the command leaves is taken as its work, and so need not be committed.
+    keeps_work = False
+    # Whether an agent's session outlasts the attempt.
+    keeps_sessions = True
+    base_commit: str | None = None
+    clone: Clone | None = None
+
+    def __init__(self, base: Base, claim: Claim, recorder: Recorder, assignment: Assignment) -> None:
+        self._base, self._claim, self._recorder, self._assignment = base, claim, recorder, assignment
+        thread = claim.thread
+        self._about = Subject([thread.thread_id], thread.run_id, thread.land)
+        self.notes = []
+        # The set-up and the check have the command's limits of time.
+        self._execute = Supervisor(
+            base.settings.task_timeout_seconds,
+            self._must_stop,
+            base.service.hurrying,
+            claim.guard,
+            recorder.add,
+            base.program.idle_seconds,
         )
 
-    @property
-    def folder(self) -> str | None:
-        return self.tree.folder if self.tree else None
+    def _must_stop(self) -> bool:
+        self._recorder.tick()
+        return self._claim.is_interrupted()
+
+    def _warn(self, text: str) -> None:
+        self._base.tell(News(text, Tone.WARNING, self._claim.thread))
 
     def open(self, stack: ExitStack) -> None:
-        shared, thread, settings = self._shared, self._thread, self._shared.settings
-        if self.is_review:
-            if settings.worktree and thread.commit:
-                self.tree = stack.enter_context(shared.worktrees.for_review(thread.thread_id, thread.commit))
-        # Work that lands always gets one, or its commits would go straight onto the runner's own branch.
-        elif settings.worktree or thread.land:
-            origins = shared.patiently(lambda: shared.session.work_origins(thread.thread_id))
-            start = Start(
-                land=thread.land,
-                dependencies={} if settings.from_head else origins.dependencies,
-                resume=None if settings.from_head and thread.round is None else origins.resume,
-            )
-            self.tree = stack.enter_context(
-                shared.worktrees.for_work(thread.thread_id, start, shared.stopping)
-            )
-            self.base = self.tree.base or origins.base
-            self.has_earlier_work = origins.resume is not None
-            if shared.preset:
-                shared.preset.tidy(self.tree.folder)
+        """Make it ready for the command, until `stack` is closed."""
 
-    def blamed(self) -> AbstractContextManager[None]:
-        """Within it, a failure of git is this worktree's alone."""
-        return as_worktree_failure(self.tree.linked.path) if self.tree else nullcontext()
+    def save(self) -> None:
+        """Make what the command has left safe, once it has ended."""
 
-    def tidy(self) -> None:
-        """Clear away what a command that has ended leaves in the way."""
-        if self.tree:
-            self.tree.after_command()
-            if self._shared.preset:
-                self._shared.preset.tidy(self.tree.folder)
-
-    def environment(self, env: dict[str, str]) -> dict[str, str]:
-        """The variables for a program that is about to start here."""
-        self._seen_empty_at = None
-        return {**without_repository(env), "PWD": self.tree.folder} if self.tree else env
-
-    def has_uncommitted_work(self) -> bool:
-        """Whether work lies here that no branch has. Ask once the claim's programs have all ended."""
-        if not self.tree or self.is_review:
-            return False
-        holds = self.tree.linked.holds()
-        self._seen_empty_at = None if holds else time.monotonic()
-        return holds == "uncommitted"
-
-    def remove(self, landed_commit: str | None) -> str | None:
-        """Remove the worktree of a closed thread. Returns what keeps it, if anything."""
-        assert self.tree is not None
-        # In a new worktree git reads every file for each look, so one that is still fresh is not repeated.
-        is_fresh = self._seen_empty_at and time.monotonic() - self._seen_empty_at < _FRESH_SECONDS
-        if is_fresh and not landed_commit and self.tree.linked.delete():
+    def deliver(self, account: str, no_changes: bool) -> Delivery | None:
+        """Raises `TurnedDown` unless the work may be handed in. Returns None if it is too late to tell."""
+        if (shell := self._base.settings.check) is None:
+            return Delivery()
+        if self._claim.state.ended:
             return None
-        return self.tree.remove(landed_commit)
+        began, env = time.monotonic(), {**inherited(), "INBOX_THREAD": self._claim.thread.thread_id}
+        folder = checkout_root(os.getcwd()) if shell.from_file else None
+        finished = self._execute(Launch(shell.command, folder, env), shell.command)
+        require_pass(self._base.checker.record(finished, None, shell.command, "work", self._about, began))
+        return Delivery()
 
-    def commit(self) -> None:
-        if self.tree and self.runner_commits:
-            subject = line(self._thread.subject, _SUBJECT_BYTES)
-            self.tree.commit_leftovers(commit_message(subject, f"Thread: {self._thread.thread_id}"))
+    @contextmanager
+    def launch(self, agent: Preset | None, cap_usd: float | None) -> Iterator[Launch]:
+        """How to start the command, and its way to the inbox for as long as it runs."""
+        program, role = self._base.program, {"INBOX_ROLE": self._assignment.role}
+        if self.clone is None and agent is None:
+            yield self._with_the_inbox([program.path(), *program.words()[1:]], role)
+            return
+        with ExitStack() as stack:
+            parent = self.clone.place.admin if self.clone else None
+            folder = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-", dir=parent)), "channel"
+            )
+            channel = stack.enter_context(Channel(self._base.session, self._claim.taken, folder))
+            words = [program.path(), *program.words(agent, (str(folder),), cap_usd)[1:]]
+            reach = Reach(write=(folder,), env={**channel.environment, **role})
+            if agent:
+                reach |= stack.enter_context(agent.reach(self.clone))
+            if self.clone:
+                launch = self.clone.launch(words, Role.AGENT, reach)
+            else:
+                launch = Launch(words, None, {**inherited(), **reach.env})
+            yield replace(launch, env=_with_inbox_on_path(launch.env or {}))
 
-    def undo_check(self) -> None:
-        """All the work was committed before the check, so whatever has changed since is the check's."""
-        if self.tree and self.runner_commits and uncommitted(self.tree.path):
-            git(self.tree.path, "reset", "--quiet", "--hard")
-            for path in uncommitted(self.tree.path):
-                with suppress(OSError):
-                    os.unlink(os.path.join(self.tree.path, path))
+    def _with_the_inbox(self, words: list[str], more: dict[str, str]) -> Launch:
+        base, claim = self._base, self._claim
+        access = base.patiently(lambda: base.session.command_environment(claim.taken))
+        own = {"INBOX_AGENT": claim.taken.lease.agent, "INBOX_THREAD": claim.thread.thread_id}
+        env = {**os.environ, **access, **own, "INBOX_LEASE_TOKEN": claim.token, **more}
+        env.pop("INBOX_NOTIFY_URLS", None)  # they hold secrets
+        # A command that prints its environment must not publish the database's password or a token.
+        hide = {env["INBOX_DB"]: base.session.db, **({t: "***"} if (t := env.get("INBOX_TOKEN")) else {})}
+        return Launch(words, None, _with_inbox_on_path(env), hide)
 
-    def publish(self) -> None:
-        for tries_left in reversed(range(_PUSH_TRIES)):
-            try:
-                return self.tree.publish() if self.tree else None
-            except GitFailed:
-                if not tries_left or self._shared.stopping.wait(1):
-                    raise
-        return None
+
+def _with_inbox_on_path(env: dict[str, str]) -> dict[str, str]:
+    path = env.get("PATH", os.defpath)
+    if shutil.which("inbox", path=path):
+        return env
+    return {**env, "PATH": os.pathsep.join([path, sysconfig.get_path("scripts")])}

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from inbox._rules.code import land_queue as land_queue
     from inbox._rules.code import logs as logs
     from inbox._rules.code import pause as pause
+    from inbox._rules.code import plan as plan
     from inbox._rules.code import review as review
     from inbox._rules.code import runner as runner
+    from inbox._rules.code import runs as runs
     from inbox._rules.code import usage as usage
 else:
     __getattr__ = on_first_use(__name__)

@@ -8,6 +8,7 @@ from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, as_json
+from inbox._core.tasks import run_of, task_of
 from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
@@ -22,15 +23,9 @@ if TYPE_CHECKING:
 
 # Far above any real figure, and low enough that no sum overflows.
 _MOST_USED = 10**13
+# The outcomes that are no fault of the thread, and so spend no attempt.
+_UNSPENT = ("unavailable", "over_budget", "stopped", "lapsed", "lost")
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
-
-
-class Origins(Record):
-    """The commits that a thread's worktree should hold: its dependencies' by thread id, and its own last."""
-
-    dependencies: dict[str, str]
-    resume: str | None
-    base: str | None
 
 
 class AgentSession(Record):
@@ -40,27 +35,48 @@ class AgentSession(Record):
     briefed_through: int
 
 
-def work_origins(context: Context, thread: str) -> Origins:
-    thread_id = values.label(thread, "thread")
+class Assignment(AgentSession):
+    """What an attempt is for, and what it starts from."""
 
-    def look(view: View) -> Origins:
-        thread = view.thread(thread_id)
-        needed = view.all(
-            "SELECT t.thread_id, COALESCE(t.landed_commit, m.git_commit) AS head FROM dependencies d "
-            "JOIN threads t ON t.thread_id = d.depends_on JOIN messages m ON m.event_id = t.result_event_id "
-            "WHERE d.thread_id = ? ORDER BY d.position",
-            (thread_id,),
-        )
-        resume = thread.pinned_commit
-        if thread.work_queue is None:
-            where = (
-                "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
-            )
-            resume = next((row["git_commit"] for row in view.heads(where, (thread_id,))), None)
-        commits = {row["thread_id"]: row["head"] for row in needed if row["head"]}
-        return Origins(dependencies=commits, resume=resume, base=thread.base_commit)
+    role: str
+    # The task's own check, and its run's.
+    check: str | None
+    run_check: str | None
+    # For each dependency that has not landed on the thread's branch, its commit.
+    dependencies: dict[str, str]
+    # The commit that the thread last handed in, and the base of its work.
+    resume: str | None
+    base: str | None
 
-    return context.read(look)
+
+def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
+    task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id)
+    needed = view.all(
+        "SELECT t.thread_id, COALESCE(t.landed_commit, m.git_commit) AS head FROM dependencies d "
+        "JOIN threads t ON t.thread_id = d.depends_on JOIN messages m ON m.event_id = t.result_event_id "
+        "WHERE d.thread_id = ? AND COALESCE(t.land_branch, '') <> ? ORDER BY d.position",
+        (thread.thread_id, thread.land_branch or " "),
+    )
+    resume = thread.pinned_commit
+    if thread.work_queue is None:
+        where = "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
+        resume = next((row["git_commit"] for row in view.heads(where, (thread.thread_id,))), None)
+    return Assignment(
+        **session,
+        role="review" if thread.step == "review" else "work" if task["role"] == "revert" else task["role"],
+        check=task["check_command"],
+        run_check=run["check_command"] if run else None,
+        dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
+        resume=resume,
+        base=thread.base_commit,
+    )
+
+
+def _is_last_chance(thread: ThreadRow) -> bool:
+    """Whether this is the last attempt, or the start of the last round, after others that came to nothing."""
+    return 1 < thread.attempts == thread.max_attempts or (
+        thread.attempts == 1 < thread.round == thread.max_rounds
+    )
 
 
 def begin_attempt(
@@ -73,8 +89,8 @@ def begin_attempt(
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
     check: str | None = None,
-) -> AgentSession:
-    """Open the record of the caller's claim. Returns the session that the same preset left at this step."""
+) -> Assignment:
+    """Make the caller's claim a runner's, and open its record. Call it again once the base is known."""
     thread_id, token = values.label(thread, "thread"), values.label(lease_token, "lease_token")
     preset, base = values.optional_label(preset, "preset"), values.optional_label(base_commit, "base_commit")
     terms = {
@@ -83,25 +99,28 @@ def begin_attempt(
         "check_command": None if check is None else values.text(check, "check", 1 << 16),
     }
 
-    def begin(change: Change) -> AgentSession:
+    def begin(change: Change) -> Assignment:
         thread = change.thread(thread_id)
         transitions.require_lease(change, thread, token)
-        if thread.step == "work":
+        thread.by_runner = 1
+        if base and thread.step == "work":
             thread.base_commit = base
         last = change.one(
             "SELECT * FROM attempts WHERE thread_id = ? AND step = ? ORDER BY event_id DESC LIMIT 1",
             (thread_id, thread.step),
         )
         kept: Row = {"session": None, "briefed_through": 0}
-        if last and last["preset"] == preset:
+        # A session that has got nowhere so far gives way to a fresh one, which is told what was tried.
+        if last and last["preset"] == preset and (last["outcome"] in _UNSPENT or not _is_last_chance(thread)):
             kept = {column: last[column] for column in kept}
         if not last or last["event_id"] != thread.claim_event_id:
             row = {"event_id": thread.claim_event_id, "thread_id": thread_id, "agent": change.agent, **kept}
             row |= {"step": thread.step, "preset": preset, "started_at": change.now, "updated_at": change.now}
             change.run(*insert_statement("attempts", {**row, **terms, "milliseconds": 0, "given_back": 0}))
-        return AgentSession(**kept)
+        return _assignment(change, thread, kept)
 
-    return context.write(begin, durable=False)
+    # Durable, since if a crash undid `by_runner` the command could skip the check.
+    return context.write(begin)
 
 
 def _since(view: View, attempt: Row, *event_types: str) -> bool:
@@ -133,6 +152,7 @@ def record_attempt(
     log: str = "",
     session: str | None = None,
     briefed_through: int = 0,
+    outcome: str | None = None,
 ) -> None:
     """Store an attempt's usage so far, and add to its log. It needs no lease: lost work has a cost too."""
     thread_id, claimed = values.label(thread, "thread"), values.event_cursor(claim_event_id)
@@ -143,6 +163,7 @@ def record_attempt(
         "milliseconds": _whole(getattr(usage, "seconds", None), "seconds", 1000) or 0,
         "session": None if session is None else values.text(session, "the session"),
         "briefed_through": values.event_cursor(briefed_through) or 0,
+        "outcome": values.optional_label(outcome, "outcome"),
     }
 
     def record(change: Change) -> None:
@@ -174,7 +195,7 @@ def release_quietly(context: Context, thread: str, *, lease_token: str, summary:
 
 
 def give_back_attempt(context: Context, thread: str, claim_event_id: int, summary: str) -> bool:
-    """Undo the caller's failed attempt, which an outage caused. False if that no longer counts anyway.
+    """Undo the caller's attempt, for which its thread was not to blame. False if that no longer counts.
 
     A thread that the attempt closed is pending again.
     """
@@ -204,5 +225,11 @@ def give_back_attempt(context: Context, thread: str, claim_event_id: int, summar
 def _still_counts(view: View, thread: ThreadRow, attempt: Row) -> bool:
     is_over = thread.status in CLOSED and thread.status != "failed"
     began_afresh = _since(view, attempt, "reopened", "handed_in", "approved", "rejected")
+    query = (
+        "SELECT 1 AS found FROM events WHERE thread_id = ? AND event_id > ? AND type = 'claimed' AND "
+        "agent <> ?"
+    )
+    if view.one(query, (attempt["thread_id"], attempt["event_id"], attempt["agent"])):
+        return False
     spent = thread.attempts - (thread.holder is not None)
     return spent > 0 and thread.step == attempt["step"] and not (is_over or began_afresh)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from inbox._core import cursors
 from inbox._core.budget import cut
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow
+from inbox._core.rows import ThreadRow, status_of
+from inbox._core.tasks import run_of, task_of
 from inbox._core.view import View
 from inbox._errors import InvalidInput
 from inbox._input import values
@@ -15,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._store import Row
 
+_MOST_OTHERS = 50
 _FAILURES = ("retry", "expired", "failed")
 # Events whose message asks nothing of the worker.
 _BOOKKEEPING = ("notice", "review_wanted", "released", "given_back", "ready", "cannot_start", "reassigned")
@@ -44,7 +46,31 @@ class Needed(Record):
     size: int
 
 
+class Sibling(Record):
+    key: str | None
+    subject: str
+    status: str
+
+
+class Surroundings(Record):
+    """What the plan says around a task, and the checks that judge it.
+
+    `others` are the nearest in the plan.
+    """
+
+    role: str
+    source: str | None
+    goal: str | None
+    criteria: list[str]
+    context: list[str]
+    check: str | None
+    run_check: str | None
+    others: list[Sibling]
+    more_others: bool
+
+
 class Outline(Record):
+    surroundings: Surroundings
     thread: Thread
     entries: list[BriefEntry]
     dependencies: list[Needed]
@@ -69,12 +95,38 @@ def brief_outline(context: Context, thread: str) -> Outline:
         )
         return Outline(
             thread=view.record(thread),
+            surroundings=_surroundings(view, thread, context.sees_everything),
             entries=_entries(view, thread, new),
             dependencies=[Needed(**row) for row in needed],
             last_event_id=view.last_event_id,
         )
 
     return context.read(look)
+
+
+def _surroundings(view: View, thread: ThreadRow, sees_everything: bool) -> Surroundings:
+    task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id) or {}
+    query = (
+        "SELECT seq, task_key, substr(subject, 1, 200) AS subject, stage FROM threads "
+        "WHERE run_id = ? AND seq <> ? AND (? = 1 OR pool || '' = ? OR work_queue || '' = ?) "
+        "ORDER BY abs(seq - ?) LIMIT ?"
+    )
+    given = (int(sees_everything), thread.pool, thread.work_queue, thread.seq, _MOST_OTHERS + 1)
+    rows = view.all(query, (thread.run_id, thread.seq, *given)) if run else []
+    return Surroundings(
+        role=task["role"],
+        source=task["source"] or run.get("source"),
+        goal=run.get("goal"),
+        criteria=run["criteria"].split("\n") if run.get("criteria") else [],
+        context=[each for each in (run.get("context"), task["context"]) if each],
+        check=task["check_command"],
+        run_check=run.get("check_command"),
+        others=[
+            Sibling(key=row["task_key"], subject=row["subject"], status=status_of(row["stage"]))
+            for row in sorted(rows[:_MOST_OTHERS], key=lambda row: row["seq"])
+        ],
+        more_others=len(rows) > _MOST_OTHERS,
+    )
 
 
 def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[BriefEntry]:

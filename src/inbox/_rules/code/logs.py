@@ -5,6 +5,7 @@ from __future__ import annotations
 from inbox._core.rows import timestamp
 from inbox._input import values
 from inbox._results import Attempt, LogsResult
+from inbox._rules.code import checks
 from inbox._rules.code.usage import usage_record
 
 TYPE_CHECKING = False
@@ -43,10 +44,12 @@ def logs(context: Context, thread: str, *, after: int = 0) -> LogsResult:
                     preset=row["preset"],
                     started_at=timestamp(row["started_at"]),
                     running=thread.holder is not None and thread.claim_event_id == row["event_id"],
+                    outcome=row["outcome"],
                     usage=usage_record(row),
                 )
                 for row in reversed(attempts)
             ],
+            checks=checks.of_thread(view, thread_id),
             text=text,
             skipped=max(position - after - len(text.encode()), 0),
             position=position,

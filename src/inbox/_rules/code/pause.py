@@ -52,9 +52,14 @@ def resume(context: Context, *, pool: Many) -> PauseResult:
     def let_go(change: Change) -> PauseResult:
         standing, changed = pauses.active(change), []
         for name in pools:
-            held = [each for each in standing if each.scope != "branch" and name in each.name.split(",")]
+            # A spent budget stays spent.
+            held = [
+                each
+                for each in standing
+                if each.scope != "branch" and each.reason != "budget" and name in each.name.split(",")
+            ]
             for each in held:
-                pauses.end(change, each.scope, each.name)
+                pauses.end(change, each.scope, each.name, each.reason)
             if held:
                 changed.append(name)
             else:

@@ -5,25 +5,40 @@ from __future__ import annotations
 from inbox._core import cursors, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
+from inbox._core.paths import overlap
 from inbox._core.queues import Queues
-from inbox._core.rows import event_record, timestamp
+from inbox._core.rows import ThreadRow, event_record, timestamp
 from inbox._core.view import View, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._model import HELD, SYSTEM, Event, Record, Result
 from inbox._rules.code.pause import runner_name
+from inbox._rules.mail.done import own_done
 
 # The end of someone else's last thread wakes no queue, so a runner that waits for it has to look.
 _IDLE_POLL_SECONDS = 0.25
-_MOST_CANDIDATES = 500
+_MOST_CANDIDATES = 200
+_MOVING = ("ready", *HELD)
+_ACCOUNT_CHARACTERS = 16_000
 PRUNED = "pruned"
 
 
 class Outlook(Result):
-    """`state` is `ready`, `dismissed` or `idle`. `paused_for` has the reasons of the runner's own pauses."""
+    """`state` is `ready`, `dismissed` or `idle`. `paused_for` has the reasons of the runner's own pauses.
+
+    `thread_id` is the one to claim, if that may not be simply the next.
+    """
 
     state: str
     paused_for: list[str]
+    thread_id: str | None
+
+
+class Said(Record):
+    """A command's own `done`. `account` is the start of its text."""
+
+    account: str
+    no_changes: bool
 
 
 class ClaimState(Record):
@@ -37,8 +52,8 @@ class ClaimState(Record):
     paused: bool
     unseen: int
     finished: int
-    landed_commit: str | None
     last_event_id: int
+    said: Said | None = None
 
 
 def _queues(context: Context, pools: list[str]) -> Queues:
@@ -49,7 +64,11 @@ def wait_for_work(context: Context, pools: list[str], until_idle: bool, timeout_
     queues, wait = _queues(context, pools), Wait(context, values.timeout(timeout_seconds))
 
     def look(view: View) -> Outlook | None:
-        if queues.next_ready(view):
+        head = queues.next_ready(view)
+        chosen = _choice(view, head) if head and head.run_id and head.pool and head.step == "work" else head
+        if head and not chosen:
+            return None
+        if head:
             state = "ready"
         elif queues.is_dismissed(view):
             state = "dismissed"
@@ -63,7 +82,11 @@ def wait_for_work(context: Context, pools: list[str], until_idle: bool, timeout_
             "SELECT reason FROM pauses WHERE scope = 'runner' AND name = ?",
             (runner_name(queues.agent, queues.pools),),
         )
-        return Outlook(state=state, paused_for=[row["reason"] for row in own])
+        reasons, other = (
+            [row["reason"] for row in own],
+            chosen.thread_id if chosen and chosen is not head else None,
+        )
+        return Outlook(state=state, paused_for=reasons, thread_id=other)
 
     return wait.until(
         queues.topics(),
@@ -72,24 +95,51 @@ def wait_for_work(context: Context, pools: list[str], until_idle: bool, timeout_
     )
 
 
-def thread_to_try(context: Context, pools: list[str], failed: list[str]) -> str | None:
-    """A ready thread that is not among `failed`, or else the one with the most attempts left."""
-    queues, avoided = _queues(context, pools), set(values.labels(failed, "failed"))
+def _choice(view: View, head: ThreadRow) -> ThreadRow | None:
+    """Which of the ready tasks of a run that stand like `head` starts first, or None if all have to wait.
 
-    def look(view: View) -> str | None:
-        ready = view.all(
-            "SELECT thread_id, max_attempts - attempts AS attempts_left FROM threads WHERE stage = 'ready' "
-            f"AND (assigned_to = ? OR pool IN ({marks(queues.pools) or 'NULL'})) "
-            "ORDER BY priority DESC, seq LIMIT ?",
-            (queues.agent, *queues.pools, _MOST_CANDIDATES),
-        )
-        untried = [row for row in ready if row["thread_id"] not in avoided]
-        for row in untried + sorted(ready, key=lambda row: -row["attempts_left"]):
-            if not view.in_way_of(view.thread(row["thread_id"])):
-                return str(row["thread_id"])
-        return None
+    The longest chain goes first. Tasks whose paths overlap keep the plan's order while anything moves.
+    """
+    query = (
+        "SELECT t.thread_id, t.seq, t.paths FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id "
+        "WHERE t.run_id = ? AND t.stage = 'ready' AND t.step = 'work' AND t.pool || '' = ? AND "
+        "t.priority + 0 = ? "
+        "ORDER BY COALESCE(k.chain, 0) DESC, t.seq LIMIT ?"
+    )
+    ready = view.all(query, (head.run_id, head.pool, head.priority, _MOST_CANDIDATES))
+    for row in ready:
+        thread = view.thread(row["thread_id"])
+        if not (view.in_way_of(thread) or _would_overtake(view, thread)):
+            return thread
+    moving = (
+        f"SELECT 1 AS found FROM threads WHERE run_id = ? AND stage IN ({marks(_MOVING)}) AND (stage "
+        "<> 'ready' OR step <> 'work') LIMIT 1"
+    )
+    return None if len(ready) < _MOST_CANDIDATES and view.one(moving, (head.run_id, *_MOVING)) else head
 
-    return context.read(look)
+
+def _would_overtake(view: View, thread: ThreadRow) -> bool:
+    if not thread.paths or thread.holds_paths:
+        return False
+    earlier = view.all(
+        "SELECT paths FROM threads t WHERE run_id = ? AND stage IN ('ready', 'waiting') AND seq + 0 < ? "
+        "AND priority + 0 >= ? AND paths IS NOT NULL AND NOT EXISTS "
+        "(SELECT 1 FROM dependencies d WHERE d.thread_id = t.thread_id AND d.depends_on = ?)",
+        (thread.run_id, thread.seq, thread.priority, thread.thread_id),
+    )
+    patterns = {pattern for row in earlier for pattern in row["paths"].split("\n")}
+    return any(overlap(own, other) for own in thread.paths.split("\n") for other in patterns)
+
+
+def closed_threads(context: Context, thread_ids: list[str]) -> dict[str, str | None]:
+    """For each of the threads that is closed, the commit that it handed in if that has landed."""
+    wanted = values.labels(thread_ids, "thread_ids")
+    query = (
+        "SELECT thread_id, landed_commit, pinned_commit FROM threads WHERE thread_id IN ({}) AND "
+        "result_event_id > 0"
+    )
+    rows = context.read(lambda view: view.all_in(query, wanted))
+    return {row["thread_id"]: row["landed_commit"] and row["pinned_commit"] for row in rows}
 
 
 def check_in(context: Context, pools: list[str], waits_seconds: float) -> list[str]:
@@ -116,19 +166,26 @@ def claim_state(context: Context, thread: str, claim_event_id: int) -> ClaimStat
             f"SELECT * {since} AND status NOT IN ({marks(HELD)}) ORDER BY event_id LIMIT 1",
             (thread_id, claimed, *HELD),
         )
-        finished = view.all(
-            f"SELECT event_id {since} AND type IN ('finished', 'finished_no_changes') ORDER BY event_id",
-            (thread_id, claimed),
-        )
-        return ClaimState(
+        own = own_done(view, thread, claimed)
+        state = ClaimState(
             ended=event_record(ending) if ending else None,
             status=thread.status,
             paused=bool(thread.paused),
             unseen=cursors.count_unread(view, thread, "kind IN ('answer', 'control')"),
-            finished=finished[-1]["event_id"] if finished else 0,
-            landed_commit=thread.landed_commit,
+            finished=own["event_id"] if own else 0,
             last_event_id=view.last_event_id,
         )
+        if own:
+            message = view.messages_at([own["event_id"]], _ACCOUNT_CHARACTERS)[0]
+            parts = (
+                [message.body]
+                if message.body.startswith(message.summary)
+                else [message.summary, message.body]
+            )
+            state.said = Said(
+                account="\n\n".join(parts).strip(), no_changes=own["type"] == "finished_no_changes"
+            )
+        return state
 
     return context.read(look)
 
@@ -151,7 +208,6 @@ def _pruned(view: View, thread_id: str) -> ClaimState:
         paused=False,
         unseen=0,
         finished=0,
-        landed_commit=None,
         last_event_id=view.last_event_id,
     )
 

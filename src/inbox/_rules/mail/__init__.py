@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from inbox._rules.mail import hook as hook
     from inbox._rules.mail import init as init
     from inbox._rules.mail import list as list
-    from inbox._rules.mail import plan as plan
     from inbox._rules.mail import read as read
     from inbox._rules.mail import search as search
     from inbox._rules.mail import send as send

@@ -93,7 +93,7 @@ class _Claim:
         if not self.thread_id:
             self.queues.check_in(change)
         thread.attempts += 1
-        thread.by_runner = int(self.context.caller.is_runner)
+        thread.by_runner = 0
         if thread.step == "work":
             thread.holds_paths, thread.holds_turn = int(bool(thread.paths)), int(bool(thread.turn_files))
         attempt = f"attempt {thread.attempts} of {thread.max_attempts}"

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
-from inbox._errors import ChangesNeeded, InvalidState, UnreadMessages
+from inbox._errors import ChangesNeeded, InvalidInput, InvalidState, UnreadMessages
 from inbox._input import values
 from inbox._input.content import checkout_of, gather
-from inbox._model import plain
+from inbox._model import MAX_BODY_BYTES, plain
 from inbox._rules.mail import hold
 from inbox._wording import command
 
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from inbox._core.change import Change
     from inbox._core.context import Context
     from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
     from inbox._input.content import Content, ContentArguments
     from inbox._model import Changes, Checkout, Message, MessageResult
+    from inbox._store import Row
 
 # What work by hand is compared with, when the thread names no branch.
 _USUAL_BRANCHES = ("main", "master")
@@ -43,11 +45,40 @@ def done(
 
     Raises `UnreadMessages`, once, over an unread instruction.
     """
-    thread_id, token = hold.checked(context, thread, lease_token)
-    said, checkout = gather(content, "Done"), checkout_of(content)
+    return _finish(context, thread, lease_token, content, force, no_changes)
+
+
+def conclude(
+    context: Context,
+    thread: str,
+    *,
+    lease_token: str,
+    findings: dict[str, str] | None = None,
+    **content: Unpack[ContentArguments],
+) -> MessageResult:
+    """A runner's `done`, once the work has passed its checks.
+
+    Without a text, it is that of the command's own.
+    """
+    if not isinstance(findings, dict | None):
+        raise InvalidInput("findings must be a mapping", "Give each kind's summary.")
+    return _finish(context, thread, lease_token, content, False, False, findings or {})
+
+
+def _finish(
+    context: Context,
+    thread_id: str,
+    token: str | None,
+    given: ContentArguments,
+    force: bool,
+    no_changes: bool,
+    findings: dict[str, str] | None = None,
+) -> MessageResult:
+    """Only a runner has `findings`."""
+    thread_id, token = hold.checked(context, thread_id, token)
+    said, checkout = gather(given, "Done"), checkout_of(given)
     said.git = checkout.git
-    is_runner = context.caller.is_runner
-    is_bare = content.get("summary") is None and content.get("body") is None
+    is_bare = given.get("summary") is None and given.get("body") is None
 
     def finish(change: Change) -> MessageResult | UnreadMessages:
         thread = change.thread(thread_id)
@@ -58,21 +89,27 @@ def done(
 
             transitions.refuse_closed(change, thread)
             require_step(thread, "work")
+        is_commands = bool(thread.by_runner) and findings is None
         # Finished work is not thrown away because it came late.
         is_late = thread.lapsed_agent == change.agent and token in (None, thread.lease_token)
-        if not is_late or (thread.by_runner and not is_runner):
+        if not is_late or is_commands:
             transitions.require_lease(change, thread, token)
         unread, instructions = cursors.unread_tally(change, thread)
         if instructions and not force:
             # Returned rather than raised, so that marking it read is committed.
             return _refusal(change, thread, context.caller.budget, "done")
         change.warnings += transitions.instruction_warnings(instructions)
-        if thread.by_runner and not is_runner:
+        if is_commands:
             message = _leave_to_runner(change, thread, said, no_changes)
-        elif is_runner and is_bare and thread.by_runner:
-            message = _conclude(change, thread, *_as_command_said(change, thread, said, no_changes), checkout)
+        elif findings is not None and is_bare:
+            message = _conclude(change, thread, *_as_command_said(change, thread, said), checkout)
         else:
             message = _conclude(change, thread, said, no_changes, checkout)
+        if findings and checkout.git and checkout.git.commit:
+            from inbox._rules.code.findings import add
+
+            for kind, summary in findings.items():
+                add(change, thread_id, checkout.git.commit, kind, values.text(summary, kind, MAX_BODY_BYTES))
         result = transitions.written(change, thread, message)
         result.unread = unread
         return result
@@ -92,24 +129,24 @@ def _leave_to_runner(change: Change, thread: ThreadRow, content: Content, no_cha
     return change.post(thread, event_type, "progress", thread.created_by, content)
 
 
-def _as_command_said(
-    change: Change, thread: ThreadRow, own: Content, no_changes: bool
-) -> tuple[Content, bool]:
-    """The content of the command's own `done` in this claim, if it ran one, and its `no_changes`."""
-    from inbox._core.steps import content_at
-
-    event = change.one(
+def own_done(view: View, thread: ThreadRow, claim_event_id: int | None) -> Row | None:
+    """The event by which a runner's command last said `done` in a claim, if it did."""
+    return view.one(
         "SELECT event_id, type FROM events WHERE thread_id = ? AND event_id > ? "
         "AND type IN ('finished', 'finished_no_changes') ORDER BY event_id DESC LIMIT 1",
-        (thread.thread_id, thread.claim_event_id),
+        (thread.thread_id, claim_event_id),
     )
-    if event is None:
-        return own, no_changes
+
+
+def _as_command_said(change: Change, thread: ThreadRow, own: Content) -> tuple[Content, bool]:
+    """The content of the command's own `done`, if it ran one, and its `no_changes`."""
+    from inbox._core.steps import content_at
+
+    if (event := own_done(change, thread, thread.claim_event_id)) is None:
+        return own, False
     content = content_at(change, event["event_id"])
     content.git = own.git
-    if content.payload == "{}":
-        content.payload = own.payload
-    return content, no_changes or event["type"] == "finished_no_changes"
+    return content, event["type"] == "finished_no_changes"
 
 
 def _conclude(

@@ -5,9 +5,9 @@ from __future__ import annotations
 from inbox._core import transitions
 from inbox._core.change import new_id
 from inbox._core.idempotency import key_queries, replay, replay_many
-from inbox._core.rows import ThreadRow, queue_name
+from inbox._core.rows import ThreadRow
 from inbox._core.view import marks, messages_query, threads_query
-from inbox._errors import InvalidInput, quoted
+from inbox._errors import InvalidInput, NoInbox, quoted
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._input.task import Task
@@ -55,7 +55,9 @@ _LAST_UNANSWERED = (
 )
 
 
-def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
+def open_thread(change: Change, task: Task, run: Row | None = None) -> tuple[ThreadRow, Message]:
+    """What the task leaves open comes from the terms of its `run`."""
+    to, pool = values.destination(task.to, task.pool or (run["pool"] if run and not task.to else None))
     row: Row = {
         "seq": change.last_event_id + 1,
         "thread_id": new_id("thr", 10),
@@ -68,18 +70,19 @@ def open_thread(change: Change, task: Task) -> tuple[ThreadRow, Message]:
         "created_at": change.now,
         "step": "work",
         "round": 1,
-        "max_rounds": task.max_rounds or DEFAULT_MAX_ROUNDS,
+        "max_rounds": DEFAULT_MAX_ROUNDS,
         **_UNSET,
         **_ZERO,
     }
     thread = ThreadRow(row, stored=False)
-    transitions.address(change, thread, task.to, task.pool)
+    transitions.address(change, thread, to, pool)
     thread.paths = "\n".join(task.paths) or None
     if task.reviewer or task.review_pool:
         transitions.announce_work(change, task.reviewer, task.review_pool)
-        thread.review_queue = queue_name(task.reviewer, task.review_pool)
-    if task.land or thread.review_queue:
-        thread.work_queue, thread.land_branch = queue_name(task.to, task.pool), task.land
+    if run or task.land or task.reviewer or task.review_pool or task.max_rounds:
+        from inbox._core import terms
+
+        terms.set_terms(thread, terms.effective(terms.own_terms(task), run))
     return thread, change.post(thread, "sent", "task", task.to, task.content)
 
 
@@ -87,6 +90,7 @@ def send_task(
     context: Context, sender: str, task: Task, depends_on: list[str], key: str | None
 ) -> MessageResult:
     request = ["send", *task.options(), depends_on, *values.named_options(key=key)]
+    run_query = ("SELECT * FROM runs WHERE name = ?", (task.run,))
 
     def send(change: Change) -> MessageResult:
         needed = change.threads_by_id(depends_on)
@@ -99,8 +103,14 @@ def send_task(
                 f"Choose another key, or add to that thread: {add}",
                 {"thread_id": taken["thread_id"]},
             )
-        thread, message = open_thread(change, task)
+        run = change.one(*run_query) if task.run else None
+        thread, message = open_thread(change, task, run)
         thread.task_key = key
+        if run or task.check:
+            from inbox._core.tasks import set_task
+            from inbox._core.terms import own_terms
+
+            set_task(change, thread.thread_id, check_command=task.check, own_terms=",".join(own_terms(task)))
         if needed:
             from inbox._core import dependencies
 
@@ -112,7 +122,13 @@ def send_task(
     context.store.expect(
         transitions.known_query("agent" if task.to else "pool", task.to or task.pool or ""),
         *key_queries(sender, "", task.content.idempotency_key),
+        *([run_query] if task.run else []),
     )
+    if not (task.to or task.pool):
+        try:
+            return context.write(send)
+        except NoInbox:
+            values.destination(None, None)
     # A new database could not hold what it depends on.
     return context.write(send, sender=sender) if depends_on else context.write_creating(send, sender)
 
@@ -133,6 +149,7 @@ def send(
     land: str | None = None,
     max_rounds: int | None = None,
     paths: Many = None,
+    check: str | None = None,
     thread: str | None = None,
     kind: str | None = None,
     in_reply_to: str | None = None,
@@ -150,6 +167,7 @@ def send(
         "land": land,
         "max_rounds": max_rounds,
         "paths": paths,
+        "check": check,
     }
     if thread is not None:
         for keyword, value in {**options, "key": key, "depends_on": depends_on}.items():

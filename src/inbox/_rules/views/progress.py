@@ -1,20 +1,21 @@
-"""What `inbox run` needs: how its run stands, in one snapshot, and the threads that its killed self held."""
+"""What `inbox run` needs: how its run stands, in one snapshot."""
 
 from __future__ import annotations
 
-from inbox._core import pauses, transitions
-from inbox._core.change import Change
+from inbox._core import pauses
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, status_of
 from inbox._core.view import View, marks
 from inbox._input import values
-from inbox._model import HELD, STATUSES, SYSTEM, Record, Thread, Usage
+from inbox._model import HELD, STATUSES, Record, Thread, Usage
 from inbox._results import Attention, Pause
 from inbox._rules.code.usage import total
-from inbox._rules.mail.list import in_stages
 from inbox._rules.views.attention import Attending
 
 _MOST_ITEMS = 100
+_LANDED = (
+    "SELECT 1 AS found FROM threads WHERE run_id = ? AND stage = 'done' AND landed_commit IS NOT NULL LIMIT 1"
+)
 _ALIKE = "stage, step, assigned_to, pool, work_queue, review_queue, land_branch"
 
 
@@ -43,6 +44,7 @@ class Progress(Record):
     review_pools: dict[str, str]
     # Whether a backoff or a lease will run out.
     has_timer: bool
+    has_landed: bool
     # The threads of other runs whose paths are in the way of a task.
     path_holders: list[str]
     pauses: list[Pause]
@@ -91,6 +93,7 @@ def run_progress(context: Context, run: str) -> Progress:
             asking=[*attending.questions(), *reviews],
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
+            has_landed=view.one(_LANDED, (run,)) is not None,
             path_holders=_path_holders(view, run),
             pauses=pauses.active(view),
             usage=total(view, "t.run_id = ?", (run,)),
@@ -108,27 +111,3 @@ def _path_holders(view: View, run: str) -> list[str]:
     )
     holders = view.threads_by_id(sorted({holder for each in ready if (holder := view.in_way_of(each))}))
     return [each.thread_id for each in holders if each.run_id != run]
-
-
-def take_over(context: Context, agents: list[str], only: list[str] | None = None) -> list[str]:
-    """Hand back what these agents held when they died, or `only` those threads of it. It spends no attempt.
-
-    A thread that waits for an answer is left, so that its question stands. Returns the ids of those.
-    """
-    dead, wanted = values.names(agents, "agents"), None if only is None else values.labels(only, "only")
-    context.named()
-
-    def hand_back(change: Change) -> list[str]:
-        left = []
-        for thread in in_stages(change, HELD):
-            if thread.assigned_to not in dead or not (wanted is None or thread.thread_id in wanted):
-                continue
-            if change.heads("event_id = ? AND awaited = 1", (thread.question_event_id,)):
-                left.append(thread.thread_id)
-            else:
-                transitions.hand_back(change, thread)
-                change.log(thread, "released", "The run that held it was killed", SYSTEM)
-                transitions.settle_dependents(change, thread)
-        return left
-
-    return context.write(hand_back)

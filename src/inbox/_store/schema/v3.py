@@ -52,6 +52,7 @@ CREATE TABLE runs (
     -- The terms, which every task takes unless it has its own.
     pool TEXT,
     land_branch TEXT,
+    push TEXT,
     check_command TEXT,
     review_queue TEXT,
     max_rounds INTEGER,
@@ -68,7 +69,8 @@ CREATE TABLE tasks (
     role TEXT NOT NULL,
     -- The task that it is a part of, or that it reverts.
     parent_id TEXT,
-    -- Of its words, as its plan had them.
+    -- The file of its plan, and a digest of its words there.
+    source TEXT,
     digest TEXT,
     -- The plan's text around it.
     context TEXT,

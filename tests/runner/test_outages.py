@@ -1,13 +1,27 @@
 """Outages, hangs and questions when nobody is watching."""
 
+import re
+import signal
 from datetime import datetime
 
 import pytest
 
-from inbox import InvalidInput
+from inbox._api.session import Session
 from inbox._crew.work import outage
 from support import eventually
-from support.runner import LINGER, counts, everywhere, last, lingering, story, until, until_gone, until_status
+from support.runner import (
+    LINGER,
+    counts,
+    everywhere,
+    freeze,
+    last,
+    lingering,
+    start,
+    story,
+    until,
+    until_gone,
+    until_status,
+)
 
 DOWN = "test -e up || { echo Try later >&2; exit %d; }"
 
@@ -36,7 +50,7 @@ def told(team):
 def test_exit_75_spends_no_attempt_backs_off_and_tries_one_thread_first(team, crew):
     threads = [team.sent(pool="p", max_attempts=1) for _ in range(4)]
     script = f"echo $INBOX_THREAD >> runs; {DOWN % 75}"
-    runner = crew.start(script, pool="p", unattended=True, concurrency=2)
+    runner = crew.start(script, pool="p", concurrency=2)
     first = pause(team)
     assert (first.reason, "Try later" in first.summary) == ("outage", True)
     assert seconds_until(first.until) <= 30
@@ -54,14 +68,9 @@ def test_exit_75_spends_no_attempt_backs_off_and_tries_one_thread_first(team, cr
     assert not team.leader.status().pauses
 
 
-def test_exit_75_is_an_ordinary_failure_when_attended(team, crew):
-    team.sent(max_attempts=1)
-    assert crew.work("exit 75") == {"failed": 1}
-
-
 def test_a_long_outage_is_told_once_and_given_up(team, cli, crew, short_waits, monkeypatch):
     thread = team.sent(max_attempts=1)
-    runner = crew.start("exit 75", unattended=True)
+    runner = crew.start("exit 75")
     crew.until_said("tries again", times=3)
     monkeypatch.setattr(outage, "GIVE_UP_SECONDS", 0)
     assert set(crew.counts(runner)) == {"released"} and runner.reason == "outage"
@@ -72,31 +81,57 @@ def test_a_long_outage_is_told_once_and_given_up(team, cli, crew, short_waits, m
 
 def test_another_runner_of_the_pool_does_not_call_off_the_outage(team, crew):
     team.sent(pool="p"), team.sent(pool="p")
-    crew.start("exit 75", pool="p", unattended=True, until_idle=False)
+    crew.start("exit 75", pool="p", until_idle=False)
     standing = pause(team)
     assert crew.work("true", agent="worker-b", pool="p") == {"done": 2}
     assert team.leader.status().pauses == [standing]
 
 
 @everywhere
-def test_failures_in_a_row_are_an_outage_and_are_given_back(team, crew):
+def test_the_same_failure_on_thread_after_thread_stops_the_runner_and_is_given_back(team, crew):
     threads = [team.sent(pool="p", max_attempts=1) for _ in range(5)]
     threads.append(team.sent(pool="p", depends_on=threads[0]))
-    runner = crew.start(DOWN % 1, pool="p", unattended=True, max_failures=3)
-    assert "3 threads failed in a row" in pause(team).summary
+    runner = crew.start(DOWN % 1, pool="p", max_failures=3)
+    assert crew.counts(runner) == {"released": 3} and runner.reason == "broken"
+    assert "failed on 3 threads in a row in the same words" in crew.said[-1] and "Try later" in crew.said[-1]
     assert {(each.status, each.attempts) for each in map(team.thread, threads)} == {("pending", 0)}
-    (crew.folder / "up").touch()
-    team.leader.resume(pool="p")
-    assert crew.counts(runner) == {"released": 3, "done": 6}
-
-
-@pytest.mark.parametrize("good", [0, 2])
-def test_tasks_that_are_really_bad_still_fail(team, crew, short_waits, good):
-    bad = [team.sent(summary="Rotten", max_attempts=1) for _ in range(3)]
-    others = [team.sent() for _ in range(good)]
-    crew.work("! grep Rotten", unattended=True, max_failures=2)
-    assert [team.thread(each).status for each in bad + others] == ["failed"] * 3 + ["done"] * good
     assert not team.leader.status().pauses
+
+
+@pytest.mark.parametrize(
+    "script", ["echo $INBOX_THREAD is rotten; exit 1", "inbox fail --summary Rotten; exit 1"]
+)
+def test_tasks_that_are_really_bad_fail_without_a_wait(team, crew, script):
+    for _ in range(3):
+        team.sent(max_attempts=1)
+    assert crew.work(script, max_failures=2) == {"failed": 3}
+    assert not any("outage" in each for each in crew.said)
+
+
+@everywhere
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_sleep_spends_no_attempt_unless_another_took_the_thread(team, cli, is_taken):
+    thread = team.sent(pool="p", max_attempts=2 if is_taken else 1)
+    runner = start(
+        cli, f"test -e slept || {{ {LINGER}; }}", "--pool", "p", "--lease-seconds", 1, "--until-idle"
+    )
+    lingering(cli.folder)
+    freeze(runner, team, thread)
+    eventually(lambda: team.thread(thread).lease is None, "the lease to lapse")
+    (cli.folder / "slept").touch()
+    if is_taken:
+        team.b.done(team.b.claim(thread).thread.thread_id)
+    runner.send_signal(signal.SIGCONT)
+    assert counts(runner) == ({"lost": 1} if is_taken else {"lost": 1, "done": 1})
+    assert (team.thread(thread).status, team.thread(thread).attempts) == ("done", 2 if is_taken else 1)
+    assert team.leader.logs(thread).attempts[0].outcome == "lapsed"
+
+
+def test_resuming_a_pool_leaves_a_spent_budget_in_place(team):
+    team.sent(pool="p")
+    Session(team.a).pause_runner(["p"], "budget", "The budget is spent")
+    team.leader.pause(pool="p")
+    assert [each.reason for each in team.leader.resume(pool="p").pauses] == ["budget"]
 
 
 def test_a_silent_command_is_ended_with_all_its_processes(team, crew):
@@ -115,7 +150,7 @@ def test_a_command_that_talks_is_not_idle(team, crew):
 def test_time_blocked_on_a_question_counts_against_no_limit(team, crew):
     thread = team.sent(max_attempts=1)
     script = f"until [ -e asked ]; do sleep 0.02; done; sleep 2.5; touch waited; {until('go')}"
-    runner = crew.start(script, unattended=True, task_timeout_seconds=2, idle_timeout_seconds=2)
+    runner = crew.start(script, task_timeout_seconds=2, idle_timeout_seconds=2)
     until_status(team, thread, "claimed")
     team.a.update(thread, status="blocked", summary="Which?")
     (crew.folder / "asked").touch()
@@ -128,7 +163,7 @@ def test_time_blocked_on_a_question_counts_against_no_limit(team, crew):
 def test_a_blocked_thread_frees_its_slot_up_to_as_many_again(team, crew, shop):
     threads = [team.sent() for _ in range(3)]
     script = "grep Blue || inbox update --status blocked --summary Which?"
-    runner = crew.start(script, unattended=True, worktree=True)
+    runner = crew.start(script, worktree=True)
     crew.until_said("waits for the answer", times=2)
     assert [team.thread(each).status for each in threads] == ["blocked", "blocked", "pending"]
     for thread in threads:
@@ -153,29 +188,23 @@ def test_a_paused_pool_keeps_its_threads_until_it_is_resumed(team, cli, crew):
 def test_a_failing_set_up_spends_no_attempt(team, crew, shop):
     thread = team.sent(pool="p", max_attempts=1)
     options = {"pool": "p", "worktree": True, "prepare": "ls $OUT/up && touch installed"}
-    with pytest.raises(InvalidInput, match=r"--prepare failed.*up"):
-        crew.work("true", **options)
-    runner = crew.start("ls installed", unattended=True, **options)
+    runner = crew.start("ls installed", **options)
     pause(team)
     (crew.folder / "up").touch()
     team.leader.resume(pool="p")
     assert crew.counts(runner) == {"released": 1, "done": 1}
-    assert last(team, thread).changes.uncommitted_in is None
+    assert last(team, thread).changes.files == 0
 
 
-def test_a_workers_token_is_enough_and_its_commands_get_a_lesser_one(served, team, cli, replay):
+def test_a_workers_token_is_enough_and_an_agent_never_sees_it(served, team, cli, replay):
     token = served.token("remote", "worker", pool=["p"])
     needed = team.held()
     team.a.done(needed, body="A fact")
     threads = [team.sent(pool="p", run="r", max_attempts=1, depends_on=needed) for _ in range(2)]
-    broken = ("work", "echo $INBOX_TOKEN | tee seen >&2; exit 1")
-    replay.plays("claude", broken, broken, ("work", "inbox done --summary Mine >&2"), "work")
-    flags = ["--pool", "p", "--with", "claude", "--max-failures", 2, "--budget-usd", 1, "--check", "ls"]
+    replay.plays("claude", ("work", "env > seen; inbox done --summary Mine >&2"), "work")
+    flags = ["--pool", "p", "--with", "claude", "--budget-usd", 1, "--check", "ls", "--until-idle"]
     cli.db = served.url
-    runner = cli.start("work", *flags, "--until-idle", env={"INBOX_TOKEN": token})
-    pause(team), team.leader.resume(pool="p")
-    assert counts(runner) == {"released": 2, "done": 2}
-    assert "A fact" in replay.given("brief")[0]
-    seen, logs = (cli.folder / "seen").read_text().strip(), [team.leader.logs(each) for each in threads]
-    assert seen and seen != token and all("***" in each.text and seen not in each.text for each in logs)
-    assert {attempt.agent for each in logs for attempt in each.attempts} == {"remote"}
+    assert counts(cli.start("work", *flags, env={"INBOX_TOKEN": token})) == {"done": 2}
+    assert "A fact" in replay.given("brief")[0] and last(team, threads[0]).summary == "Mine"
+    assert not {token, served.url} & set(re.split("[=\n]", (cli.folder / "seen").read_text()))
+    assert {attempt.agent for each in threads for attempt in team.leader.logs(each).attempts} == {"remote"}

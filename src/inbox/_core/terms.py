@@ -1,0 +1,83 @@
+"""A run's terms: where its tasks land and who reviews them, unless a task says otherwise."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from inbox._core import steps, transitions
+from inbox._core.change import Change
+from inbox._core.rows import ThreadRow, from_json, queue_name
+from inbox._input.content import note
+from inbox._input.task import Task
+from inbox._model import CLOSED, DEFAULT_MAX_ROUNDS
+
+if TYPE_CHECKING:
+    from inbox._store import Row
+
+# These are columns of both `runs` and `threads`.
+OF_THREADS = ("land_branch", "review_queue", "max_rounds")
+
+
+def own_terms(task: Task) -> Row:
+    review = queue_name(task.reviewer, task.review_pool) if task.reviewer or task.review_pool else None
+    given = dict(zip(OF_THREADS, (task.land, review, task.max_rounds), strict=True))
+    return {term: value for term, value in given.items() if value}
+
+
+def present_terms(thread: ThreadRow) -> Row:
+    return {term: vars(thread)[term] for term in OF_THREADS}
+
+
+def effective(own: Row, run: Row | None) -> Row:
+    terms = {term: own.get(term) or (run and run[term]) for term in OF_THREADS}
+    return {**terms, "max_rounds": terms["max_rounds"] or DEFAULT_MAX_ROUNDS}
+
+
+def set_terms(thread: ThreadRow, terms: Row) -> None:
+    """Set a thread's columns. Nobody reviews their own work, so the creator does that in their place."""
+    worker = thread.work_queue or queue_name(None if thread.pool else thread.assigned_to, thread.pool)
+    vars(thread).update(terms, max_rounds=max(terms["max_rounds"], thread.round))
+    if thread.review_queue == worker and not thread.pool:
+        is_own = worker == queue_name(thread.created_by, None)
+        thread.review_queue = None if is_own else queue_name(thread.created_by, None)
+    has_steps = thread.land_branch or thread.review_queue or thread.step != "work"
+    thread.work_queue = worker if has_steps else None
+
+
+def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
+    """Put a thread that has not landed under other terms, and at the step that those ask for."""
+    before = present_terms(thread)
+    # Past the point of no return, the commit may already be on the branch.
+    if terms == before or thread.landed_commit or thread.landing_tip:
+        return
+    was_done = thread.status == "done"
+    if was_done and (before["land_branch"] or not terms["land_branch"] or not _pin_result(change, thread)):
+        return
+    set_terms(thread, terms)
+    change.save(thread)
+    if not was_done and (thread.status in CLOSED or thread.step == "work"):
+        return
+    if thread.review_queue != before["review_queue"]:
+        thread.approved_by = None
+    elif thread.step == "review" and not was_done:
+        return
+    if thread.review_queue and not thread.approved_by:
+        steps.enter(change, thread, "review")
+        steps.call_reviewer(change, thread, f"{thread.author} handed in work that waits for your review")
+    elif thread.land_branch and thread.pinned_commit:
+        steps.enter(change, thread, "land")
+    else:
+        steps.finish(change, thread)
+    if thread.status not in CLOSED:
+        change.log(thread, "edited", note(f"Under new terms, it waits for the {thread.step} step").summary)
+    transitions.settle_dependents(change, thread)
+
+
+def _pin_result(change: Change, thread: ThreadRow) -> bool:
+    """Take the result of a thread that was done on its own branch for a hand-in, if it changed anything."""
+    result = change.heads("event_id = ?", (thread.result_event_id,))[0]
+    if not (thread.base_commit and result["changes"] and from_json(result["changes"])["files"]):
+        return False
+    thread.author, thread.pinned_commit = result["from_agent"], result["git_commit"]
+    thread.handin_event_id = thread.handin_event_id or result["event_id"]
+    return True

@@ -1,0 +1,148 @@
+"""The workplaces that are clones: one that keeps a thread's work, and one that is thrown away."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+from inbox._clones.clone import Clone, CloneFailed, Work, WorkClone
+from inbox._clones.clones import Start
+from inbox._crew.check import SetUpFailed, set_up
+from inbox._crew.settings import Shell
+from inbox._crew.work.outage import Unavailable
+from inbox._crew.work.outcome import Outcome
+from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
+from inbox._gate.gate import Offer, Passed
+from inbox._git.changes import changes_of
+from inbox._git.command import commit_of
+from inbox._git.linked import thread_branch
+from inbox._model import Checkout, Git
+from inbox._text.safe import line
+
+_PUSH_TRIES = 3
+_NAMED_PATHS = 20
+
+
+class _InClone(Workplace):
+    def _settle_in(self, clone: Clone) -> None:
+        self.clone, self.notes = clone, [*clone.notes, *clone.warnings]
+        for each in clone.warnings:
+            self._warn(each)
+
+    def _set_up(self, clone: Clone, has_work: bool, prepare: bool = True) -> bool:
+        """Returns whether that succeeded. Without any of the thread's work here, its failure is an outage."""
+        try:
+            set_up(self._base.site(), clone, self._execute, prepare)
+        except SetUpFailed as failure:
+            if not has_work:
+                raise Unavailable(f"A clone cannot be set up. {failure}") from None
+            # That work may be the cause, and then waiting would mend nothing.
+            self.notes.append(f"The set-up failed here. {failure}")
+            return False
+        finally:
+            self._recorder.flush()
+        return True
+
+
+class ThrowawayPlace(_InClone):
+    """For a session that only looks at a commit, as a reviewer's does."""
+
+    keeps_sessions = False
+
+    def open(self, stack: ExitStack) -> None:
+        site, thread = self._base.site(), self._claim.thread
+        assert thread.commit is not None
+        if site.remote:
+            site.remote.fetch({thread.commit: thread_branch(thread.thread_id)})
+        if not commit_of(site.repository.root, thread.commit):
+            raise CloneFailed(
+                f"the commit {thread.commit} to review is not in {site.repository.root}",
+                "If it was made on another machine, give the runners on both --push REMOTE.",
+            )
+        clone = stack.enter_context(site.clones.scratch(thread.commit, thread.land, self._assignment.base))
+        self._settle_in(clone)
+        self._set_up(clone, has_work=True)
+
+
+class LastingPlace(_InClone):
+    keeps_work = True
+    _clone: WorkClone
+    _work: Work
+
+    def open(self, stack: ExitStack) -> None:
+        site, thread, given = self._base.site(), self._claim.thread, self._assignment
+        start = Start(thread.land, given.dependencies, given.resume, given.base)
+        stop = self._base.service.stopping
+        self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
+        self.base_commit = clone.base
+        self._settle_in(clone)
+        with clone.setting_up():
+            clone.is_prepared = self._set_up(clone, clone.has_earlier_work, prepare=not clone.is_prepared)
+
+    def save(self) -> None:
+        if preset := self._base.program.preset:
+            preset.tidy(str(self._clone.place.root))
+        self._work = self._clone.bring_home(f"Work in progress: {line(self._claim.thread.subject, 200)}")
+
+    def deliver(self, account: str, no_changes: bool) -> Delivery | None:
+        base, site, thread, work = self._base, self._base.site(), self._claim.thread, self._work
+        if self._claim.state.ended:
+            return None  # the next attempt finds the work on its branch
+        if work.problems:
+            raise TurnedDown(Outcome.REFUSED, line(work.problems[0], 1000), "\n\n".join(work.problems))
+        offer = Offer(work.base, work.commit, thread.subject, account, self._assignment.check)
+        verdict = base.checker.examine(site, offer, self._about, self._execute)
+        if not isinstance(verdict, Passed):
+            raise TurnedDown(Outcome.REFUSED, verdict.summary, verdict.body)
+        left_out = {**work.left_out, **verdict.left_out}
+        self._require_as_said(verdict.commit, no_changes, left_out)
+        commit = verdict.commit or work.base
+        self._check(commit, will_land=bool(thread.land and verdict.commit))
+        self._clone.handed_in(commit)
+        # What only the creator may allow must not reach a remote's CI, or its readers, before that.
+        if verdict.commit and not verdict.protected:
+            self._publish(commit)
+        changes = changes_of(str(site.repository.root), commit, [work.base])
+        findings = {"left_out": left_out, "protected": {} if thread.land else verdict.protected}
+        return Delivery(
+            Checkout(git=Git(branch=thread_branch(thread.thread_id), commit=commit), changes=changes),
+            {kind: _listed(paths) for kind, paths in findings.items() if paths},
+        )
+
+    def _require_as_said(self, commit: str | None, no_changes: bool, left_out: dict[str, str]) -> None:
+        if not self._claim.thread.land or no_changes == (commit is None):
+            return
+        if commit:
+            summary = "It said --no-changes, but files were changed. Undo that, or hand the changes in."
+        else:
+            but = f", apart from what never lands: {_listed(left_out)}" if left_out else ""
+            summary = (
+                f"Nothing was changed{but}. If no change is needed, say so with: inbox done --no-changes"
+            )
+        raise TurnedDown(Outcome.REFUSED, line(summary, 2000))
+
+    def _check(self, commit: str, will_land: bool) -> None:
+        """Run each check that no lander is going to."""
+        base, shell, given = self._base, self._base.settings.check, self._assignment
+        is_landers_too = shell and (shell.from_file or shell.command == given.run_check)
+        checks = {
+            "work": None if self._claim.thread.land and is_landers_too else shell,
+            "own": Shell(given.check, from_file=True) if given.check and not will_land else None,
+        }
+        for kind, each in checks.items():
+            if each:
+                require_pass(base.checker.run(base.site(), commit, each, kind, self._about, self._execute))
+
+    def _publish(self, commit: str) -> None:
+        if (remote := self._base.site().remote) is None:
+            return
+        for tries_left in reversed(range(_PUSH_TRIES)):
+            outcome = remote.push(commit, thread_branch(self._claim.thread.thread_id))
+            if not outcome.code:
+                return
+            if not tries_left or self._base.service.stopping.wait(1):
+                raise outcome.failure()
+
+
+def _listed(paths: dict[str, str]) -> str:
+    named = [f"{path} ({why})" for path, why in list(paths.items())[:_NAMED_PATHS]]
+    return ", ".join(named) + (f" and {len(paths) - len(named)} more" if len(paths) > len(named) else "")
