@@ -5,6 +5,8 @@ import json
 import pytest
 
 from inbox._errors import InvalidInput
+from inbox._exec.process import run
+from inbox._exec.sandbox import Role
 from support.dependencies import BROKEN, TILL, snapshot, venv, wheel, write
 
 FINDER = "import sys\nMAPPING = {{'till': {!r}}}\nsys.path.append(MAPPING['till'])\n"
@@ -151,3 +153,22 @@ def test_a_link_in_the_commit_is_not_followed(project, tmp_path):
     (project.root / "app").symlink_to(tmp_path / "precious")
     assert "app is a link" in project.check(project.commit({})).output
     assert (tmp_path / "precious/.venv/file").read_text() == "kept"
+
+
+@only_unconfined
+def test_a_tasks_own_check_cannot_name_the_checkout(project):
+    project.commit(TILL)
+    project.open("true")
+    assert project.dependencies.refusal("python check.py") is None
+    assert "relative to" in project.dependencies.refusal(f"python '{project.root}/check.py'").output
+
+
+@only_unconfined
+def test_a_failed_set_up_still_keeps_an_agent_out_of_the_users_environment(project):
+    project.commit(TILL)
+    project.on_path(editable(project, project.root / ".venv") / "bin")
+    project.open("true")
+    with project.clones.scratch(project.change({"requirements.txt": "-e ./other\n"})) as clone:
+        assert not project.dependencies.provide(clone, project.execute).ok
+        found = run(clone.launch("python -c 'import sys; print(sys.prefix)'", Role.AGENT))
+        assert found.output.strip() == str(clone.place.root / ".venv")

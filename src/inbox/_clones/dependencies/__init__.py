@@ -33,6 +33,7 @@ class Dependencies:
         commands: Sequence[str] = (),
     ) -> None:
         """Raises `InvalidInput`, with the remedy, if one of the `commands` could only test the checkout."""
+        self._repository, self._sandbox, self._commands = repository, sandbox, commands
         self._checkout = checkout = Checkout(repository, sandbox, commands)
         self._installs, self._has_prepare = Installs(sandbox, home / "dependencies"), has_prepare
         # Where the packages come from, as sentences for the start of a run.
@@ -55,6 +56,15 @@ class Dependencies:
                 self.notes.append(f"dependencies: copied from {checkout.root / each.folder / 'node_modules'}")
         for path in checkout.venvs.keys() - locked:
             checkout.refuse_copy(checkout.venvs[path], can_move=sys.platform != "win32")
+
+    def refusal(self, command: str) -> Finished | None:
+        """Why a command that was not known at the start, as a task's own check, would test the checkout."""
+        try:
+            if command not in self._commands:
+                Checkout(self._repository, self._sandbox, [command])
+        except InvalidInput as error:
+            return Finished(1, "Refusal", f"{error.message}. {error.hint}")
+        return None
 
     def provide(self, clone: Clone, execute: Execute) -> Finished | None:
         """Install or lend the packages, adding to the clone's reach. Returns an install that failed.

@@ -7,8 +7,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from inbox._clones.dependencies.paths import read
@@ -32,6 +31,10 @@ def table(data: Any, *keys: str) -> dict[str, Any]:
 
 def _texts(value: Any) -> list[str]:
     return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    return "|".join(re.escape(each).replace(r"\*", "[^/]*") for each in patterns)
 
 
 def name_of(requirement: str) -> str:
@@ -58,10 +61,9 @@ class Manifests:
 
     def find(self, patterns: Iterable[str], folder: str = "", is_deep: bool = True) -> dict[str, str]:
         """The texts of the files in a folder that match, by their paths from there."""
-        start, patterns = f"{folder}/" if folder else "", tuple(patterns)
-        wanted = re.compile("|".join(re.escape(each).replace(r"\*", "[^/]*") for each in patterns))
-        deep = re.compile(f"(.*/)?({wanted.pattern})") if is_deep else wanted
-        paths = [each for each in self.files if each.startswith(start) and deep.fullmatch(each, len(start))]
+        start = f"{folder}/" if folder else ""
+        wanted = re.compile(f"{'(.*/)?' * is_deep}({_any_of(patterns)})")
+        paths = [each for each in self.files if each.startswith(start) and wanted.fullmatch(each, len(start))]
         self._load([each for each in paths if each not in self._texts])
         return {each.removeprefix(start): self._texts[each] for each in paths}
 
@@ -88,11 +90,9 @@ class Manifests:
         return found
 
     def folders(self, patterns: Iterable[str]) -> set[str]:
-        return {
-            os.path.dirname(path)
-            for path in self.files
-            if path.count("/") < 4 and any(fnmatchcase(PurePosixPath(path).name, each) for each in patterns)
-        }
+        wanted = re.compile(_any_of(patterns))
+        split = (each.rpartition("/") for each in self.files)
+        return {folder for folder, _, name in split if wanted.fullmatch(name) and folder.count("/") < 3}
 
     def pyproject(self, folder: str) -> dict[str, Any]:
         return self.parsed("pyproject.toml", folder, is_deep=False).get("", {})

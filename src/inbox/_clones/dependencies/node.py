@@ -13,23 +13,25 @@ from inbox._clones.dependencies.paths import moved, read, write
 _BUILT = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
-def copy_modules(source: Path, target: Path, moves: Mapping[Path, Path]) -> None:
-    """Links to a workspace's packages, and the paths in the package manager's own files, move along."""
-    _copy(source, target, moves, _BUILT)
-    write(target / ".gitignore", "*\n")
+def copy_modules(modules: Path, target: Path, project: Path, moves: Mapping[Path, Path]) -> None:
+    """Links to the `project`'s own packages, and the paths in the package manager's files, move along."""
 
-
-def _copy(source: Path, target: Path, moves: Mapping[Path, Path], leave: tuple[str, ...] = ()) -> None:
-    target.mkdir()
-    with os.scandir(source) as entries:
-        for entry in (each for each in entries if each.name not in leave):
-            copy = target / entry.name
+    def copy(source: Path, to: Path) -> None:
+        to.mkdir()
+        for entry in list(os.scandir(source)):
+            if entry.name in _BUILT and source == modules:
+                continue
+            new = to / entry.name
             if entry.is_symlink():
-                link = os.readlink(entry)
-                copy.symlink_to(moved(link, moves) if os.path.isabs(link) else link)
+                whole = os.path.normpath(source / (link := os.readlink(entry)))
+                stays = not os.path.isabs(link) and Path(whole).is_relative_to(project)
+                new.symlink_to(link if stays else moved(whole, moves))
             elif entry.is_dir():
-                _copy(Path(entry), copy, moves)
+                copy(Path(entry), new)
             elif source.name == ".bin" or entry.name.startswith((".modules.", ".pnpm-workspace-state")):
-                write(copy, moved(read(Path(entry)), moves), entry.stat().st_mode & 0o777)
+                write(new, moved(read(Path(entry)), moves), entry.stat().st_mode & 0o777)
             elif entry.is_file():
-                shutil.copy(entry, copy)
+                shutil.copy(entry, new)
+
+    copy(modules, target)
+    write(target / ".gitignore", "*\n")

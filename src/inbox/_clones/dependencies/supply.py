@@ -7,13 +7,15 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from inbox._clones.clone import Clone, WorkClone
 from inbox._clones.dependencies.checkout import Checkout
-from inbox._clones.dependencies.installs import Execute, Installs, must
+from inbox._clones.dependencies.installs import Execute, InstallFailed, Installs, must
 from inbox._clones.dependencies.managers import (
     LIFECYCLE,
     UNLOCKED_NPM,
@@ -53,25 +55,43 @@ class Supply:
         # What must run in the clone itself, with the folder for each.
         self._builds: list[tuple[str, str]] = []
         self._stamps: dict[Path, str] = {}
+        self._failure: Exception | None = None
 
     def give(self, sources: Sequence[Source], has_prepare: bool) -> None:
         for source in sources:
-            if source.kind in (Kind.CARGO, Kind.GO):
-                self._download(source, has_prepare)
-            elif has_prepare:
-                continue
-            elif source.kind is Kind.NODE:
-                self._node(source)
-            elif source.manager:
-                self._locked_python(source.folder, source.manager)
-        self._lend_python(sources, has_prepare)
+            with self._despite_failure():
+                if source.kind in (Kind.CARGO, Kind.GO):
+                    self._download(source, has_prepare)
+                elif has_prepare:
+                    # Poetry would otherwise install into a home that the check does not get.
+                    if source.tool == "poetry":
+                        self._reach |= Reach(env={"POETRY_VIRTUALENVS_IN_PROJECT": "true"})
+                elif source.kind is Kind.NODE:
+                    self._node(source)
+                elif source.manager:
+                    self._locked_python(source.folder, source.manager)
+        if sys.platform != "win32":
+            with self._despite_failure():
+                self._lend_python(sources, has_prepare)
         self._redirect()
+        if (self._first or self._layers) and not (self._is_work or has_prepare):
+            self._reach |= Reach(env={"UV_NO_SYNC": "1"})  # or `uv run` would want the network
         self._clone.place.reach |= self._reach
+        if self._failure:
+            raise self._failure
         for folder, command in self._builds:
             launch = self._clone.sandbox.launch(command, Role.PREPARE, self._clone.place, None, folder)
             must(self._execute(launch, command))
         for file, stamp in self._stamps.items():
             write(file, stamp)
+
+    @contextmanager
+    def _despite_failure(self) -> Iterator[None]:
+        """An agent goes on to mend a failed set-up, and must not be left in the user's environment."""
+        try:
+            yield
+        except (InstallFailed, Unprovided, OSError) as failure:
+            self._failure = self._failure or failure
 
     def _is_due(self, target: Path, *made_from: object) -> bool:
         """Makes room at `target`, unless it is as wanted already: an agent keeps what it has added."""
@@ -94,7 +114,8 @@ class Supply:
         self, manager: Manager, folder: str, flags: str = "", reach: Callable[[Place], Reach] | None = None
     ) -> Path:
         files, blanks = staged(manager, self._manifests, folder)
-        found = filter(None, map(shutil.which, (manager.tool, manager.kind)))
+        base = self._checkout.environment(folder) if manager.kind is Kind.PYTHON else None
+        found = filter(None, map(shutil.which, (manager.tool, str(base.python) if base else manager.kind)))
         tools = tuple(f"{real(each)} {os.stat(each).st_mtime}" for each in found)
         order = Order(manager.kind, manager.install + flags, files, tools, blanks)
         return self._installs.get(order, reach or (lambda _: Reach()), self._execute)
@@ -129,7 +150,9 @@ class Supply:
             self._reach |= Reach(env=_pnpm_store(self._inside / folder))
         names = {name for lists in needs.get("", [])[:2] for name in table(lists)}
         is_lent = not source.manager and needs == mine.node_needs(folder) and source.is_installed
-        if is_lent and all((origin / "node_modules" / each).exists() for each in names):
+        own = (origin / "node_modules" / str(each.get("name")) for each in packages.values())
+        has_copy = any(each.is_dir() and not each.is_symlink() for each in own)
+        if is_lent and not has_copy and all((origin / "node_modules" / each).exists() for each in names):
             moves = self._moves
         elif not needs and not packages.get("", {}).get("workspaces"):
             return
@@ -155,7 +178,7 @@ class Supply:
                 moves is self._moves or real(modules).is_relative_to(real(origin))
             )
             if is_there and self._is_due(target, origin):
-                copy_modules(modules, target, moves)
+                copy_modules(modules, target, origin, moves)
             is_member = not path or os.path.lexists(origin / "node_modules" / str(packages[path].get("name")))
             if (is_member or modules.is_dir()) and shutil.which(manager.tool):
                 scripts = (each for each in LIFECYCLE if each in table(packages[path], "scripts"))
@@ -206,7 +229,8 @@ class Supply:
             if path and self._inside / path in self._first:
                 continue
             if each in bases and not has_prepare:
-                below[:0] = self._changed_requirements(bases[each], each)
+                with self._despite_failure():
+                    below[:0] = self._changed_requirements(bases[each], each)
             moves = dict(self._moves)
             if each.venv and each.venv.is_relative_to(checkout.root):
                 # Where the clone covers the checkout, the environment is shown beside it.
@@ -269,8 +293,6 @@ class Supply:
         # Each of these would share one folder between the checkout and the clones.
         private = {"PYTHONPYCACHEPREFIX": "", "UV_PROJECT_ENVIRONMENT": ".venv", "CARGO_TARGET_DIR": "target"}
         env |= {name: value for name, value in private.items() if name in os.environ}
-        if (self._first or self._layers) and not self._is_work:
-            env["UV_NO_SYNC"] = "1"  # or `uv run` would want the network
         self._reach = Reach(env=env) | self._reach
 
 
