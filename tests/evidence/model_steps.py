@@ -10,6 +10,7 @@ class Steps(Writes):
         task.author, task.commit, task.approved_by = agent, commit, None
         self._enter(task, "review" if task.reviewers else "land" if commit else "work")
         mail = task.handed_in = self._post(task, "progress", agent, task.creator, summary)
+        task.accounts = (*task.accounts, summary)
         if task.step == "work":
             mail = self._finish(task)
         elif task.step == "review" and task.assignee:
@@ -19,7 +20,8 @@ class Steps(Writes):
     def _finish(self, task):
         self._close(task, "done")
         task.assignee, task.pool, task.is_landing = task.author, task.workers[1], False
-        return self._post(task, "result", task.author, task.creator, task.handed_in.summary)
+        account, task.accounts = " Later: ".join(dict.fromkeys(task.accounts)), ()
+        return self._post(task, "result", task.author, task.creator, account)
 
     def _send_back(self, agent, task, summary, files=()):
         self._enter(task, "work")
@@ -65,6 +67,16 @@ class Steps(Writes):
             agent, thread, lease_token, commit, lambda: self._send_back(agent, thread, summary)
         )
 
+    def escalate(self, agent, thread, lease_token, summary, commit):
+        def verdict():
+            if thread.creator in (agent, thread.author):
+                raise Refused("invalid_state")
+            self._enter(thread, "review")
+            thread.assignee, thread.pool = thread.creator, None
+            return self._post(thread, "control", agent, thread.creator, summary)
+
+        return self._judge(agent, thread, lease_token, commit, verdict)
+
     def batch(self, token=None):
         """The threads that a lander holds."""
         held = [task for task in self.tasks if task.step == "land" and task.lease]
@@ -105,10 +117,11 @@ class Steps(Writes):
         if thread not in self.batch(lease_token):
             return {"value": None}
         self.reached["returned by the lander"] += 1
-        if reason == "needs_creator":
+        if reason in ("protected", "tests_changed"):
             self._enter(thread, "review")
-            thread.assignee, thread.pool = thread.creator, None
-            self._post(thread, "control", "inbox", thread.creator, summary).is_call = True
+            if reason == "protected" or not thread.reviewers:
+                thread.assignee, thread.pool = thread.creator, None
+            self._post(thread, "control", "inbox", thread.assignee, summary).is_call = True
         else:
             self._send_back(agent, thread, summary, files)
         return {"thread_id": thread}

@@ -14,7 +14,7 @@ WEIGHTS = {
     **{"edit": 2, "wait": 2, "cancel": 1, "plan": 1, "broadcast": 1, "dismiss": 1},
     **{"list": 1, "status": 1, "search": 1, "approve": 2, "reject": 1, "take_landings": 1},
     **{"begin_landing": 1, "finish_landing": 1, "return_landing": 1, "call_off_landing": 1},
-    **{"release_landings": 1},
+    **{"release_landings": 1, "escalate": 1},
 }
 _PATHS = (["src"], ["src/a.py"], ["src/b.py", "docs"])
 _LANDER = "lander"
@@ -44,7 +44,7 @@ class Moves:
         task = self._focus = max(dice.choices(tasks, k=2), key=lambda task: task.step != "work")
         moves = {
             "work": ["done"] if task.lease else ["claim"],
-            "review": ["approve", "approve", "approve", "reject", "claim", "instruct"],
+            "review": ["approve", "approve", "approve", "reject", "escalate", "claim", "instruct"],
             "land": ["take_landings"] * 5 + ["instruct"],
         }[task.step]
         if task.step == "land" and task.lease:
@@ -172,7 +172,7 @@ class Moves:
             **options,
         }
 
-    reject = approve
+    reject = escalate = approve
 
     def _as_lander(self, **options):
         """Two landers take turns, under one name."""
@@ -194,7 +194,7 @@ class Moves:
     def return_landing(self):
         task = self._to_land()[0]
         is_agreed = task.creator in (task.author, task.approved_by)
-        reason = self.dice.choice(("conflict", "check_failed" if is_agreed else "needs_creator"))
+        reason = self.dice.choice(("conflict", "check_failed" if is_agreed else "protected", "tests_changed"))
         files = ["CHANGES"] if reason == "conflict" else []
         return self._as_lander(thread=task, reason=reason, summary=self._text(), body="", files=files)
 

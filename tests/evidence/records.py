@@ -86,6 +86,8 @@ class Task:
     max_rounds: int = 3
     author: str | None = None
     handed_in: Mail | None = None
+    # The summaries of its hand-ins since it was last done.
+    accounts: tuple = ()
     commit: str | None = None
     approved_by: str | None = None
     # Past the point of no return.

@@ -43,8 +43,8 @@ class Trial:
     def audit(self):
         shop = self.shop
         assert shop.landed(self.repository) == self.good, shop.said
-        merges = git(self.repository, "rev-list", "--merges", "--topo-order", "--reverse", "main").split()
-        assert [shop.team.thread(each).landed_commit for each in self.good] == merges
+        commits = git(self.repository, "rev-list", "--reverse", f"{shop.start}..main").split()
+        assert [shop.team.thread(each).landed_commit for each in self.good] == commits
         assert all(shop.team.thread(each).round == 1 for each in self.good)
         assert all(shop.team.thread(each).status == "failed" for each in self.bad)
         tips = git(self.repository, "reflog", "--format=%H", "main").split()

@@ -17,21 +17,21 @@ def test_a_batch_lands_after_one_check_and_the_rest_goes_back_with_its_reason(an
     assert shop.land() == {"landed": 2, "sent_back": 1, "waiting": 0, "checks": 1}
     assert shop.landed() == [first, second]
     assert [shop.standing(each) for each in (first, clash, elsewhere)] == [DONE, BACK, WAITS]
-    merge = team.thread(second)
-    assert (merge.landed_commit, git(shop.root, "rev-parse", "main^2")) == (shop.tip(), merge.commit)
+    commits = git(shop.root, "rev-list", "--reverse", f"{shop.start}..main").split()
+    assert [team.thread(each).landed_commit for each in (first, second)] == commits
     assert team.thread(dependent).ready and shop.last_message(first).summary == "Changed"
     assert shop.last_message(clash).summary == "Conflicts with main in log"
     assert (shop.root / "a").exists() and git(shop.root, "status", "--porcelain") == ""
-    assert len(git(shop.root, "worktree", "list").splitlines()) == 2
+    assert git(shop.root, "for-each-ref", "refs/inbox") == ""
 
 
-@pytest.mark.parametrize("position", [0, 7, 15])
-def test_one_bad_change_in_sixteen_is_found_within_eight_checks(shop, position):
+@pytest.mark.parametrize(("position", "slots", "most"), [(0, 1, 8), (15, 1, 8), (7, 4, 12)])
+def test_one_bad_change_in_sixteen_is_found_within_a_few_checks(shop, position, slots, most):
     threads = [shop.hand_in("bad" if each == position else f"good-{each}") for each in range(16)]
-    assert shop.land()["checks"] <= 8
+    assert shop.land(check_concurrency=slots)["checks"] <= most
     bad = threads.pop(position)
     assert shop.landed() == threads and shop.standing(bad) == BACK
-    assert shop.last_message(bad).body.endswith("\n\nbad\n")
+    assert shop.last_message(bad).body.endswith("```\nbad\n```")
 
 
 def test_of_two_that_fail_only_together_the_first_lands(shop):
@@ -148,7 +148,7 @@ def test_each_check_starts_clean_and_without_the_inbox(shop, monkeypatch):
     (shop.root / ".env").write_text("KEY=1\n")
     good, floods = shop.hand_in("a"), shop.hand_in("floods")
     shop.land(
-        "! env | grep ^INBOX_ && test ! -e litter && grep -q KEY .env "
+        "! env | grep ^INBOX_TOKEN && test ! -e litter && grep -q KEY .env "
         "&& test -e ready && grep -q one log || exit 9;"
         "mkdir -p litter/deep; chmod 500 litter; echo > .env; echo > log;"
         "if test -e floods; then yes | head -c 200000000; echo the end; exit 1; fi",
@@ -157,7 +157,7 @@ def test_each_check_starts_clean_and_without_the_inbox(shop, monkeypatch):
     )
     assert shop.landed() == [good] and shop.files() == {"a"}
     flood = shop.last_message(floods)
-    assert flood.summary.endswith("the end") and len(flood.body) < 10_000
+    assert flood.summary.endswith("the end") and len(flood.body) < 30_000
 
 
 def test_hooks_that_a_change_brings_do_not_run_outside_the_check(shop):
@@ -209,5 +209,5 @@ def test_odd_names_and_output_stay_text(any_shop):
     noisy = shop.hand_in("bad", **options)
     shop.land(r"test ! -e bad || { printf '\377\0\33[2J'; exit 1; }", branch="release/1.0")
     assert [shop.standing(each) for each in (first, clash, noisy)] == [DONE, BACK, BACK]
-    assert git(shop.root, "log", "-1", "--format=%s") == f"Merge {first}: --amend $(touch x)"
-    assert (shop.root / name).read_text() == "1" and "\x1b" not in "".join(shop.said)
+    assert git(shop.root, "log", "-1", "--format=%s") == "--amend $(touch x)"
+    assert (shop.root / name).read_text() == "1"

@@ -58,10 +58,41 @@ def test_diff_shows_a_threads_own_changes_before_and_after_it_lands(shop, cli):
     assert "2 files changed" in stat["diff"] and stat["since"] == shop.start
 
 
-def test_diff_covers_all_that_merging_would_add(shop, cli):
+def test_diff_leaves_out_the_hand_in_that_a_change_is_stacked_on(shop, cli):
     under = shop.hand_in("under", reviewer="worker-b")
     above = shop.hand_in("above", on=shop.team.thread(under).commit)
-    assert "2 files changed" in cli.text("diff", above, "--stat").stdout
+    stat = cli.text("diff", above, "--stat").stdout
+    assert "above" in stat and "1 file changed" in stat
+
+
+def test_diff_since_the_review_has_no_other_work(shop, cli):
+    thread = shop.hand_in({"a": "first\n", "b": "same\n"}, reviewer="worker-b")
+    assert "no verdict" in cli("diff", thread, "--since-review").error(30, "invalid_input")["message"]
+    shop.team.b.reject(thread, summary="Try again")
+    commit(shop.root, {"theirs": "x\n"})
+    shop.hand_in({"a": "first\n", "b": "same\n"}, thread=thread)
+    assert "nothing has changed" in cli.text("diff", thread, "--since-review").stdout
+    shop.team.b.reject(thread, summary="Really", commit=shop.team.thread(thread).commit)
+    git(shop.bench, "switch", "-qc", f"inbox/{thread}")
+    commit(shop.bench, {"half": "done\n"})
+    assert "+done" in cli("diff", thread).data["diff"]
+    commit(shop.root, {"theirs": "y\n"})
+    shop.hand_in({"a": "second\n", "b": "same\n"}, thread=thread)
+    patch = cli("diff", thread, "--since-review").data["diff"]
+    assert patch.count("diff --git") == 1 and "-first\n+second" in patch
+
+
+def test_a_reviewer_passes_a_review_up_to_the_creator(shop, cli):
+    thread = shop.hand_in("a", reviewer="worker-b")
+    assert "passed up" in cli.text("--agent", "worker-b", "escalate", thread, "Is this meant?").stdout
+    assert (shop.team.thread(thread).assigned_to, shop.standing(thread)) == (
+        "leader",
+        ("pending", "review", 1),
+    )
+    assert (
+        "nobody" in cli("--agent", "leader", "escalate", thread, "Hm").error(30, "invalid_state")["message"]
+    )
+    cli("--agent", "worker-b", "approve", thread).error(20, "lease_conflict")
 
 
 def test_diff_follows_a_thread_without_steps_from_its_branch_to_its_result(shop, cli):
@@ -73,13 +104,12 @@ def test_diff_follows_a_thread_without_steps_from_its_branch_to_its_result(shop,
     Session(shop.team.a, folder=str(shop.bench)).done(thread)
     commit(shop.bench, {"a": "later\n"})
     own = Session(shop.team.nobody).own_commits(thread)
-    assert "+first" in own_diff(str(shop.root), thread, own.commit, own.beyond).diff
-    assert own_diff(str(shop.root), thread, own.commit, own.beyond, most_bytes=10).is_cut
+    assert "+first" in own_diff(str(shop.root), own).diff
+    assert own_diff(str(shop.root), own, most_bytes=10).is_cut
 
 
 def test_a_long_subject_is_cut_at_a_word_and_whole_in_the_body(shop):
-    thread = shop.hand_in("a", subject=(subject := "Mend the till, " * 12 + "please"))
+    shop.hand_in("a", subject=(subject := "Mend the till, " * 12 + "please"))
     shop.land()
-    first, body, trailer = git(shop.root, "log", "-1", "--format=%B").split("\n\n")
-    assert first == f"Merge {thread}: {'Mend the till, ' * 3}".strip() + "..."
-    assert " ".join(body.split()).endswith(subject) and trailer == f"Inbox-Thread: {thread}"
+    first, body, *_ = git(shop.root, "log", "-1", "--format=%B").split("\n\n")
+    assert first == ("Mend the till, " * 4 + "Mend the...") and " ".join(body.split()) == subject

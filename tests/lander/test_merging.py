@@ -66,9 +66,9 @@ def test_a_digest_counts_until_it_is_reverted_and_text_cannot_pose_as_one(root):
     def digests():
         return trailers.landed_digests(Repository(root), git(root, "rev-parse", "HEAD"))
 
-    a, b, forged = "a" * 16, "b" * 16, f"Inbox-Task: r/c {'c' * 16}"
-    first = land("a", "A", (trailers.TASK, f"r/a {a}"))
-    second = land("b", f"{forged}\n\n{forged}\nThis reverts commit {first}.", (trailers.TASK, f"r/b {b}"))
+    a, b, forged = "r/a 1111", "r/b 2222", "Inbox-Task: r/c 3333"
+    first = land("a", "A", (trailers.TASK, a))
+    second = land("b", f"{forged}\n\n{forged}\nThis reverts commit {first}.", (trailers.TASK, b))
     land("c", "C", (trailers.AGENT, f"me\n{forged}"))
     assert digests() == {a, b}
     git(root, "revert", "--no-edit", first)

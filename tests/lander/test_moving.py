@@ -4,8 +4,10 @@ import pytest
 
 from inbox import InvalidState
 from inbox._api.session import Session
-from inbox._crew.land.branch import Branch
-from support import eventually, git
+from inbox._crew.land.targets import PushRefused
+from inbox._crew.land.targets.local import LocalBranch
+from inbox._crew.land.targets.remote import RemoteBranch
+from support import PATIENCE, Cli, eventually, git
 from support.landing import commit
 
 WAITS = ("pending", "land", 1)
@@ -96,7 +98,7 @@ def test_a_git_failure_spends_no_round_and_is_told_once(shop):
 
 
 def test_past_the_point_of_no_return_a_thread_cannot_be_steered(any_shop, monkeypatch):
-    shop, move, refused = any_shop, Branch.move, []
+    shop, move, refused = any_shop, LocalBranch.move, []
     thread, leader = shop.hand_in("a"), any_shop.team.leader
 
     def steer_then_move(branch, tip):
@@ -110,7 +112,7 @@ def test_past_the_point_of_no_return_a_thread_cannot_be_steered(any_shop, monkey
             refused.append(shop.team.thread(thread).status)
         move(branch, tip)
 
-    monkeypatch.setattr(Branch, "move", steer_then_move)
+    monkeypatch.setattr(LocalBranch, "move", steer_then_move)
     shop.land()
     assert refused == ["in_progress"] * 3 and shop.landed() == [thread]
 
@@ -159,32 +161,93 @@ def test_commits_come_from_other_machines_and_their_pushes_are_kept(shop):
     assert shop.files(origin) == shop.files() == {"a", "theirs"} and (shop.root / "theirs").exists()
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "landed", "cancelled", "steered"])
-def test_a_push_that_comes_late_from_another_clone_lands_once_and_is_told(
-    shop, clock, monkeypatch, meanwhile
-):
-    move, leader = Branch.move, shop.team.leader
-    origin, thread = shop.add_remote(), shop.hand_in("a")
+@pytest.mark.parametrize("meanwhile", ["landed", "called off", "cancelled"])
+def test_a_push_that_comes_late_from_another_clone_is_refused(shop, clock, monkeypatch, meanwhile):
+    move, origin, thread = RemoteBranch.move, shop.add_remote(), shop.hand_in("a")
     git(shop.bench, "push", "-q", "origin", f"HEAD:refs/heads/inbox/{thread}")
-    git(shop.folder, "clone", "-q", origin, "far")
+    git(shop.folder, "clone", "-q", "--no-local", origin, "far")
+    far = {"push": "origin", "folder": str(shop.folder / "far")}
 
     def freeze_then_move(branch, tip):
-        monkeypatch.setattr(Branch, "move", move)
+        monkeypatch.setattr(RemoteBranch, "move", move)
         clock.advance(3601)
-        # With a failing check, it calls the move off.
-        shop.land(
-            "true" if meanwhile == "landed" else "false", push="origin", folder=str(shop.folder / "far")
-        )
+        shop.land("true" if meanwhile == "landed" else "false", **far)
         if meanwhile == "cancelled":
-            leader.cancel(thread)
-        elif meanwhile == "steered":
-            leader.reply(thread, kind="control", summary="Wait")
-        move(branch, tip)
+            shop.team.leader.cancel(thread)
+        with pytest.raises(PushRefused):
+            move(branch, tip)
+        late.append(shop.landed(origin))
 
-    monkeypatch.setattr(Branch, "move", freeze_then_move)
+    late = []
+    monkeypatch.setattr(RemoteBranch, "move", freeze_then_move)
     shop.land(push="origin", lease_seconds=3600)
-    assert shop.landed(origin) == [thread]
-    merge, status = git(origin, "rev-parse", "main"), shop.team.thread(thread).status
-    told = [each for each in shop.notices() if f"Landed on main as {merge[:12]}" in each]
-    expected = {"cancelled": ("cancelled", 1), "steered": ("pending", 1)}.get(meanwhile, ("done", 0))
-    assert (status, len(told)) == expected
+    assert late == [[thread] if meanwhile == "landed" else []]
+    shop.land(**far)
+    assert shop.landed(origin) == ([] if meanwhile == "cancelled" else [thread])
+    assert git(origin, "for-each-ref", "refs/inbox") == ""
+
+
+def test_no_commit_of_the_users_is_published(shop):
+    origin = shop.add_remote()
+    private = commit(shop.root, {"private": ""})
+    thread = shop.hand_in("a")
+    shop.land(push="origin")
+    assert (shop.landed(origin), shop.files(origin), shop.tip()) == ([thread], {"a"}, private)
+    git(shop.root, "branch", "next")
+    shop.hand_in("b", land="next")
+    assert (
+        shop.land(push="origin", branch="next")["waiting"] == 1
+        and "git push origin next" in shop.notices()[0]
+    )
+    assert private not in git(origin, "cat-file", "--batch-all-objects", "--batch-check")
+
+
+def test_collecting_garbage_does_not_wedge_the_lander(shop):
+    thread = shop.hand_in({"log": "two\n"})
+    (shop.root / "log").write_text("mine\n")
+    shop.lander(shop.gate.check)
+    eventually(shop.pauses)
+    git(shop.root, "gc", "-q", "--prune=now")
+    git(shop.root, "checkout", "log")
+    shop.gate.reached()
+    git(shop.root, "gc", "-q", "--prune=now")
+    shop.gate.open()
+    shop.until_done(thread)
+
+
+def test_a_checkout_that_cannot_be_written_stays_whole(shop):
+    thread = shop.hand_in({"a/new": "1\n", "log": "two\n", "notes": None, "z": "fails\n"})
+    (shop.root / ".git/info").mkdir(exist_ok=True)
+    (shop.root / ".git/info/attributes").write_text("z filter=full\n")
+    for key, value in (("smudge", "false"), ("clean", "cat"), ("required", "true")):
+        git(shop.root, "config", f"filter.full.{key}", value)
+    shop.land(None)
+    assert (shop.tip(), shop.pauses(), git(shop.root, "status", "--porcelain")) == (
+        shop.start,
+        ["git_failed"],
+        "",
+    )
+    git(shop.root, "config", "filter.full.smudge", "cat")
+    shop.land(None)
+    assert shop.landed() == [thread] and git(shop.root, "status", "--porcelain") == ""
+
+
+def test_after_a_power_cut_in_mid_move_the_next_lander_carries_on(shop, clock):
+    thread, admin = shop.hand_in({"a": "one\ntwo\n", "log": "two\n"}), shop.root / ".git"
+    (shop.root / "notes").write_text("mine\n")
+    (hook := admin / "hooks/reference-transaction").write_text(
+        "#!/bin/sh\ngrep -q ' refs/heads/main' && test $1 = prepared || exit 0\n"
+        "kill -9 $(ps -o ppid= -p $PPID) $PPID\n"
+    )
+    hook.chmod(0o755)
+    with Cli(shop.team.db, shop.root) as cli:
+        assert cli.start("land", "--branch", "main", "--no-check", "--until-idle").wait(PATIENCE) == -9
+    hook.unlink()
+    assert (admin / "refs/heads/main.lock").exists()
+    (admin / "index.lock").touch()
+    (shop.root / "a").write_text("on")
+    (shop.root / "log").unlink()
+    clock.advance(3600)
+    shop.land()
+    assert shop.landed() == [thread] and not list(admin.rglob("*.lock"))
+    assert git(shop.root, "status", "--porcelain") == "M notes"

@@ -71,7 +71,7 @@ def test_a_change_is_made_reviewed_and_landed(served, remote, tmp_path):
     assert git(remote.folder, "ls-tree", "--name-only", "main").split() == sorted([first, second])
     for branch, landed in (("main", [first]), ("next", [])):
         asking = served.member(f"for-{branch}", "lander", branch=branch)
-        assert list(asking._call("landed_commits", {"thread_ids": [first]})) == landed
+        assert list(asking._call("closed_threads", {"thread_ids": [first]})) == landed
     answers = [each.answer() for each in programs]
     assert [each.data["agent"] for each in answers] == ["coder", "critic"]
     given = (tmp_path / "tokens").read_text().split()

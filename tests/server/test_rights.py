@@ -11,9 +11,9 @@ from inbox._results import Check
 from support.mcp import Official
 
 SEEING = "init own_name list fetch status search watch wait wait_reply show artifact logs "
-SEEING += "own_commits names_starting"
+SEEING += "own_commits names_starting closed_threads"
 MAIL = "read hook_thread hook_look hook_report hook_wait confirm_delivery take_mail"
-HOLDING = "update ask renew release done fail approve reject send reply"
+HOLDING = "update ask renew release done fail approve reject escalate send reply"
 RUNNING = (
     "claim token_for_lease check_in wait_for_work thread_to_try claim_state rewind_questions spending "
     "release_quietly "
@@ -22,7 +22,7 @@ RUNNING = (
 )
 LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
-    "call_off_landing return_landing report_troubles landed_commits record_check"
+    "call_off_landing return_landing report_troubles note_finding record_check"
 )
 OVERSEEING = "report run_progress new_needs check_output board_*"
 LEADING = (

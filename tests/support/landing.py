@@ -4,8 +4,12 @@ import shlex
 from pathlib import Path
 
 from inbox._api.session import Session
+from inbox._core.change import insert_statement
+from inbox._core.tasks import set_task
 from inbox._crew.land.lander import Lander
-from inbox._crew.land.settings import settings_from
+from inbox._crew.settings import settings_from
+from inbox._crew.site import Site
+from inbox._input.config import Config
 from support import PATIENCE, eventually, git, new_repository
 
 # Fails on a file named bad*, and on the files left and right together.
@@ -46,20 +50,37 @@ class Shop:
         git(self.root, "worktree", "add", "-q", "--detach", self.bench)
         self.said, self._landers = [], []
 
-    def hand_in(self, files, on="main", thread=None, **options):
+    def hand_in(self, files, on="main", thread=None, account="Changed", **options):
         """The id of a thread, new unless it is given, that has handed in these files."""
         thread = thread or self.team.sent(**{"land": "main", **options})
         self.team.a.claim(thread)
         git(self.bench, "checkout", "-q", "--detach", on)
         commit(self.bench, dict.fromkeys([files], "text\n") if isinstance(files, str) else files)
-        Session(self.team.a, folder=str(self.bench)).done(thread, summary="Changed", force=True)
+        Session(self.team.a, folder=str(self.bench)).done(thread, summary=account, force=True)
         return thread
 
-    def lander(self, check=CHECK, **options):
+    def set_task(self, thread, **columns):
+        self.team.leader._context.write(lambda change: set_task(change, thread, **columns))
+
+    def set_run(self, name, **terms):
+        def write(change):
+            change.run("DELETE FROM runs WHERE name = ?", (name,))
+            times = {"created_at": change.now, "updated_at": change.now}
+            row = {"name": name, "leader": "leader", "state": "planned", **times, **terms}
+            change.run(*insert_statement("runs", row))
+
+        self.team.leader._context.write(write)
+
+    def lander(self, check=CHECK, run=None, **options):
         given = {"branch": "main", "check": check, "folder": str(self.root), **options}
-        self._landers.append(lander := Lander(self.team.nobody, settings_from(given), self.said.append))
+        settings = settings_from(given, Config(), self._tell)
+        site = Site(settings, self.team.db, self._tell)
+        self._landers.append(lander := Lander(self.team.nobody, settings, site, self._tell, run=run))
         lander.start()
         return lander
+
+    def _tell(self, news):
+        self.said.append(news.text)
 
     def counts(self, lander):
         assert lander.wait(PATIENCE), self.said

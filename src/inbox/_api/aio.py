@@ -86,6 +86,7 @@ class AsyncInbox:
     adopt = _awaitable(Inbox.adopt)
     approve = _awaitable(Inbox.approve)
     reject = _awaitable(Inbox.reject)
+    escalate = _awaitable(Inbox.escalate)
     cancel_run = _awaitable(Inbox.cancel_run)
     reopen_run = _awaitable(Inbox.reopen_run)
     reassign = _awaitable(Inbox.reassign)

@@ -45,6 +45,7 @@ class Inbox(Handle):
     adopt = method(lambda: mail.adopt.adopt, right.LEAD)
     approve = method(lambda: code.review.approve, right.HOLD)
     reject = method(lambda: code.review.reject, right.HOLD)
+    escalate = method(lambda: code.review.escalate, right.HOLD)
     cancel_run = method(lambda: mail.steer.cancel_run, right.LEAD)
     reopen_run = method(lambda: mail.steer.reopen_run, right.LEAD)
     reassign = method(lambda: mail.steer.reassign, right.LEAD)

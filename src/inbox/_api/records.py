@@ -2,6 +2,7 @@
 
 from inbox._rules.code.attempts import AgentSession, Assignment
 from inbox._rules.code.brief import BriefEntry, Needed, Outline
+from inbox._rules.code.land_batch import Taken
 from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
 from inbox._rules.code.logs import MAX_PIECE_BYTES
 from inbox._rules.code.runner import PRUNED, ClaimState, Outlook
@@ -32,6 +33,7 @@ __all__ = [
     "Outline",
     "Outlook",
     "Progress",
+    "Taken",
     "Tenure",
     "added",
 ]

@@ -93,7 +93,7 @@ def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
         )
     own = inbox.own_commits(thread.thread_id)
     try:
-        found = own_diff(".", own.thread_id, thread.commit or own.commit, own.beyond)
+        found = own_diff(".", own)
     except GitFailed as error:
         return Diff(problem=f"{sentence(error.message)} {for_board(error.hint)}")
     patches = f"\n{found.diff}".removesuffix("\n").split("\ndiff --git ")[1:]

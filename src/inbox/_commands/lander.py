@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from inbox._commands import CODING, Command, Option
+from inbox._commands.leading import VERDICT
 from inbox._commands.options import THREAD
-from inbox._commands.runner import RUNNER_LEASE_SECONDS
+from inbox._commands.runner import NO_SANDBOX, RUNNER_LEASE_SECONDS
 
 CHECK_TIMEOUT_SECONDS = 3600
 
@@ -17,6 +18,9 @@ CHECK_TIMEOUT = Option(
     "number",
     default=CHECK_TIMEOUT_SECONDS,
 )
+CHECK_CONCURRENCY = Option(
+    "--check-concurrency", "N", "How many checks may run side by side", "int", default=1
+)
 
 COMMANDS = [
     Command(
@@ -28,11 +32,13 @@ COMMANDS = [
             Option("--check", "COMMAND", "A shell command that must pass on the merged code"),
             NO_CHECK,
             CHECK_TIMEOUT,
+            CHECK_CONCURRENCY,
+            NO_SANDBOX,
             Option("--push", "REMOTE", "Land on the branch there, and fetch the threads' commits from it"),
             Option("--until-idle", "", "Exit once nothing is left that it can land now"),
             Option("--copy", "GLOB", "Copy these untracked files, such as .env, for the check", "texts"),
             Option("--prepare", "COMMAND", "A shell command that runs before each check"),
-            Option("--worktrees-in", "DIR", "Where the check's worktree goes", default=".inbox/worktrees"),
+            Option("--worktrees-in", "DIR", "Where the check's clones go", default="your state folder"),
             Option(
                 "--lease-seconds",
                 "S",
@@ -45,19 +51,32 @@ COMMANDS = [
             'inbox land --branch main --check "pytest -q"',
             'inbox land --branch main --check "make test" --push origin --until-idle',
         ],
-        "It serves the threads that were sent with --land for this branch. Each lands as one merge commit, "
+        "It serves the threads that were sent with --land for this branch. Each lands as one plain commit, "
         "or goes back to work with the conflicting files or the check's output. The check runs the "
-        "agents' code in a clean worktree, without inbox's variables.",
+        "agents' code in a clean clone, in the sandbox. "
+        "A run's threads are taken only with that run's check.",
         handler="crew.land:land",
     ),
     Command(
         "diff",
         CODING,
         "Show a thread's own changes",
-        [THREAD, Option("--stat", "", "Only the files, and how many lines each changes")],
+        [
+            THREAD,
+            Option("--stat", "", "Only the files, and how many lines each changes"),
+            Option("--since-review", "", "Only what has changed since the last verdict"),
+        ],
         ["inbox diff keygen", "inbox diff --thread keygen --stat"],
-        "It shows the commit that was handed in, or before that the thread's branch. For a thread that "
-        "lands, that is all which merging it would add.",
+        "It shows the commit that was handed in, or while the thread is at work its branch. The change is "
+        "counted from the thread's own base, so it holds no other task's work.",
         handler="crew.diff:diff",
+    ),
+    Command(
+        "escalate",
+        CODING,
+        "Pass a review up to the thread's creator",
+        VERDICT,
+        ['inbox escalate retries "It drops the timeout test, and the task does not say whether it may"'],
+        "For a reviewer who cannot decide. It costs no round, and the creator then approves or rejects.",
     ),
 ]

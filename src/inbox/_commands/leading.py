@@ -25,7 +25,7 @@ from inbox._model import (
 
 _FROM = Option("--from", "NAME", "The sender; wins over --agent", keyword="from_agent")
 _THREAD_OR_RUN = Option("--thread", "ID", THREAD.help)
-_VERDICT = (
+VERDICT = (
     Option("--thread", "ID", "The thread that waits for review", required=True, env="INBOX_THREAD"),
     Option("--commit", "ID", "Only if this is still the commit under review"),
     LEASE_TOKEN,
@@ -209,7 +209,7 @@ COMMANDS = [
         "approve",
         CODING,
         "Pass the work that was handed in for review",
-        _VERDICT,
+        VERDICT,
         ["inbox approve retries"],
         "The named reviewer and the thread's creator need no claim. Its author can never give the verdict.",
     ),
@@ -217,7 +217,7 @@ COMMANDS = [
         "reject",
         CODING,
         "Send the work back with remarks",
-        _VERDICT,
+        VERDICT,
         ['inbox reject retries "The last error is swallowed"'],
         "The same thread returns to its worker, and is reviewed again. After its last round it is failed.",
     ),

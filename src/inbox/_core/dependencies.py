@@ -7,7 +7,7 @@ from collections import deque
 from inbox._core import cursors
 from inbox._errors import InvalidInput
 from inbox._input.content import note
-from inbox._model import SYSTEM, Dependency
+from inbox._model import CLOSED, SYSTEM, Dependency
 from inbox._wording import command, option
 
 TYPE_CHECKING = False
@@ -97,10 +97,42 @@ def downstream(view: View, thread: ThreadRow) -> dict[str, list[ThreadRow]]:
     return dependents
 
 
+def waive(change: Change, thread: ThreadRow) -> None:
+    """Let the dependents that land on the same branch start. It is red, and one of them may mend it."""
+    freed = [each for each in _by_waiver(change, thread, 0) if each.land_branch == thread.land_branch]
+    _set_waived(change, thread, freed, 1)
+    spread(change, *freed)
+
+
+def _end_waivers(change: Change, thread: ThreadRow) -> list[ThreadRow]:
+    """They last only while the thread waits to land."""
+    if not thread.handin_event_id or (thread.step == "land" and thread.status not in CLOSED):
+        return []
+    _set_waived(change, thread, bound := _by_waiver(change, thread, 1), 0)
+    return bound
+
+
+def _by_waiver(view: View, thread: ThreadRow, waived: int) -> list[ThreadRow]:
+    query = (
+        "SELECT t.* FROM dependencies d JOIN threads t ON t.thread_id = d.thread_id "
+        "WHERE d.depends_on = ? AND d.waived = ? ORDER BY t.seq"
+    )
+    return view.threads(query, (thread.thread_id, waived)) if thread.has_dependents else []
+
+
+def _set_waived(change: Change, thread: ThreadRow, dependents: list[ThreadRow], waived: int) -> None:
+    for each in dependents:
+        query = "UPDATE dependencies SET waived = ? WHERE thread_id = ? AND depends_on = ?"
+        change.run(query, (waived, each.thread_id, thread.thread_id))
+        each.unfinished += -1 if waived else 1
+        change.save(each)
+
+
 def spread(change: Change, *origins: ThreadRow) -> None:
     """Carry changes in threads' standing to everything that depends on them."""
     # Each with the failed or cancelled thread at the root of its trouble, if that is known.
     todo: deque[tuple[ThreadRow, ThreadRow | None]] = deque((origin, None) for origin in origins)
+    todo.extend((each, None) for origin in origins for each in _end_waivers(change, origin))
     links: dict[str, list[ThreadRow]] = {}
     began: dict[ThreadRow, str] = {}
     causes: dict[ThreadRow, ThreadRow | None] = {}

@@ -6,7 +6,8 @@ from inbox._core import transitions
 from inbox._core.rows import landing_pool, queue_parts
 from inbox._errors import InvalidState
 from inbox._input.content import Content, StoredAttachment, note
-from inbox._model import SYSTEM
+from inbox._input.values import clipped
+from inbox._model import MAX_ARTIFACTS, MAX_BODY_BYTES, MAX_SUMMARY_BYTES, SYSTEM
 from inbox._wording import command
 
 TYPE_CHECKING = False
@@ -38,6 +39,8 @@ def enter(change: Change, thread: ThreadRow, step: str) -> None:
 def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | None) -> Message:
     """The worker's `done`. Without a commit there is nothing to land."""
     thread.author, thread.pinned_commit, thread.approved_by = change.agent, commit, None
+    if content.changes and not (thread.by_runner and thread.base_commit):
+        thread.base_commit = content.changes.since
     enter(change, thread, "review" if thread.review_queue else "land" if commit else "work")
     # Not a result, which always means that the thread is closed.
     message = change.post(thread, "handed_in", "progress", thread.created_by, content)
@@ -62,15 +65,21 @@ def approve(change: Change, thread: ThreadRow, content: Content) -> Message:
     return message
 
 
-def creator_agrees(thread: ThreadRow) -> bool:
-    return thread.created_by in (thread.approved_by, thread.author)
+def approvers(view: View, thread: ThreadRow) -> list[str]:
+    """Who has approved the latest hand-in."""
+    query = "SELECT agent FROM events WHERE thread_id = ? AND event_id > ? AND type = 'approved'"
+    rows = view.all(f"{query} ORDER BY event_id", (thread.thread_id, thread.handin_event_id or 0))
+    return list(dict.fromkeys(row["agent"] for row in rows))
 
 
-def ask_creator(change: Change, thread: ThreadRow, why: str) -> None:
-    """Send a thread that was about to land to its creator for review."""
+def ask(
+    change: Change, thread: ThreadRow, queue: str, question: Content, is_passed_up: bool = False
+) -> Message:
+    """Put a question about the work that was handed in to an agent or a pool, as a review."""
     enter(change, thread, "review")
-    thread.assigned_to, thread.pool = thread.created_by, None
-    call_reviewer(change, thread, why)
+    thread.assigned_to, thread.pool = queue_parts(queue)
+    event_type, sender = ("escalated", change.agent) if is_passed_up else ("review_wanted", SYSTEM)
+    return change.post(thread, event_type, "control", thread.assigned_to, question, sender)
 
 
 def call_reviewer(change: Change, thread: ThreadRow, summary: str) -> None:
@@ -100,10 +109,42 @@ def send_back(
 
 def finish(change: Change, thread: ThreadRow, landed_commit: str | None = None) -> Message:
     """Close the thread after its last step. The result is what the author handed in."""
-    content = content_at(change, thread.handin_event_id or 0)
+    content = account(change, thread)
     thread.landed_commit, thread.landing_base, thread.landing_tip = landed_commit, None, None
     thread.return_to_author()
     return transitions.close(change, thread, "done", content, thread.author)
+
+
+def hand_ins(view: View, thread: ThreadRow) -> list[int]:
+    """The events of the thread's hand-ins since it was last done."""
+    rows = view.all(
+        "SELECT event_id FROM events WHERE thread_id = ? AND type = 'handed_in' AND event_id > COALESCE("
+        "(SELECT MAX(event_id) FROM events WHERE thread_id = ? AND type = 'done'), 0) ORDER BY event_id",
+        (thread.thread_id, thread.thread_id),
+    )
+    return [row["event_id"] for row in rows]
+
+
+def account(view: View, thread: ThreadRow) -> Content:
+    """What was built: the first hand-in, then what later ones added."""
+    rounds = [content_at(view, each) for each in hand_ins(view, thread)]
+    content = rounds[-1]
+    if len(rounds) > 1:
+        is_printed = all(each.is_printed for each in rounds if each.body)
+        bodies = dict.fromkeys(_as_prose(each) if not is_printed else each.body for each in rounds)
+        summaries = dict.fromkeys(each.summary for each in rounds)
+        content.summary = clipped(" Later: ".join(summaries), MAX_SUMMARY_BYTES)
+        content.body = clipped("\n\nLater:\n\n".join(filter(None, bodies)), MAX_BODY_BYTES)
+        content.is_printed = is_printed and bool(content.body)
+        content.payload = next((each.payload for each in reversed(rounds) if each.payload != "{}"), "{}")
+        files = {file.path: file for each in rounds for file in each.attachments}
+        content.attachments = list(files.values())[-MAX_ARTIFACTS:]
+    return content
+
+
+def _as_prose(content: Content) -> str:
+    lines = content.body.splitlines(keepends=True)
+    return "".join(f"    {each}" for each in lines) if content.is_printed else content.body
 
 
 def content_at(view: View, event_id: int) -> Content:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from itertools import pairwise
 
 from inbox._git.command import commits_of, fields, git, printable, try_git
 from inbox._git.files import checkout_root, git_dir
@@ -21,9 +22,30 @@ def changes_since(folder: str, since: list[str], is_clean: bool = False) -> Chan
     """
     top = checkout_root(os.path.abspath(folder)) or folder
     head, *known = commits_of(top, ["HEAD", *since])
-    changes = changes_of(top, head, [each for each in known if each])
+    beyond = [each for each in known if each]
+    refs = [name for name, tip in zip(since, known, strict=True) if head and tip and name.startswith("refs/")]
+    changes = changes_of(top, head, [*beyond, *filter(None, (_fork_point(top, each) for each in refs))])
     changes.uncommitted_in = printable(top) if not is_clean and uncommitted(top) else None
     return changes
+
+
+def _fork_point(top: str, ref: str) -> str | None:
+    """Return the commit at which HEAD left a branch, even if that has been amended or forced away since."""
+    if not (fork := try_git(top, "merge-base", "--fork-point", ref, "HEAD").out):
+        return None
+    # Whoever commits on the branch by mistake, and then sets it back, means to keep that work.
+    moves = _reflog(top, ref)
+    left_by = next((newer[1] for newer, older in pairwise(moves) if older[0] == fork), "")
+    was_set_back = left_by.startswith(("reset:", "branch:"))
+    if was_set_back and any(to == fork and how.startswith("commit") for to, how in _reflog(top, "HEAD")):
+        return None
+    return fork
+
+
+def _reflog(top: str, ref: str) -> list[list[str]]:
+    """Return the commits that a ref has named, the latest first, each with how it got there."""
+    listed = try_git(top, "log", "--walk-reflogs", "--no-show-signature", "-z", "--format=%H %gs", ref, "--")
+    return [each.split(" ", 1) for each in fields(listed.out)]
 
 
 def changes_of(folder: str, commit: str | None, beyond: list[str]) -> Changes:
@@ -55,6 +77,11 @@ def starting_point(folder: str, commit: str, beyond: list[str]) -> tuple[str, st
         if merged.code == 0:
             return bases[0], merged.out
     return (bases[0], bases[0]) if bases else None
+
+
+def commits_beyond(folder: str, commit: str, beyond: list[str]) -> list[str]:
+    asked = "".join(f"{each}\n" for each in (commit, *(f"^{other}" for other in beyond)))
+    return git(folder, "rev-list", "--stdin", stdin=asked).split()
 
 
 def uncommitted(top: str) -> list[str]:

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 from inbox._errors import quoted
-from inbox._git.changes import starting_point
-from inbox._git.command import GitFailed, commits_of, printable, start_git
+from inbox._git.changes import commits_beyond, starting_point
+from inbox._git.command import GitFailed, commit_of, commits_of, printable, start_git
 from inbox._git.linked import thread_branch
+from inbox._git.merge import apply
 from inbox._git.repository import Repository
+from inbox._git.trailers import landed_threads
 from inbox._model import Record
 
 MOST_BYTES = 8 << 20
+
+
+class Own(Protocol):
+    """What the call `own_commits` returns."""
+
+    thread_id: str
+    commit: str | None
+    beyond: list[str]
+    others: list[str]
+    is_at_work: bool
+    landed_commit: str | None
+    reviewed: str | None
 
 
 class Diff(Record):
@@ -23,30 +39,30 @@ class Diff(Record):
 
 
 def own_diff(
-    folder: str,
-    thread_id: str,
-    commit: str | None,
-    beyond: list[str],
-    stat: bool = False,
-    most_bytes: int = MOST_BYTES,
+    folder: str, own: Own, stat: bool = False, most_bytes: int = MOST_BYTES, since_review: bool = False
 ) -> Diff:
-    """Takes the fields of `own_commits`. Raises `GitFailed` if this repository lacks the commits."""
-    repository, branch = Repository(folder), thread_branch(thread_id)
-    found, *known = commits_of(repository.root, [commit or f"refs/heads/{branch}", *beyond])
-    if not commit and not found:
-        raise GitFailed(f"{thread_id} has no commit to show", "It has one once its work is handed in.")
-    if not found:
-        raise GitFailed(
-            f"the commit {quoted(commit)} of {thread_id} is not in {printable(str(repository.root))}",
-            f"If a runner pushed it from another machine, run: git fetch REMOTE {branch}",
+    """Raises `GitFailed` if this repository lacks the commits.
+
+    With `since_review` it is what has changed since the last verdict, without the work of other tasks. It is
+    empty if nothing has.
+    """
+    repository, thread_id = Repository(folder), own.thread_id
+    found, known = _head(repository, own)
+    since, before = _start(repository, own, found, known)
+    if since_review:
+        if not own.reviewed:
+            raise GitFailed(f"{thread_id} has had no verdict on a commit", "Leave out --since-review.")
+        if not (judged := commit_of(repository.root, own.reviewed)):
+            message = f"the commit {quoted(own.reviewed)}, which had the last verdict, is not here"
+            raise GitFailed(message, "Leave out --since-review, to see the whole change.")
+        # The change as it was then, put on what the work starts from now.
+        old, new = (
+            tree if tree == commit else repository.scratch_commit(tree, [])
+            for commit, tree in (_start(repository, own, judged, known), (since, before))
         )
-    if not (start := starting_point(str(repository.root), found, [each for each in known if each])):
-        raise GitFailed(
-            f"this repository has nothing to compare {found[:12]} with",
-            f"Fetch what the thread started from: {' or '.join(beyond)}",
-        )
+        since, before = judged, apply(repository, old, judged, new).tree
     form = ("--stat=100", "--summary") if stat else ("--patch",)
-    words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, start[1], found)
+    words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, before, found)
     # Outside any checkout, where the change's own .gitattributes cannot pass its files off as binary.
     with start_git(repository.common, "--git-dir=.", *words) as process:
         assert process.stdout
@@ -57,4 +73,33 @@ def own_diff(
         if process.returncode and not is_cut:
             raise GitFailed(f"git diff-tree failed: {said.decode(errors='replace').strip()[-2000:]}")
     diff = text[:most_bytes].decode(errors="replace")
-    return Diff(thread_id=thread_id, commit=found, since=start[0], diff=diff, is_cut=is_cut)
+    return Diff(thread_id=thread_id, commit=found, since=since, diff=diff, is_cut=is_cut)
+
+
+def _head(repository: Repository, own: Own) -> tuple[str, list[str]]:
+    """Return the commit to show, and those beyond which its changes begin."""
+    branch = thread_branch(own.thread_id)
+    asked = [own.commit or "", f"refs/heads/{branch}", own.landed_commit or "", *own.beyond]
+    handed_in, at_work, landed, *beyond = commits_of(repository.root, asked)
+    known = [each for each in beyond if each]
+    if found := (at_work if own.is_at_work or not own.commit else None) or handed_in:
+        return found, known
+    if landed and own.thread_id in landed_threads(repository, f"{landed}^", landed):
+        return landed, known
+    if not own.commit:
+        raise GitFailed(f"{own.thread_id} has no commit to show", "It has one once its work is handed in.")
+    raise GitFailed(
+        f"the commit {quoted(own.commit)} of {own.thread_id} is not in {printable(str(repository.root))}",
+        f"If a runner pushed it from another machine, run: git fetch REMOTE {branch}",
+    )
+
+
+def _start(repository: Repository, own: Own, commit: str, known: list[str]) -> tuple[str, str]:
+    root = str(repository.root)
+    added = commits_beyond(root, commit, known) if known and own.others else []
+    if start := starting_point(root, commit, [*known, *set(added).intersection(own.others) - {commit}]):
+        return start
+    raise GitFailed(
+        f"this repository has nothing to compare {commit[:12]} with",
+        f"Fetch what the thread started from: {' or '.join(own.beyond)}",
+    )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from inbox._errors import quoted
-from inbox._git.command import GitFailed, Outcome, commit_of, commits_of, git, is_ancestor, try_git
+from inbox._git.command import GitFailed, Outcome, commit_of, commits_of, git, try_git
 from inbox._git.repository import Repository
 
 _TIMEOUT_SECONDS = 600
+# Whatever the user's settings say, nothing goes along with what is pushed.
+_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
 
 
 class Remote:
@@ -19,26 +21,35 @@ class Remote:
                 f"Its remotes: {', '.join(known)}." if known else "Add one: git remote add NAME URL",
             )
 
+    def refs(self, pattern: str) -> dict[str, str]:
+        listed = self._run("ls-remote", [pattern])
+        if listed.code:
+            raise listed.failure()
+        return {name: commit for commit, name in (each.split("\t") for each in listed.out.splitlines())}
+
     def tip(self, branch: str) -> str | None:
         """Fetch the commit at which a branch stands there. Returns None if there is no such branch."""
         ref = f"refs/heads/{branch}"
-        listed = self._run("ls-remote", ref)
-        if listed.code:
-            raise listed.failure()
-        tips = {name: commit for commit, name in (each.split("\t") for each in listed.out.splitlines())}
-        if (tip := tips.get(ref)) and not commit_of(self._root, tip):
+        if (tip := self.refs(ref).get(ref)) and not commit_of(self._root, tip):
             fetched = self._fetch(ref)
             # Another fetch may hold the lock on the tracking branch, and the commit arrives all the same.
             if not commit_of(self._root, tip):
                 raise fetched.failure()
         return tip
 
-    def newest_tip(self, branch: str) -> str | None:
-        return self.newer(self.tip(branch), self._repository.tip(branch))
+    def start_tip(self, branch: str) -> str | None:
+        """Return the commit on which work for a branch builds. It is never one that is unpublished."""
+        return self.tip(branch) or self.new_branch_tip(branch)
 
-    def newer(self, there: str | None, here: str | None) -> str | None:
-        """Return a branch's tip there, unless the local one is simply ahead of it."""
-        return here if not there or (here and is_ancestor(self._root, there, here)) else there
+    def new_branch_tip(self, branch: str) -> str | None:
+        """Return the local tip of a branch that is not there yet, if all its commits are."""
+        tip = self._repository.tip(branch)
+        if tip and git(self._root, "rev-list", "-1", tip, "--not", f"--remotes={self.name}"):
+            raise GitFailed(
+                f"{self.name} has no branch {branch}, and yours has commits that are not published there. "
+                f"If they may be, run: git push {self.name} {branch}"
+            )
+        return tip
 
     def fetch(self, commits: dict[str, str]) -> None:
         """Try to get those of the commits that are not here. Each maps to the branch that should hold it."""
@@ -48,23 +59,26 @@ class Remote:
             if not is_here and (not commit.isalnum() or self._fetch(commit).code):
                 self._fetch(f"refs/heads/{branch}")
 
-    def push(self, commit: str, branch: str, expected: str | None = None) -> Outcome:
-        """Set a branch there: by force, or only if it is at `expected` ("" for a branch that is new)."""
-        ref = f"refs/heads/{branch}"
-        force = "--force" if expected is None else f"--force-with-lease={ref}:{expected}"
-        return self._run("push", f"{commit}:{ref}", "--quiet", "--no-follow-tags", force)
+    def push(self, commit: str, branch: str) -> Outcome:
+        """Set a branch there, by force."""
+        return self._run("push", [f"{commit}:refs/heads/{branch}"], *_PUSH, "--force")
+
+    def update(self, moves: dict[str, tuple[str, str]], *options: str) -> Outcome:
+        """Move each ref there from one commit to another, if it still stands at the first. "" is no ref."""
+        leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in moves.items()]
+        return self._run(
+            "push", [f"{new}:{ref}" for ref, (_, new) in moves.items()], *_PUSH, *leases, *options
+        )
 
     def delete(self, branches: dict[str, str]) -> None:
         """Try to remove each branch there, if it still stands at the given commit."""
-        refs = {f"refs/heads/{branch}": commit for branch, commit in branches.items()}
-        leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in refs.items()]
-        words = ("push", "--quiet", "--no-follow-tags", "--delete", *leases)
-        try_git(self._root, *words, "--", self.name, *refs, timeout_seconds=_TIMEOUT_SECONDS)
+        self.update({f"refs/heads/{name}": (commit, "") for name, commit in branches.items()}, "--no-verify")
 
     def _fetch(self, what: str) -> Outcome:
         return self._run(
-            "fetch", what, "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"
+            "fetch", [what], "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"
         )
 
-    def _run(self, name: str, what: str, *options: str) -> Outcome:
-        return try_git(self._root, name, *options, "--", self.name, what, timeout_seconds=_TIMEOUT_SECONDS)
+    def _run(self, name: str, what: list[str], *options: str) -> Outcome:
+        words = (name, *options, "--", self.name, *what)
+        return try_git(self._root, *words, timeout_seconds=_TIMEOUT_SECONDS)

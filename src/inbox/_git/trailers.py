@@ -14,9 +14,10 @@ REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
 _POSING = re.compile(
     r"^(?=[ \t]*((inbox-[\w-]+|signed-off-by|reviewed-by)[ \t]*:|this reverts commit))", re.I | re.M
 )
+_TRAILERS = re.compile(r"\w+-[\w-]+: .*(\n\w+-[\w-]+: .*)*")
 # Anywhere in a body, since a forge that squashes commits strings their messages together.
 _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
-_DIGEST = re.compile(rf"^{TASK}: (?:.* )?([0-9a-f]{{8,}})$", re.M)
+_DIGEST = re.compile(rf"^{TASK}: (.+)$", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
@@ -27,7 +28,10 @@ def with_trailers(message: str, trailers: Iterable[tuple[str, str | None]]) -> s
     """Add the trailers that have a value. Lines of the body that would pass for one become quotations."""
     subject, _, body = message.strip().partition("\n")
     lines = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers if value)
-    return "\n\n".join(each for each in (subject, _POSING.sub("> ", body.strip("\n")), lines) if each)
+    body = _POSING.sub("> ", body.strip("\n"))
+    # Git looks for trailers in the last paragraph alone, and a hook may have added some.
+    gap = "\n" if _TRAILERS.fullmatch(body.rpartition("\n\n")[2]) else "\n\n"
+    return f"{subject}\n\n{body}{gap}{lines}" if body else f"{subject}\n\n{lines}"
 
 
 def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, str]:
@@ -37,7 +41,7 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
 
 
 def landed_digests(repository: Repository, tip: str) -> set[str]:
-    """Return the digests of the tasks that are in the history of `tip`, and have not been reverted."""
+    """Return the `RUN/KEY DIGEST` of each task that is in the history of `tip`, and was not reverted."""
     digests: set[str] = set()
     undone: set[str] = set()
     # The newest first, so that a revert which was reverted undoes nothing.

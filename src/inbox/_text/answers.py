@@ -51,6 +51,8 @@ def _outcome(command: str, data: Data) -> str:
         return f"handed in, now {records.standing(thread)}"
     if command == "reject":
         return f"rejected{' and sent back' * (thread['status'] == 'pending')}, now {records.standing(thread)}"
+    if command == "escalate":
+        return f"passed up, now {records.standing(thread)}"
     return "approved, now " * (command == "approve") + records.standing(thread)
 
 

@@ -42,7 +42,7 @@ class Derived(NamedTuple):
 # In the order in which they can be filled in.
 DERIVED = (
     Derived("threads", "dependencies", _NEEDED.format("")),
-    Derived("threads", "unfinished", _NEEDED.format(" AND other.stage <> 'done'")),
+    Derived("threads", "unfinished", _NEEDED.format(" AND other.stage <> 'done' AND d.waived = 0")),
     Derived("threads", "failed_dependencies", _NEEDED.format(f" AND other.stage {_NEVER_DONE}")),
     # It stays set when the last dependent goes, which costs only a needless look.
     Derived(

@@ -138,7 +138,12 @@ RECORDS = {
         usage=added(nested(_USAGE)),
     ),
     "dependency": Shape(
-        "dependencies", "thread_id depends_on", thread_id=_THREAD, depends_on=_THREAD, position=_COUNT
+        "dependencies",
+        "thread_id depends_on",
+        thread_id=_THREAD,
+        depends_on=_THREAD,
+        position=_COUNT,
+        waived=added(FLAG, 0),
     ),
     "event": Shape(
         "events",

@@ -39,7 +39,7 @@ class Origins:
         self._missing = [f"{named[thread]} of {thread}" for thread, commit in found.items() if not commit]
         self.resume = found.pop(thread_id, None)
         self._dependencies = {thread: commit for thread, commit in found.items() if commit}
-        self._tip = start.land and (remote.newest_tip(start.land) if remote else repository.tip(start.land))
+        self._tip = start.land and (remote.start_tip(start.land) if remote else repository.tip(start.land))
         if start.land and not self._tip:
             raise WorktreeFailed(
                 f"the thread lands on {quoted(start.land)}, and {root} has no such branch",

@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
-from collections.abc import Callable
+from contextlib import suppress
 
 from inbox._api.door import is_server
 from inbox._api.inbox import Inbox
 from inbox._api.records import Candidate, Candidates
 from inbox._api.session import Session
+from inbox._clones.clones import Closed
+from inbox._crew.check import Checker
+from inbox._crew.events import News, Tell, Tone
 from inbox._crew.land.batch import Batch
-from inbox._crew.land.lineup import Trouble
-from inbox._crew.land.settings import Settings
-from inbox._crew.land.shared import Shared
+from inbox._crew.land.shared import Shared, Trouble, storable
+from inbox._crew.land.targets import Target
+from inbox._crew.land.targets.local import LocalBranch
+from inbox._crew.land.targets.remote import RemoteBranch
+from inbox._crew.service import Service
+from inbox._crew.settings import Settings
+from inbox._crew.site import Site
 from inbox._errors import InboxError
 from inbox._git.command import GitFailed
 from inbox._model import Record
 
 _BATCH_SIZE = 64
 _CHECK_IN_SECONDS = 30.0
-_PARTING_SECONDS = 2.0
+# How long another run's lander has to take its turn.
+_TURN_SECONDS = 1.0
 # How often it looks whether a trouble is over, at first and in the end, without and with a remote to ask.
 _LOOK_SECONDS, _REMOTE_LOOK_SECONDS = (0.5, 5.0), (2.0, 30.0)
 # A trouble whose end cannot be seen is tried again after a pause that doubles each time.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 300.0
-# Trying a red branch again costs many runs of the check.
+# Trying a red branch again costs a run of the check.
 _RED_RETRY_FACTOR = 15
 
 
@@ -39,111 +46,119 @@ class LanderResult(Record):
     counts: dict[str, int]
 
 
-class Lander:
-    """Works in a thread of its own, so that a program can hold one beside runners. It handles no signals."""
+def open_target(site: Site, branch: str) -> Target:
+    """Raises `InvalidInput` if there is no such branch."""
+    repository, remote = site.repository, site.remote
+    target = RemoteBranch(repository, branch, remote) if remote else LocalBranch(repository, branch)
+    # A remote that is away for now is waited for.
+    if not repository.tip(branch):
+        target.read()
+    return target
 
+
+class Lander(Service):
     def __init__(
-        self, inbox: Inbox, settings: Settings, say: Callable[[str], None], name: str | None = None
+        self,
+        inbox: Inbox,
+        settings: Settings,
+        site: Site,
+        tell: Tell,
+        name: str | None = None,
+        run: str | None = None,
     ) -> None:
-        """Raises `InvalidInput` if it could not work. `say` gets each line of its log, from any thread."""
+        """It serves `settings.branch`, and with `run` only that run's threads. Raises `InvalidInput`."""
+        super().__init__(tell)
+        assert settings.branch
         # On a server, the name is the token's.
         name = name or (inbox.agent if is_server(inbox.db) else None) or f"lander-{os.urandom(3).hex()}"
-        named = Session(inbox, agent=name)
-        self.name = named.agent or name
-        self._shared, self._settings = Shared(named, settings, say), settings
-        self._call, self._stopping = self._shared.patience.call, self._shared.patience.stopping
-        self._waiter = Session(named)
-        self._waiting = len(self._waiter.wait_to_land(settings.branch, [], 0).candidates)
-        self._ended = threading.Event()
+        self._session = session = Session(inbox, agent=name)
+        self._waiter = Session(session)
+        self.name = session.agent or name
+        self._settings, self._target = settings, open_target(site, settings.branch)
+        self._shared = Shared(self, session, settings, site, self._target, Checker(self, session), run)
         self._troubles: list[Trouble] = []
         self._said: set[str] = set()
         # The branch's tip when the troubles were met, and when they are next tried in any case.
-        self._troubled_tip: str | None = None
+        self._troubled_tip = ""
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self._reported_at = float("-inf")
-        self.reason = "stopped"
-        self.fault: Exception | None = None
-
-    def start(self, on_end: Callable[[], None] = lambda: None) -> None:
-        threading.Thread(target=self._run, args=[on_end], daemon=True).start()
-
-    def wait(self, seconds: float | None = None) -> bool:
-        """Return whether the lander has ended."""
-        return self._ended.wait(seconds)
+        # The hand-ins that it leaves to other landers, and those of them for which none came.
+        self._left: set[int] = set()
+        self._unserved: set[int] = set()
+        self._waiting = len(self._own(self._waiter.wait_to_land(settings.branch, [], 0)))
 
     def result(self) -> LanderResult:
         """Wait for the lander's end. Raises the fault that ended it, if one did."""
-        self.wait()
-        if self.fault:
-            raise self.fault
-        counts = {**self._shared.counts, "waiting": self._waiting, "checks": self._shared.check.runs}
-        return LanderResult(agent=self.name, branch=self._settings.branch, reason=self.reason, counts=counts)
+        self.join()
+        counts = {each: self._shared.counts[each] for each in ("landed", "sent_back", "checks")}
+        counts["waiting"] = self._waiting
+        return LanderResult(agent=self.name, branch=self._target.name, reason=self.reason, counts=counts)
 
-    def stop(self) -> None:
-        """End the check, finish a move that has begun, and put the rest back. Safe from any thread."""
-        self._stopping.set()
+    def _wake(self) -> None:
         self._waiter.close()
 
-    def hurry(self) -> None:
-        """Stop, and do not wait for the database."""
-        self._shared.patience.hurry.set()
-        self.stop()
-
-    def _run(self, on_end: Callable[[], None]) -> None:
-        try:
-            try:
-                self._serve()
-            finally:
-                self._shared.check.close()
-        except Exception as error:
-            if not (isinstance(error, InboxError) and self._stopping.is_set()):
-                self.fault = error
-        finally:
-            self._ended.set()
-            on_end()
-
     def _serve(self) -> None:
-        seconds, is_swept, tried_at = 0.0, False, time.monotonic()
-        while not self._stopping.is_set():
-            is_swept = is_swept or self._shared.sweeper.sweep()
+        seconds, tried_at = 0.0, time.monotonic()
+        while not self.stopping.is_set():
+            self._sweep()
             if (queue := self._queue(seconds)) is None:
                 break
-            self._drop_troubles_of_others(queue)
-            if not queue.is_busy and (chosen := self._choose(queue.candidates)):
+            own = self._own(queue)
+            self._drop_troubles_of_others(own)
+            if not queue.is_busy and (chosen := self._choose(own)):
                 self._land(chosen)
-                seconds, is_swept, tried_at = 0, False, time.monotonic()
-            elif self._settings.until_idle and not queue.is_busy:
+                self._give_others_a_turn()
+                seconds, tried_at = 0, time.monotonic()
+            elif self._settings.until_idle and not (queue.is_busy and own):
                 self.reason = "idle"
                 break
             else:
                 first, last = _REMOTE_LOOK_SECONDS if self._settings.push else _LOOK_SECONDS
                 look = min(max(first, (time.monotonic() - tried_at) / 10), last)
-                seconds = look if queue.candidates or not is_swept else _CHECK_IN_SECONDS
-        # A runner holds its worktree for a moment after the hand-in.
-        deadline = time.monotonic() + _PARTING_SECONDS
-        while not (is_swept or self._shared.sweeper.sweep() or time.monotonic() > deadline):
-            time.sleep(0.1)
+                seconds = look if queue.candidates else _CHECK_IN_SECONDS
+        if not self.hurrying.is_set():
+            self._sweep()
 
     def _queue(self, seconds: float) -> Candidates | None:
         """Return the queue once it has something new, or None after a stop."""
+        known = sorted(self._set_aside() | self._left)
         try:
-            queue = self._call(
-                lambda: self._waiter.wait_to_land(self._settings.branch, sorted(self._set_aside()), seconds),
-                lambda: not self._stopping.is_set(),
-            )
+            return self.until_stopped(lambda: self._waiter.wait_to_land(self._target.name, known, seconds))
         except InboxError:
-            if self._stopping.is_set():
+            if self.stopping.is_set():
                 return None
             raise
-        self._waiting = len(queue.candidates)
-        return queue
+
+    def _own(self, queue: Candidates) -> list[Candidate]:
+        """Return the threads that are this lander's. Any lander settles a move that was begun."""
+        own: list[Candidate] = []
+        left: list[Candidate] = []
+        for each in queue.candidates:
+            (own if each.landing_tip or self._shared.serves(each) else left).append(each)
+        new = {each.run: each.run_check for each in left if each.hand_in not in self._left}
+        for run, check in new.items() if self._shared.run is None else ():
+            why = f"leaving the threads of the run {run} to a lander that has its check: {check}"
+            self.tell(News(why, Tone.WARNING))
+        self._left, self._waiting = {each.hand_in for each in left}, len(own)
+        for hand_in in self._shared.gated.keys() - {each.hand_in for each in own}:
+            del self._shared.gated[hand_in]
+        return own
+
+    def _give_others_a_turn(self) -> None:
+        """Or else a lander that always has more would take the branch again before another had woken."""
+        deadline = time.monotonic() + _TURN_SECONDS
+        while (queue := self._queue(0)) and self._own(queue) and not queue.is_busy:
+            if time.monotonic() > deadline:
+                self._unserved = set(self._left)
+            if self._left <= self._unserved or self.stopping.wait(_TURN_SECONDS / 20):
+                return
 
     def _set_aside(self) -> set[int]:
         return {each.hand_in for trouble in self._troubles for each in trouble.candidates}
 
-    def _drop_troubles_of_others(self, queue: Candidates) -> None:
+    def _drop_troubles_of_others(self, own: list[Candidate]) -> None:
         """End the pauses whose threads have left the queue. This also keeps an idle lander in `status`."""
-        waiting = {each.hand_in for each in queue.candidates}
+        waiting = {each.hand_in for each in own}
         left = [each for each in self._troubles if any(one.hand_in in waiting for one in each.candidates)]
         if left != self._troubles or (
             not waiting and time.monotonic() > self._reported_at + _CHECK_IN_SECONDS
@@ -165,18 +180,20 @@ class Lander:
         if not self._troubles:
             return False
         if time.monotonic() > self._retry_at:
-            self._shared.red.clear()
             return True
         try:
-            return self._shared.branch.read() != self._troubled_tip or any(
-                each.is_over and each.is_over() for each in self._troubles
-            )
+            if self._target.read() != self._troubled_tip:
+                return True
         except GitFailed:
             return False
+        try:
+            return any(each.is_over and each.is_over() for each in self._troubles)
+        except GitFailed:
+            return True  # `git gc` has taken the commit that it was about
 
     def _land(self, chosen: list[Candidate]) -> None:
-        landed_before = self._shared.counts["landed"]
-        troubles = Batch(self._shared, [each.thread_id for each in chosen]).run()
+        landed_before, is_due = self._shared.counts["landed"], time.monotonic() > self._retry_at
+        troubles = Batch(self._shared, [each.thread_id for each in chosen], doubts_red=is_due).run()
         if troubles is None:
             return
         has_landed = self._shared.counts["landed"] > landed_before
@@ -185,7 +202,7 @@ class Lander:
             each for each in self._troubles if any(one.hand_in not in tried for one in each.candidates)
         ]
         self._report(troubles if has_landed else [*troubles, *untried])
-        self._troubled_tip = self._shared.branch.base
+        self._troubled_tip = self._target.tip
         if has_landed or not troubles:
             self._retry_seconds = _FIRST_RETRY_SECONDS
         is_red = any(each.reason == "red" for each in troubles)
@@ -202,12 +219,22 @@ class Lander:
         reports: list[dict[str, object]] = [
             {
                 "reason": reason,
-                "summary": alike[0].summary.replace("\0", "\\0"),
+                "summary": storable(alike[0].summary),
                 "thread_ids": [one.thread_id for each in alike for one in each.candidates],
             }
             for reason, alike in by_reason.items()
         ]
-        self._call(lambda: self._shared.session.report_troubles(self._settings.branch, reports))
-        for reason in by_reason.keys() - self._said:
-            self._shared.say(by_reason[reason][0].summary)
+        self.patiently(lambda: self._session.report_troubles(self._target.name, reports, not self._left))
+        for first in (by_reason[reason][0] for reason in by_reason.keys() - self._said):
+            self.tell(News(first.summary, Tone.WARNING, output=first.output))
         self._said = set(by_reason)
+
+    def _sweep(self) -> None:
+        def closed(thread_ids: list[str]) -> dict[str, Closed]:
+            found = self.patiently(lambda: self._session.closed_threads(thread_ids))
+            return {name: Closed(landed) for name, landed in found.items()}
+
+        # What stays is swept the next time.
+        with suppress(GitFailed):
+            for each in self._shared.site.clones.sweep(closed):
+                self.tell(News(f"{each.thread_id} keeps its clone, {each.path}: it holds {each.holds}"))

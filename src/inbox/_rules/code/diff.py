@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from inbox._core.context import Context
+from inbox._core.rows import ThreadRow
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import Record
 from inbox._rules.mail.done import compared_with
 
+_MOST_OTHERS = 1000
+
 
 class OwnCommits(Record):
-    """The thread's changes are what `commit` adds to the revisions in `beyond`.
+    """The thread's changes are what `commit` adds to the revisions in `beyond`, and to any of `others`.
 
     `commit` is None until the thread has handed one in or named one in its result.
     """
@@ -18,6 +21,13 @@ class OwnCommits(Record):
     thread_id: str
     commit: str | None
     beyond: list[str]
+    # What other threads have lately handed in for the same branch. It may be stacked on one of them.
+    others: list[str]
+    # Then its branch may be further than `commit`.
+    is_at_work: bool
+    landed_commit: str | None
+    # The commit that had the last verdict.
+    reviewed: str | None
 
 
 def own_commits(context: Context, thread: str) -> OwnCommits:
@@ -25,19 +35,50 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
 
     def look(view: View) -> OwnCommits:
         thread = view.thread(thread_id)
-        commit, since = thread.pinned_commit, None
+        commit, starts = thread.pinned_commit, [thread.base_commit]
         if event_id := thread.handin_event_id or thread.result_event_id:
-            message = view.whole(view.message_rows("event_id = ?", (event_id,))[0])
-            since = message.changes.since if message.changes else None
+            message = view.messages_at([event_id], 0)[0]
+            starts += [message.changes.since] if message.changes else []
             if message.git and not thread.handin_event_id:
                 commit = message.git.commit
+        reviewed = None
+        if judged := _last_judged(view, thread):
+            message = view.messages_at([judged], 0)[0]
+            starts += [message.changes.since] if message.changes else []
+            reviewed = message.git.commit if message.git else None
+        beyond = [each for each in starts if each]
         if thread.landed_commit and thread.landed_commit != commit:
-            beyond = [f"{thread.landed_commit}^"]
+            beyond.append(f"{thread.landed_commit}^")
         elif thread.land_branch and not thread.landed_commit:
-            # Not where the work started: a verdict covers all that merging it would add.
-            beyond = compared_with(thread.land_branch, None)
-        else:
-            beyond = [each for each in (thread.base_commit, since) if each] or compared_with(None, None)
-        return OwnCommits(thread_id=thread_id, commit=commit, beyond=beyond)
+            beyond += compared_with(thread.land_branch, None)
+        return OwnCommits(
+            thread_id=thread_id,
+            commit=commit,
+            beyond=beyond or compared_with(None, None),
+            others=_others(view, thread) if thread.land_branch else [],
+            is_at_work=thread.step == "work" and thread.status != "done",
+            landed_commit=thread.landed_commit,
+            reviewed=reviewed,
+        )
 
     return context.read(look)
+
+
+def _last_judged(view: View, thread: ThreadRow) -> int | None:
+    """The event of the hand-in that had the last verdict."""
+    latest = "SELECT MAX(event_id) AS event_id FROM events WHERE thread_id = ? AND"
+    query = f"{latest} type = 'handed_in' AND event_id < ({latest} type IN ('approved', 'rejected'))"
+    event_id: int | None = view.all(query, (thread.thread_id, thread.thread_id))[0]["event_id"]
+    return event_id
+
+
+def _others(view: View, thread: ThreadRow) -> list[str]:
+    rows = view.all(
+        "SELECT m.thread_id, m.git_commit FROM threads t JOIN events e ON e.thread_id = t.thread_id "
+        "JOIN messages m ON m.event_id = e.event_id WHERE t.land_branch = ? AND e.type = 'handed_in' "
+        "AND t.pinned_commit IS NOT NULL AND m.git_commit IS NOT NULL "
+        "ORDER BY CASE WHEN t.thread_id = ? THEN 0 ELSE 1 END, e.event_id DESC LIMIT ?",
+        (thread.land_branch, thread.thread_id, _MOST_OTHERS),
+    )
+    own = {row["git_commit"] for row in rows if row["thread_id"] == thread.thread_id}
+    return sorted({row["git_commit"] for row in rows} - own)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from inbox._core.change import Change
+from inbox._core.rows import ThreadRow, queue_name
+from inbox._core.tasks import run_of
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import MAX_SUMMARY_BYTES
@@ -24,6 +26,24 @@ def add(
         "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, git_commit, kind) "
         "DO UPDATE SET summary = excluded.summary, check_id = excluded.check_id",
         (thread_id, commit, values.choice(kind, "kind", KINDS), words, check_id, change.now),
+    )
+
+
+def judge_of(view: View, thread: ThreadRow, kind: str) -> str:
+    """The queue of whoever decides on a finding that keeps a commit from landing."""
+    creator = queue_name(thread.created_by, None)
+    if kind == "protected":
+        return creator
+    run = run_of(view, thread.run_id)
+    pool = run["judge_pool"] if run else None
+    return thread.review_queue or (queue_name(None, pool) if pool else creator)
+
+
+def allow(change: Change, thread: ThreadRow, kind: str, agent: str) -> None:
+    change.run(
+        "UPDATE findings SET allowed_by = ? "
+        "WHERE thread_id = ? AND git_commit = ? AND kind = ? AND allowed_by IS NULL",
+        (agent, thread.thread_id, thread.pinned_commit or "", kind),
     )
 
 

@@ -6,34 +6,38 @@ cancel or steer those threads until `finish_landing` or `call_off_landing`, by t
 
 from __future__ import annotations
 
-from inbox._core import pauses, steps, transitions
+from inbox._core import dependencies, pauses, steps, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, ThreadRow
-from inbox._core.view import View, batches, threads_query
+from inbox._core.rows import ThreadRow, queue_name
+from inbox._core.view import View
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note
-from inbox._model import MAX_BODY_BYTES, SYSTEM, Thread
-from inbox._rules.code.land_queue import Candidates, candidate, held_by_lander, in_turn, listed
+from inbox._model import MAX_BODY_BYTES, Thread
+from inbox._rules.code import findings
+from inbox._rules.code.land_batch import TakenBatch, batch_of
+from inbox._rules.code.land_queue import held_by_lander, in_turn, listed
 
-# Why a lander gives a thread up. All but the last end a round, and are the type of that event.
-RETURNS = ("conflict", "check_failed", "stacked", "needs_creator")
+# Why a lander sends a thread back, which ends a round. Each is the type of that event.
+RETURNS = ("conflict", "check_failed", "stacked")
+# The findings over which it asks for a review instead.
+QUESTIONS = ("protected", "tests_changed")
 # Why threads wait although nobody is to blame. Each is the reason of a pause.
 TROUBLES = ("red", "edits_in_the_way", "push_refused", "git_failed", "missing_commit", "stacked")
 
 
 def take_landings(
     context: Context, branch: str, thread_ids: list[str], lease_token: str, lease_seconds: float
-) -> Candidates:
+) -> TakenBatch:
     """Claim those of the threads that still wait, and any whose landing was cut short."""
     branch, token = _checked(branch, lease_token)
     wanted, length = set(values.labels(thread_ids, "thread_ids")), values.lease_length(lease_seconds)
 
-    def take(change: Change) -> Candidates:
+    def take(change: Change) -> TakenBatch:
         threads = in_turn(change, branch)
         if any(each.holder and not transitions.holds(change, each, token) for each in threads):
-            return Candidates(candidates=[], is_busy=True)
+            return TakenBatch(candidates=[], failures=[], is_busy=True)
         for thread in threads:
             if not thread.holder and (thread.thread_id in wanted or thread.landing_tip):
                 transitions.move(change, thread, "claimed")
@@ -41,9 +45,45 @@ def take_landings(
                 change.restart_lease(thread)
                 thread.claim_event_id = change.log(thread, "claimed", f"Claimed by the lander {change.agent}")
                 transitions.settle_dependents(change, thread)
-        return Candidates(candidates=[candidate(each) for each in threads if each.holder], is_busy=False)
+                _note_strays(change, thread)
+        return batch_of(change, [each for each in threads if each.holder])
 
     return context.write(take)
+
+
+def _note_strays(change: Change, thread: ThreadRow) -> None:
+    changes = steps.content_at(change, thread.handin_event_id or 0).changes if thread.paths else None
+    if changes and changes.outside_paths:
+        summary = f"It changes files outside its paths: {', '.join(changes.outside_paths)}"
+        findings.add(change, thread.thread_id, thread.pinned_commit or "", "outside_paths", summary)
+
+
+def note_finding(
+    context: Context,
+    branch: str,
+    lease_token: str,
+    thread: str,
+    kind: str,
+    summary: str,
+    check_id: str | None = None,
+) -> bool:
+    """Record a finding on a thread of the batch. Returns whether someone has allowed it."""
+    branch, token = _checked(branch, lease_token)
+    thread_id, check_id = values.label(thread, "thread"), values.optional_label(check_id, "check_id")
+    summary = values.text(summary, "summary", MAX_BODY_BYTES)
+
+    def record(change: Change) -> bool:
+        if not (held := _mine(change, branch, token).get(thread_id)):
+            return False
+        findings.add(change, thread_id, held.pinned_commit or "", kind, summary, check_id)
+        # Nobody is asked about their own work. An earlier approval did not answer a question about tests.
+        agree = [held.author, *(steps.approvers(change, held) if kind == "protected" else ())]
+        is_for_creator = findings.judge_of(change, held, kind) == queue_name(held.created_by, None)
+        if kind in QUESTIONS and is_for_creator and held.created_by in agree:
+            findings.allow(change, held, kind, held.created_by)
+        return any(each.kind == kind and each.allowed_by for each in findings.standing(change, [thread_id]))
+
+    return context.write(record)
 
 
 def renew_landings(context: Context, branch: str, lease_token: str) -> list[str]:
@@ -85,7 +125,7 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
     """Close the threads whose commits were seen on the branch. Returns the ids of those that were held."""
     branch, token = _checked(branch, lease_token)
     if not isinstance(landed, dict):
-        raise InvalidInput(f"landed cannot be {quoted(landed)}", "Map each thread's id to its merge commit.")
+        raise InvalidInput(f"landed cannot be {quoted(landed)}", "Map each thread's id to its commit.")
     commits = {thread_id: _commit(commit) for thread_id, commit in landed.items()}
 
     def finish(change: Change) -> list[str]:
@@ -93,29 +133,12 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
         finished = [held[each] for each in commits if each in held]
         for thread in finished:
             commit = commits[thread.thread_id]
-            change.log(thread, "landed", _landed(branch, commit))
+            change.log(thread, "landed", f"Landed on {branch} as {commit[:12]}")
             steps.finish(change, thread, commit)
             transitions.settle_dependents(change, thread)
-        lost = batches(sorted(commits.keys() - held.keys()))
-        for thread in (each for batch in lost for each in change.threads(*threads_query(batch))):
-            # One that still waits to land is found on the branch by the next lander.
-            if thread.land_branch == branch and not (thread.step == "land" and thread.stage in OPEN_STAGES):
-                _tell_of_late_landing(change, thread, _landed(branch, commits[thread.thread_id]))
         return [each.thread_id for each in finished]
 
     return context.write(finish)
-
-
-def _tell_of_late_landing(change: Change, thread: ThreadRow, landed: str) -> None:
-    """A stalled lander in another clone can push after its move was called off and the thread was steered."""
-    content = note(f"{landed}, after that had been called off. Revert that merge if it is not wanted.")
-    told = "SELECT 1 AS found FROM events WHERE thread_id = ? AND summary IN (?, ?)"
-    if not change.one(told, (thread.thread_id, landed, content.summary)):
-        change.post(thread, "notice", "control", thread.created_by, content, SYSTEM)
-
-
-def _landed(branch: str, commit: str) -> str:
-    return f"Landed on {branch} as {commit[:12]}"
 
 
 def call_off_landing(context: Context, branch: str, lease_token: str) -> None:
@@ -139,9 +162,9 @@ def return_landing(
     body: str,
     files: list[str],
 ) -> Thread | None:
-    """Send a thread back to work, or to its creator for approval. Returns None if it is no longer held."""
+    """Send a thread back to work, or to review over a finding. Returns None if it is no longer held."""
     branch, token = _checked(branch, lease_token)
-    thread_id, reason = values.label(thread, "thread"), values.choice(reason, "reason", RETURNS)
+    thread_id, reason = values.label(thread, "thread"), values.choice(reason, "reason", RETURNS + QUESTIONS)
     content = note(values.text(summary, "summary", MAX_BODY_BYTES))
     content.body = values.text(body, "the body", MAX_BODY_BYTES)
     # Stored one on each line.
@@ -150,8 +173,8 @@ def return_landing(
     def give_up(change: Change) -> Thread | None:
         if not (held := _mine(change, branch, token).get(thread_id)):
             return None
-        if reason == "needs_creator":
-            steps.ask_creator(change, held, content.summary)
+        if reason in QUESTIONS:
+            steps.ask(change, held, findings.judge_of(change, held, reason), content)
         else:
             steps.send_back(change, held, reason, content, paths)
         transitions.settle_dependents(change, held)
@@ -173,10 +196,13 @@ def release_landings(context: Context, branch: str, lease_token: str) -> None:
     context.write(release)
 
 
-def report_troubles(context: Context, branch: str, troubles: list[dict[str, object]]) -> list[str]:
+def report_troubles(
+    context: Context, branch: str, troubles: list[dict[str, object]], is_alone: bool = True
+) -> list[str]:
     """Make the branch's pauses match `troubles`, each a `reason`, a `summary` and `thread_ids`.
 
-    Returns the reasons that are new. Only for those are the threads' creators told.
+    Returns the reasons that are new. Only for those are the threads' creators told. A lander that is not
+    alone, as it leaves threads to others, ends only the pauses that it began.
     """
     branch = values.branch(branch, "branch")
     wanted = {}
@@ -189,10 +215,13 @@ def report_troubles(context: Context, branch: str, troubles: list[dict[str, obje
 
     def report(change: Change) -> list[str]:
         change.see_agent()
-        for row in change.all("SELECT reason FROM pauses WHERE scope = 'branch' AND name = ?", (branch,)):
-            if row["reason"] not in wanted:
+        for row in change.all("SELECT * FROM pauses WHERE scope = 'branch' AND name = ?", (branch,)):
+            if row["reason"] not in wanted and (is_alone or row["agent"] == change.agent):
                 pauses.end(change, "branch", branch, row["reason"])
         waiting = in_turn(change, branch) if wanted else []
+        for thread in waiting if "red" in wanted else ():
+            if thread.thread_id in wanted["red"][1]:
+                dependencies.waive(change, thread)
         return [
             reason
             for reason, (summary, ids) in wanted.items()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from inbox._core import steps
 from inbox._core.change import queue_topic
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, ThreadRow, landing_pool
-from inbox._core.view import View, batches, marks, threads_query
+from inbox._core.tasks import run_of
+from inbox._core.view import View, batches, marks
 from inbox._core.wait import Wait
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
@@ -22,10 +22,11 @@ class Candidate(Record):
 
     thread_id: str
     key: str | None
-    subject: str
+    run: str | None
+    # The check that its run demands.
+    run_check: str | None
     commit: str
     hand_in: int
-    creator_agrees: bool
     # Set if a lander began to move the branch for this thread.
     landing_base: str | None
     landing_tip: str | None
@@ -54,9 +55,7 @@ def wait_to_land(context: Context, branch: str, passed_over: list[int], seconds:
 
     def queue(view: View) -> Candidates:
         threads = in_turn(view, branch, _MOST_LISTED + len(known))
-        return Candidates(
-            candidates=list(map(candidate, threads)), is_busy=bool(held_by_lander(view, branch))
-        )
+        return Candidates(candidates=candidates(view, threads), is_busy=bool(held_by_lander(view, branch)))
 
     def news() -> Candidates | None:
         found = wait.read(queue)
@@ -98,21 +97,6 @@ def hand_ins_among(context: Context, commits: list[str]) -> list[HandIn]:
     return context.read(look)
 
 
-def landed_commits(context: Context, thread_ids: list[str]) -> dict[str, str]:
-    """Return the merge commit of each of the threads that has landed."""
-    wanted = values.labels(thread_ids, "thread_ids")
-
-    def look(view: View) -> dict[str, str]:
-        return {
-            each.thread_id: each.landed_commit
-            for batch in batches(wanted)
-            for each in view.threads(*threads_query(batch))
-            if each.landed_commit and each.status == "done"
-        }
-
-    return context.read(look)
-
-
 def in_turn(view: View, branch: str, most: int = 2**31) -> list[ThreadRow]:
     """Return the threads at the land step: any whose landing was cut short, then by priority and age."""
     order = "ORDER BY landing_tip IS NULL, priority DESC, seq"
@@ -126,17 +110,21 @@ def held_by_lander(view: View, branch: str) -> list[ThreadRow]:
     return view.threads(f"{_AT_LAND} AND stage IN ({marks(HELD)})", (branch, *HELD))
 
 
-def candidate(thread: ThreadRow) -> Candidate:
-    return Candidate(
-        thread_id=thread.thread_id,
-        key=thread.task_key,
-        subject=thread.subject,
-        commit=thread.pinned_commit or "",
-        hand_in=thread.handin_event_id or 0,
-        creator_agrees=steps.creator_agrees(thread),
-        landing_base=thread.landing_base,
-        landing_tip=thread.landing_tip,
-    )
+def candidates(view: View, threads: list[ThreadRow]) -> list[Candidate]:
+    runs = {name: run_of(view, name) for name in {each.run_id for each in threads}}
+    return [
+        Candidate(
+            thread_id=thread.thread_id,
+            key=thread.task_key,
+            run=thread.run_id,
+            run_check=(runs[thread.run_id] or {}).get("check_command"),
+            commit=thread.pinned_commit or "",
+            hand_in=thread.handin_event_id or 0,
+            landing_base=thread.landing_base,
+            landing_tip=thread.landing_tip,
+        )
+        for thread in threads
+    ]
 
 
 def listed(value: object, name: str) -> list[object]:

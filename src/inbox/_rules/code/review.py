@@ -1,4 +1,4 @@
-"""`approve` and `reject`: a verdict on the commit that was handed in."""
+"""`approve`, `reject` and `escalate`: a verdict on the commit that was handed in."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from inbox._errors import InvalidState, LeaseConflict, UnreadMessages, quoted
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._model import Git
+from inbox._rules.code import findings
 from inbox._rules.mail.done import unread_instruction
 from inbox._rules.mail.hold import checked
 from inbox._wording import command
@@ -50,6 +51,18 @@ def reject(
     return _judge(context, "reject", thread, commit, lease_token, gather(content))
 
 
+def escalate(
+    context: Context,
+    thread: str,
+    *,
+    commit: str | None = None,
+    lease_token: str | None = None,
+    **content: Unpack[ContentArguments],
+) -> MessageResult:
+    """Pass the review up to the thread's creator, with the reason."""
+    return _judge(context, "escalate", thread, commit, lease_token, gather(content))
+
+
 def _judge(
     context: Context, verdict: str, thread_id: str, commit: str | None, token: str | None, content: Content
 ) -> MessageResult:
@@ -70,7 +83,13 @@ def _judge(
             return refusal
         content.git = Git(branch=None, commit=thread.pinned_commit) if thread.pinned_commit else None
         if verdict == "approve":
+            findings.allow(change, thread, "tests_changed", change.agent)
+            if change.agent == thread.created_by:
+                findings.allow(change, thread, "protected", change.agent)
             message = steps.approve(change, thread, content)
+        elif verdict == "escalate":
+            _require_someone_above(change, thread)
+            message = steps.ask(change, thread, queue_name(thread.created_by, None), content, True)
         else:
             message = steps.send_back(change, thread, "rejected", content)
         summary = f"{change.agent} gave the verdict, so {reviewer} should stop its review."
@@ -106,6 +125,16 @@ def _require_reviewer(change: Change, thread: ThreadRow, token: str | None) -> N
     )
     if token is not None or not (is_named or agent == thread.created_by):
         transitions.require_lease(change, thread, token)
+
+
+def _require_someone_above(change: Change, thread: ThreadRow) -> None:
+    if thread.created_by in (change.agent, thread.author):
+        name, role = thread.thread_id, "reviewer" if thread.created_by == change.agent else "author"
+        raise InvalidState(
+            f"the creator of {name} is also its {role}, so there is nobody to pass it up to",
+            f"Give the verdict: {command('approve', thread=name)} or {command('reject', thread=name)}",
+            {"thread_id": name, "status": thread.status},
+        )
 
 
 def _require_commit(thread: ThreadRow, commit: str | None) -> None:

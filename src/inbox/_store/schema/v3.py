@@ -31,6 +31,8 @@ ALTER TABLE threads DROP COLUMN runner_finishes;
 ALTER TABLE messages ADD COLUMN printed INTEGER NOT NULL DEFAULT 0;
 -- How it ended. Null while it lasts, and if its runner died.
 ALTER TABLE attempts ADD COLUMN outcome TEXT;
+-- The thread may start although this dependency has not landed, because their branch is red.
+ALTER TABLE dependencies ADD COLUMN waived INTEGER NOT NULL DEFAULT 0;
 -- They are in the words of an older protocol, whose clients are now refused.
 DELETE FROM answers;
 

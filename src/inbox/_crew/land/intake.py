@@ -1,0 +1,163 @@
+"""Finds a hand-in's own change, and takes it through the gate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from inbox._api.records import HandIn, Taken
+from inbox._crew.check import Subject
+from inbox._crew.land.shared import Claim, Return, Shared, Trouble
+from inbox._gate.gate import Offer, Passed, Refused
+from inbox._git.changes import commits_beyond, starting_point
+from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
+from inbox._text.safe import line
+
+_COMMITS_AT_ONCE = 5000
+_NAMED_PATHS = 20
+
+
+@dataclass(frozen=True)
+class Change:
+    """The difference between `base` and `commit`. There is no `commit` if it changes nothing."""
+
+    candidate: Taken
+    base: str
+    commit: str | None
+    # The hand-ins that it is stacked on, and that have yet to land.
+    beneath: list[HandIn]
+
+    @property
+    def thread_id(self) -> str:
+        return self.candidate.thread_id
+
+    @property
+    def needs(self) -> set[str]:
+        return {*self.candidate.after, *(each.thread_id for each in self.beneath)}
+
+
+class Intake:
+    def __init__(self, shared: Shared, claim: Claim) -> None:
+        self._shared, self._claim, self._branch = shared, claim, shared.target.name
+        self._repository = shared.site.repository
+        self._root = str(self._repository.root)
+
+    def admit(self, candidate: Taken, tip: str) -> Change | Return | Trouble:
+        try:
+            return self._admit(candidate, tip)
+        except GitFailed as error:
+            return cannot_land(candidate, self._branch, error)
+
+    def stranded(self, change: Change) -> Return | Trouble:
+        """Say what becomes of a change that needs another, which has not landed with this batch."""
+        candidate = change.candidate
+        beneath = self._beneath(candidate, [each.commit for each in change.beneath])
+        if back := self._on_what_was_turned_down(candidate, beneath):
+            return back
+        summary = (
+            f"{candidate.thread_id} builds on {', '.join(sorted(change.needs))}, and waits until that lands."
+        )
+        return Trouble([candidate], "stacked", summary)
+
+    def _admit(self, candidate: Taken, tip: str) -> Change | Return | Trouble:
+        commit, *bases = commits_of(self._root, [candidate.commit, *candidate.bases])
+        if commit != candidate.commit:
+            return self._missing(candidate)
+        beyond = [tip, *filter(None, bases)]
+        if not (added := commits_beyond(self._root, commit, beyond)):
+            return Change(candidate, commit, None, [])
+        beneath = self._beneath(candidate, added)
+        if back := self._on_what_was_turned_down(candidate, beneath):
+            return back
+        if not (start := starting_point(self._root, commit, [*beyond, *(each.commit for each in beneath)])):
+            raise GitFailed(f"its commit shares no history with {self._branch}")
+        base, tree = start
+        base = base if tree == base else self._repository.scratch_commit(tree, [base])
+        verdict = self._through_gate(candidate, base)
+        if isinstance(verdict, Refused):
+            return Return(candidate, "check_failed", verdict.summary, verdict.body)
+        if verdict.left_out:
+            summary = f"Left out: {_with_reasons(verdict.left_out)}"
+            self._claim.note(candidate, "left_out", summary)
+            if not verdict.commit:
+                return Return(candidate, "check_failed", f"Nothing is left of this change. {summary}")
+        if verdict.protected:
+            summary = f"It changes what only its creator may allow: {_with_reasons(verdict.protected)}"
+            if back := self._for_creator(candidate, summary):
+                return back
+        return Change(candidate, base, verdict.commit, [each for each in beneath if not each.is_done])
+
+    def _through_gate(self, candidate: Taken, base: str) -> Passed | Refused:
+        shared, ids = self._shared, [candidate.thread_id]
+        known = shared.gated.get(candidate.hand_in)
+        if known and known.commit and commit_of(self._root, f"{known.commit}^") == base:
+            return known
+        commit, with_hooks = candidate.commit, not candidate.has_passed_hooks
+        if candidate.is_reworked:
+            # The gate would keep its own commit's message, which tells of the last round alone.
+            commit, with_hooks = self._repository.scratch_commit(f"{commit}^{{tree}}", [base]), True
+        verdict = shared.checker.examine(
+            shared.site,
+            Offer(base, commit, candidate.subject, candidate.account, candidate.own_check),
+            Subject(ids, candidate.run, self._branch),
+            self._claim.supervisor(ids),
+            with_hooks,
+        )
+        if isinstance(verdict, Passed):
+            shared.gated[candidate.hand_in] = verdict
+        return verdict
+
+    def _for_creator(self, candidate: Taken, summary: str) -> Return | None:
+        if self._claim.note(candidate, "protected", summary):
+            return None
+        return Return(candidate, "protected", f"{summary.rstrip('.')}. It lands once you approve it.")
+
+    def _missing(self, candidate: Taken) -> Return | Trouble:
+        # A runner does not publish what the creator has yet to allow.
+        for each in candidate.findings:
+            if each.kind == "protected" and (back := self._for_creator(candidate, each.summary)):
+                return back
+        summary = (
+            f"The commit {line(candidate.commit[:12])} of {candidate.thread_id} is not in "
+            f"{printable(self._root)}. If it was made on another machine, push it, and give the runners "
+            "and the lander --push REMOTE."
+        )
+        return Trouble([candidate], "missing_commit", summary)
+
+    def _beneath(self, candidate: Taken, commits: list[str]) -> list[HandIn]:
+        """Return the hand-ins of other threads among the commits."""
+        found: list[HandIn] = []
+        for at in range(0, len(commits), _COMMITS_AT_ONCE):
+            some = commits[at : at + _COMMITS_AT_ONCE]
+            found += self._shared.service.patiently(partial(self._shared.session.hand_ins_among, some))
+        own = {each.commit for each in found if each.thread_id == candidate.thread_id}
+        return [each for each in found if each.commit not in own]
+
+    def _on_what_was_turned_down(self, candidate: Taken, beneath: list[HandIn]) -> Return | None:
+        for under in beneath:
+            current = commit_of(self._root, under.current or "")
+            if not (current and is_ancestor(self._root, under.commit, current)):
+                summary = (
+                    f"It includes {under.commit[:12]} of {under.thread_id}, which was turned down or replaced"
+                )
+                body = (
+                    f"That commit must not land with this change. Put your own work on {self._branch} "
+                    f"without it, for example with: git rebase --onto {self._branch} {under.commit}"
+                )
+                return Return(candidate, "stacked", summary, body)
+        return None
+
+
+def cannot_land(candidate: Taken, branch: str, error: GitFailed) -> Trouble:
+    return Trouble(
+        [candidate], "git_failed", f"{candidate.thread_id} cannot be put on {branch}: {error.message}"
+    )
+
+
+def _with_reasons(paths: dict[str, str]) -> str:
+    return named([f"{printable(path)} ({why})" for path, why in paths.items()])
+
+
+def named(things: list[str]) -> str:
+    more = f" and {len(things) - _NAMED_PATHS} more" if len(things) > _NAMED_PATHS else ""
+    return line(", ".join(things[:_NAMED_PATHS])) + more

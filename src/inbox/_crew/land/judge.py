@@ -1,0 +1,231 @@
+"""Runs a batch's checks: the run's, each task's own, and the run's with the tests as they were before."""
+
+from __future__ import annotations
+
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeVar
+
+from inbox._clones.clone import CloneFailed
+from inbox._crew.check import Subject
+from inbox._crew.events import News, Tone
+from inbox._crew.land.combine import Combiner, Link
+from inbox._crew.land.intake import named
+from inbox._crew.land.ledger import Key
+from inbox._crew.land.queue import Verdicts
+from inbox._crew.land.shared import Claim, Return, Shared
+from inbox._crew.settings import Shell
+from inbox._exec.output import with_last_line
+from inbox._exec.process import Finished
+from inbox._gate.earlier_tests import TestChanges
+from inbox._git.command import git, printable
+from inbox._results import Check
+from inbox._text.safe import fenced
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_QUESTION = (
+    "Does the task call for this? If it does, approve. If not, reject, and say what has to stay. "
+    "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One check to run. `links` are the changes that `commit` holds."""
+
+    shell: Shell
+    kind: str
+    commit: str
+    links: Sequence[Link] = ()
+
+
+class Judge:
+    def __init__(self, shared: Shared, claim: Claim, combiner: Combiner) -> None:
+        self._shared, self._claim, self._combiner = shared, claim, combiner
+        self._ledger, self._root, self._branch = (
+            shared.ledger,
+            shared.site.repository.root,
+            shared.target.name,
+        )
+        self._kept = f"refs/inbox/checking/{self._branch}"
+        self._guard = threading.Lock()
+        self._tried_before: set[str] = set()
+
+    def recall(self, failures: Sequence[Check]) -> None:
+        known = [each for each in failures if each.commit and each.commit.isalnum()]
+        asked = "".join(f"{each.commit}^{{tree}}\n" for each in known)
+        trees = git(self._root, "cat-file", "--batch-check=%(objectname)", stdin=asked) if known else ""
+        for failure, tree in zip(known, trees.splitlines(), strict=True):
+            self._ledger.recall((failure.command, tree), failure)
+
+    def key(self, trial: Trial) -> Key:
+        return trial.shell.command, self._combiner.tree_of(trial.commit)
+
+    def verdicts(self, trial: Trial) -> Verdicts:
+        return self._ledger.verdicts(self.key(trial))
+
+    def failure(self, trial: Trial) -> Check:
+        found = self._ledger.failure(self.key(trial))
+        assert found
+        return found
+
+    def run_all(self, trials: Sequence[Trial]) -> None:
+        list(self._side_by_side(self.run, list({self.key(each): each for each in trials}.values())))
+
+    def run(self, trial: Trial) -> Check:
+        """Raises `Interrupted` if its outcome is no longer wanted."""
+        shared, links, began = self._shared, trial.links, time.monotonic()
+        ids, runs = [each.candidate.thread_id for each in links], {each.candidate.run for each in links}
+        about = Subject(ids, runs.pop() if len(runs) == 1 else shared.run, self._branch)
+        one = links[0].candidate if len(links) == 1 else None
+        what = {
+            "base": f"{self._branch} itself",
+            "land": "its change" if one else f"{len(links)} changes",
+            "own": "its change with its own check",
+            "earlier_tests": f"{'its change' if one else f'{len(links)} changes'} with the earlier tests",
+        }[trial.kind]
+        shared.service.tell(News(f"checking {what}", about=one))
+        with self._guard:
+            shared.counts["checks"] += 1
+            # Or else `git gc` could take it away meanwhile.
+            git(self._root, "update-ref", f"{self._kept}/{trial.commit}", trial.commit)
+        execute = self._claim.supervisor(ids)
+        try:
+            check = shared.checker.run(shared.site, trial.commit, trial.shell, trial.kind, about, execute)
+        except CloneFailed as error:
+            ending = Finished(None, "It cannot be checked out", error.message)
+            check = shared.checker.record(
+                ending, trial.commit, trial.shell.command, trial.kind, about, began, is_set_up=False
+            )
+        self._ledger.add(self.key(trial), check)
+        if not check.has_passed:
+            text = f"the check of {what} failed after {check.seconds:.1f} s: {summary_of(check)}"
+            shared.service.tell(News(text, Tone.WARNING, one))
+        return check
+
+    def let_go(self) -> None:
+        """Drop the refs that kept the commits, those of a lander that was killed too."""
+        if asked := git(self._root, "for-each-ref", "--format=delete %(refname)", f"{self._kept}/*"):
+            git(self._root, "update-ref", "--stdin", stdin=f"{asked}\n")
+
+    def note_if_flaky(self, trial: Trial) -> None:
+        failure, candidate = self._ledger.failure(self.key(trial)), trial.links[-1].candidate
+        if failure and failure.verdict != "not_set_up":
+            summary = f"`{failure.command}` failed ({failure.cause}), and then passed twice on the same code"
+            self._claim.note(candidate, "flaky", summary, failure.check_id)
+            self._shared.service.tell(News(f"the check is flaky: {summary}", Tone.WARNING, candidate))
+
+    def by_own_checks(self, links: Sequence[Link]) -> list[Return]:
+        """Return the first change that fails its own check. Those after it were judged on top of it."""
+        trials = [
+            Trial(Shell(each.candidate.own_check, from_file=True), "own", each.commit, [each])
+            for each in links
+            if each.candidate.own_check
+        ]
+        for trial, holds in zip(trials, self._side_by_side(self._holds, trials), strict=True):
+            if not holds:
+                check = self.failure(trial)
+                summary = f"The task's own check fails once this is on {self._branch}: {summary_of(check)}"
+                body = f"`{check.command}` failed twice. {ending_of(check)}"
+                return [Return(trial.links[0].candidate, "check_failed", summary, body)]
+            self.note_if_flaky(trial)
+        list(self._side_by_side(self._try_before_the_work, trials))
+        return []
+
+    def _try_before_the_work(self, trial: Trial) -> None:
+        change, shared = trial.links[0].change, self._shared
+        if change.thread_id in self._tried_before:
+            return
+        with self._guard:
+            shared.counts["checks"] += 1
+        # It should fail, so it is recorded neither as the thread's check nor as the branch's.
+        execute = self._claim.supervisor([change.thread_id])
+        check = shared.checker.run(shared.site, change.base, trial.shell, "base", Subject(), execute)
+        self._tried_before.add(change.thread_id)
+        if check.has_passed:
+            summary = f"Its own check, `{check.command}`, passed before the work too"
+            self._claim.note(change.candidate, "passed_before", summary, check.check_id)
+
+    def by_earlier_tests(self, shell: Shell, links: Sequence[Link]) -> list[Return]:
+        """Return the changes that alter what the tests expect, which nobody has allowed."""
+        returns = []
+        # The tests of a change that was allowed count as the base's for those after it.
+        for is_allowed, stretch in groupby(links, _may_change_tests):
+            if not is_allowed:
+                for link, changed, check in self._against_tests(shell, list(stretch)):
+                    summary, body = _about_tests(changed, check)
+                    if not self._claim.note(
+                        link.candidate, "tests_changed", summary, check.check_id if check else None
+                    ):
+                        returns.append(Return(link.candidate, "tests_changed", summary, body))
+        return returns
+
+    def _against_tests(
+        self, shell: Shell, links: list[Link]
+    ) -> Iterator[tuple[Link, TestChanges, Check | None]]:
+        tests = self._shared.site.earlier_tests
+        changed = [tests.changed(each.parent, each.commit) for each in links]
+
+        def trial(first: int, last: int) -> Trial:
+            commit = tests.put_back(links[first].parent, links[last].commit)
+            return Trial(shell, "earlier_tests", commit, links[first : last + 1])
+
+        def fails(last: int) -> bool:
+            whole = trial(left[0], last)
+            return not self.verdicts(whole).is_good() and (
+                self.verdicts(whole).fails or not self.run(whole).has_passed
+            )
+
+        failures: dict[int, Check] = {}
+        left = [at for at, each in enumerate(changed) if each.paths]
+        while left and fails(left[-1]):
+            found = bisect_left(left, True, hi=len(left) - 1, key=fails)
+            if not self._holds(alone := trial(left[found], left[found])):
+                failures[left[found]] = self.failure(alone)
+            left = left[found + 1 :]
+        for at, link in enumerate(links):
+            if at in failures or changed[at].inline:
+                yield link, changed[at], failures.get(at)
+
+    def _holds(self, trial: Trial) -> bool:
+        """Run a check until it has passed, twice in a row after a failure, or else has failed twice."""
+        while not ((verdicts := self.verdicts(trial)).is_good() or verdicts.is_bad):
+            self.run(trial)
+        return verdicts.is_good()
+
+    def _side_by_side(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        slots = self._shared.settings.check_concurrency
+        for at in range(0, len(items), slots):
+            with ThreadPoolExecutor(slots) as pool:
+                results = list(pool.map(work, items[at : at + slots]))
+            yield from results
+
+
+def _may_change_tests(link: Link) -> bool:
+    found = link.candidate.findings
+    return link.candidate.is_revert or any(each.kind == "tests_changed" and each.allowed_by for each in found)
+
+
+def _about_tests(changed: TestChanges, check: Check | None) -> tuple[str, str]:
+    said, details = [], []
+    if check:
+        said.append(f"It changes what the tests expect, in {named(list(map(printable, changed.paths)))}.")
+        details.append(f"With the tests as they were before, `{check.command}` fails. {ending_of(check)}")
+    if changed.inline:
+        said.append(f"It removes or ignores tests: {named(list(map(printable, changed.inline)))}.")
+    return " ".join(said), "\n\n".join([*details, _QUESTION])
+
+
+def summary_of(check: Check) -> str:
+    return with_last_line(check.cause, check.output or "")
+
+
+def ending_of(check: Check) -> str:
+    return f"The end of its output:\n\n{fenced(check.output or '')}"

@@ -1,0 +1,88 @@
+"""What a lander is told about the threads that it has taken."""
+
+from __future__ import annotations
+
+from inbox._core import dependencies, steps
+from inbox._core.rows import ThreadRow
+from inbox._core.tasks import task_of
+from inbox._core.view import View, marks
+from inbox._input import values
+from inbox._model import Result
+from inbox._results import Check, Finding
+from inbox._rules.code import checks, findings
+from inbox._rules.code.land_queue import Candidate, candidates
+
+_ACCOUNT_BYTES = 8 << 10
+_MOST_FAILURES = 1000
+
+
+class Taken(Candidate):
+    subject: str
+    account: str
+    is_reworked: bool
+    # The commits beyond which its own change begins, as far as they were recorded.
+    bases: list[str]
+    # Its dependencies that have yet to land, which it has only on a red branch.
+    after: list[str]
+    digest: str | None
+    own_check: str | None
+    is_revert: bool
+    # The landed commit that it undoes.
+    reverts: str | None
+    # The preset that did the work, or else the author.
+    agent: str
+    reviewers: list[str]
+    findings: list[Finding]
+    has_passed_hooks: bool
+
+
+class TakenBatch(Result):
+    """`failures` are the checks that have failed on commits which held any of these changes."""
+
+    candidates: list[Taken]
+    failures: list[Check]
+    is_busy: bool
+
+
+def batch_of(view: View, threads: list[ThreadRow]) -> TakenBatch:
+    ids = [each.thread_id for each in threads]
+    where = (
+        f"check_id IN (SELECT check_id FROM checked WHERE thread_id IN ({marks(ids) or 'NULL'})) "
+        "AND verdict IN ('failed', 'timed_out')"
+    )
+    return TakenBatch(
+        candidates=[_taken(view, *each) for each in zip(threads, candidates(view, threads), strict=True)],
+        failures=checks.checks_where(view, where, ids, _MOST_FAILURES),
+        is_busy=False,
+    )
+
+
+def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
+    task, said = task_of(view, thread.thread_id), steps.account(view, thread)
+    # What a program printed is a log, and no account.
+    body = "" if said.is_printed else said.body
+    account = body if body.startswith(said.summary) else f"{said.summary}\n\n{body}"
+    is_revert = task["role"] == "revert"
+    undone = is_revert and view.one("SELECT * FROM threads WHERE thread_id = ?", (task["parent_id"] or "",))
+    attempt = view.one(
+        "SELECT preset FROM attempts WHERE thread_id = ? AND step = 'work' AND agent = ? "
+        "ORDER BY event_id DESC LIMIT 1",
+        (thread.thread_id, thread.author),
+    )
+    hooks = "git_commit = ? AND kind = 'hooks' AND verdict = 'passed'"
+    return Taken(
+        **vars(candidate),
+        subject=thread.subject,
+        account=values.clipped(account.strip(), _ACCOUNT_BYTES),
+        is_reworked=len(steps.hand_ins(view, thread)) > 1,
+        bases=[each for each in (thread.base_commit, said.changes and said.changes.since) if each],
+        after=[each.thread_id for each in dependencies.needed_by(view, thread) if each.status != "done"],
+        digest=task["digest"],
+        own_check=task["check_command"],
+        is_revert=is_revert,
+        reverts=undone["landed_commit"] if undone else None,
+        agent=(attempt and attempt["preset"]) or thread.author or "",
+        reviewers=steps.approvers(view, thread),
+        findings=findings.standing(view, [thread.thread_id]),
+        has_passed_hooks=bool(checks.checks_where(view, hooks, (candidate.commit,), 1)),
+    )

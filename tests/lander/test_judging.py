@@ -1,0 +1,164 @@
+"""Whose check a change has to pass, and who is asked about what it does to its judges."""
+
+import pytest
+
+from support import eventually, git
+from support.landing import CHECK, commit
+
+DONE, WAITS, BACK = ("done", "land", 1), ("pending", "land", 1), ("pending", "work", 2)
+IN_REVIEW = ("pending", "review", 1)
+TESTS = 'for each in tests/test_*.sh; do test ! -e $each || sh $each || { echo "$each fails"; exit 1; }; done'
+
+
+def findings(shop, thread):
+    rows = shop.team.sql("SELECT * FROM findings")
+    return {row["kind"]: row["allowed_by"] for row in rows if row["thread_id"] == thread}
+
+
+def test_a_change_lands_only_after_its_own_runs_check(any_shop):
+    shop = any_shop
+    strict, loose, plain = (
+        shop.hand_in("bad", run="strict"),
+        shop.hand_in("a", run="loose"),
+        shop.hand_in("b"),
+    )
+    shop.set_run("strict", check_command=CHECK)
+    shop.land("true", run="loose")
+    assert shop.landed() == [loose]
+    assert shop.land("true")["waiting"] == 0
+    assert shop.landed() == [loose, plain] and sum(CHECK in each for each in shop.said) == 1
+    shop.land(CHECK)
+    assert shop.standing(strict) == BACK
+
+
+def test_the_landers_of_two_runs_take_turns(shop, monkeypatch):
+    monkeypatch.setattr("inbox._crew.land.lander._BATCH_SIZE", 1)
+    monkeypatch.setattr("inbox._crew.land.lander._TURN_SECONDS", 20)
+    many, few = [shop.hand_in(f"a{each}", run="many") for each in range(3)], shop.hand_in("b", run="few")
+    shop.at_gate(run="many")
+    shop.lander(run="few")
+    shop.gate.open()
+    shop.until_done(few, *many)
+    assert shop.landed() == [many[0], few, *many[1:]]
+
+
+def test_a_tasks_own_check_must_pass_on_the_merged_code(any_shop):
+    shop = any_shop
+    commands = {"a": "test -e a", "b": "echo no till; false", "c": "true"}
+    good, half, idle = threads = [shop.hand_in(each) for each in commands]
+    for thread, command in zip(threads, commands.values(), strict=True):
+        shop.set_task(thread, check_command=command)
+    shop.land()
+    assert shop.landed() == [good, idle] and "no till" in shop.last_message(half).summary
+    assert (findings(shop, good), findings(shop, idle)) == ({}, {"passed_before": None})
+
+
+@pytest.mark.parametrize(("failing_runs", "standing"), [("1", DONE), ("1|3", BACK)])
+def test_a_commit_that_has_failed_needs_two_passes_in_a_row(shop, failing_runs, standing):
+    thread, runs = shop.hand_in("race"), shop.folder / "runs"
+    flake = f"echo >> {runs}; case $(($(wc -l < {runs}))) in {failing_runs}) exit 1;; esac"
+    shop.land(f"test -e race || exit 0; {flake}")
+    assert (shop.standing(thread), runs.read_text().count("\n")) == (standing, 3)
+    assert ("flaky" in findings(shop, thread)) == (standing == DONE)
+
+
+def test_a_failure_counts_after_a_restart(shop):
+    thread, once = shop.hand_in("race"), shop.folder / "once"
+    check = f"mkdir {once} && exit 1; {shop.gate.check}"
+    lander = shop.lander(check)
+    shop.gate.reached()
+    lander.stop()
+    shop.counts(lander)
+    shop.gate.open()
+    assert shop.land(check)["checks"] == 2 and findings(shop, thread) == {"flaky": None}
+
+
+def test_on_a_red_branch_a_fix_that_depends_on_a_waiting_change_starts_and_lands_with_it(any_shop):
+    shop, team = any_shop, any_shop.team
+    commit(shop.root, {"bad": ""})
+    first, other = shop.hand_in("a"), shop.hand_in("bad-too")
+    fix, deploy = team.sent(land="main", depends_on=first), team.sent(depends_on=first)
+    lander = shop.lander()
+    eventually(shop.pauses)
+    (red,) = team.sql("SELECT * FROM checks WHERE kind = 'base' ORDER BY created_at DESC LIMIT 1")
+    assert red["check_id"] in shop.notices()[0] and red["output"] == "bad\n"
+    assert team.thread(fix).ready and not team.thread(deploy).ready
+    shop.hand_in({"bad": None}, on=team.thread(first).commit, thread=fix)
+    eventually(lambda: shop.standing(other) == BACK)
+    lander.stop()
+    assert shop.landed() == [first, fix] and team.thread(deploy).ready
+
+
+def test_a_dependent_waits_again_once_the_change_on_the_red_branch_goes_back(shop):
+    commit(shop.root, {"bad": ""})
+    first = shop.hand_in("a")
+    fix = shop.team.sent(land="main", depends_on=first)
+    shop.land()
+    assert shop.team.thread(fix).ready
+    shop.team.leader.reply(first, kind="control", summary="Do more")
+    assert not shop.team.thread(fix).ready
+
+
+def test_on_a_red_branch_a_change_is_not_checked_over_and_over(shop):
+    commit(shop.root, {"bad": ""})
+    for each in "abc":
+        shop.hand_in(each)
+    shop.lander()
+    eventually(shop.pauses)
+    before = len(shop.team.sql("SELECT * FROM checks"))
+    cure = shop.hand_in({"bad": None, "bad-too": ""})
+    eventually(lambda: len(shop.team.sql("SELECT * FROM checks")) > before and shop.standing(cure) == WAITS)
+    assert len(shop.team.sql("SELECT * FROM checks")) == before + 2
+
+
+@pytest.fixture
+def tested(shop):
+    commit(shop.root, {"tests/test_log.sh": "grep -q one log\n", "tests/test_notes.sh": "test -e notes\n"})
+    return shop
+
+
+def test_a_change_that_passes_the_earlier_tests_troubles_nobody(tested):
+    threads = [tested.hand_in({f"tests/test_{each}.sh": f"test -s {each}\n"}) for each in ("log", "notes")]
+    assert tested.land(TESTS)["checks"] == 2 and tested.landed() == threads
+
+
+@pytest.mark.parametrize("judge", ["reviewer", "pool", "creator", "nobody"])
+def test_a_change_that_fails_the_earlier_tests_goes_to_review(tested, judge):
+    shop, team = tested, tested.team
+    harmless = shop.hand_in({"tests/test_notes.sh": "test -s notes\n"})
+    options = {"reviewer": "worker-b"} if judge == "reviewer" else {}
+    thread = shop.hand_in({"log": "two\n", "tests/test_log.sh": None}, run="shop", **options)
+    if judge == "reviewer":
+        team.b.approve(thread)
+    elif judge == "pool":
+        shop.set_run("shop", judge_pool="judges")
+    elif judge == "nobody":
+        shop.set_task(thread, role="revert")
+    shop.land(TESTS)
+    if judge != "nobody":
+        assert (shop.landed(), shop.standing(thread)) == ([harmless], IN_REVIEW)
+        body = shop.last_message(thread).body
+        assert "tests/test_log.sh fails" in body and "Does the task call for this?" in body
+        approver = team.leader if judge == "creator" else team.b
+        if judge == "pool":
+            approver.claim(pool="judges")
+        approver.approve(thread)
+        shop.land(TESTS)
+        assert findings(shop, thread) == {"tests_changed": approver.agent}
+    assert shop.landed() == [harmless, thread]
+
+
+def test_what_the_hooks_refuse_goes_back(shop):
+    refused, other = shop.hand_in("secret"), shop.hand_in("a")
+    hook = shop.root / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\n! git diff --cached --name-only | grep secret\n")
+    hook.chmod(0o755)
+    shop.land()
+    assert (shop.landed(), shop.standing(refused)) == ([other], BACK)
+    assert "hooks" in shop.last_message(refused).summary and git(shop.root, "status", "--porcelain") == ""
+
+
+def test_files_outside_a_tasks_paths_are_a_finding(shop):
+    thread = shop.hand_in({"a": "", "b": ""}, paths="a")
+    shop.land()
+    assert (shop.standing(thread), findings(shop, thread)) == (DONE, {"outside_paths": None})
