@@ -120,3 +120,8 @@ def test_a_passing_hook_formats_only_the_change(project):
     passed = project.examine({"till": "ugly\n", "gone": None, ".husky/x": "x"})
     assert project.paths(passed.commit) == [".husky/x", "gone", "till"]
     assert project.show(passed.commit, "till") == "neat"
+
+
+def test_a_pointer_to_a_large_file_that_only_the_hooks_clone_has_goes_back(project):
+    project.hook("pre-commit", "echo version https://git-lfs.github.com/spec/v1 > logo.png")
+    assert "logo.png, which is in Git LFS" in project.examine({"logo.png": "large"}).body

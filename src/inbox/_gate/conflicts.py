@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from inbox._clones.objects import CONFLICT_SUFFIX
 from inbox._gate.objects import Change, Entry, Objects
 
-_NOTE_ENDING = ".inbox-conflict"
 # A line of equals signs is left out, since it also underlines a heading.
 _MARKER = re.compile(rb"^(?:(?:<{7,}|>{7,}) [^\r\n<>]*|<{7}|>{7})(?=\r?$)", re.MULTILINE)
 
@@ -24,7 +24,7 @@ def unresolved(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
     found = {
         each.path: "read this note on a conflict, settle the file that it names, then delete the note"
         for each in changes
-        if each.new and each.path.endswith(_NOTE_ENDING)
+        if each.new and each.path.endswith(CONFLICT_SUFFIX)
     }
     now = {each.path: held for each in changes if (held := markers(each.new))}
     before = {each.path: markers(each.old) for each in changes} if now else {}

@@ -83,7 +83,7 @@ class Hooks:
         return commands
 
     def reach(self, clone: Path) -> Reach:
-        """Hooks have no network, so pre-commit needs its Python and what it has installed for the user."""
+        """The Pythons that pre-commit and its hooks run on. The sandbox itself lends its cache."""
         found = (_PRE_COMMIT_PYTHON.search(self._text(self.home, each)) for each in self.names)
         pythons = {Path(each[1]) for each in found if each}
         if not pythons and not self._text("", ".pre-commit-config.yaml"):
@@ -99,8 +99,7 @@ class Hooks:
         }
         pythons.update(store.glob("repo*/py_env-*/bin/python"))
         needed = {path for each in pythons for path in toolchains.of_program(each) if path.exists()}
-        reach = Reach(read=tuple(sorted(each for each in needed if not each.is_relative_to(store))))
-        return reach | Reach(read=(store,), env={"PRE_COMMIT_HOME": str(store)}) if store.is_dir() else reach
+        return Reach(read=tuple(sorted(each for each in needed if not each.is_relative_to(store))))
 
     def _on_disk(self, folder: str) -> Path:
         return self._home_on_disk if folder == self.home else self._root / folder

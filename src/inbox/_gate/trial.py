@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import posixpath
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,14 +15,16 @@ from inbox._exec.process import Finished, run
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PREPARE_MESSAGE, Hooks
 from inbox._gate.objects import Change, Objects
-from inbox._git.command import git
+from inbox._git.command import git, printable
 from inbox._git.repository import NO_HOOKS
+from inbox._text.safe import line
 
 # Some hooks refuse any commit on the main branch.
 _BRANCH = "inbox-hooks"
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 _BUNDLE, _BUNDLED = ".git/inbox.bundle", "refs/inbox/edited"
 _MOST_MESSAGE_BYTES = 1 << 20
+_LFS_POINTER = b"version https://git-lfs."
 _GIT_SECONDS = 600
 _NOTHING_RAN = Finished(0, "Exit 0", "")
 
@@ -71,7 +72,15 @@ class Trial:
                 self._git("add", "--update")
             if (tree := self._git("write-tree")) == before:
                 break
-        return finished, self._brought_home(tree) if finished.ok and tree != self._tree else self._tree
+        if not finished.ok or tree == self._tree:
+            return finished, self._tree
+        tree = self._brought_home(tree)
+        for each in self._objects.changes(self._tree, tree):
+            # Only the pointer has come home, and the content goes with the clone.
+            if self._objects.content(each.new).startswith(_LFS_POINTER):
+                said = f"It edits {line(printable(each.path))}, which is in Git LFS. Run it yourself first."
+                return Finished(1, "Edits not kept", said), self._tree
+        return finished, tree
 
     def judge_message(self, message: str, is_prepared: bool = False) -> tuple[Finished, str]:
         """Returns how the hooks ended, and the message with their edits."""
@@ -98,7 +107,8 @@ class Trial:
     def _git(self, *words: str) -> str:
         """Returns the last line of the output."""
         command = ["git", *NO_HOOKS, "--literal-pathspecs", *words]
-        finished = run(self._clone.launch(command, Role.CHECK, at_top=True), timeout_seconds=_GIT_SECONDS)
+        launch = self._clone.launch(command, Role.CHECK, Reach(with_granted_files=False), at_top=True)
+        finished = run(launch, timeout_seconds=_GIT_SECONDS)
         if not finished.ok:
             raise CloneFailed(f"git {words[0]} failed in the clone for the hooks: {finished.summary}")
         return finished.output.strip().rpartition("\n")[2]
@@ -115,8 +125,8 @@ class Trial:
         edited = self._git("commit-tree", "-p", self._commit, "-m", "Edits of the hooks", tree)
         self._git("update-ref", _BUNDLED, edited)
         self._git("bundle", "create", "-q", _BUNDLE, f"{self._commit}..{_BUNDLED}")
-        with as_clone_failure(self._top), tempfile.TemporaryDirectory(prefix="inbox-gate-") as folder:
-            with files.opened(self._top, _BUNDLE) as source, open(Path(folder, "bundle"), "wb") as copy:
-                shutil.copyfileobj(source, copy)
-            git(self._objects.root, "bundle", "unbundle", os.path.join(folder, "bundle"))
+        with as_clone_failure(self._top), files.opened(self._top, _BUNDLE) as bundle:
+            # Unlike `git bundle unbundle`, this checks each object.
+            pack = os.fsdecode(bundle.read().partition(b"\n\n")[2])
+            git(self._objects.root, "unpack-objects", "-q", "--strict", stdin=pack)
         return self._objects.edited(tree, {each.path: each.new for each in self._guarded})
