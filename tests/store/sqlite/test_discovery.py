@@ -1,12 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from inbox import Inbox
+from inbox import Inbox, StorageError
 from inbox._git.files import head
 from inbox._store.sqlite import mounts
 from inbox._store.sqlite.locate import discover
-from support import Cli, git, new_repository
+from support import PATIENCE, Cli, git, new_repository
 
 
 @pytest.fixture
@@ -102,14 +103,47 @@ def test_the_library_reads_only_inbox_db(monkeypatch, sqlite_db):
         assert (inbox.init().db, inbox.agent) == (sqlite_db, None)
 
 
-@pytest.mark.parametrize(
-    ("kind", "warns"), [("nfs4", 1), ("cifs", 1), ("9p", 1), ("fuse.sshfs", 1), ("ext4", 0)]
-)
-def test_init_warns_of_a_network_file_system(monkeypatch, tmp_path, kind, warns):
-    folder = tmp_path.resolve()
-    table = (
-        f"/dev/a / ext4 rw 0 0\nhost:/x {folder}/my\\040share {kind} rw 0 0\nhost:/y {folder}/my nfs rw 0 0\n"
-    )
+@pytest.mark.parametrize("kind", ["nfs4", "cifs", "9p", "fuse.sshfs"])
+def test_no_inbox_is_made_on_a_network_file_system_but_one_that_is_there_opens(monkeypatch, tmp_path, kind):
+    folder, table = tmp_path.resolve() / "my share", "/dev/a / ext4 rw 0 0\n"
+    table += f"host:/y {folder.parent}/my nfs rw 0 0\n"
     monkeypatch.setattr(mounts, "mount_table", lambda: mounts.parse_proc_mounts(table))
-    with Inbox(folder / "my share" / "x.db") as inbox:
-        assert ["PostgreSQL" in each.message for each in inbox.init().warnings] == [True] * warns
+    with Inbox(folder / "old.db") as inbox:
+        assert inbox.init().warnings == []
+    table += f"host:/x {folder.parent}/my\\040share {kind} rw 0 0\n"
+    with Inbox(folder / "old.db", "leader") as inbox:
+        assert [each.code for each in inbox.init().warnings] == ["network_filesystem"]
+        inbox.send(to="w", summary="s")
+    with Inbox(folder / "new" / "x.db", "leader") as inbox:
+        for creating in (inbox.init, lambda: inbox.send(to="w", summary="s")):
+            with pytest.raises(StorageError, match=kind) as refused:
+                creating()
+            assert all(way in refused.value.hint for way in ("INBOX_DB", "inbox serve", "postgresql://"))
+    assert not (folder / "new").exists()
+
+
+def test_an_inbox_from_before_git_init_outlives_git_clean_while_in_use(cli):
+    old = cli("init").data["db"]
+    with Inbox(old, "leader") as leader, Inbox(old, "w") as worker, ThreadPoolExecutor() as threads:
+        leader.send(to="other", summary="Before")
+        waiting = threads.submit(worker.claim, timeout_seconds=PATIENCE)
+        git(cli.folder, "init", "-q")
+        for running in [cli.start("list") for _ in range(3)]:
+            assert len(running.answer().data["threads"]) == 1
+        assert git(cli.folder, "status", "--porcelain") == ""
+        git(cli.folder, "clean", "-qffdx")
+        assert cli("init").data["db"] == str(cli.folder / ".git" / "inbox" / "inbox.db")
+        cli("send", "--from", "leader", "--to", "w", "--summary", "After")
+        assert waiting.result(PATIENCE).thread.subject == "After"
+        git(cli.folder, "clean", "-qffdx")
+        leader.send(to="other", summary="By the old path")
+    assert len(cli("list").data["threads"]) == 3
+
+
+def test_an_early_inbox_never_replaces_the_repositorys_own(cli):
+    early = cli("init").data["db"]
+    git(cli.folder, "init", "-q")
+    own = cli.folder / ".git" / "inbox" / "inbox.db"
+    cli("send", "--from", "leader", "--to", "w", "--summary", "s", "--db", own)
+    assert cli("init").data["db"] == early
+    assert len(cli("list", "--db", own).data["threads"]) == 1

@@ -9,6 +9,7 @@ import time
 from inbox import _store
 from inbox._errors import StorageError
 from inbox._store import schema
+from inbox._store.sqlite import early, mounts
 from inbox._store.sqlite.connection import APPLICATION_ID, Connection
 from inbox._wording import option, phrase
 
@@ -30,7 +31,10 @@ def create_or_upgrade(path: str, name: str, may_create: bool) -> bool:
             f"Use a newer build of Python, or PostgreSQL: {option('db', 'postgresql://HOST/DATABASE')}",
         )
     deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
-    if may_create:
+    if may_create and not early.restore_link(path):
+        is_new = not (os.path.exists(path) and os.path.getsize(path))
+        if is_new and (risk := mounts.network_risk(path)):
+            raise StorageError(f"no inbox was made: {risk}", mounts.REMEDY, {"db": name})
         _make_folder(os.path.dirname(path))
     connection = Connection(path, "rwc" if may_create else "rw", deadline)
     try:

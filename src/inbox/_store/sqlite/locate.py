@@ -6,6 +6,7 @@ import os
 
 from inbox._errors import InvalidInput, StorageError
 from inbox._git import files as git_files
+from inbox._store.sqlite import early
 from inbox._wording import option, phrase
 
 # A mangled URL, or libpq's other notation.
@@ -35,7 +36,9 @@ def database_path(target: str | None) -> str:
             "Pass a plain path for SQLite, or postgresql://USER@HOST/DATABASE.",
         )
     try:
-        return os.path.abspath(os.path.expanduser(target)) if target else discover(os.getcwd())
+        if target:
+            return os.path.abspath(os.path.expanduser(target))
+        return early.sheltered(discover(os.getcwd()))
     except OSError as error:
         raise StorageError(
             f"cannot find the database: {error.filename or 'the working directory'}: {error.strerror}",
@@ -49,7 +52,7 @@ def discover(start: str) -> str:
         # The second may have been made in a `.git` that is no repository.
         for holder in (".inbox", os.path.join(".git", "inbox")):
             if git_files.exists(path := os.path.join(folder, holder, "inbox.db")):
-                return path
+                return early.home(path) or path
         if git_files.is_checkout(folder):
             common = git_files.common_dir(git_files.git_dir(folder))
         elif git_files.is_git_dir(folder):

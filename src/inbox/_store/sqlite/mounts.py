@@ -13,7 +13,10 @@ _NETWORK_TYPES = {
     *("9p", "v9fs", "drvfs", "vboxsf", "virtiofs", "ceph", "glusterfs", "lustre", "gpfs"),
     *("sshfs", "s3fs", "gcsfuse", "rclone", "grpcfuse", "osxfs"),
 }
-REMEDY = "Keep the database on a local disk, or use PostgreSQL: --db postgresql://HOST/DATABASE"
+REMEDY = (
+    "Put the database on a local disk with --db or INBOX_DB. To share it between machines, "
+    "run `inbox serve` beside it, or use PostgreSQL: --db postgresql://HOST/DATABASE"
+)
 
 
 def network_risk(path: str) -> str | None:

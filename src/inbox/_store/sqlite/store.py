@@ -7,7 +7,7 @@ import time
 
 from inbox import _store
 from inbox._store import READ, WRITE, Store, Subscription, Transaction, state_query
-from inbox._store.sqlite import fork, wake
+from inbox._store.sqlite import early, fork, wake
 from inbox._store.sqlite.connection import APPLICATION_ID, FAILURES, Connection, is_busy
 
 TYPE_CHECKING = False
@@ -106,7 +106,9 @@ class SqliteStore(Store):
         try:
             found = os.stat(self.path)
         except FileNotFoundError:
-            raise _store.missing(self.name) from None
+            if not early.restore_link(self.path):
+                raise _store.missing(self.name) from None
+            found = os.stat(self.path)
         file_id = (found.st_dev, found.st_ino)
         while idle:
             try:
