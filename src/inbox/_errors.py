@@ -23,7 +23,10 @@ class InboxError(Exception):
         super().__init__(message)
         self.message = message
         self.hint = worded(hint)
-        self.details: dict[str, Any] = details or {}
+        self.details: dict[str, Any] = {
+            name: _without_tokens(each) if isinstance(each, str) else each
+            for name, each in (details or {}).items()
+        }
         self.warnings: list[Any] = []
 
     def to_dict(self) -> dict[str, Any]:
@@ -158,11 +161,20 @@ def missing_extra(extra: str, purpose: str) -> tuple[str, str]:
 
 def without_passwords(text: str) -> str:
     """Errors repeat what they were given, and a database's URL may have been given in the wrong place."""
+    text = _without_tokens(text)
     if "@" not in text and "password" not in text:
         return text
     import re
 
     return re.sub(r"(?i)(\w:/+[^\s:/@]*:)\S+(?=@)|(password ?= ?)[^\s&]+", r"\1\2***", text)
+
+
+def _without_tokens(text: str) -> str:
+    if "inbox_" not in text:
+        return text
+    import re
+
+    return re.sub(r"inbox_[0-9a-f]{40,}", "inbox_***", text)
 
 
 def quoted(value: object) -> str:

@@ -80,3 +80,22 @@ def test_bad_tokens_are_slowed_down_but_lock_nobody_out(served):
     assert statuses == [401] * MOST_FAILURES_A_MINUTE + [429]
     with Inbox(served.url, token=served.token("new", "viewer")) as newcomer:
         assert newcomer.list().threads == []
+
+
+def test_a_token_is_revoked_by_its_own_text_and_no_error_repeats_it(sqlite_cli):
+    cli = sqlite_cli
+    token, _ = (cli("token", "w", "--role", "worker").data["token"] for _ in range(2))
+    assert [each["name"] for each in cli("token", "--revoke", token).data["tokens"]] == ["w"]
+    assert len(cli("token", "--list").data["tokens"]) == 1
+    mistakes = (
+        ["token", "--revoke", token],
+        ["token", "--revoke", token[:-9]],
+        ["token", token, "--role", "worker"],
+        ["token", "w", "--role", token],
+        ["show", token],
+        ["list", "--token", token],
+        [token],
+    )
+    for running in [cli.start(*words) for words in mistakes]:
+        answer = running.answer()
+        assert answer.code in (30, 40) and token[6:40] not in answer.stdout + answer.stderr

@@ -221,9 +221,10 @@ class RemoteCall:
                 f"With {option('idempotency_key')}, repeating a command is always safe.",
                 {"db": url, "in_doubt": True},
             )
+        proxy = "the proxy and its login in https_proxy, " * self._endpoint.has_proxy
         error = StorageError(
             f"cannot reach {url}: {cause}",
-            f"Check that `inbox serve` runs there, and the URL's scheme and port. {phrase('repeat')}.",
+            f"Check {proxy}that `inbox serve` runs there, and the URL's scheme and port. {phrase('repeat')}.",
             {"db": url},
         )
         error._transient = True

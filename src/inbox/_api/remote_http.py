@@ -48,7 +48,7 @@ class Endpoint:
                 "Use https. On a network that you trust, such as a container's, set INBOX_ALLOW_HTTP=1.",
             )
         self._token = (os.environ.get("INBOX_TOKEN", "") if token is None else token).strip()
-        self.has_answered = False
+        self.has_answered = self.has_proxy = False
         self._tls: ssl.SSLContext | None = None
         self._idle: list[tuple[int, http.client.HTTPConnection]] = []
         self._is_closed = False
@@ -84,6 +84,8 @@ class Endpoint:
     def _secure(self) -> http.client.HTTPConnection:
         import ssl
 
+        from inbox._api.remote_proxy import proxy_for
+
         if self._tls is None:
             try:
                 self._tls = ssl.create_default_context(cafile=os.environ.get("INBOX_CA_FILE") or None)
@@ -91,7 +93,9 @@ class Endpoint:
                 raise InvalidInput(
                     f"cannot load INBOX_CA_FILE: {error.strerror}", "Name a file of certificates in PEM form."
                 ) from None
-        port, proxy = self._port or 443, _proxy_for(self._host)
+        port = self._port or 443
+        proxy = None if _is_loopback(self._host) else proxy_for(self._host, port)
+        self.has_proxy = proxy is not None
         host, via_port, headers = proxy or (self._host, port, {})
         connection = http.client.HTTPSConnection(host, via_port, timeout=_CONNECT_SECONDS, context=self._tls)
         if proxy:
@@ -157,20 +161,3 @@ def _is_one_word(text: str) -> bool:
 def _is_loopback(host: str) -> bool:
     is_address = host.count(".") == 3 and host.replace(".", "").isdecimal()
     return host in ("localhost", "::1") or (is_address and host.startswith("127."))
-
-
-def _proxy_for(host: str) -> tuple[str, int, dict[str, str]] | None:
-    """The host, port and headers of the proxy that `https_proxy` names. It only ever sees TLS."""
-    url = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")  # both are in use
-    if not url or _is_loopback(host):
-        return None
-    from base64 import b64encode
-    from urllib.parse import unquote
-    from urllib.request import proxy_bypass
-
-    if proxy_bypass(host):
-        return None
-    proxy = urlsplit(url if "://" in url else f"http://{url}")
-    login = b64encode(unquote(f"{proxy.username}:{proxy.password or ''}").encode()).decode()
-    headers = {"Proxy-Authorization": f"Basic {login}"} if proxy.username else {}
-    return proxy.hostname or "", proxy.port or 80, headers

@@ -45,7 +45,7 @@ COMMANDS = [
             Option("--branch", "BRANCH", "The branch that a lander may land on"),
             Option("--expires", "AGE", "How long it lasts, such as 7d or 12h", default="until revoked"),
             Option("--list", "", "List the tokens"),
-            Option("--revoke", "NAME", "End every token of this name"),
+            Option("--revoke", "NAME", "End every token of this name, or only the token that is given"),
         ],
         [
             "inbox token worker-a --role worker --pool builders --expires 7d",

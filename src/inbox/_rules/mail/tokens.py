@@ -119,6 +119,8 @@ def listed(context: Context) -> Tokens:
 
 def revoke(context: Context, name: str) -> Tokens:
     """Ends every token of the name, and those of its commands. Returns the ones that were issued."""
+    if name.strip().startswith(_PREFIX) and (ended := _revoke_one(context, name.strip())):
+        return ended
     name = values.name(name, "the token's name")
 
     def remove(change: Change) -> Tokens:
@@ -130,6 +132,22 @@ def revoke(context: Context, name: str) -> Tokens:
             raise NotFound(f"{name} has no token", f"{guess}See them with: {command('token', list=True)}")
         change.run("DELETE FROM tokens WHERE COALESCE(issuer, name) = ?", (name,))
         return Tokens(tokens=ended)
+
+    return context.write(remove, sender=SYSTEM)
+
+
+def _revoke_one(context: Context, secret: str) -> Tokens | None:
+    """For a token given in place of its name. Commands' tokens record only that name, so they all end."""
+
+    def remove(change: Change) -> Tokens | None:
+        row = change.one("SELECT * FROM tokens WHERE hash = ?", (token_hash(secret),))
+        if row is None:
+            if len(secret) == len(_new_secret()):
+                hint = f"It may be revoked already. See them with: {command('token', list=True)}"
+                raise NotFound("this inbox has no such token", hint)
+            return None
+        change.run("DELETE FROM tokens WHERE hash = ? OR issuer = ?", (row["hash"], row["name"]))
+        return Tokens(tokens=[_record(change, row)])
 
     return context.write(remove, sender=SYSTEM)
 
