@@ -1,13 +1,16 @@
 """`inbox notify` as a process, against a loopback server and a command."""
 
 import json
+import re
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import apprise
 import pytest
 
-from support import eventually
+from inbox._crew.notify import destinations
+from support import ROOT, eventually
 
 SECRET = "s3cret-token"
 
@@ -108,3 +111,23 @@ def test_a_test_notice_says_whether_it_arrived(sqlite_team, sqlite_cli, service)
     refused = sqlite_cli("notify", "--test", service.url)
     assert "URL 1 (JSON)" in refused.error(50, "delivery_failed")["message"]
     assert SECRET not in refused.stdout + refused.stderr
+
+
+@pytest.mark.parametrize("limit", [160, 1024])
+def test_a_notice_is_cut_to_what_the_service_takes_and_keeps_its_next_step(service, monkeypatch, limit):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", limit)
+    (destination,) = destinations.services([service.url])
+    text = "Which way, 左 or 右?\n" * 200 + "Next: inbox answer"
+    assert destination.send({"title": "inbox: 200 questions", "text": text, "items": []}) is None
+    (sent,) = service.notices
+    assert limit / 2 < len((sent["title"] + sent["message"]).encode()) <= limit
+    assert sent["message"].startswith("Which way") and sent["message"].endswith("...\nNext: inbox answer")
+
+
+def test_no_example_of_an_ntfy_url_publishes_to_the_public_service():
+    files = [*ROOT.glob("docs/*.md"), *ROOT.glob("src/**/*.py"), ROOT / "README.md"]
+    urls = {url for file in files for url in re.findall(r"ntfys?://[\w@:./-]+", file.read_text())}
+    assert urls
+    for url in urls:
+        plugin = apprise.Apprise.instantiate(url)
+        assert plugin.mode == "private" and (plugin.token or plugin.user), url

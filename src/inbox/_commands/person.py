@@ -31,7 +31,7 @@ COMMANDS = [
             Option("--once", "", "Send what is new, and exit"),
             Option("--test", "", "Send a test notice, and exit"),
         ],
-        ["inbox notify ntfys://my-topic", "inbox notify -- ./page-me.sh"],
+        ["inbox notify ntfys://tk_TOKEN@ntfy.example.com/my-topic", "inbox notify -- ./page-me.sh"],
         "It tells of questions, reviews, failures, pauses, spent budgets and finished runs. It carries on "
         "where it left off, tries a failed delivery again, and folds a burst into one notice. URLs need the "
         "[notify] extra.",

@@ -48,7 +48,7 @@ def _destinations(call: Call) -> list[Destination]:
     if not (words or from_environment):
         raise InvalidInput(
             "notify needs a destination",
-            f"Pass a URL such as ntfys://TOPIC, set {URLS_VARIABLE}, or pass -- COMMAND.",
+            f"Pass a URL such as ntfys://USER:PASSWORD@HOST/TOPIC, set {URLS_VARIABLE}, or pass -- COMMAND.",
         )
     return destinations.services(words or from_environment)
 

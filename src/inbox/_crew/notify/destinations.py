@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from inbox._crew.notify.notices import Notice
+from inbox._crew.notify.notices import Notice, text_within
 from inbox._errors import InboxError, InvalidInput, missing_extra
 
 URLS_VARIABLE = "INBOX_NOTIFY_URLS"
@@ -55,11 +55,15 @@ def _service(url: str, number: int) -> Destination:
             "Put quotes around it, and check its form in Apprise's list of services. "
             "A plain webhook is jsons://HOST/PATH, and not https://.",
         )
+    plugin = service[0]
+    if plugin.overflow_mode == apprise.OverflowMode.UPSTREAM:
+        # A service refuses too long a notice at every try, and escaping can lengthen one that was fitted.
+        plugin.overflow_mode = apprise.OverflowMode.TRUNCATE
 
     def send(notice: Notice) -> str | None:
         is_bad = any(item["kind"] == "failure" for item in notice["items"])
         was_sent = service.notify(
-            notice["text"],
+            text_within(notice, plugin.body_maxlen),
             notice["title"],
             apprise.NotifyType.FAILURE if is_bad else apprise.NotifyType.INFO,
             # Said outright, so that users' text is escaped for a service that takes HTML.
@@ -67,7 +71,7 @@ def _service(url: str, number: int) -> Destination:
         )
         return None if was_sent else "it refused the notice or cannot be reached"
 
-    return Destination(f"URL {number} ({service[0].service_name})", url, send)
+    return Destination(f"URL {number} ({plugin.service_name})", url, send)
 
 
 def program(words: Sequence[str], output: int | None = subprocess.DEVNULL) -> Destination:
@@ -76,7 +80,8 @@ def program(words: Sequence[str], output: int | None = subprocess.DEVNULL) -> De
         raise InvalidInput(
             "the destination is neither a URL nor a program that can be run "
             "(it may hold a secret, so it is not shown)",
-            "Pass a URL such as ntfys://TOPIC, or a program and its arguments as separate words.",
+            "Pass a URL such as ntfys://USER:PASSWORD@HOST/TOPIC, "
+            "or a program and its arguments as separate words.",
         )
 
     def send(notice: Notice) -> str | None:

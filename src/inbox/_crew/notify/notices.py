@@ -12,6 +12,8 @@ from inbox._text.safe import block, line
 Notice = dict[str, Any]
 
 _MOST_LINES = 10
+# For what a service puts between a title and its text.
+_FRAME_BYTES = 16
 # For each kind, the most pressing first: its noun, its headline, and the command to run next.
 _KINDS = {
     "question": ("question", "{thread} has a question", "inbox answer"),
@@ -42,6 +44,17 @@ def notice_of(needs: list[Need]) -> Notice:
         "text": "\n".join([*lines, f"Next: {_KINDS[needs[0].kind][2]}"]),
         "items": [{**_FIELDS, **need.to_dict()} for need in needs],
     }
+
+
+def text_within(notice: Notice, limit: int) -> str:
+    """Its text, cut so that it fits `limit` bytes beside the title. The last line, the next step, stays."""
+    text: str = notice["text"]
+    room = limit - len(notice["title"].encode()) - _FRAME_BYTES
+    if len(text.encode()) <= room:
+        return text
+    items, _, last = text.rpartition("\n")
+    kept = items.encode()[: max(room - len(f"...\n{last}"), 0)].decode(errors="ignore")
+    return f"{kept}...\n{last}" if kept else last
 
 
 def _in_brief(need: Need) -> str:
