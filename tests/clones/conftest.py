@@ -18,12 +18,12 @@ class Desk:
     lines = "".join(f"line {number}\n" for number in range(20))
 
     def __init__(self, root):
-        self.root, self.is_confined, self.options = root, False, {}
+        self.root, self.is_confined, self.options, self.grants = root, False, {}, Reach()
 
     @property
     def clones(self):
         repository = Repository(self.root)
-        sandbox = open_sandbox(repository.root, Reach(), (), self.is_confined)
+        sandbox = open_sandbox(repository.root, self.grants, (), self.is_confined)
         return Clones(repository, sandbox, **self.options)
 
     def hold(self, land="main", **start):

@@ -1,8 +1,15 @@
 """The working files are the truth, and only the work among them comes home."""
 
+import re
+import subprocess
+import sys
+
 import pytest
 
+from inbox._clones import clones
+from inbox._clones.clone import CloneFailed
 from inbox._clones.clones import Closed
+from inbox._exec.sandbox import Reach
 from inbox._git.kept import kept_worktrees, remove_worktrees
 from support import git
 from support.landing import commit
@@ -155,3 +162,57 @@ def test_a_landed_branch_goes_unless_it_has_later_commits(desk):
     assert desk.sweep(first) == [] and git(desk.root, "rev-parse", desk.branch) == later
     desk.clones.sweep(lambda asked: {desk.thread: Closed(later)})
     assert git(desk.root, "for-each-ref", "--format=%(refname:short)") == "main"
+
+
+def test_a_folder_with_tracked_files_is_the_project_s_own(desk):
+    commit(desk.root, {"fixture/node_modules/a.js": ""})
+    work = desk.attempt("touch fixture/node_modules/b.js fixture/node_modules/.env")
+    assert desk.changed(work) == ["A", "fixture/node_modules/b.js"]
+    assert list(work.left_out) == ["fixture/node_modules/.env"] and desk.sweep()
+
+
+def test_what_the_gate_takes_out_keeps_the_clone(desk):
+    with desk.hold() as clone:
+        desk.sh(clone, "echo precious > mine")
+        clone.handed_in(clone.bring_home("Work").base)
+    assert [each.holds for each in desk.sweep()] == ["ignored"]
+    assert desk.changed(desk.attempt("true")) == []
+    assert [each.read_text() for each in clone.place.root.parent.rglob("mine")] == ["precious\n"]
+
+
+def test_what_a_grant_shows_in_the_clone_is_not_work(desk):
+    (desk.root / "data").mkdir()
+    for name in ("data/set", "local"):
+        (desk.root / name).write_text("mine\n")
+    desk.is_confined, desk.grants = True, Reach(read=(desk.root / "data", desk.root / "local"))
+    assert desk.changed(desk.attempt("cat data/set local; git add -A; git commit -qm All")) == []
+    assert desk.sweep() == []
+
+
+def test_a_runner_that_was_frozen_leaves_the_clone_to_its_successor(desk, monkeypatch):
+    monkeypatch.setattr(clones, "GRACE_SECONDS", 0)
+    with desk.hold() as frozen:
+        desk.sh(frozen, "echo open > sign")
+        work = desk.attempt("echo more > more")
+        with pytest.raises(CloneFailed, match="another runner"):
+            frozen.bring_home("Late")
+    assert desk.changed(work) == ["A", "more", "M", "sign"]
+
+
+def test_no_setting_or_link_of_an_agent_leads_outside(each_desk, tmp_path):
+    desk, outside = each_desk, tmp_path / "outside"
+    outside.mkdir()
+    (desk.root / "conf").mkdir()
+    (desk.root / "conf/local").write_text("made-up\n")
+    desk.options = {"copy": ["conf/local"]}
+    desk.attempt(f"git config core.fsmonitor 'touch {outside}/ran'; rm -r conf; ln -s {outside} conf")
+    with desk.hold() as clone:
+        assert list(clone.bring_home("Work").left_out) == ["conf"]
+    assert not list(outside.iterdir())
+
+
+def test_doctor_says_what_a_clone_holds(desk, sqlite_team, sqlite_db):
+    desk.attempt("echo open > sign; git stash")
+    command = [sys.executable, "-m", "inbox", "doctor", "--db", sqlite_db]
+    said = subprocess.run(command, cwd=desk.root, capture_output=True, text=True, check=False).stdout
+    assert re.search(f"{desk.thread} takes .*, with a stash or branches of its own", said)

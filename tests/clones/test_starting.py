@@ -37,7 +37,9 @@ def test_a_killed_attempt_is_continued_without_its_half_made_set_up(each_desk):
         desk.sh(clone, "echo half > lock; echo mirror > till")
     tip = commit(desk.root, {"theirs": "theirs\n"})
     work = desk.attempt("test -e theirs; git rev-parse main")
-    assert desk.changed(work) == ["M", "sign"] and work.base == tip == desk.said and unfinished
+    assert desk.changed(work) == ["M", "sign"] and work.base == tip == desk.said
+    with pytest.raises(CloneFailed, match="another runner"):
+        unfinished.__exit__(None, None, None)
 
 
 def test_the_set_up_holds_until_the_files_change_under_it(desk):
@@ -148,3 +150,14 @@ def test_a_clone_outlasts_a_move_of_the_repository(desk):
         desk.sh(clone, "echo open > sign")
     desk.root = desk.root.rename(desk.root.with_name("renamed"))
     assert desk.changed(desk.attempt("git log --oneline")) == ["M", "sign"]
+
+
+def test_a_hand_in_that_was_never_recorded_is_still_the_newest_work(desk):
+    start = handed_in(desk, "echo open > sign")
+    with desk.hold(**start) as clone:
+        desk.sh(clone, "echo more > more")
+        work = clone.bring_home("Work")
+        clone.handed_in(
+            git(desk.root, "commit-tree", "-p", work.base, "-m", "Two", f"{work.commit}^{{tree}}")
+        )
+    assert desk.changed(desk.attempt("true", **start)) == ["A", "more", "M", "sign"]

@@ -1,11 +1,12 @@
 """The linked worktrees of an earlier release are taken over, with their half-written work."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
-from support import git
+from support import git, new_repository
 from support.landing import commit
 
 
@@ -15,13 +16,14 @@ def worktree(desk, request):
     git(desk.root, "worktree", "add", "-q", "-b", desk.branch, path)
     admin = desk.root / ".git/worktrees" / desk.thread
     (admin / "inbox-state.json").write_text(json.dumps({"base": git(desk.root, "rev-parse", "main")}))
-    (admin / "inbox-copied").write_text("local\0")
     (path / "local").write_text("made-up\n")
+    (admin / "inbox-copied").write_text("local\0")
     return path
 
 
 def test_half_written_work_goes_on_in_a_clone(desk, worktree):
-    commit(worktree, {"done": "", "local": "made-up\n"})
+    git(worktree, "add", "local")
+    commit(worktree, {"done": ""})
     (worktree / "draft").write_text("draft\n")
     (worktree / "till").unlink()
     commit(desk.root, {"theirs": ""})
@@ -49,3 +51,15 @@ def test_it_stays_while_it_has_files_that_are_nowhere_else(desk, worktree):
 def test_a_clean_one_goes_with_its_thread(desk, worktree):
     done = commit(worktree, {"done": ""})
     assert desk.sweep() == [] and not worktree.exists() and git(desk.root, "rev-parse", desk.branch) == done
+
+
+def test_an_edit_to_a_file_of_the_set_up_keeps_it(desk, worktree):
+    os.utime(desk.root / ".git/worktrees" / desk.thread / "inbox-copied", (0, 0))
+    assert desk.changed(desk.attempt("true")) == [] and (worktree / "local").exists()
+
+
+def test_a_nested_repository_that_was_committed_keeps_it(desk, worktree):
+    commit(new_repository(worktree / "package"), {"code": "precious\n"})
+    git(worktree, "add", "package")
+    git(worktree, "commit", "-qm", "Add a package")
+    assert [each.holds for each in desk.sweep()] == ["uncommitted"]

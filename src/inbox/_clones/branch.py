@@ -7,7 +7,7 @@ from inbox._git.command import commits_of, is_ancestor
 from inbox._git.linked import checkouts_of, thread_branch
 from inbox._git.stored import private_refs
 
-_PRIVATE = ("base", "head", "seen", "files", "handed_in")
+_PRIVATE = ("base", "head", "seen", "files", "handed_in", "resumed")
 
 
 class Branch:
@@ -20,7 +20,9 @@ class Branch:
     seen: str | None
     # What the clone's files were when they were handed out, or last came home.
     files: str | None
+    # What was last handed in from here, and the last hand-in that the inbox has named.
     handed_in: str | None
+    resumed: str | None
 
     def __init__(self, objects: Objects, thread_id: str) -> None:
         self._objects, self._root = objects, objects.root
@@ -34,7 +36,7 @@ class Branch:
         named = [f"refs/heads/{self.usual_name}", f"refs/heads/{self._spare_name}"]
         self._tip, self._spare, *found = commits_of(self._root, named + [self._private + x for x in _PRIVATE])
         self._stored = dict(zip(_PRIVATE, found, strict=True))
-        self.base, self.head, self.seen, self.files, self.handed_in = found
+        self.base, self.head, self.seen, self.files, self.handed_in, self.resumed = found
 
     def take_in_commits(self) -> None:
         """Bring what a person has done to the branch into `head`."""
@@ -88,7 +90,7 @@ class Branch:
             self._is_checked_out(name, tip) for name, tip in tips.items()
         ):
             lines = [each for name, tip in tips.items() for each in _move(f"refs/heads/{name}", tip, None)]
-            self.base = self.head = self.handed_in = None
+            self.base = self.head = self.handed_in = self.resumed = None
             self._write([*lines, *self._private_lines(), *_move(f"{self._private}seen", self.seen, None)])
 
     def forget_files(self) -> None:

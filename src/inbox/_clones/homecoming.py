@@ -31,7 +31,7 @@ class Homecoming:
     def tree_of(self, snapshot: Snapshot, base: str) -> str:
         state = self._state
         self.left_out.update(snapshot.left_out)
-        state.held, state.spared, state.module_heads = [], [], {}
+        state.held, state.spared, state.module_heads = list(state.withheld), [], {}
         tree = self._without_set_up(snapshot.tree)
         tree = self._objects.edited(tree, {**self._filtered(tree, base), **self._links(snapshot, base)})
         tree = self._on_base(tree, base)
@@ -62,12 +62,15 @@ class Homecoming:
             return {}
         changes = self._objects.changes(self._state.given_commit, tree)
         asked = "".join(f"{path}\0" for path, (_, new) in changes.items() if new and new[0].startswith("100"))
-        with self._objects.index_of(base) as env:
-            said = self._objects.plain(
-                "check-attr", "--cached", "-z", "--stdin", "filter", stdin=asked, env=env
-            )
+        named: dict[str, str] = {}
+        # The work may have added a filter's attribute, or have removed it.
+        for each in (tree, base):
+            with self._objects.index_of(each) as env:
+                words = ("check-attr", "--cached", "-z", "--stdin", "filter")
+                said = self._objects.plain(*words, stdin=asked, env=env).split("\0")
+            named.update(x for x in zip(said[::3], said[2::3], strict=False) if x[1] != "unspecified")
         found: dict[str, Entry | None] = {}
-        for path, name in zip(fields(said)[::3], fields(said)[2::3], strict=True):
+        for path, name in named.items():
             old, new = changes[path]
             clean, smudge, both = (settings.get(f"filter.{name}.{x}") for x in ("clean", "smudge", "process"))
             if name == "lfs" or not new or not (clean or both):

@@ -16,6 +16,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from inbox._clones import files
@@ -57,11 +58,15 @@ class Inside:
     def run(self, script: str, then: Callable[[], str] = lambda: "") -> None:
         """Run a script, and then the one that `then` makes of its answers."""
         own = self._admin / "git"
-        reach = Reach(write=(own,), env={**NO_SETTINGS, "GIT_OPTIONAL_LOCKS": "1", "GIT_CONFIG_COUNT": "0"})
-        whole = f'{_START}{script}\necho {_READY.decode()}\neval "$(cat)"'
-        launch = self._clone.sandbox.launch(
-            ["sh", "-c", whole, "sh", str(own)], Role.CHECK, self._clone.place, reach
+        place = self._clone.place
+        # Of what the clone's programs get, only the objects: no lent files, and no folder in front of PATH.
+        objects = tuple(
+            each for each in place.reach.mounts if Path(each.target).is_relative_to(self._admin.parent)
         )
+        env = {**NO_SETTINGS, "GIT_OPTIONAL_LOCKS": "1", "GIT_CONFIG_COUNT": "0"}
+        reach = Reach(place.reach.read, (own,), objects, env, with_granted_files=False)
+        command = ["sh", "-c", f'{_START}{script}\necho {_READY.decode()}\neval "$(cat)"', "sh", str(own)]
+        launch = self._clone.sandbox.launch(command, Role.CHECK, replace(place, reach=reach))
         paused, exited, heard = threading.Event(), threading.Event(), bytearray()
 
         def on_output(_: str, chunk: bytes) -> None:

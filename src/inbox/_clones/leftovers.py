@@ -78,6 +78,10 @@ def by_path(path: str) -> Leftover | None:
     return None
 
 
+def is_replaceable(path: str) -> bool:
+    return bool((found := by_path(path)) and found.is_replaceable)
+
+
 def classify(path: str, mode: int, size: int, start: bytes) -> Leftover | None:
     """`mode` is git's or the system's. `start` is a file's first `FIRST_BYTES`, or a link's target."""
     if found := by_path(path):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
-from inbox._clones.leftovers import by_path
+from inbox._clones.leftovers import by_path, is_replaceable
 from inbox._git.stored import State
 
 _STATUS = "status --porcelain -z --no-renames --untracked-files=all --ignored=matching"
@@ -85,7 +86,7 @@ class Snapshot:
         forced = {*committed, *(path for path, code in staged.items() if code == "A")} - tracked
         new = {path for code, path in status if code == "??"}
         new.update(each for each in forced if stat.S_IFMT(self._mode(each)) in (stat.S_IFREG, stat.S_IFLNK))
-        added = self._work_among(sorted(new), committed)
+        added = self._work_among(sorted(new), committed, tracked)
         self.vendored = {x for x in self._state.modules if any(each.startswith(f"{x}/") for each in added)}
         self._note_loose([path for code, path in status if code == "!!" and path not in added], added)
 
@@ -107,15 +108,25 @@ class Snapshot:
               ours -c pack.window=0 pack-objects -q --revs --local --stdout >"$out/pack"
         """
 
-    def _work_among(self, new: list[str], committed: set[str]) -> set[str]:
+    def _work_among(self, new: list[str], committed: set[str], tracked: set[str]) -> set[str]:
         given, added = self._state.given, set()
         folders = {each.rpartition("/")[0] + "/" for each in new if "/" in each}
         folders = {each for folder in folders for each in files.folders_of(folder)}
         # Whether a folder is left over as a whole shows only when it is looked at.
         whole = {each: found for each in folders if (found := files.leftover_at(self._root, each))}
+        # One with tracked files, as among a test's fixtures, is the project's own.
+        own = {each for each, found in whole.items() if any(x.startswith(found.path) for x in tracked)}
         for path in new:
             around = files.folders_of(path)
             found = next((whole[each] for each in around if each in whole), None)
+            if found and found.path in own:
+                found_in, rest = found.path, path.removeprefix(found.path)
+                found = by_path(rest)
+                if not found:
+                    added.update([path] if self._wants_work and path[-1] != "/" and path not in given else [])
+                    continue
+                found = replace(found, path=path)
+                self.loose[path] = files.fingerprint(self._root / found_in, rest, {})
             if source := next((each for each in (*around, path) if each in given), None):
                 if self._mark(source) not in ("", given[source]):
                     self.left_out[path] = _EDITED
@@ -165,17 +176,13 @@ class Snapshot:
     def module(self, path: str) -> tuple[str, bool, bool, bool]:
         """A nested repository's HEAD, and whether a remote has that, it is edited, and it holds more."""
         number = self.nested.index(path)
-        status = [each for each in self._inside.listed(f"status-{number}") if not _is_replaceable(each[3:])]
+        status = [each for each in self._inside.listed(f"status-{number}") if not is_replaceable(each[3:])]
         return (
             self._inside.answer(f"head-{number}"),
             not self._inside.answer(f"unpublished-{number}"),
             any(not each.startswith("!!") for each in status),
             bool(status or self._inside.answer(f"stray-{number}")),
         )
-
-
-def _is_replaceable(path: str) -> bool:
-    return bool((found := by_path(path)) and found.is_replaceable)
 
 
 def _update(paths: list[str], options: str, before: list[str] | None = None) -> str:

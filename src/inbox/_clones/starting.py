@@ -93,13 +93,10 @@ class Origins:
 
     def _take_up_resume(self, branch: Branch) -> None:
         resume, head = self._resume, branch.head
-        if resume and resume != branch.handed_in and not (head and is_ancestor(self._root, resume, head)):
+        known = (branch.handed_in, branch.resumed)
+        if resume and resume not in known and not (head and is_ancestor(self._root, resume, head)):
             # It was handed in elsewhere, or by hand.
-            if (
-                head
-                and head not in (branch.base, branch.handed_in)
-                and not is_ancestor(self._root, head, resume)
-            ):
+            if head and head not in (branch.base, *known) and not is_ancestor(self._root, head, resume):
                 name = branch.set_aside(head)
                 self.warnings.append(f"Other work was handed in since. What was done here is on {name}.")
             branch.head, branch.base = resume, None
@@ -113,7 +110,7 @@ class Origins:
             and is_ancestor(self._root, branch.base or resume, resume)
         ):
             branch.base = resume
-        branch.handed_in = resume or branch.handed_in
+        branch.resumed = resume or branch.resumed
 
     def _base_of(self, head: str, recorded: str | None) -> str:
         """A person may have rebased the branch, or merged the target into it."""

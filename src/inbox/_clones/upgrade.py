@@ -47,6 +47,7 @@ def take_over(objects: Objects, worktree: Linked, branch: Branch) -> list[str]:
         if branch.head and not is_ancestor(objects.root, branch.head, commit):
             branch.set_aside(branch.head)
         branch.head, branch.base = commit, commit_of(path, state.get("base") or "")
+        branch.resumed = commit_of(path, state.get("resume") or "")
         branch.conflicts += state.get("conflicts", [])
         # Detached, it frees the branch, and shows only what has not been taken.
         git(path, *NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)

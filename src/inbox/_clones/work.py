@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import stat
 import tempfile
 import time
@@ -11,10 +12,11 @@ from pathlib import Path
 
 from inbox._clones import files, submodules
 from inbox._clones.branch import Branch
-from inbox._clones.clone import Work, WorkClone, as_clone_failure
+from inbox._clones.clone import CloneFailed, Work, WorkClone, as_clone_failure
 from inbox._clones.furnishing import Furnisher
 from inbox._clones.homecoming import Homecoming
 from inbox._clones.inside import Inside, words
+from inbox._clones.leftovers import is_replaceable
 from inbox._clones.objects import CONFLICT_SUFFIX, Objects
 from inbox._clones.snapshot import Snapshot, history
 from inbox._clones.starting import Origins
@@ -22,7 +24,7 @@ from inbox._exec.process import Launch
 from inbox._exec.sandbox import Reach, Role, Sandbox
 from inbox._git.command import printable
 from inbox._git.linked import delete_folder
-from inbox._git.stored import State, Stored
+from inbox._git.stored import Holds, State, Stored
 
 _NAMED_FILES = 50
 _REFRESH = """
@@ -85,6 +87,10 @@ class ThreadClone(WorkClone):
     def recover(self) -> None:
         """Bring home whatever an attempt that was killed, or a person, has left here."""
         self.sandbox.end_orphans(self.place)
+        if self._is_unknown and self._root.exists():
+            self._set_aside(self._stored.folder, self._root.name)
+        self._state.holder = os.urandom(8).hex()
+        self._stored.save(self._state)
         if self._exists and not self._state.is_refreshing:
             if self._state.modules:
                 # This fills none, but lets programs reach their objects.
@@ -92,7 +98,9 @@ class ThreadClone(WorkClone):
                     self._source, self.place, self._root, self.commit, self.base, self._state.modules
                 )
             self._end_set_up()
-            self.bring_home("Work that was left in the clone")
+            was_cut_short = self._state.home_at is None
+            work = self.bring_home("Work that was left in the clone")
+            self.notes += work.problems if was_cut_short else []
 
     def start_from(self, origins: Origins) -> None:
         """Bring the branch onto what the attempt starts from, and the clone to the branch."""
@@ -154,6 +162,7 @@ class ThreadClone(WorkClone):
     def bring_home(self, message: str) -> Work:
         state, branch, objects = self._state, self._branch, self._objects
         with as_clone_failure(self._root):
+            self._require_ours()
             names = filter(None, [branch.usual_name, state.target])
             asks = history(self.commit, self.base, names, state.known)
             snapshot = Snapshot(self._inside, self._root, state, asks)
@@ -176,14 +185,28 @@ class ThreadClone(WorkClone):
 
     def handed_in(self, commit: str) -> None:
         with as_clone_failure(self._root):
+            self._require_ours()
             self._branch.read()
+            self._note_withheld(commit)
             self._branch.head = self._branch.handed_in = commit
             self._branch.save()
+
+    def _note_withheld(self, commit: str) -> None:
+        """What the gate has taken out is about to be nowhere but here."""
+        state, branch = self._state, self._branch
+        work, passed = (self._objects.changes(self.base, x or commit) for x in (branch.head, commit))
+        state.withheld = [
+            x for x, (_, new) in work.items() if new and x not in passed and not is_replaceable(x)
+        ]
+        if state.withheld:
+            state.held, state.holds = sorted({*state.held, *state.withheld}), Holds.IGNORED
+            self._save()
 
     def _end_set_up(self) -> None:
         state = self._state
         if state.tree_before is None:
             return
+        self._require_ours()
         snapshot, self._is_untouched = Snapshot(self._inside, self._root, state), False
         if snapshot.tree != state.tree_before:
             state.set_ups.append([state.tree_before, snapshot.tree])
@@ -195,8 +218,6 @@ class ThreadClone(WorkClone):
         self._save()
 
     def _make(self, refs: dict[str, str]) -> None:
-        if self._root.exists() and self._is_unknown:
-            self._set_aside(self._stored.folder, self._root.name)
         for each in (self._root, self.place.admin / "git"):
             delete_folder(each)
         self._source.clone(self._root, self.commit, self._branch.usual_name, refs)
@@ -248,7 +269,7 @@ class ThreadClone(WorkClone):
         for path in doomed:
             if files.mode_of(self._root, path):
                 self._set_aside(self._root, path)
-        state.held = []
+        state.held, state.withheld = [], []
 
     def _replace_git(self, refs: dict[str, str]) -> None:
         if files.mode_of(self._root, ".git"):
@@ -274,5 +295,10 @@ class ThreadClone(WorkClone):
         marked = self._objects.marked(self.commit, paths)
         return [each for each in paths if each in marked or files.mode_of(self._root, each + CONFLICT_SUFFIX)]
 
+    def _require_ours(self) -> None:
+        if (state := self._stored.state()) and state.holder != self._state.holder:
+            raise CloneFailed(f"another runner has taken over {self._root}", "Leave the thread to that one.")
+
     def _save(self) -> None:
+        self._require_ours()
         self._stored.save(self._state)

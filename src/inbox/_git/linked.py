@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inbox._git.changes import copied_files
+from inbox._git.changes import COPIED_LIST, copied_files
 from inbox._git.command import GitFailed, fields, git
 
 # Ignored files that tools make again by themselves.
@@ -75,7 +75,7 @@ class Linked:
     def status(self) -> list[str]:
         """Return git's short status lines, with ignored files."""
         words = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-        return fields(git(self.path, "status", *words))
+        return fields(git(self.path, "status", *words, "--ignore-submodules=none"))
 
     def holds(self) -> str | None:
         """Return what removing the worktree would lose: `uncommitted` work, `ignored` files, or None."""
@@ -90,9 +90,16 @@ class Linked:
                 return "uncommitted"
         except GitFailed:
             return "uncommitted"
+        if self._has_edited(copied):
+            return "ignored"
         set_up = set(self.state().get("installed", ()))
         ignored = [each[3:] for each in status if each[3:] not in set_up and not each.endswith(_CACHES)]
         return "ignored" if any(not self._is_copied(each, copied) for each in ignored) else None
+
+    def _has_edited(self, copied: set[str]) -> bool:
+        """Files were listed once they had been made, and a copy bears its original's time."""
+        found = (self.path / each for each in copied if os.path.lexists(self.path / each))
+        return any(each.lstat().st_mtime > (self.admin / COPIED_LIST).stat().st_mtime for each in found)
 
     def _is_copied(self, folder: str, copied: set[str]) -> bool:
         inside = (each for each in (self.path / folder).rglob("*") if not each.is_dir())
@@ -107,6 +114,9 @@ class Linked:
         # Git does not look at files that are marked assume-unchanged or skip-worktree.
         files = fields(git(self.path, "ls-files", "-v", "-z"))
         if any(each[0] != "H" and os.path.lexists(self.path / each[2:]) for each in files):
+            return True
+        # A nested repository that was committed is only a link.
+        if any(os.path.isdir(self.path / each[2:] / ".git") for each in files):
             return True
         # A submodule's commits are stored with this worktree alone.
         logs = (self.admin / "modules").glob("**/logs/HEAD")

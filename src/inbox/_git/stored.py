@@ -34,6 +34,8 @@ class State:
 
     # The git folder of the repository that it belongs to.
     repository: str
+    # Changes whenever a runner takes it, so that one that was frozen knows that it has lost it.
+    holder: str = ""
     # What it was last handed out with, and the branch that it has under the usual name.
     given_commit: str = ""
     given_base: str = ""
@@ -64,6 +66,8 @@ class State:
     # Tracked paths whose edits did not come home, and untracked ones that are nowhere else.
     held: list[str] = field(default_factory=list)
     loose: list[str] = field(default_factory=list)
+    # What came home, but the gate has taken out.
+    withheld: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
