@@ -13,7 +13,10 @@ from pathlib import Path
 from inbox import Inbox, NoMatchingWork
 from inbox._api import upkeep
 from inbox._api.session import Session
+from inbox._core.dependencies import waive
+from inbox._core.tasks import set_task
 from inbox._model import Changes, Checkout, Git, Usage
+from inbox._results import Check, Terms
 from inbox._store import SCHEMA_VERSION, Store
 
 ROOT = Path(__file__).parents[1]
@@ -94,7 +97,7 @@ def steps(team, clock):
     lander.begin_landing(*batch, [landed, landing], base, tip)
     lander.finish_landing(*batch, {landed: tip})
 
-    runner = Session(coder, is_runner=True)
+    runner = Session(coder)
     usage = Usage(input_tokens=900, cached_tokens=500, output_tokens=70, cost_usd=0.25, seconds=1.5)
     terms = {"preset": "claude", "budget_usd": 5, "budget_tokens": 10**6, "check": "make test"}
     for is_lost in (True, False):
@@ -102,7 +105,13 @@ def steps(team, clock):
         token = claim.lease.lease_token
         runner.begin_attempt(returned, lease_token=token, base_commit=base, **terms)
         runner.record_attempt(
-            returned, claim.event_id, usage=usage, log="…\n", session="s", briefed_through=9
+            returned,
+            claim.event_id,
+            usage=usage,
+            log="…\n",
+            session="s",
+            briefed_through=9,
+            outcome="failed" if is_lost else None,
         )
         if is_lost:
             runner.fail(returned, retry=True)
@@ -128,6 +137,56 @@ def steps(team, clock):
     changes = Changes(since=base, files=1, added=2, removed=3, paths=["draft"], uncommitted_in="/shop")
     checkout = Checkout(git=Git(branch="main", commit=tip), changes=changes)
     team["asker"]._call("done", {"thread": untidy, "checkout": checkout})
+
+
+def runs(team, clock):
+    leader, runner = Session(team["foreman"]), Session(team["runner"])
+    terms = Terms(
+        pool="crew",
+        judge_pool="judges",
+        land="main",
+        push="origin",
+        check="make test",
+        reviewer="critic",
+        max_rounds=2,
+    )
+    tasks = [
+        {"key": "till", "summary": "Add the till", "context": "The shop", "check": "./till", "land": "till"},
+        {"key": "docs", "summary": "Describe it", "depends_on": ["till"], "land": "till"},
+    ]
+    purpose = {"goal": "Take money", "criteria": ["It adds up", "It prints"], "context": "A small shop"}
+    threads = leader._plan(run="shop", source="plan.yaml", tasks=tasks, terms=terms, **purpose).threads
+    till, docs = (each.thread_id for each in threads)
+    leader.mark_run("shop", "running", 30, "inbox run plan.yaml")
+    token = runner.claim(till).lease.lease_token
+    runner.begin_attempt(till, lease_token=token, base_commit=(base := git(".", "rev-parse", "main")))
+    tip = git(".", "rev-parse", "HEAD")
+    check = Check(
+        check_id="chk_1",
+        kind="own",
+        branch="main",
+        commit=tip,
+        command="./till",
+        verdict="passed",
+        cause="Exit 0",
+        seconds=1.5,
+        output="ok\n",
+    )
+    runner.record_check(check, [till], "shop")
+    changes = Changes(since=base, files=1, added=1, removed=0, paths=["till"], uncommitted_in=None)
+    checkout = Checkout(git=Git(branch="work", commit=tip), changes=changes)
+    runner.conclude(
+        till, lease_token=token, body="Added", printed=True, checkout=checkout, findings={"left_out": ".env"}
+    )
+
+    team["critic"].approve(till)
+
+    def add_the_rest(change):
+        set_task(change, docs, parent_id=till)
+        waive(change, change.thread(till))
+        change.run("UPDATE findings SET check_id = 'chk_1', allowed_by = 'foreman'")
+
+    leader._context.write(add_the_rest)
 
 
 def open_threads(team, clock):
@@ -165,7 +224,7 @@ def main(folder):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(new_repository(Path(scratch))):
         Path(".git/info/exclude").write_text("inbox.db*\n")
         with Team("inbox.db") as team:
-            for part in (old_history, steps, closed_threads, open_threads):
+            for part in (old_history, steps, runs, closed_threads, open_threads):
                 part(team, clock)
         assert clock.now == STORED_AT
         shutil.copyfile("inbox.db", folder / "inbox.db")

@@ -80,16 +80,16 @@ def test_anchors_and_files_beside_the_plan(sqlite_team, tmp_path):
     assert [each.subject for each in applied(sqlite_team, tmp_path, text).threads] == ["From a file"] * 2
 
 
-def test_applying_again_adds_only_new_keys_and_warns_of_changes(team):
+def test_applying_again_adds_new_keys_and_says_what_changed(team):
     first = team.leader.plan({"run": "r", "tasks": [task("a"), task("b")]})
     assert team.leader.plan({"run": "r", "tasks": [task("a"), task("b")]}).warnings == []
     outside = team.sent()
     again = team.leader.plan(
         {"run": "r", "tasks": [task("a", body="new"), task("c", depends_on=["b", outside])]}
     )
-    assert (again.added, again.threads[0]) == (["c"], first.threads[0])
+    assert (again.added, again.threads[0].thread_id) == (["c"], first.threads[0].thread_id)
     assert again.threads[1].depends_on == [first.threads[1].thread_id, outside]
-    assert [(each.code, ": a." in each.message) for each in again.warnings] == [("plan_changed", True)]
+    assert [(each.code, each.message.endswith(": a")) for each in again.warnings] == [("plan_changed", True)]
 
 
 @pytest.mark.not_over_http
@@ -121,7 +121,7 @@ BAD = {
     "bad value": (PLAN.replace("high", "hgh"), "line 7: task 2 (no): `priority` cannot be 'hgh'"),
     "no recipient": (
         PLAN.replace("    pool: writers\n", ""),
-        "line 3: task 1 (docs): the thread has no recipient",
+        "line 3: task 1 (docs) has no recipient",
     ),
     "no key": (PLAN.replace("key: docs", "subject: x"), "line 3: task 1 has no key"),
     "no run": (PLAN.replace("run: release", ""), "no `run`"),

@@ -20,15 +20,19 @@ def test_one_command_and_one_answer(db, tmp_path):
         )
         run = project.start(*LAND, "--concurrency", 2, *AGENT)
         told(run, "waiting for an answer to colour: Which colour?")
-        assert told(run, "inbox reply").strip() == 'inbox reply job/colour "..." --agent pat'
-        assert project.cli("reply", "job/colour", "blue", "--agent", "pat").code == 0
+        assert told(run, "inbox reply").strip() == 'inbox reply job/colour "..."'
+        assert project.cli("reply", "job/colour", "blue").code == 0
         answer = run.answer()
         assert answer.code == 0 and answer.stdout.startswith("Run job: 3 done"), answer.stderr
         assert (project.root / "both").read_text().split() == ["made", "blue"]
-        assert len(git(project.root, "log", "--merges", "--first-parent", "--oneline").splitlines()) == 3
+        assert sorted(git(project.root, "log", "--format=%s").splitlines()) == [
+            "Do a",
+            "Do both",
+            "Do colour",
+            "Start",
+        ]
         assert git(project.root, "status", "--short") == ""
         assert git(project.root, "branch", "--format=%(refname:short)") == "main"
-        assert len(git(project.root, "worktree", "list").splitlines()) == 1
 
 
 def test_a_failure_holds_up_only_its_dependents_and_can_be_reopened(project):
@@ -235,7 +239,7 @@ command = ["inbox", "approve"]
 def test_pools_share_the_concurrency_of_the_flag(project):
     project.write_plan(task("a", pool="one"), task("b", pool="two"))
     answer = project.run("--concurrency", 3, "--dry-run", *AGENT, json=False)
-    assert "would add 2" in answer.stdout and "works for one, two, 3 at a time" in answer.stdout
+    assert "would add 2" in answer.stdout and "works, 3 at a time" in answer.stdout
     assert not (project.out / "inbox.db").exists()
 
 
@@ -265,7 +269,7 @@ def test_a_finished_backlog_is_done(project):
 
 CLAUDE = """
 import json, os, subprocess, sys, time
-if "--version" not in sys.argv:
+if "--print" in sys.argv:
     sys.stdin.read()
     if os.environ["INBOX_AGENT"].startswith("reviewer"):
         subprocess.run(["inbox", "approve"], stdout=subprocess.DEVNULL, check=True)
@@ -299,10 +303,9 @@ def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
         (["--land", "main", *AGENT], "no check"),
         (["--land", "trunk", "--no-check", *AGENT], "trunk"),
         (["--land", "main", "--check", "no-such-check", *AGENT], "the check cannot start on main"),
-        (["--check", "no-such-check", *AGENT], "the check cannot start in this folder"),
-        (["--worktree", "--check", "no-such-check", *AGENT], "the check cannot start on HEAD"),
+        (["--check", "no-such-check", *AGENT], "the check cannot start on HEAD"),
         ([*LAND, "--prepare", "echo No disk; false", *AGENT], "No disk"),
-        (["--worktree", "--prepare", "echo No disk; false", *AGENT], "No disk"),
+        (["--prepare", "echo No disk; false", *AGENT], "No disk"),
         (["--", "no-such-agent"], "cannot start"),
         (["--with", "claude"], "claude cannot start: Exit 1: No node"),
         (["--review-with", "nobody", *AGENT], "--review-with"),
@@ -316,7 +319,7 @@ def test_a_broken_set_up_starts_nothing(project, words, cause):
     project.write_plan(task("a", 'touch "$OUT/worked"'))
     answer = project.run(*words)
     assert answer.code == 30 and cause in answer.json["error"]["message"], answer.stdout
-    assert not (project.out / "worked").exists() and not (project.out / "inbox.db").exists()
+    assert not (project.out / "worked").exists() and not project.has_threads()
 
 
 def test_notices_need_their_urls_and_no_command_gets_them(project):
@@ -361,7 +364,7 @@ def test_commits_that_cannot_be_signed_start_nothing(project):
     git(project.root, "config", "gpg.program", "false")
     project.write_plan(task("a"))
     assert "sign" in project.run(*LAND, *AGENT).error(30, "invalid_input")["message"]
-    assert not (project.out / "inbox.db").exists()
+    assert not project.has_threads()
 
 
 def test_from_a_subfolder_the_files_commands_run_at_the_top(project):
@@ -372,3 +375,93 @@ def test_from_a_subfolder_the_files_commands_run_at_the_top(project):
     project.write_plan(task("good"), task("bad", "touch ../broken", max_rounds=1))
     assert project.run(*AGENT).code == 11
     assert project.files() == ["docs", "inbox.toml"] and (project.root / "docs/good").exists()
+
+
+def test_each_features_file_is_a_run_of_its_own(project):
+    for feature in ("till", "scales"):
+        (project.root / "specs" / feature).mkdir(parents=True)
+        project.commit(f"specs/{feature}/tasks.md", "- [ ] T001 Add a line\n")
+        project.plan = f"specs/{feature}/tasks.md"
+        assert project.run(*LAND, "--", "sh", "-c", "echo line >> lines").data["run_id"] == f"{feature}-tasks"
+    assert (project.root / "lines").read_text() == "line\n" * 2
+
+
+def test_a_fresh_clone_redoes_only_what_was_reverted(project):
+    project.write_plan(task("a", "echo 1 >> a"), task("b", "echo 1 >> b", depends_on="a"))
+    assert project.run(*LAND, *AGENT).code == 0
+    git(project.root, "revert", "--no-edit", "HEAD")
+    project.cli.db = str(project.out / "fresh.db")
+    assert [each["thread"]["key"] for each in project.run(*LAND, *AGENT).data["done"]] == ["b"]
+    assert [(project.root / each).read_text() for each in "ab"] == ["1\n"] * 2
+
+
+def test_a_task_that_is_sent_to_a_live_run_lands_and_needs_no_name(project):
+    project.write_plan(task("a", held_until("go") + "touch a"))
+    run = project.start(*LAND, *AGENT)
+    project.started()
+    assert project.cli("send", "--run", "job", "DO: touch sign").code == 0
+    (project.out / "go").touch()
+    assert run.answer().code == 0 and project.files() == ["a", "sign"]
+
+
+def test_a_restart_keeps_the_terms_that_it_does_not_name(project):
+    project.write_plan(task("a", held_until("go") + "touch a"))
+    run = project.start(*LAND, *AGENT)
+    project.started()
+    run.terminate()
+    run.answer()
+    git(project.root, "branch", "agents")
+    (project.out / "go").touch()
+    run = project.start("--land", "agents", "--reviewer", "pat", *AGENT)
+    text = told(run, "waiting for a review of a")
+    assert "the branch is now agents (it was main)" in text and "once `test ! -e broken` passes" in text
+    project.person.approve("a")
+    assert run.answer().code == 0 and project.files() == []
+    assert git(project.root, "ls-tree", "--name-only", "agents") == "a"
+
+
+def test_without_landing_the_users_checkout_is_left_alone(project):
+    project.commit("notes", "saved\n")
+    (project.root / "notes").write_text("unsaved\n")
+    project.write_plan(task("a", "git checkout -- notes; touch a"))
+    answer = project.run(*AGENT, json=False)
+    branch = f"inbox/{project.thread('a').thread_id}"
+    assert branch in answer.stdout and git(project.root, "diff", "--name-only", "main", branch) == "a"
+    assert (project.root / "notes").read_text() == "unsaved\n" and not (project.root / "a").exists()
+
+
+def test_a_second_interrupt_ends_a_push_that_hangs(project):
+    remote = project.out / "remote.git"
+    git(project.out, "clone", "-q", "--bare", project.root, remote)
+    git(project.root, "remote", "add", "origin", remote)
+    (hook := remote / "hooks" / "pre-receive").write_text(f"#!/bin/sh\n{held_until('never')}\n")
+    hook.chmod(0o755)
+    project.write_plan(task("a"))
+    run = project.start(*LAND, "--push", "origin", *AGENT)
+    pids = project.started()
+    run.send_signal(signal.SIGINT)
+    told(run, "stopping")
+    run.send_signal(signal.SIGINT)
+    assert run.answer().code == 130
+    until_gone(pids)
+
+
+def test_a_spent_budget_still_waits_for_a_review_and_lands(project):
+    project.program("claude", CLAUDE)
+    project.write_plan(task("a"), task("b", depends_on="a"))
+    run = project.start(*LAND, "--with", "claude", "--reviewer", "pat", "--budget-usd", 0.5, json=True)
+    told(run, "waiting for a review of a")
+    eventually(lambda: project.person.status().pauses)
+    project.person.approve("a")
+    details = run.answer().error(11, "work_failed")["details"]
+    assert (details["reason"], details["counts"]["done"]) == ("budget", 1)
+
+
+def test_a_check_that_fails_only_in_the_sandbox_is_explained(project):
+    (project.out / "data").write_text("needed")
+    project.write_plan(task("a"))
+    words, env = ["--land", "main", "--check", f"cat {project.out / 'data'}", *AGENT], {"INBOX_SANDBOX": "on"}
+    error = project.run(*words, env=env).error(30, "invalid_input")
+    assert "fails the check in the sandbox, and passes outside" in error["message"]
+    project.commit("inbox.toml", error["hint"][error["hint"].index("[sandbox]") :])
+    assert project.run(*words, env=env).code == 0 and "a" in project.files()

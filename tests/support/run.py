@@ -67,6 +67,9 @@ class Project:
     def thread(self, key):
         return self.person.show(key, last=1).thread
 
+    def has_threads(self):
+        return os.path.exists(self.db) and bool(self.person.list().threads)
+
     def files(self):
         return git(self.root, "ls-tree", "--name-only", "main").split()
 

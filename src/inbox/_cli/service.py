@@ -100,6 +100,7 @@ def serve(service: Service, log: Output) -> int:
             give_up_on_remotes()
         else:
             service.stop()
+            service.tell(News("stopping. Interrupt it again to wait for nothing."))
         stopped_by = stopped_by or caught
     log.flush()
 

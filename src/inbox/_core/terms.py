@@ -50,16 +50,18 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
     # Past the point of no return, the commit may already be on the branch.
     if terms == before or thread.landed_commit or thread.landing_tip:
         return
-    was_done = thread.status == "done"
-    if was_done and (before["land_branch"] or not terms["land_branch"] or not _pin_result(change, thread)):
+    is_done = thread.status == "done"
+    if is_done and (before["land_branch"] or not terms["land_branch"] or not _has_changes(change, thread)):
         return
     set_terms(thread, terms)
     change.save(thread)
-    if not was_done and (thread.status in CLOSED or thread.step == "work"):
+    if is_done:
+        _hand_in_result(change, thread)
+    elif thread.status in CLOSED or thread.step == "work":
         return
     if thread.review_queue != before["review_queue"]:
         thread.approved_by = None
-    elif thread.step == "review" and not was_done:
+    elif thread.step == "review" and not is_done:
         return
     if thread.review_queue and not thread.approved_by:
         steps.enter(change, thread, "review")
@@ -73,11 +75,18 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
     transitions.settle_dependents(change, thread)
 
 
-def _pin_result(change: Change, thread: ThreadRow) -> bool:
-    """Take the result of a thread that was done on its own branch for a hand-in, if it changed anything."""
-    result = change.heads("event_id = ?", (thread.result_event_id,))[0]
-    if not (thread.base_commit and result["changes"] and from_json(result["changes"])["files"]):
-        return False
-    thread.author, thread.pinned_commit = result["from_agent"], result["git_commit"]
-    thread.handin_event_id = thread.handin_event_id or result["event_id"]
-    return True
+def _has_changes(change: Change, thread: ThreadRow) -> bool:
+    changes = change.heads("event_id = ?", (thread.result_event_id,))[0]["changes"]
+    return bool(thread.base_commit and changes and from_json(changes)["files"])
+
+
+def _hand_in_result(change: Change, thread: ThreadRow) -> None:
+    """Take the result of a thread that was done on a branch of its own for a hand-in."""
+    result = steps.content_at(change, thread.result_event_id or 0)
+    thread.author, thread.pinned_commit = thread.assigned_to, result.git.commit if result.git else None
+    transitions.requeue(change, thread)
+    change.log(
+        thread, "reopened", f"It was done on its own branch, and is now to land on {thread.land_branch}"
+    )
+    change.post(thread, "handed_in", "progress", thread.created_by, result, thread.author)
+    thread.handin_event_id = thread.last_event_id

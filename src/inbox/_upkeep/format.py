@@ -298,6 +298,8 @@ RECORDS = {
 }
 # An older export neither has nor counts these.
 ADDED_RECORDS = ("pause", "attempt", "log", "notifier", "run", "task", "check", "checked", "finding")
+# An older export has these, which no longer mean anything.
+DROPPED_FIELDS = ("thread.runner_finishes",)
 # For each older version, what the migrations since then have filled in beyond the fields' defaults.
 UPGRADES = {
     1: "UPDATE threads SET by_runner = 1 "

@@ -17,7 +17,16 @@ from inbox._store import EVERYTHING, READ, WRITE, Transaction
 from inbox._store.open import upkeep_of
 from inbox._store.upkeep import Progress, RowRefused
 from inbox._upkeep import derived, invariants, load_source
-from inbox._upkeep.format import ADDED_RECORDS, ARTIFACT, FORMAT, HEADER, RECORDS, UPGRADES, VERSION
+from inbox._upkeep.format import (
+    ADDED_RECORDS,
+    ARTIFACT,
+    DROPPED_FIELDS,
+    FORMAT,
+    HEADER,
+    RECORDS,
+    UPGRADES,
+    VERSION,
+)
 from inbox._upkeep.load_source import EXPORT_AGAIN, Source, cut_off
 from inbox._wording import command, option, template
 
@@ -213,7 +222,7 @@ class _Load:
         if missing := set(_MORE_FIELDS.get(name, ())) - record.keys():
             raise InvalidInput(f"the field {min(missing)} is missing")
         for field in record.keys() - _FIELDS[name]:
-            if len(self.unknown_fields) < 10:
+            if len(self.unknown_fields) < 10 and f"{name}.{field}" not in DROPPED_FIELDS:
                 self.unknown_fields.add(quoted(f"{name}.{field}"))
 
     def _take_content(self, row: list[Any], record: Fields) -> None:

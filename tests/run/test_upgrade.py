@@ -1,0 +1,48 @@
+"""A run that the last release left stopped carries on. That release is taken from the project's history."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+
+from support import PATIENCE, ROOT, eventually, git
+from support.run import AGENT, LAND, Project, held_until, task, told
+
+RELEASE = "c4b5aa71e80bc2833614286aab5b1b2cac4d63df"
+
+
+def test_one_task_in_review_and_one_half_written(db, tmp_path):
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path / "release", filter="data")
+    with Project(tmp_path, db) as project:
+        project.write_plan(
+            task("landed"),
+            task("reviewed", reviewer="pat", depends_on="landed"),
+            task("half", "echo half >> half; " + held_until("go"), depends_on="landed", max_attempts=1),
+            task("last", "cat reviewed half > last", depends_on=["reviewed", "half"]),
+        )
+        words = [*LAND, "--concurrency", "2", *AGENT]
+        env = {**os.environ, **project.env, "PYTHONPATH": str(tmp_path / "release" / "src")}
+        command = [sys.executable, "-m", "inbox", "--db", db, "run", project.plan, *words]
+        with subprocess.Popen(command, cwd=project.root, env=env, stderr=subprocess.PIPE) as released:
+            try:
+                told(released, "waiting for a review of reviewed")
+                project.started()
+            finally:
+                released.send_signal(signal.SIGINT)
+            assert released.wait(PATIENCE) == 130
+        assert len(git(project.root, "worktree", "list").splitlines()) == 3
+
+        (project.out / "go").touch()
+        run = project.start(*words)
+        told(run, "waiting for a review of reviewed")
+        assert "+made" in project.cli.text("diff", "reviewed").stdout
+        project.person.approve("reviewed")
+        answer = run.answer()
+        assert answer.code == 0, answer.stderr
+        assert (project.root / "last").read_text().split() == ["made", "half", "half"]
+        assert git(project.root, "log", "--first-parent", "--format=%s").count("Do landed") == 1
+        eventually(lambda: len(git(project.root, "worktree", "list").splitlines()) == 1)
