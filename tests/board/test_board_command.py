@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 
+import httpx
 import pytest
 
 from inbox._api.names import name_file
@@ -45,7 +46,10 @@ def test_it_opens_the_address_in_a_browser(team, sqlite_cli, tmp_path):
     script.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
     script.chmod(0o755)
     board = sqlite_cli.start("board", "--port", 0, json=False, env={"BROWSER": str(script)})
-    assert eventually(lambda: opened.exists() and opened.read_bytes()) == board.stdout.readline()
+    given = eventually(lambda: opened.exists() and opened.read_text()).strip()
+    shown = board.stdout.readline().decode().strip()
+    statuses = [httpx.get(url, trust_env=False).status_code for url in (given, given, shown, shown)]
+    assert statuses == [303, 401, 303, 401]
 
 
 def test_a_port_in_use_or_out_of_range_is_explained(team, sqlite_cli):

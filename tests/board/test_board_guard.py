@@ -11,11 +11,11 @@ from support.board import Board
 def test_every_route_needs_the_token(board, team):
     board, thread = board, team.blocked()
     pages = ["/", "/threads", f"/threads/{thread}", "/runs", "/run?id=x", "/agents", "/new", "/events"]
-    others = ["/static/board.js", "/artifacts/art_x", f"/threads/{thread}/msg_x/body", "/nowhere"]
+    others = ["/artifacts/art_x", f"/threads/{thread}/msg_x/body", "/nowhere"]
     with board.stranger() as stranger:
         for path in [*pages, *others, "/?token=wrong", "/?token=é", "/?token="]:
             assert stranger.get(path).status_code == 401, path
-        stranger.cookies.set(f"inbox_board_{board.port}", "wrong")
+        stranger.cookies.set(f"inbox_session_{board.port}", "wrong")
         for path in ("/actions/cancel", "/failures"):
             assert (
                 stranger.post(path, data={"thread": thread}, headers={"origin": board.origin}).status_code
@@ -24,11 +24,26 @@ def test_every_route_needs_the_token(board, team):
     assert team.thread(thread).status == "blocked"
 
 
-def test_the_token_becomes_a_cookie_and_leaves_the_address(board):
+def test_an_address_is_good_for_one_use_and_is_no_session(board):
+    address = board.url.replace("/?", "/threads?q=x&")
+    with board.stranger() as first, board.stranger() as second:
+        second.cookies.set(f"inbox_session_{board.port}", address.rpartition("=")[2])
+        assert second.get("/").status_code == second.head(address).status_code == 401
+        response = first.get(address)
+        assert response.headers["location"] == "/threads?q=x" and "HttpOnly" in response.headers["set-cookie"]
+        assert first.get(address).status_code == 303 and second.get(address).status_code == 401
+        (session,) = first.cookies.values()
+        assert second.get("/", params={"token": session}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    "wanted", ["/runs?page=2", "//other.invalid", "/\\other.invalid", "/\t/x", "http://x"]
+)
+def test_the_form_takes_the_next_address_and_leads_only_to_the_boards_pages(board, wanted):
     with board.stranger() as client:
-        response = client.get(board.url.replace("/?", "/threads?q=x&"))
-    assert response.headers["location"] == f"{board.origin}/threads?q=x"
-    assert "HttpOnly" in response.headers["set-cookie"]
+        form = {"data": {"token": board.url}, "headers": {"origin": board.origin}}
+        place = client.post("/sign-in", params={"next": wanted}, **form).headers["location"]
+    assert re.fullmatch(r"/\w[\w.:/?=]*|/%.*", place) and (place == wanted) == wanted.startswith("/runs")
 
 
 def test_other_hosts_and_origins_are_refused(board, team):
@@ -45,7 +60,7 @@ def test_other_hosts_and_origins_are_refused(board, team):
 
 def test_two_boards_share_one_cookie_jar(board, sqlite_cli):
     with Board(sqlite_cli) as second:
-        board.http.get(second.url)
+        board.http.cookies.update(second.http.cookies)
         assert [board.http.get(each.origin).status_code for each in (board, second)] == [
             200,
             200,

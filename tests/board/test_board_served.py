@@ -68,3 +68,20 @@ def test_a_local_board_shows_a_servers_inbox_under_the_tokens_name(served, team,
         assert "Timeline" in board.text("/run", id="r")
         board.act("instruct", thread=thread, nonce="n", text="Hurry")
     assert team.nobody.show(thread, last=1).messages[0].from_agent == "ann"
+
+
+def test_a_revoked_page_stops_asking_and_its_sign_in_leads_back_to_it(served, team, page):
+    address = f"{served.url}/threads/{team.blocked()}?page=1"
+    page.clock.install()
+    sign_in(page, served, "ann", "leader")
+    page.goto(address)
+    served.revoke("ann")
+    link = page.locator("#outage").get_by_role("link", name="Sign in")
+    link.wait_for()
+    page.evaluate("() => { window.asked = 0; window.fetch = window.EventSource = function () { asked++; }; }")
+    page.clock.run_for(60_000)
+    assert page.evaluate("asked") == 0
+    link.click()
+    page.get_by_label("Token").fill(served.token("ann", "leader"))
+    page.get_by_role("button", name="Sign in").click()
+    expect(page).to_have_url(address)

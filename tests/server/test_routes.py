@@ -118,8 +118,22 @@ def test_the_tools_and_the_board_have_the_same_limits(served, monkeypatch, path)
     assert exchanged(served, head % 10) == b"HTTP/1.1 408"
 
 
-def test_a_refused_client_that_falls_silent_is_let_go(served):
-    served._server.config.timeout_keep_alive = 0.5
+@pytest.mark.parametrize(("over", "answer"), [(0, b"HTTP/1.1 200"), (1, b""), (5000, b"")])
+def test_the_limit_on_a_head_is_exact_though_it_arrives_at_once(served, over, answer):
+    head = b"GET /health HTTP/1.1\r\nhost: x\r\nx: ".ljust(listen.MOST_HEAD_BYTES + over - 4, b"x")
+    assert exchanged(served, head + b"\r\n\r\n") == answer
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/v1/list", "/v1/call/list"])
+def test_a_foreign_origin_is_refused_though_it_has_a_token(served, path):
+    token = {"authorization": f"Bearer {served.token('v', 'viewer')}"}
+    for origin in ("http://other.invalid", "null", "http://127.0.0.1:1", "http://["):
+        assert served.http.post(path, headers={**token, "origin": origin}).status_code == 403
+    assert served.http.post(path, headers={**token, "origin": served.url}).status_code != 403
+
+
+def test_a_refused_client_that_falls_silent_is_let_go(served, monkeypatch):
+    monkeypatch.setattr(listen, "IDLE_SECONDS", 0.5)
     with socket.create_connection(("127.0.0.1", served.port), PATIENCE) as client, suppress(ConnectionError):
         client.sendall(b"POST /v1/send HTTP/1.1\r\nhost: x\r\ncontent-length: 10\r\n\r\n")
         answer = http.client.HTTPResponse(client)

@@ -3,13 +3,12 @@
 import html
 import queue
 import re
-import socket
 import threading
 from urllib.parse import urlsplit
 
 import httpx
 
-from inbox._board.server import BoardServer
+from inbox._board.server import BoardServer, listen_on
 from support import PATIENCE
 
 
@@ -54,7 +53,11 @@ class Board:
 
     def open(self, page, path="/"):
         """Returns once the page follows the log."""
-        page.goto(self.url.replace("/?", path + ("&" if "?" in path else "?")))
+        cookies = [
+            {"name": name, "value": value, "url": self.origin} for name, value in self.http.cookies.items()
+        ]
+        page.context.add_cookies(cookies)
+        page.goto(self.origin + path)
         page.locator("#connection[data-state=Live]").wait_for()
 
     def __enter__(self):
@@ -68,11 +71,12 @@ class BoardHere(Board):
     """The same server in this process, where it starts at once and follows the `clock` fixture."""
 
     def __init__(self, inbox, port=0):
-        listener, announced = socket.create_server(("127.0.0.1", port)), queue.Queue()
-        self._server = BoardServer(inbox, listener, announced.put)
+        listener, announced = listen_on("127.0.0.1", port), queue.Queue()
+        # So `url` is always an address that has not been used.
+        self._server = BoardServer(inbox, listener, announced.put, lambda url: setattr(self, "url", url))
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
-        self._sign_in(announced.get(timeout=PATIENCE))
+        self._sign_in(announced.get(timeout=PATIENCE).shown)
 
     def stop(self):
         self._server.should_exit = True

@@ -34,7 +34,7 @@ def test_a_round_trip_keeps_every_column_of_every_row(db, stored_clock, tmp_path
 
 def test_no_table_is_forgotten(sqlite_team):
     tables = {row["name"] for row in sqlite_team.sql("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    of_the_server = {"tokens", "answers", "unconfirmed_claims"}
+    of_the_server = {"tokens", "sign_ins", "answers", "unconfirmed_claims"}
     assert {name for name in tables if not name.startswith("search_")} - of_the_server == set(TABLES)
 
 

@@ -14,7 +14,7 @@ from inbox._core.context import Context
 from inbox._input.caller import Caller
 from inbox._rules.mail import delivery
 from inbox._rules.mail.tokens import token_hash
-from inbox._store import READ
+from inbox._store import READ, WRITE, Transaction
 
 # A claim goes back if its worker has not confirmed it by then.
 CONFIRM_SECONDS = 10.0
@@ -48,11 +48,38 @@ class Gate:
         digest = token_hash(token)
         if is_suspect and digest not in self._live_hashes():
             raise refused_token()
+        return self.identity_of(digest)
+
+    def identity_of(self, digest: str) -> Identity:
         query = f"SELECT * FROM tokens WHERE hash = ? AND {_LIVE}"
         row = self._store.transact(READ, lambda tx: tx.one(query, (digest, tx.now)))
         if row is None:
             raise refused_token()
         return self._known.setdefault(digest, Identity(row))
+
+    def keep_sign_in(self, digest: str, token_digest: str, seconds: int) -> None:
+        def keep(tx: Transaction) -> None:
+            tx.run("DELETE FROM sign_ins WHERE expires_at <= ?", (tx.now,))
+            tx.run(
+                "INSERT INTO sign_ins VALUES (?, ?, ?)", (digest, token_digest, tx.now + seconds * 1_000_000)
+            )
+
+        self._store.transact(WRITE, keep)
+
+    def signed_in(self, digest: str, spend: bool) -> str | None:
+        """The hash of the token behind a browser's address or session. An unknown one takes no write lock."""
+
+        def find(tx: Transaction) -> str | None:
+            row = tx.one(f"SELECT token_hash FROM sign_ins WHERE hash = ? AND {_LIVE}", (digest, tx.now))
+            return row["token_hash"] if row else None
+
+        def take(tx: Transaction) -> str | None:
+            found = find(tx)
+            tx.run("DELETE FROM sign_ins WHERE hash = ?", (digest,))
+            return found
+
+        found = self._store.transact(READ, find)
+        return self._store.transact(WRITE, take) if found and spend else found
 
     def _live_hashes(self) -> set[str]:
         with self._refreshing:

@@ -26,13 +26,18 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlette:
-    """Build the board. It lets everyone in, so put a guard in front of it."""
+    """Build the board. It lets everyone in, so put a `SignIn` in front of it."""
     for ending, media_type in _TYPES.items():
         mimetypes.add_type(media_type, ending)
 
     async def events(request: Request) -> Response:
         inbox = inbox_of(request)
-        stream = pulse.stream(lambda: run_in_threadpool(inbox.board_position))
+
+        async def check_access() -> None:
+            await request.state.check_session()
+            await run_in_threadpool(inbox.board_position)
+
+        stream = pulse.stream(check_access)
         return StreamingResponse(stream, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
     app = Starlette(

@@ -1,17 +1,17 @@
-"""Who may use the board, and what a browser may do with its answers."""
+"""Where a request may come from, and what a browser may do with its answers."""
 
 from __future__ import annotations
 
 import re
-from hmac import compare_digest
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from inbox._errors import Forbidden
+
 # Any port, so that the board can be forwarded over SSH. Any other name could be a rebound one.
-_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::([0-9]{1,5}))?", re.IGNORECASE)
+_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::[0-9]{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -41,36 +41,18 @@ def with_safe_headers(app: ASGIApp) -> ASGIApp:
     return wrapped
 
 
-class LoopbackGuard:
-    """Lets in only this machine's browser with the token. It stands before every route, static files too."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._intercept(Request(scope)) or self._app)(scope, receive, send)
-
-    def _intercept(self, request: Request) -> Response | None:
-        host = _LOOPBACK.fullmatch(request.headers.get("host", ""))
-        if host is None:
-            return PlainTextResponse("The board answers only at 127.0.0.1 and localhost.\n", 403)
-        origin, only_looks = request.headers.get("origin"), request.method in ("GET", "HEAD")
-        if origin != f"http://{host[0]}" and not (origin is None and only_looks):
-            return PlainTextResponse("The board takes requests only from its own pages.\n", 403)
-        # Browsers share cookies between ports, so each board names its own.
-        cookie = f"inbox_board_{host[1] or 80}"
-        if only_looks and self._is_token(request.query_params.get("token")):
-            rest = request.url.remove_query_params("token")
-            response = RedirectResponse(str(rest), 303)
-            response.set_cookie(cookie, self._token, httponly=True, samesite="lax")
-            return response
-        if self._is_token(request.cookies.get(cookie)):
-            return None
-        return PlainTextResponse(
-            "This board needs its token. Open the whole address that `inbox board` printed.\n"
-            "It changes each time the board starts.\n",
-            401,
+def require_own_page(request: Request) -> None:
+    """Refuse what another site makes a browser send. A proxy may rewrite Host, so ask the browser first."""
+    if site := request.headers.get("sec-fetch-site"):
+        is_own = site == "same-origin"
+    else:
+        is_own = request.headers.get("origin", "").partition("://")[2] == request.headers.get("host")
+    if not is_own:
+        raise Forbidden(
+            "a browser may send this only from inbox's own pages", "Open the board and try again."
         )
 
-    def _is_token(self, given: str | None) -> bool:
-        return given is not None and compare_digest(given.encode(errors="replace"), self._token.encode())
+
+def require_loopback(request: Request) -> None:
+    if not _LOOPBACK.fullmatch(request.headers.get("host", "")):
+        raise Forbidden("the board answers only at 127.0.0.1 and localhost", "Open it at one of those.")

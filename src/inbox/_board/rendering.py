@@ -21,7 +21,7 @@ from inbox._model import CLOSED, PRIORITIES, SYSTEM
 from inbox._text.options import MOST_OPTIONS
 from inbox._text.safe import line
 
-_HTTP_STATUS = {
+HTTP_STATUS = {
     "invalid_input": 400,
     "unauthorized": 401,
     "forbidden": 403,
@@ -105,9 +105,9 @@ def render(request: Request, template: str, status_code: int = 200, **values: An
     return _page(template, status_code, may_act=visitor.may_act, sign_out=visitor.sign_out, **frame, **values)
 
 
-def sign_in_page(action: str, problem: str = "", status_code: int = 401) -> Response:
+def sign_in_page(action: str, problem: str, advice: str, status_code: int) -> Response:
     """Return a form that posts the field `token` to `action`."""
-    return _page("sign_in", status_code, action=action, problem=problem)
+    return _page("sign_in", status_code, action=action, problem=problem, advice=advice)
 
 
 def _page(template: str, status_code: int, /, **values: Any) -> Response:
@@ -129,7 +129,7 @@ def from_script(request: Request) -> bool:
 
 def refusal(request: Request, error: InboxError, action: str = "", typed: object = None) -> Response:
     """Explain an error without the database. Given an `action`, offer its form with what was `typed`."""
-    status_code = _HTTP_STATUS.get(error.code, 409)
+    status_code = HTTP_STATUS.get(error.code, 409)
     if from_script(request):
         words = {"message": advice.sentence(error.message), "hint": advice.for_board(error.hint)}
         return JSONResponse(words, status_code)

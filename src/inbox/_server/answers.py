@@ -47,7 +47,7 @@ def too_large(what: str, hint: str) -> InboxError:
 
 def wrong_method(path: str, allowed: str) -> InboxError:
     return with_status(
-        InvalidInput(f"{quoted(path)} takes only {allowed}", f"Send a {allowed}.", {"allow": allowed}), 405
+        InvalidInput(f"{quoted(path)} takes only {allowed}", "Use that method.", {"allow": allowed}), 405
     )
 
 

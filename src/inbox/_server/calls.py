@@ -43,7 +43,7 @@ class CallRoute:
         self._gate, self._threads = gate, threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        name = scope["path"].removeprefix(wire.CALL_PATH)
+        name = scope["path_params"]["name"]
         request = Request(scope, receive)
         if (version := request.headers.get(wire.VERSION_HEADER, "1")) != wire.VERSION:
             await _other_version(version)(scope, receive, send)

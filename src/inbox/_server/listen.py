@@ -3,76 +3,103 @@
 from __future__ import annotations
 
 import asyncio
-import errno
 import socket
 import ssl
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from enum import Enum, auto
+from typing import Any, ClassVar
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from inbox._api.inbox import Inbox
+from inbox._board.server import listen_on
 from inbox._commands.serving import USUAL_PORT
-from inbox._errors import InvalidInput, quoted
+from inbox._errors import InvalidInput
 from inbox._server.app import MOST_CONNECTIONS, App
 
 # For a request's line and headers.
 HEAD_SECONDS = 10.0
 MOST_HEAD_BYTES = 64 << 10
+# A head that begins inside a piece is charged for all of it.
+_PIECE_BYTES = 16 << 10
 # Longer than proxies keep an idle connection, so that they are the ones to close it.
-_IDLE_SECONDS = 75
+IDLE_SECONDS = 75
 _BUSY = (
     b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 0\r\nretry-after: 1\r\n\r\n"
 )
 
 
-class _Protocol(HttpToolsProtocol):
-    """Uvicorn itself puts no limit on the size of headers, or on how long they take to arrive."""
+class _Part(Enum):
+    NONE = auto()
+    HEAD = auto()
+    BODY = auto()
 
-    _timer: asyncio.TimerHandle | None = None
-    _is_in_head = True
+
+class _Protocol(HttpToolsProtocol):
+    """Adds limits that uvicorn lacks. It uses only the callbacks of asyncio and of httptools' parser."""
+
+    _open: ClassVar[set[_Protocol]] = set()
+    _clock: asyncio.TimerHandle | None = None
+    _arriving = _Part.NONE
     _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]  # as uvicorn's
         super().connection_made(transport)
-        if len(self.connections) > MOST_CONNECTIONS:
+        self._peer = transport
+        self._open.add(self)
+        self._expect_head()
+        if len(self._open) > MOST_CONNECTIONS:
             transport.write(_BUSY)
             transport.close()
-        self._timer = self.loop.call_later(HEAD_SECONDS, transport.abort)
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._is_in_head:
-            self._timer = self._timer or self.loop.call_later(HEAD_SECONDS, self.transport.abort)
-            self._head_bytes += len(data)
-            if self._head_bytes > MOST_HEAD_BYTES:
-                self.transport.abort()
-        elif self.cycle is not None and self.cycle.response_complete:
-            # The rest of a refused body. Uvicorn has stopped its idle timer, and would wait for ever.
-            self.timeout_keep_alive_task = self.loop.call_later(
-                self.timeout_keep_alive, self.timeout_keep_alive_handler
-            )
+        self._expect_head()
+        at = 0
+        while at < len(data) and not self._peer.is_closing():
+            # The parser gets no more of a head than fits, however it was cut into packets.
+            piece = data[at : at + min(_PIECE_BYTES, MOST_HEAD_BYTES - self._head_bytes)]
+            at += len(piece)
+            super().data_received(piece)
+            if self._arriving is _Part.HEAD:
+                self._head_bytes += len(piece)
+                if self._head_bytes >= MOST_HEAD_BYTES:
+                    self._peer.abort()
+        if self._arriving is _Part.BODY:
+            # Nothing else watches the rest of a body that was refused.
+            self._allow(IDLE_SECONDS)
 
     def on_message_begin(self) -> None:
-        self._is_in_head = True
+        self._expect_head()
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._is_in_head = False
-        self._stop_timer()
+        self._arriving, self._head_bytes = _Part.BODY, 0
         super().on_headers_complete()
 
+    def on_message_complete(self) -> None:
+        self._arriving = _Part.NONE
+        self._allow(None)
+        super().on_message_complete()
+
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_timer()
+        self._open.discard(self)
+        self._allow(None)
         super().connection_lost(exc)
 
-    def _stop_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._timer, self._head_bytes = None, 0
+    def _expect_head(self) -> None:
+        if self._arriving is _Part.NONE:
+            self._arriving = _Part.HEAD
+            self._allow(HEAD_SECONDS)
+
+    def _allow(self, seconds: float | None) -> None:
+        """Sets how long the connection may last from now."""
+        if self._clock is not None:
+            self._clock.cancel()
+        if seconds is not None:
+            self._clock = asyncio.get_running_loop().call_later(seconds, self._peer.abort)
 
 
 class Server(uvicorn.Server):
@@ -99,7 +126,7 @@ class Server(uvicorn.Server):
             log_config=None,
             log_level="critical",
             access_log=False,
-            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=5,
             **tls,
         )
@@ -115,7 +142,8 @@ class Server(uvicorn.Server):
                 f"cannot load the certificate and its key: {reason}", "Check --tls-cert and --tls-key."
             ) from None
         super().__init__(config)
-        self._listener = _listen(host, port)
+        # Unlike the board, it never moves to a free port by itself: its clients know where it is.
+        self._listener = listen_on(host, USUAL_PORT if port is None else port)
         shown = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if certificate else 'http'}://{shown}:{self._listener.getsockname()[1]}"
         self._on_ready: Callable[[], None] = lambda: None
@@ -146,23 +174,3 @@ def allow_many_files() -> None:
         if 0 <= soft < wanted:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _listen(host: str, port: int | None) -> socket.socket:
-    """Unlike the board, it never moves to a free port by itself: its clients know where it is."""
-    port, hint = USUAL_PORT if port is None else port, "Pass another --port, or --port 0 for any free one."
-    if not 0 <= port <= 65535:
-        raise InvalidInput(f"--port cannot be {port}: ports go from 1 to 65535", hint)
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, TypeError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise InvalidInput(f"port {port} is already in use", hint, {"port": port}) from None
-        raise InvalidInput(
-            f"cannot listen on {quoted(host)}, port {port}: {error}",
-            "Pass one of this machine's addresses as --host, or 0.0.0.0 for all, and a --port over 1023.",
-        ) from None
-    # Connections inherit this. asyncio sets it only on sockets of its own making.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

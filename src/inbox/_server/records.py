@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from inbox._api import wire
 from inbox._input import values
@@ -12,6 +11,9 @@ from inbox._input.files import Attachment, Spool
 from inbox._model import Record
 from inbox._server.bodies import Body
 from inbox._wording import from_parts
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _LARGEST_NUMBER = 2**53
 _LONGEST_TEXT_BYTES = 1 << 16
@@ -42,31 +44,30 @@ def _record(tag: str, fields: dict[str, Any]) -> Record:
     kind = wire.class_named(tag)
     if not issubclass(kind, Record):
         raise ValueError(f"{kind.__name__} is no record")
-    declared = _fields(tag)
-    for name in fields.keys() | {name for name in declared if not hasattr(kind, name)}:
-        if not _fits(fields[name], declared[name]):
-            raise ValueError(f"{kind.__name__}.{name} must be {declared[name]}")
+    types = _types(tag)
+    for name in fields.keys() | {name for name in types if not hasattr(kind, name)}:
+        types[name].validate_python(fields[name])
+        _require_storable(fields[name], f"{tag}.{name}")
     record: Record = kind(**fields)
     return record
 
 
 @cache
-def _fields(tag: str) -> dict[str, str]:
-    kind = wire.class_named(tag)
-    return {
-        name: each for base in reversed(kind.__mro__) for name, each in inspect.get_annotations(base).items()
-    }
+def _types(tag: str) -> dict[str, TypeAdapter[Any]]:
+    from pydantic import ConfigDict, TypeAdapter
+
+    # Modules on the start-up path import these names only for the type checker.
+    names = {"Any": Any, **{kind.__name__: kind for kind in wire.records()}}
+    config = ConfigDict(strict=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
+    hints = get_type_hints(wire.class_named(tag), localns=names)
+    return {name: TypeAdapter(hint, config=config) for name, hint in hints.items()}
 
 
-def _fits(value: Any, annotation: str) -> bool:
-    """Whether the value has the type that a record's annotation, such as `list[str] | None`, names."""
-    if value is None:
-        return annotation == "Any" or annotation.endswith("None")
-    annotation = annotation.removesuffix(" | None")
-    if annotation.startswith("list["):
-        return isinstance(value, list) and all(_fits(item, annotation[5:-1]) for item in value)
-    if annotation == "str":
-        return isinstance(value, str) and values.text(value, "a field", _LONGEST_TEXT_BYTES) == value
-    if annotation in ("int", "float"):
-        return type(value) in (int, float if annotation == "float" else int) and 0 <= value <= _LARGEST_NUMBER
-    return annotation in ("Any", type(value).__name__)
+def _require_storable(value: Any, what: str) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _require_storable(item, what)
+    elif isinstance(value, str):
+        values.text(value, what, _LONGEST_TEXT_BYTES)
+    elif isinstance(value, int | float) and not 0 <= value <= _LARGEST_NUMBER:
+        raise ValueError(f"{what} is out of range")

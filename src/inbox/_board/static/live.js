@@ -11,7 +11,7 @@ const REDRAW_MS = 15000;
 const OUTAGES = {
   away: "The database cannot be reached. This page will catch up when it is back.",
   offline: "The board is not answering. Reconnecting…",
-  restarted: "The board was restarted, or you were signed out. Open its address again, and this page will carry on.",
+  signedOut: "You are signed out, or the board was restarted. ",
 };
 
 const page = document.getElementById("page");
@@ -26,7 +26,10 @@ export function follow() {
   let listens = false;
   tabs.onmessage = ({ data }) => {
     if (data !== "hello") learn(data);
-    else if (listens) tabs.postMessage(latest);
+    else if (listens) {
+      tabs.postMessage(latest);
+      tabs.dispatchEvent(new Event("joined"));
+    }
   };
   tabs.postMessage("hello");
   const listen = () => {
@@ -35,7 +38,7 @@ export function follow() {
       learn(news);
       tabs.postMessage(news);
     };
-    connect(tell);
+    connect(tell, tabs);
     return new Promise(() => {}); // holds the lock for as long as the page lives
   };
   if (navigator.locks) navigator.locks.request("board", listen);
@@ -46,24 +49,35 @@ export function follow() {
   if (draftIds().length > 0) refresh();
 }
 
-function connect(tell) {
+function connect(tell, tabs) {
   const source = new EventSource("/events");
   source.onmessage = ({ data }) => tell(data);
-  source.onerror = () => {
-    // It reconnects by itself unless it was turned away.
-    const wasRefused = source.readyState === EventSource.CLOSED;
-    tell(wasRefused ? "restarted" : "offline");
-    if (wasRefused) setTimeout(connect, RETRY_MS, tell);
+  source.onerror = async () => {
+    // It reconnects by itself unless it was turned away, and does not say by whom.
+    if (source.readyState !== EventSource.CLOSED) return tell("offline");
+    const answer = await fetch("/sign-in", { method: "HEAD", redirect: "manual" }).catch(() => null);
+    const again = () => connect(tell, tabs);
+    tell(answer?.status === 401 ? "signedOut" : "offline");
+    // Only a sign-in can help, and the tab in which that happens says hello.
+    if (isSignedOut()) tabs.addEventListener("joined", again, { once: true });
+    else setTimeout(again, RETRY_MS);
   };
 }
 
+export const isSignedOut = () => latest === "signedOut";
+
 function learn(news) {
+  const isNew = latest !== news;
   latest = news;
   const outage = document.getElementById("outage");
   const connection = document.getElementById("connection");
   const state = news in OUTAGES ? "Offline" : "Live";
   if (connection.textContent !== state) connection.textContent = connection.dataset.state = state;
-  if (outage.textContent !== (OUTAGES[news] ?? "")) outage.textContent = OUTAGES[news] ?? "";
+  if (isNew || !outage.textContent) outage.textContent = OUTAGES[news] ?? "";
+  if (isNew && isSignedOut()) {
+    // This page's own address shows the sign-in, which leads back to it.
+    outage.append(Object.assign(document.createElement("a"), { href: location.pathname + location.search, textContent: "Sign in" }));
+  }
   if (outage.hidden !== (state === "Live")) steadily(() => (outage.hidden = state === "Live"));
   if (state === "Live" && news !== page.dataset.position) refresh();
 }
@@ -71,7 +85,7 @@ function learn(news) {
 export async function refresh() {
   isWanted = true;
   // A refused form's page came from a POST, and cannot be fetched again.
-  if (isRunning || document.querySelector("[data-refused]")) return;
+  if (isRunning || isSignedOut() || document.querySelector("[data-refused]")) return;
   isRunning = true;
   while (isWanted) {
     isWanted = false;

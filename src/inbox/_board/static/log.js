@@ -1,4 +1,5 @@
 // Follows a thread's log. Logs wake nobody, so it asks.
+import { isSignedOut } from "./live.js";
 import { steadily } from "./steady.js";
 
 const POLL_MS = 1000;
@@ -7,7 +8,7 @@ export async function followLog() {
   let after = 0;
   for (;;) {
     const log = document.getElementById("log");
-    if (log && !document.hidden && !isBeingSelected(log)) after = await update(log, after).catch(() => after);
+    if (log && !document.hidden && !isSignedOut() && !isBeingSelected(log)) after = await update(log, after).catch(() => after);
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
 }

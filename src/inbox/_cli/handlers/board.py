@@ -20,20 +20,25 @@ _NEEDED = ("starlette", "uvicorn", "jinja2", "markdown_it", "python_multipart")
 def board(call: Call) -> None:
     if not all(map(find_spec, _NEEDED)):
         raise InvalidInput(*missing_extra("board", "inbox board"))
-    from inbox._board.server import serve
+    from inbox._board.server import Addresses, serve
 
     # A worktree's saved name belongs to the agent that works there, not to the person who looks on.
     is_named = call.given_agent is not None or is_server(call.db)
     inbox = call.inbox if is_named else Session(call.inbox, agent=login_name())
 
-    def announce(url: str) -> None:
+    def announce(addresses: Addresses) -> None:
+        url = addresses.shown
         call.report({"url": url, "agent": inbox.agent, "db": inbox.db}, url)
         if is_terminal(sys.stderr):
             write(sys.stderr, line(f"Showing {inbox.db} as {inbox.agent}. Ctrl-C stops it.") + "\n")
         if not call.arguments.get("no_open") and _has_browser():
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(addresses.for_browser,), daemon=True).start()
 
-    serve(inbox, call.arguments.get("port"), announce)
+    def renewed(url: str) -> None:
+        if is_terminal(sys.stderr):
+            write(sys.stderr, f"For another browser: {url}\n")
+
+    serve(inbox, call.arguments.get("port"), announce, renewed)
 
 
 def _has_browser() -> bool:

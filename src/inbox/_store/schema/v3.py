@@ -36,6 +36,13 @@ ALTER TABLE dependencies ADD COLUMN waived INTEGER NOT NULL DEFAULT 0;
 -- They are in the words of an older protocol, whose clients are now refused.
 DELETE FROM answers;
 
+-- The board's one-use addresses and its sessions, each good for as long as its token is.
+CREATE TABLE sign_ins (
+    hash TEXT NOT NULL PRIMARY KEY,
+    token_hash TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+){keyed};
+
 CREATE TABLE runs (
     name TEXT NOT NULL PRIMARY KEY,
     leader TEXT NOT NULL,
