@@ -48,7 +48,7 @@ def test_a_persons_edits_stay(shop):
 
 @pytest.mark.parametrize(
     ("mine", "theirs"),
-    [("log", "log"), ("new", "new"), (".env", ".env"), (".env", ".env/inner"), (".env/inner", ".env")],
+    [("log", "log"), ("new", "new"), ("local", "local"), ("local", "local/inner"), ("local/inner", "local")],
 )
 def test_edits_in_the_way_are_waited_for(shop, mine, theirs):
     held_up, other = shop.hand_in(theirs), shop.hand_in("a")

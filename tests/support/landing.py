@@ -46,7 +46,7 @@ class Shop:
     def __init__(self, team, folder):
         self.team, self.folder, self.gate = team, folder, Gate(folder)
         self.root, self.bench = new_repository(folder / "shop"), folder / "bench"
-        self.start = commit(self.root, {"log": "one\n", "notes": "one\n", ".gitignore": ".env\n"})
+        self.start = commit(self.root, {"log": "one\n", "notes": "one\n", ".gitignore": ".env\nlocal\n"})
         git(self.root, "worktree", "add", "-q", "--detach", self.bench)
         self.said, self._landers = [], []
 
