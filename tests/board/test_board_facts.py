@@ -43,6 +43,7 @@ def test_a_body_is_shown_as_it_was_recorded_whoever_holds_the_thread(board, team
         ("\x1b[1;92m<ok>\x1b[m\t.", '<span class="a-green a-bold">&lt;ok&gt;</span>\t.'),
         ("\x1b[34ma\nb", '<span class="a-blue">a</span>\n<span class="a-blue">b</span>'),
         ("\x1b[31m1%\r2%\x1b[0m", '<span class="a-red">2%</span>'),
+        pytest.param("\x1b[" + "9" * 5000 + "mok", "ok", id="overlong"),
         ("\x1b[8mhidden \u202e", "hidden \\u202e"),
     ],
 )

@@ -10,6 +10,8 @@ from rich.color import ColorSystem
 from rich.style import Style
 
 _TITLES_AND_LINKS = re.compile(r"\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+# No terminal acts on such a code, and rich fails on a number that long.
+_OVERLONG = re.compile(r"\x1b\[[0-?]{200,}m")
 _MOVES = re.compile(r"(\n|\r|\x08|\x1b\[[0-9]{0,4}[AFGK])")
 # By a standard colour's number. Black and white are left to the page, which may be either.
 _COLOURS = {1: "red", 2: "green", 3: "amber", 4: "blue", 5: "magenta", 6: "cyan"}
@@ -24,7 +26,8 @@ def styled(output: str) -> Iterator[tuple[str, str]]:
         if "\x1b" not in row and not decoder.style:
             yield row, ""
             continue
-        text, at = decoder.decode_line(row), 0
+        # For each title that never ends, rich would search the whole rest of the row.
+        text, at = decoder.decode_line(_OVERLONG.sub("", row).replace("\x1b]", "\\x1b]")), 0
         for start, end, style in text.spans:
             yield text.plain[at:start], ""
             yield text.plain[start:end], _classes(style) if isinstance(style, Style) else ""
