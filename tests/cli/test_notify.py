@@ -10,6 +10,7 @@ import apprise
 import pytest
 
 from inbox._crew.notify import destinations
+from inbox._crew.notify.notifier import Notifier
 from support import ROOT, eventually
 
 SECRET = "s3cret-token"
@@ -131,3 +132,16 @@ def test_no_example_of_an_ntfy_url_publishes_to_the_public_service():
     for url in urls:
         plugin = apprise.Apprise.instantiate(url)
         assert plugin.mode == "private" and (plugin.token or plugin.user), url
+
+
+def test_a_hurried_notifier_does_not_wait_for_a_hung_destination(sqlite_team, service):
+    service.open.clear()
+    sqlite_team.blocked()
+    notifier = Notifier(sqlite_team.leader, destinations.services([service.url]), lambda news: None)
+    notifier.parting_seconds = 3600
+    notifier.stop()
+    notifier.start()
+    eventually(lambda: service.attempts)
+    notifier.hurry()
+    notifier.join()
+    assert (notifier.sent, notifier.problems) == (0, ["URL 1 (JSON): it is too slow"])

@@ -4,7 +4,7 @@ import pytest
 
 from inbox import InvalidInput
 from inbox._api import records, wire  # noqa: F401  # it imports every kind of record
-from inbox._results import Check
+from inbox._results import Check, Terms
 from inbox._server import records as received
 from inbox._server.bodies import Body
 
@@ -23,8 +23,9 @@ def test_the_types_of_every_record_can_be_checked():
         assert set(received._types(kind.__name__)) >= set(vars(kind).get("__annotations__", ()))
 
 
-def test_a_check_arrives_as_it_was_sent():
-    assert parsed(Check(**CHECK)) == Check(**CHECK)
+def test_a_check_and_terms_arrive_as_they_were_sent():
+    for record in (Check(**CHECK), Terms(pool="p"), Terms(pool="p", land="", check=None, max_rounds=3)):
+        assert parsed(record) == record
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def _destinations(config: Config, urls: list[str]) -> list[destinations.Destinat
     if config.notify and not urls:
         raise InvalidInput(
             f"{FILE_NAME} asks for notices, and {destinations.URLS_VARIABLE} is empty",
-            "Set it to a URL such as ntfys://TOPIC, or write notify = false.",
+            "Set it to a URL such as ntfys://USER:PASSWORD@HOST/TOPIC, or write notify = false.",
         )
     return destinations.services(urls) if config.notify else []
 

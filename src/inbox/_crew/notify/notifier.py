@@ -9,13 +9,15 @@ from __future__ import annotations
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from inbox._api.inbox import Inbox
 from inbox._api.records import Needs
 from inbox._api.session import Session
+from inbox._crew.events import News, Tell, Tone
 from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notices import notice_of
+from inbox._crew.service import Service
 from inbox._errors import InboxError
 from inbox._text.safe import line
 
@@ -25,46 +27,50 @@ _MOST_LOOKS_AT_BURST = 10
 _LONGEST_RETRY_SECONDS = 300
 
 
-class Notifier:
+class Notifier(Service):
+    """Once it is told to stop, it tries once more to send what is new. A restart sends the rest.
+
+    So one that is stopped before it starts makes a single attempt.
+    """
+
     def __init__(
         self,
         inbox: Inbox,
         destinations: Sequence[Destination],
-        say: Callable[[str], None] = lambda text: None,
+        tell: Tell,
         *,
         run: str | None = None,
     ) -> None:
-        """`say` gets a line for each notice that was sent and each attempt that failed."""
-        self._stopping = threading.Event()
-        self._senders = [_Sender(Session(inbox), each, run, say, self._stopping) for each in destinations]
-        self._threads = [threading.Thread(target=each.serve, daemon=True) for each in self._senders]
+        """Every destination takes its place now, and so hears of all that happens from here on."""
+        super().__init__(tell)
+        # How long that last attempt may take.
+        self.parting_seconds = 3.0
+        # What was not delivered at the end, and why.
+        self.problems: list[str] = []
+        self._senders = [_Sender(Session(inbox), each, run, tell, self.stopping) for each in destinations]
 
     @property
     def sent(self) -> int:
         return sum(sender.sent for sender in self._senders)
 
-    def start(self, once: bool = False) -> None:
-        """Returns when every destination has its place. With `once`, each makes a single attempt."""
-        if once:
-            self._stopping.set()
-        for sender in self._senders:
-            sender.take_place()
-        for thread in self._threads:
+    def _serve(self) -> None:
+        threads = [threading.Thread(target=each.serve, daemon=True) for each in self._senders]
+        for thread in threads:
             thread.start()
+        self.stopping.wait()
+        deadline = time.monotonic() + self.parting_seconds
+        for sender, thread in zip(self._senders, threads, strict=True):
+            while thread.is_alive() and time.monotonic() < deadline and not self.hurrying.is_set():
+                thread.join(0.05)
+            if (
+                problem := f"{sender.destination.name}: it is too slow"
+                if thread.is_alive()
+                else sender.problem
+            ):
+                self.problems.append(problem)
 
-    def finish(self, timeout_seconds: float = 20) -> list[str]:
-        """Try once more to send what is new, and stop. Returns the problems; a restart sends the rest."""
-        self._stopping.set()
-        deadline = time.monotonic() + timeout_seconds
-        problems = []
-        for sender, thread in zip(self._senders, self._threads, strict=True):
-            if thread.is_alive():
-                thread.join(max(deadline - time.monotonic(), 0))
-            if thread.is_alive():
-                problems.append(f"{sender.destination.name}: it is too slow")
-            elif sender.problem:
-                problems.append(sender.problem)
-        return problems
+    def _wake(self) -> None:
+        """Every wait is on `stopping` itself."""
 
 
 class _Sender:
@@ -73,21 +79,19 @@ class _Sender:
         session: Session,
         destination: Destination,
         run: str | None,
-        say: Callable[[str], None],
+        tell: Tell,
         stopping: threading.Event,
     ) -> None:
         self.destination = destination
         self.sent = 0
         # Why the latest attempt failed.
         self.problem: str | None = None
-        self._session, self._run, self._say, self._stopping = session, run, say, stopping
+        self._session, self._run, self._tell, self._stopping = session, run, tell, stopping
         self._key = hashlib.sha256(repr((destination.secret, run)).encode()).hexdigest()[:32]
         # All up to this event is dealt with. The database hears of it only after a delivery.
         self._through = 0
         self._is_unsaved = False
-
-    def take_place(self) -> None:
-        self._session.start_notifying(self._key)
+        session.start_notifying(self._key)
 
     def serve(self) -> None:
         pause = POLL_SECONDS
@@ -103,7 +107,7 @@ class _Sender:
                 return
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS) if self.problem else POLL_SECONDS
             if self.problem and not self._stopping.is_set():
-                self._say(f"cannot notify {self.problem}; trying again in {pause:g} s")
+                self._tell(News(f"cannot notify {self.problem}; trying again in {pause:g} s", Tone.WARNING))
             self._stopping.wait(pause)
 
     def _attempt(self) -> str | None:
@@ -120,7 +124,7 @@ class _Sender:
                 return f"{self.destination.name}: {reason}"
             self.sent += 1
             self._is_unsaved = True
-            self._say(f"told {self.destination.name}: {notice['title'].removeprefix('inbox: ')}")
+            self._tell(News(f"told {self.destination.name}: {notice['title'].removeprefix('inbox: ')}"))
         self._through = found.event_id
         if self._is_unsaved:
             self._session.notified(self._key, self._through)

@@ -41,7 +41,7 @@ _LOOK_SECONDS = 1.0
 # However many events there are, it takes no more snapshots than this allows.
 _REST_SECONDS = 0.1
 _MOST_EVENTS = 1000
-_PARTING_SECONDS = 3
+_LAST_NOTICE_SECONDS = 20
 
 
 class Screen(Protocol):
@@ -117,7 +117,7 @@ class Run(Service):
         if not self._is_set_up(site):
             return
         if self.destinations:
-            notifier = Notifier(session, self.destinations, lambda text: self.tell(News(text)), run=self.name)
+            notifier = Notifier(session, self.destinations, self.tell, run=self.name)
             notifier.start()
             stack.callback(self._finish_notifying, notifier)
         if site and settings.branch:
@@ -246,5 +246,11 @@ class Run(Service):
             self._session.mark_run(self.name, self.reason)
 
     def _finish_notifying(self, notifier: Notifier) -> None:
-        for problem in notifier.finish(_PARTING_SECONDS) if self.stopping.is_set() else notifier.finish():
+        if not self.stopping.is_set():
+            notifier.parting_seconds = _LAST_NOTICE_SECONDS
+        notifier.stop()
+        while not notifier.wait(0.05):
+            if self.hurrying.is_set():
+                notifier.hurry()
+        for problem in notifier.problems:
             self.tell(News(f"cannot notify {problem}", Tone.WARNING))
