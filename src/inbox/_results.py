@@ -100,6 +100,26 @@ class Finding(Record):
     allowed_by: str | None
 
 
+class Criterion(Record):
+    """`verdict` is `met`, `unmet`, or `withdrawn` if only work that was reverted would meet it."""
+
+    text: str
+    verdict: str
+    evidence: str
+
+
+class Verdict(Record):
+    """What a verifier found at `commit`. It is `void` once more has landed, or the criteria have changed."""
+
+    thread_id: str
+    goal: str | None
+    commit: str | None
+    met: bool
+    void: bool
+    summary: str
+    criteria: list[Criterion]
+
+
 class Ending(Record):
     """A closed thread, with the summary of its result and what that changed."""
 

@@ -10,6 +10,11 @@ from inbox._core.view import View
 if TYPE_CHECKING:
     from inbox._store import Row
 
+# The roles of the threads that serve a run's goal. They never land, and do not count among its tasks.
+OF_THE_GOAL = ("plan", "verify")
+# Whether the thread `t` counts as one of its run's tasks.
+IS_TASK = f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND g.role IN {OF_THE_GOAL})"
+
 # A thread that has no row in `tasks` has these.
 _PLAIN: Row = {
     "role": "work",
