@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from inbox._clones.branch import Branch
@@ -26,6 +27,8 @@ class Start:
     base: str | None = None
     # Whether `resume` has landed, as for a thread that was reopened.
     has_landed: bool = False
+    # The dependencies that wait to land on the same branch, which is red. They are part of the base.
+    beneath: Sequence[str] = ()
 
 
 class Origins:
@@ -71,7 +74,11 @@ class Origins:
         head = branch.head or self.tip
         base = self._base_of(head, branch.base) if branch.head else self.tip
         if self._start.land:
-            branch.base, onto, what = self.tip, self.tip, f"The branch {self.target}"
+            beneath = [
+                commit for commit, thread in self.dependencies.items() if thread in self._start.beneath
+            ]
+            branch.base = onto = self._merged(self.tip, beneath, branch)
+            what = f"The branch {self.target}"
         else:
             (branch.base, onto), what = self._with_dependencies(base, branch), "A dependency"
         if head == base:

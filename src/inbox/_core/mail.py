@@ -19,7 +19,8 @@ _OWN_OR_DELEGATED = """(thread_id = ? OR EXISTS (SELECT 1 FROM threads t
 # Found from the threads that wait for review, however much else is unread.
 _CALLS_TO_REVIEW = """unread = 1 AND event_id IN (SELECT e.event_id FROM threads t
     JOIN events e ON e.thread_id = t.thread_id AND e.event_id > t.handin_event_id
-    WHERE t.step <> 'work' AND t.step = 'review' AND t.stage = 'ready' AND e.type = 'review_wanted'
+    WHERE t.step <> 'work' AND t.step = 'review' AND t.stage = 'ready'
+        AND e.type IN ('review_wanted', 'escalated')
 ) ORDER BY event_id + 0 LIMIT ?"""
 
 

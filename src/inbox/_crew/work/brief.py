@@ -31,6 +31,7 @@ _HEADINGS = {
     "handed_in": "An earlier hand-in by {from_agent}",
     "done": "An earlier result by {from_agent}",
     "rejected": "Rejected in review by {from_agent}",
+    "review_wanted": "From the lander",
     "approved": "Approved in review by {from_agent}",
     **dict.fromkeys(("conflict", "check_failed", "stacked"), "It could not land"),
     **dict.fromkeys(("retry", "failed", "expired"), "A failed attempt"),
@@ -105,6 +106,8 @@ class Brief:
             fields["plan"] = around.to_dict()
         if self._is_review:
             fields["handed_in"] = latest("handed_in")
+        if self._having("asked"):
+            fields["asked"] = latest("asked")
         if returned := self._having("returned"):
             fields["returned"] = self._messages(returned)
         if self._situation.notes:
@@ -133,6 +136,7 @@ class Brief:
         yield from self._section(
             "Why it came back: deal with this first", self._having("returned", after=after)
         )
+        yield from self._section("The one question of this review", self._having("asked")[-1:])
         newest = [each for each in reopened[-1:] if each.event_id > after]
         yield from self._section("Newest instruction: it overrides what came before", newest)
         for task in self._messages(self._having("task", after=after)):

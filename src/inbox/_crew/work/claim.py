@@ -23,6 +23,7 @@ OWN_ENDINGS = {
     "failed": Outcome.GAVE_UP,
     "retry": Outcome.GAVE_UP,
     "released": Outcome.RELEASED,
+    "escalated": Outcome.RELEASED,
 }
 # How a write is refused once the claim has ended.
 CLAIM_ENDED = (LeaseConflict, InvalidState, NotFound)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from inbox._clones.clone import Clone, CloneFailed, Work, WorkClone
 from inbox._clones.clones import Start
@@ -13,7 +13,8 @@ from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
 from inbox._gate.gate import Offer, Passed
 from inbox._git.changes import changes_of
-from inbox._git.command import commit_of
+from inbox._git.command import GitFailed, commit_of
+from inbox._git.diff import own_diff
 from inbox._git.linked import thread_branch
 from inbox._model import Checkout, Git
 from inbox._text.safe import line
@@ -61,6 +62,14 @@ class ThrowawayPlace(_InClone):
         clone = stack.enter_context(site.clones.scratch(thread.commit, thread.land, self._assignment.base))
         self._settle_in(clone)
         self._set_up(clone, has_work=True)
+        own = self._base.service.patiently(lambda: self._base.session.own_commits(thread.thread_id))
+        # It fails if there has been no verdict, or that commit is gone.
+        with suppress(GitFailed):
+            self.notes.append(
+                "`inbox diff --since-review` shows what has changed since the last verdict."
+                if own_diff(str(site.repository.root), own, stat=True, since_review=True).diff
+                else "Nothing in the work has changed since the last verdict."
+            )
 
 
 class LastingPlace(_InClone):
@@ -70,7 +79,7 @@ class LastingPlace(_InClone):
 
     def open(self, stack: ExitStack) -> None:
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
-        start = Start(thread.land, given.dependencies, given.resume, given.base)
+        start = Start(thread.land, given.dependencies, given.resume, given.base, beneath=given.beneath)
         stop = self._base.service.stopping
         self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
         self.base_commit = clone.base

@@ -20,6 +20,7 @@ End with one verdict. Without one nothing is approved, and the review is tried a
 
 - `inbox approve --thread {id} --summary "..."`
 - `inbox reject --thread {id} --summary "what must change"`, with details in `--body`
+- `inbox escalate --thread {id} --summary "why"`, if only the task's creator can decide
 
 See the changes with `inbox diff --thread {id}`. Do not edit or commit: the author makes the changes."""
 _TESTS = """\

@@ -44,6 +44,8 @@ class Assignment(AgentSession):
     run_check: str | None
     # For each dependency that has not landed on the thread's branch, its commit.
     dependencies: dict[str, str]
+    # Those of them that wait to land there, because it is red.
+    beneath: list[str]
     # The commit that the thread last handed in, and the base of its work.
     resume: str | None
     base: str | None
@@ -52,9 +54,10 @@ class Assignment(AgentSession):
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id)
     needed = view.all(
-        "SELECT t.thread_id, COALESCE(t.landed_commit, m.git_commit) AS head FROM dependencies d "
-        "JOIN threads t ON t.thread_id = d.depends_on JOIN messages m ON m.event_id = t.result_event_id "
-        "WHERE d.thread_id = ? AND COALESCE(t.land_branch, '') <> ? ORDER BY d.position",
+        "SELECT t.thread_id, d.waived, COALESCE(t.landed_commit, m.git_commit, t.pinned_commit) AS head "
+        "FROM dependencies d JOIN threads t ON t.thread_id = d.depends_on "
+        "LEFT JOIN messages m ON m.event_id = t.result_event_id WHERE d.thread_id = ? "
+        "AND (d.waived = 1 OR m.event_id > 0 AND COALESCE(t.land_branch, '') <> ?) ORDER BY d.position",
         (thread.thread_id, thread.land_branch or " "),
     )
     resume = thread.pinned_commit
@@ -67,6 +70,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         check=task["check_command"],
         run_check=run["check_command"] if run else None,
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
+        beneath=[row["thread_id"] for row in needed if row["waived"]],
         resume=resume,
         base=thread.base_commit,
     )
@@ -224,7 +228,7 @@ def give_back_attempt(context: Context, thread: str, claim_event_id: int, summar
 
 def _still_counts(view: View, thread: ThreadRow, attempt: Row) -> bool:
     is_over = thread.status in CLOSED and thread.status != "failed"
-    began_afresh = _since(view, attempt, "reopened", "handed_in", "approved", "rejected")
+    began_afresh = _since(view, attempt, "reopened", "handed_in", "approved", "rejected", "escalated")
     query = (
         "SELECT 1 AS found FROM events WHERE thread_id = ? AND event_id > ? AND type = 'claimed' AND "
         "agent <> ?"

@@ -27,7 +27,8 @@ class BriefEntry(Record):
     """A message, by its part in the brief.
 
     `role` is `task`, `reopened`, `handed_in` (the work under review), `returned` (why the work came back),
-    `new` (unseen, and since the claim), `failure`, `progress`, `talk`, or `aside` for what needs no reading.
+    `asked` (the lander's question to a reviewer), `new` (unseen, and since the claim),
+    `failure`, `progress`, `talk`, or `aside` for what needs no reading.
     """
 
     event_id: int
@@ -133,8 +134,8 @@ def _entries(view: View, thread: ThreadRow, new: set[int]) -> list[BriefEntry]:
     entries: list[BriefEntry] = []
     task = handed_in = None
     for row in view.all(
-        f"SELECT m.event_id, e.type, m.kind, m.from_agent, m.to_agent, {_SIZE} FROM messages m "
-        "JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
+        f"SELECT m.event_id, e.type, m.kind, m.from_agent, m.to_agent, length(m.body) AS has_body, {_SIZE} "
+        "FROM messages m JOIN events e ON e.event_id = m.event_id WHERE m.thread_id = ? ORDER BY m.event_id",
         (thread.thread_id,),
     ):
         # A notice to someone else, such as "stop work" to the former holder, must not be taken for an order.
@@ -165,6 +166,13 @@ def _role(thread: ThreadRow, row: Row, new: set[int]) -> str:
         return "new"
     if row["type"] == "handed_in":
         return "handed_in" if event_id == handed_in and thread.step == "review" else "talk"
+    if (
+        row["type"] == "review_wanted"
+        and thread.step == "review"
+        and event_id > handed_in
+        and row["has_body"]
+    ):
+        return "asked"
     if row["type"] in _FAILURES:
         return "failure" if event_id > handed_in else "aside"
     if row["type"] in _BOOKKEEPING or row["type"].startswith("finished"):

@@ -125,7 +125,7 @@ def conversation(
             may_review=in_review and view.agent in {row.created_by, row.assigned_to} - {row.author, None},
             step=_step_reached(view, row),
             check=_check_passed(view, row) if in_review else None,
-            referral=latest("review_wanted")
+            referral=latest("review_wanted", "escalated")
             if in_review and (row.approved_by or not row.review_queue)
             else None,
         )

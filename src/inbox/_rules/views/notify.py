@@ -28,7 +28,8 @@ _QUERIES = {
     # While a runner reviews for a pool, the pool's other reviews only wait their turn.
     "review": "m.event_id = t.handin_event_id WHERE t.step <> 'work' AND t.step = 'review' "
     "AND t.stage = 'ready' AND EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id "
-    "AND e.event_id > ? AND e.type IN ('handed_in', 'review_wanted', 'reassigned', 'released', 'expired')) "
+    "AND e.event_id > ? AND e.type IN "
+    "('handed_in', 'review_wanted', 'escalated', 'reassigned', 'released', 'expired')) "
     f"AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.pool = t.pool AND o.stage IN ({_HELD}) "
     "AND o.step = 'review' AND o.by_runner = 1)",
     "failure": "m.event_id = t.result_event_id WHERE t.stage = 'failed' AND t.last_event_id > ? "
