@@ -40,5 +40,15 @@ class News:
     output: str = ""
 
 
+class Wait(NamedTuple):
+    """`what` completes "waiting for". `id` tells a new wait from one that was already announced."""
+
+    id: str
+    what: str
+    remedy: str = ""
+    # The thread, if it is a question or a review that a person can settle in place.
+    asks_on: str | None = None
+
+
 # It may be called from any thread, and must not block.
 Tell = Callable[[News], None]

@@ -14,10 +14,10 @@ from inbox._api.records import Progress
 from inbox._api.session import Session
 from inbox._cli.call import Call, is_terminal, login_name
 from inbox._cli.service import Log, serve
+from inbox._crew.events import Wait
 from inbox._crew.notify import destinations
 from inbox._crew.run.run import Run
 from inbox._crew.run.telling import crew_lines, progress_facts
-from inbox._crew.run.waits import Wait
 from inbox._errors import InvalidInput, NotFound, WorkFailed, without_passwords
 from inbox._git.command import printable
 from inbox._input.config import FILE_NAME, Config, read_config

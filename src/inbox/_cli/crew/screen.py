@@ -20,9 +20,8 @@ from inbox._api.records import Progress
 from inbox._cli import keyboard, terminal
 from inbox._cli.crew.answer import Prompts
 from inbox._cli.service import label, words
-from inbox._crew.events import News, Tone
+from inbox._crew.events import News, Tone, Wait
 from inbox._crew.run.telling import progress_facts
-from inbox._crew.run.waits import Wait
 from inbox._errors import InboxError
 from inbox._model import Thread
 from inbox._results import Attention

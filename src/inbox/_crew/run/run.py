@@ -16,7 +16,8 @@ from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
 from inbox._api.session import Session
 from inbox._crew.check import Interrupted
-from inbox._crew.events import Label, News, Tone
+from inbox._crew.events import Label, News, Tone, Wait
+from inbox._crew.finisher import Finisher, Step, next_step
 from inbox._crew.land.lander import Lander
 from inbox._crew.lease import Lease
 from inbox._crew.notify.destinations import Destination
@@ -25,7 +26,7 @@ from inbox._crew.run import preflight, telling
 from inbox._crew.run.ending import ending
 from inbox._crew.run.planning import RunPlan
 from inbox._crew.run.posts import Posts
-from inbox._crew.run.waits import Wait, Waits
+from inbox._crew.run.waits import Waits
 from inbox._crew.service import Service
 from inbox._crew.settings import Shell, settings_from
 from inbox._crew.site import Site
@@ -82,6 +83,7 @@ class Run(Service):
             self.tell(each)
         self._runners: list[Runner] = []
         self._landers: list[Lander] = []
+        self._finishers: list[Finisher] = []
         self._keys: dict[str, str | None] = {}
         self.destinations: Sequence[Destination] = ()
         # The command line that carries on, for `status` to show.
@@ -202,7 +204,6 @@ class Run(Service):
                 asking = self.until_stopped(partial(self._session.take_over, made, asking))
             # What happened comes before the waits that it led to.
             cursor = self._tell_events(cursor, 0)
-            self._screen.show(self.name, progress, found)
             spent = {
                 queue
                 for post, runner in zip(self.posts.runners, self._runners, strict=True)
@@ -210,10 +211,14 @@ class Run(Service):
                 for queue in post.queues
             }
             gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
-            if reason := ending(progress, was_working or self._is_working(), spent, gone):
-                self.reason = reason
+            step: Step = ending(progress, was_working or self._is_working(), spent, gone)
+            if isinstance(step, str) and not progress.live:
+                step = next_step(self._finishers, progress, step)
+            self._screen.show(self.name, progress, [*found, step] if isinstance(step, Wait) else found)
+            if isinstance(step, str):
+                self.reason = step
                 return
-            if progress.live and cursor <= progress.last_event_id:
+            if (progress.live or step) and cursor <= progress.last_event_id:
                 cursor = self._tell_events(cursor, _LOOK_SECONDS)
 
     def _is_working(self) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from inbox._api.records import Group, Progress
+from inbox._crew.events import Wait
 from inbox._crew.run.posts import Posts
 from inbox._model import HELD
 from inbox._results import Attention
@@ -14,16 +14,6 @@ from inbox._text.safe import line
 from inbox._wording import shell_word
 
 _SUMMARY_BYTES = 300
-
-
-class Wait(NamedTuple):
-    """`what` completes "waiting for". `id` tells a new wait from one that was already announced."""
-
-    id: str
-    what: str
-    remedy: str = ""
-    # The thread, if it is a question or a review that a person can settle in place.
-    asks_on: str | None = None
 
 
 class Waits:
