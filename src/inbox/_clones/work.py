@@ -152,11 +152,16 @@ class ThreadClone(WorkClone):
                 snapshot = Snapshot(self._inside, self._root, state)
                 state.tree_before, state.loose_before = snapshot.tree, snapshot.loose
             self._save()
+            names = list(os.walk(self._root)) if self._is_untouched else None
         try:
             yield
         finally:
             with as_clone_failure(self._root):
                 state.is_prepared = self.is_prepared
+                # Where no program ran and nothing was lent, a look at every file would find nothing.
+                if self._is_untouched and names == list(os.walk(self._root)):
+                    state.tree_before = None
+                    self._save()
                 self._end_set_up()
 
     def bring_home(self, message: str) -> Work:
