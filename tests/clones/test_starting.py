@@ -104,11 +104,14 @@ def test_a_person_may_rebase_the_branch(desk):
 @pytest.mark.parametrize("is_swept", [False, True])
 def test_a_reopened_thread_starts_afresh(desk, is_swept):
     start = handed_in(desk, "echo open > sign")
-    commit(desk.root, {"sign": "open\n"})
+    commit(desk.root, {"sign": "open\n"}, f"Open\n\nInbox-Thread: {desk.thread}")
     tip = commit(desk.root, {"sign": "sold\n"})
     if is_swept:
         desk.sweep(start["resume"])
-    assert desk.attempt("true", has_landed=True, **start).commit == tip
+    assert desk.attempt("true").commit == tip
+    desk.attempt("echo again > sign")
+    commit(desk.root, {"theirs": ""})
+    assert desk.show(desk.attempt("true"), "sign") == "again"
 
 
 def test_dependencies_are_in_the_base_and_their_conflicts_are_not(desk):

@@ -12,6 +12,7 @@ from inbox._errors import quoted
 from inbox._git.command import commit_of, commits_of, git, is_ancestor, try_git
 from inbox._git.linked import thread_branch
 from inbox._git.remote import Remote
+from inbox._git.trailers import THREAD
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,6 @@ class Start:
     # The commit that the thread last handed in, and the base of its work, as the inbox has them.
     resume: str | None = None
     base: str | None = None
-    # Whether `resume` has landed, as for a thread that was reopened.
-    has_landed: bool = False
     # The dependencies that wait to land on the same branch, which is red. They are part of the base.
     beneath: Sequence[str] = ()
 
@@ -36,6 +35,7 @@ class Origins:
 
     def __init__(self, objects: Objects, remote: Remote | None, thread_id: str, start: Start) -> None:
         self._objects, self._root, self._start = objects, objects.root, start
+        self._thread_id = thread_id
         named = {**start.dependencies, **({thread_id: start.resume} if start.resume else {})}
         if remote:
             remote.fetch({commit: thread_branch(thread) for thread, commit in named.items()})
@@ -71,6 +71,7 @@ class Origins:
     def bring_up(self, branch: Branch, merged: list[str]) -> None:
         """Set a branch's base and head. `merged` are the dependencies that its work holds already."""
         self._take_up_resume(branch)
+        self._drop_what_landed(branch)
         head = branch.head or self.tip
         base = self._base_of(head, branch.base) if branch.head else self.tip
         if self._start.land:
@@ -104,20 +105,28 @@ class Origins:
         if resume and resume not in known and not (head and is_ancestor(self._root, resume, head)):
             # It was handed in elsewhere, or by hand.
             if head and head not in (branch.base, *known) and not is_ancestor(self._root, head, resume):
-                name = branch.set_aside(head)
-                self.warnings.append(f"Other work was handed in since. What was done here is on {name}.")
+                self._set_aside(branch, head)
             branch.head, branch.base = resume, None
         if resume and not branch.base and self._start.base:
             branch.base = commit_of(self._root, self._start.base)
-        # Only what came after a landing is still work, unless that has been moved onto a later tip already.
-        if (
-            resume
-            and self._start.has_landed
-            and is_ancestor(self._root, resume, branch.head or resume)
-            and is_ancestor(self._root, branch.base or resume, resume)
-        ):
-            branch.base = resume
         branch.resumed = resume or branch.resumed
+
+    def _drop_what_landed(self, branch: Branch) -> None:
+        """A thread that was reopened starts afresh, but for any commits after its hand-in."""
+        if not (head := branch.head) or not self._start.land or branch.base in (head, self.tip):
+            return
+        trailer = f"--grep=^{THREAD}: {self._thread_id}$"
+        if not git(self._root, "rev-list", "-1", trailer, self.tip, f"^{branch.base or head}", "--"):
+            return
+        handed_in = filter(None, (self._resume, branch.handed_in, branch.resumed))
+        branch.base = next((each for each in handed_in if is_ancestor(self._root, each, head)), None)
+        if not branch.base:
+            self._set_aside(branch, head)
+            branch.head = None
+
+    def _set_aside(self, branch: Branch, head: str) -> None:
+        name = branch.set_aside(head)
+        self.warnings.append(f"Other work was handed in since. What was done here is on {name}.")
 
     def _base_of(self, head: str, recorded: str | None) -> str:
         """A person may have rebased the branch, or merged the target into it."""

@@ -8,18 +8,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from inbox._git.command import git, is_ancestor, printable, try_git
+from inbox._git.command import printable, try_git
 from inbox._git.files import checkout_root, common_dir, git_dir
-from inbox._git.linked import Linked, checkouts_of, linked_worktrees, lock_on, thread_branch
+from inbox._git.linked import Linked, linked_worktrees, lock_on
 from inbox._git.stored import PRIVATE_REFS, Holds, Kept, Stored, private_refs, stored_clones
 
 _THREAD_ID = re.compile(r"thr_[0-9a-zA-Z]+")
-IN_USE = "in_use"
 
 
 def kept_worktrees(folder: str) -> list[Kept]:
     """List the threads' clones of the repository around `folder`. Outside a repository there are none."""
-    old = [described(each, each.holds()) for each in of_threads(folder) if each.path.is_dir()]
+    old = [described(each, each.holds()) for each in _old_worktrees(folder) if each.path.is_dir()]
     return [*map(_measured, _clones(folder)), *old]
 
 
@@ -34,7 +33,7 @@ def remove_worktrees(
     removed: list[Kept] = []
     kept: list[Kept] = []
     clones: list[tuple[Path, Stored | Linked]] = [(each.folder, each) for each in _clones(folder)]
-    clones += [(each.path, each) for each in of_threads(folder)]
+    clones += [(each.path, each) for each in _old_worktrees(folder)]
     for path, each in clones:
         if path.name in wanted and path.is_dir():
             with lock_on(path) as is_free:
@@ -70,28 +69,7 @@ def _common(folder: str) -> Path | None:
         return None
 
 
-def remove_landed(root: Path, worktree: Linked, tip: str) -> str | None:
-    """Remove a runner's worktree and branches if `tip` has all that they hold. Returns why not, or None.
-
-    The caller holds the worktree's lock.
-    """
-    if holds := worktree.holds():
-        return holds
-    if worktree.path.is_dir() and not is_ancestor(worktree.path, "HEAD", tip):
-        return "commits"
-    if not worktree.delete():
-        return "ignored"
-    ref = f"refs/heads/{thread_branch(worktree.path.name)}"
-    listed = git(
-        root, "for-each-ref", f"--merged={tip}", "--format=%(objectname) %(refname)", ref, f"{ref}-*"
-    )
-    for commit, name in (each.split(" ") for each in listed.splitlines()):
-        if not checkouts_of(root, name.removeprefix("refs/heads/")):
-            try_git(root, "update-ref", "-d", name, commit)
-    return None
-
-
-def of_threads(folder: str) -> list[Linked]:
+def _old_worktrees(folder: str) -> list[Linked]:
     found = linked_worktrees(common) if (common := _common(folder)) else []
     return [each for each in found if _THREAD_ID.fullmatch(each.path.name)]
 

@@ -1,1 +1,0 @@
-"""Worktrees and child processes, shared by the runner and the lander."""
