@@ -93,6 +93,8 @@ def _inbox(scene: Scene) -> float:
             worker.claim(thread)
             worker.done(thread)
     words = ("land", "--branch", "main", "--check", scene.check, "--push", "origin", "--until-idle")
+    # The check counts its runs in a file outside its clone, and the others confine nothing either.
+    words += ("--no-sandbox",)
     with Programs(scene.root) as programs:
         return programs.run("inbox", "--db", db, *words).seconds
 

@@ -107,6 +107,14 @@ def test_work_on_top_of_a_hand_in_that_has_landed_is_only_its_own(shop):
     assert shop.landed() == [first, second] and (shop.root / "log").read_text() == "three\n"
 
 
+def test_work_on_top_of_what_was_approved_and_lands_nowhere_brings_that_along(shop):
+    reviewed = shop.hand_in("a", land=None, reviewer="worker-b")
+    shop.team.b.approve(reviewed)
+    shop.hand_in("b", on="HEAD")
+    shop.land()
+    assert shop.files() == {"a", "b"}
+
+
 def test_a_change_that_is_there_already_makes_no_commit(shop):
     first, twin = shop.hand_in("a"), shop.hand_in("a", subject="The same")
     assert shop.land()["landed"] == 2

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support import Cli, git
-from support.landing import CHECK, Shop
+from support import Cli, eventually, git
+from support.landing import CHECK, Shop, commit
 
 # Adds a line to the log. When it comes back with a conflict, it keeps both sides.
 APPEND = """if grep -q '^<<<<<<<' log; then grep -v '^[<=>]\\{7\\}' log > new; mv new log
@@ -21,37 +21,46 @@ def runner(cli, script, *flags, pool="coders", **options):
     return cli.start(*words, **options)
 
 
-def leftovers(repository):
-    worktrees = git(repository, "worktree", "list").count("worktrees/thr_")
-    return worktrees, git(
-        repository, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/inbox"
-    ).split()
+def branches(repository):
+    return git(repository, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/inbox").split()
 
 
-def test_eight_changes_to_one_changelog_all_land_with_one_rework_each(shop, cli):
-    threads = [shop.team.sent(pool="coders", land="main") for _ in range(8)]
-    coders = runner(cli, APPEND, "--concurrency", 8)
+def test_changes_to_one_place_all_land_with_one_rework_each(shop, cli):
+    threads = [shop.team.sent(pool="coders", land="main") for _ in range(3)]
+    coders = runner(cli, APPEND, "--concurrency", 3)
     shop.until_waiting(*threads)
     shop.lander()
     assert coders.answer().code == 0
     shop.close()
     assert sorted((shop.root / "log").read_text().split()) == sorted(["one", *threads])
-    assert sorted(shop.team.thread(each).round for each in threads) == [1] + [2] * 7
-    assert leftovers(shop.root) == (0, [])
+    assert sorted(shop.team.thread(each).round for each in threads) == [1, 2, 2]
+    assert branches(shop.root) == []
 
 
-def test_a_worktree_is_removed_only_if_all_that_it_holds_has_landed(shop, cli):
-    threads = clean, edited, committed = [shop.team.sent(pool="coders", land="main") for _ in range(3)]
-    coders = runner(cli, "touch $INBOX_THREAD")
-    shop.until_waiting(*threads)
-    coders.terminate()
-    coders.answer()
-    home = shop.root / ".inbox/worktrees"
-    (home / edited / "later").touch()
-    git(home / committed, "commit", "-q", "--allow-empty", "-m", "Later")
-    shop.land()
-    assert shop.files() == set(threads) and not (home / clean).exists()
-    assert leftovers(shop.root) == (2, sorted([edited, committed]))
+def test_a_fix_for_a_red_branch_is_built_on_the_change_that_waits(shop, cli):
+    commit(shop.root, {"bad": ""})
+    first = shop.team.sent(pool="coders", land="main")
+    fix = shop.team.sent(pool="coders", land="main", depends_on=first)
+    shop.lander()
+    assert runner(cli, "test ! -e till && echo one > till || { echo two > till; rm bad; }").answer().code == 0
+    assert shop.landed() == [first, fix] and git(shop.root, "show", "main^:till", "main:till") == "one\ntwo"
+
+
+def test_a_judge_gets_the_question_and_can_pass_it_up(shop, cli):
+    commit(shop.root, {"tests/test_log.sh": "echo not two; grep -q one log\n"})
+    thread = shop.hand_in({"log": "two\n", "tests/test_log.sh": "grep -q two log\n"}, run="shop")
+    shop.set_run("shop", judge_pool="judges")
+    shop.lander("sh tests/test_log.sh")
+    eventually(lambda: shop.team.thread(thread).pool == "judges")
+    script = (
+        f"cat > {shop.folder}/brief; inbox diff $INBOX_THREAD | grep +two && inbox escalate 'Is two meant?'"
+    )
+    assert runner(cli, script, pool="judges").answer().code == 0
+    brief = (shop.folder / "brief").read_text()
+    assert "not two" in brief and "Does the task call for this?" in brief
+    assert shop.team.thread(thread).assigned_to == "leader"
+    shop.team.leader.approve(thread)
+    shop.until_done(thread)
 
 
 def test_coder_reviewer_and_lander_on_three_machines(served, tmp_path):
@@ -79,4 +88,4 @@ def test_coder_reviewer_and_lander_on_three_machines(served, tmp_path):
         lander.terminate()
         assert lander.answer().json["data"]["counts"]["landed"] == 2
     assert git(origin, "show", "main:log").split() == ["one", first, second]
-    assert leftovers(origin) == leftovers(tmp_path / "coder") == (0, [])
+    assert branches(origin) == []

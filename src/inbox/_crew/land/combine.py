@@ -126,12 +126,12 @@ class Combiner:
         lines, sign_off = self._lines_of(gated), f"{trailers.SIGN_OFF}: {self._user}"
         # A hook of the user's may have added it.
         signs_off = self._signs_off or (sign_off in lines and sign_off not in candidate.account)
-        name = "/".join(filter(None, (candidate.run, candidate.key or candidate.thread_id)))
+        task = f"{line('/'.join(filter(None, (candidate.run, candidate.key))))} {candidate.digest or ''}"
         return trailers.with_trailers(
             "\n".join(each for each in lines if each != sign_off),
             [
                 (trailers.THREAD, candidate.thread_id),
-                (trailers.TASK, candidate.digest and f"{line(name)} {candidate.digest}"),
+                (trailers.TASK, task.strip()),
                 (trailers.REVERTS, candidate.reverts),
                 (trailers.AGENT, line(candidate.agent)),
                 *((trailers.REVIEWER, line(each)) for each in candidate.reviewers),

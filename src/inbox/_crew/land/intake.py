@@ -69,7 +69,9 @@ class Intake:
         beneath = self._beneath(candidate, added)
         if back := self._on_what_was_turned_down(candidate, beneath):
             return back
-        if not (start := starting_point(self._root, commit, [*beyond, *(each.commit for each in beneath)])):
+        # Work that has passed, and does not land here by itself, lands as a part of this change.
+        beyond += [each.commit for each in beneath if each.land == self._branch]
+        if not (start := starting_point(self._root, commit, beyond)):
             raise GitFailed(f"its commit shares no history with {self._branch}")
         base, tree = start
         base = base if tree == base else self._repository.scratch_commit(tree, [base])

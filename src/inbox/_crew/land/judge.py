@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from inbox._clones.clone import CloneFailed
-from inbox._crew.check import Subject
+from inbox._crew.check import Subject, run_check
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link
 from inbox._crew.land.intake import named
@@ -22,6 +22,7 @@ from inbox._crew.land.shared import Claim, Return, Shared
 from inbox._crew.settings import Shell
 from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished
+from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
 from inbox._git.command import git, printable
 from inbox._results import Check
@@ -145,13 +146,16 @@ class Judge:
             return
         with self._guard:
             shared.counts["checks"] += 1
-        # It should fail, so it is recorded neither as the thread's check nor as the branch's.
-        execute = self._claim.supervisor([change.thread_id])
-        check = shared.checker.run(shared.site, change.base, trial.shell, "base", Subject(), execute)
+        # It should fail, so it is not recorded among the thread's checks.
+        execute, more = (
+            self._claim.supervisor([change.thread_id]),
+            Reach(env={"INBOX_THREAD": change.thread_id}),
+        )
+        finished, _ = run_check(shared.site, change.base, trial.shell, self._branch, execute, more)
         self._tried_before.add(change.thread_id)
-        if check.has_passed:
-            summary = f"Its own check, `{check.command}`, passed before the work too"
-            self._claim.note(change.candidate, "passed_before", summary, check.check_id)
+        if finished.ok:
+            summary = f"Its own check, `{trial.shell.command}`, passed before the work too"
+            self._claim.note(change.candidate, "passed_before", summary)
 
     def by_earlier_tests(self, shell: Shell, links: Sequence[Link]) -> list[Return]:
         """Return the changes that alter what the tests expect, which nobody has allowed."""

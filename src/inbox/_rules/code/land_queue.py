@@ -46,6 +46,7 @@ class HandIn(Record):
     commit: str
     current: str | None
     is_done: bool
+    land: str | None
 
 
 def wait_to_land(context: Context, branch: str, passed_over: list[int], seconds: float) -> Candidates:
@@ -78,8 +79,9 @@ def hand_ins_among(context: Context, commits: list[str]) -> list[HandIn]:
         found = []
         for batch in batches(wanted):
             for row in view.all(
-                "SELECT t.thread_id, t.stage, t.step, t.pinned_commit, m.git_commit FROM messages m "
-                "JOIN events e ON e.event_id = m.event_id JOIN threads t ON t.thread_id = m.thread_id "
+                "SELECT t.thread_id, t.stage, t.step, t.pinned_commit, t.land_branch, m.git_commit "
+                "FROM messages m JOIN events e ON e.event_id = m.event_id "
+                "JOIN threads t ON t.thread_id = m.thread_id "
                 f"WHERE m.kind = 'progress' AND m.git_commit IN ({marks(batch)}) AND e.type = 'handed_in' "
                 "AND t.pinned_commit IS NOT NULL",
                 batch,
@@ -89,7 +91,11 @@ def hand_ins_among(context: Context, commits: list[str]) -> list[HandIn]:
                 current = row["pinned_commit"] if stands else None
                 found.append(
                     HandIn(
-                        thread_id=row["thread_id"], commit=row["git_commit"], current=current, is_done=is_done
+                        thread_id=row["thread_id"],
+                        commit=row["git_commit"],
+                        current=current,
+                        is_done=is_done,
+                        land=row["land_branch"],
                     )
                 )
         return found

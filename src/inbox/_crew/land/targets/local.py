@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from inbox._crew.land.targets import InTheWay, Target, checkout
-from inbox._git.command import GitFailed, commit_of, git, printable, start_git
+from inbox._git.command import GitFailed, commit_of, git, is_ancestor, printable, start_git
 from inbox._git.files import git_dir
 from inbox._git.linked import checkouts_of, lock_on, read_line
 
@@ -78,7 +78,7 @@ class LocalBranch(Target):
                 lock.unlink()
             if not checkout.goes_away(lock := common / f"{self._permits}/{tip}.lock"):
                 lock.unlink()
-            if (old := self._find()) and commit_of(self._root, tip):
+            if (old := self._find()) and commit_of(self._root, tip) and is_ancestor(self._root, old, tip):
                 for folder in self._checkouts():
                     if checkout.goes_away(Path(git_dir(str(folder)), "index.lock")):
                         checkout.take_back(folder, old, tip)
