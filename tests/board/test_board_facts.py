@@ -6,7 +6,6 @@ import pytest
 
 from inbox._api.session import Session
 from inbox._board import markdown
-from inbox._input.content import Content
 from support import Team
 
 
@@ -17,14 +16,12 @@ def team(db):
         yield team
 
 
-def test_a_body_is_shown_as_it_was_recorded_whoever_holds_the_thread(board, team, monkeypatch):
+def test_a_body_is_shown_as_it_was_recorded_whoever_holds_the_thread(board, team):
     thread = team.held(pool="p")
-    with monkeypatch.context() as patch:
-        patch.setattr(Content, "is_printed", True)
-        team.a.fail(thread, retry=True, body="# \x1b[31m*one*\x1b[0m")
+    Session(team.a).fail(thread, retry=True, body="# \x1b[31m*one*\x1b[0m", printed=True)
     team.leader.send(thread=thread, body="**Two**\n\n+ more")
     team.leader.reassign(thread, to="worker-b")
-    Session(team.b, is_runner=True).claim(thread)
+    Session(team.b).begin_attempt(thread, lease_token=team.b.claim(thread).lease.lease_token)
     html = board.html(f"/threads/{thread}")
     assert '# <span class="a-red">*one*</span></pre>' in html and "<strong>Two</strong>" in html
 
@@ -87,9 +84,9 @@ def test_a_thread_is_drawn_as_failed_at_the_step_that_failed_it(board, team):
 
 
 def test_a_runner_that_was_killed_with_a_question_open_is_said_to_be_gone(clock, board, team):
-    runner = Session(team.a, is_runner=True)
+    runner = Session(team.a)
     thread, by_hand = team.sent(pool="p"), team.blocked()
-    runner.claim(thread, lease_seconds=60)
+    runner.begin_attempt(thread, lease_token=runner.claim(thread, lease_seconds=60).lease.lease_token)
     runner.update(thread, status="blocked", summary="Which?")
     for is_alive in (True, False):
         clock.advance(61)

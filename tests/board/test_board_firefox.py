@@ -60,7 +60,7 @@ def test_a_task_is_sent_followed_in_its_log_and_found(board, team, tab):
     tab.type(f"Find the needle{TAB * 3}worker-a{ENTER}")
     eventually(lambda: team.nobody.list().threads)
     tab.sees("#status", "Pending")
-    runner = Session(team.a, is_runner=True)
+    runner = Session(team.a)
     claim = runner.claim()
     runner.begin_attempt(claim.thread.thread_id, lease_token=claim.lease.lease_token)
     runner.record_attempt(claim.thread.thread_id, claim.event_id, usage=Usage(), log="looking")

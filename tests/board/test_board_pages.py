@@ -21,10 +21,10 @@ def in_order(text, *parts):
 def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
     with Team(postgres_db) as team, BoardHere(team.leader) as board:
         checked = team.sent(reviewer="leader", run="r")
-        claim = (runner := Session(team.a, is_runner=True)).claim()
+        claim = (runner := Session(team.a)).claim()
         runner.begin_attempt(checked, lease_token=claim.lease.lease_token, check="true")
         runner.record_attempt(checked, claim.event_id, usage=Usage(), log="printed")
-        runner.done(checked)
+        runner.conclude(checked, lease_token=claim.lease.lease_token)
         shop = Shop(team, tmp_path)
         monkeypatch.chdir(shop.root)
         landed, _ = (shop.hand_in({"log": text}, run="r") for text in ("mine", "theirs"))

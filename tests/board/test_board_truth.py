@@ -6,7 +6,6 @@ import zipfile
 from playwright.sync_api import expect
 
 from inbox._api.session import Session
-from inbox._input.content import Content
 from inbox._model import Usage
 
 OUTPUT = (
@@ -15,11 +14,10 @@ OUTPUT = (
 )
 
 
-def test_output_is_shown_as_printed_and_every_message_has_a_plain_view(board, team, page, monkeypatch):
+def test_output_is_shown_as_printed_and_every_message_has_a_plain_view(board, team, page):
     prose = "Run **pkg/__main__.py** after rm build/*.o dist/*.o\n\n[WARNING]: https://example.invalid/a_b."
     thread = team.held(body=prose)
-    monkeypatch.setattr(Content, "is_printed", True)
-    team.a.done(thread, body=OUTPUT)
+    Session(team.a).done(thread, body=OUTPUT, printed=True)
     board.open(page, f"/threads/{thread}")
     assert page.locator(".e-done .printed").inner_text() == OUTPUT
     expect(page.locator(".k-task .prose")).to_have_text(prose.replace("**", ""))
@@ -150,7 +148,7 @@ def test_odd_content_stays_small_valid_and_well_named(board, team, tmp_path, pag
 
 
 def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, page):
-    thread, runner = team.sent(reviewer="leader"), Session(team.a, is_runner=True)
+    thread, runner = team.sent(reviewer="leader"), Session(team.a)
     board.open(page, f"/threads/{thread}")
     claim = runner.claim(thread)
     runner.begin_attempt(thread, lease_token=claim.lease.lease_token, check="test -e go")
@@ -159,7 +157,7 @@ def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, p
     runner.record_attempt(thread, claim.event_id, usage=Usage(), log="\r100%\ntwo\n")
     expect(page.locator("#log")).to_contain_text("two")
     assert page.locator("#log").inner_text() == "<b>one\n100%\ntwo\n"
-    runner.done(thread)
+    runner.conclude(thread, lease_token=claim.lease.lease_token)
     expect(page.locator(".check")).to_have_text("The check passed: test -e go")
 
 
