@@ -189,6 +189,8 @@ class Terms(Record):
     reviewer: str | None = None
     review_pool: str | None = None
     max_rounds: int | None = None
+    # The branch into which a pull request leads from `land`. It is not kept: None drops it.
+    base: str | None = None
 
 
 class Route(Record):
@@ -243,6 +245,14 @@ class LogsResult(Result):
     position: int
 
 
+class PullRequest(Record):
+    """`state` is `open`, `merged` or `closed`, as the run last saw it."""
+
+    number: int
+    url: str
+    state: str
+
+
 class ReportResult(Result):
     """`elapsed_seconds` runs from the first attempt to the last change. `more` means that a list was cut."""
 
@@ -256,6 +266,7 @@ class ReportResult(Result):
     attention: list[Attention]
     pauses: list[Pause]
     more: bool
+    pull_request: PullRequest | None = None
 
 
 class SearchResult(Result):

@@ -24,18 +24,28 @@ LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
     "call_off_landing return_landing report_troubles note_finding record_check"
 )
-OVERSEEING = "report run_progress new_needs check_output board_*"
+OVERSEEING = "delivering report run_progress new_needs check_output board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "start_notifying notified"
 )
+RULING = "take_over record_request open_fix export"
 MAY = {
     "command": (SEEING, MAIL, HOLDING),
     "worker": (SEEING, MAIL, HOLDING, RUNNING),
     "lander": (SEEING, MAIL, LANDING),
     "viewer": (SEEING, OVERSEEING),
     "leader": (SEEING, MAIL, HOLDING, RUNNING, OVERSEEING, LEADING),
-    "admin": (SEEING, MAIL, HOLDING, RUNNING, OVERSEEING, LEADING, LANDING, "take_over export"),
+    "admin": (
+        SEEING,
+        MAIL,
+        HOLDING,
+        RUNNING,
+        OVERSEEING,
+        LEADING,
+        LANDING,
+        RULING,
+    ),
 }
 # These run on the caller's machine. What they ask of the inbox, they ask through calls that have a right.
 PROGRAMS = "work land diff run demo answer notify completion guide setup name hook mcp board doctor"

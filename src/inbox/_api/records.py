@@ -5,6 +5,7 @@ from inbox._rules.code.brief import BriefEntry, Needed, Outline
 from inbox._rules.code.land_batch import Taken
 from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
 from inbox._rules.code.logs import MAX_PIECE_BYTES
+from inbox._rules.code.requests import FIX_PREFIX, Delivering
 from inbox._rules.code.runner import PRUNED, ClaimState, Outlook
 from inbox._rules.code.usage import added
 from inbox._rules.mail.hook import HookView
@@ -14,6 +15,7 @@ from inbox._rules.views.notify import Need, Needs
 from inbox._rules.views.progress import Group, Progress
 
 __all__ = [
+    "FIX_PREFIX",
     "MAX_PIECE_BYTES",
     "PRUNED",
     "AgentSession",
@@ -23,6 +25,7 @@ __all__ = [
     "Candidates",
     "ClaimState",
     "Conversation",
+    "Delivering",
     "Entry",
     "Group",
     "HandIn",

@@ -110,6 +110,9 @@ class Session(Inbox):
     run_for = method(lambda: code.runs.run_for, right.OVERSEE)
     leader_of = method(lambda: code.runs.leader_of, right.OVERSEE)
     mark_run = method(lambda: code.runs.mark_run, right.ADMIN_AGAIN)
+    delivering = method(lambda: code.requests.delivering, right.OVERSEE)
+    record_request = method(lambda: code.requests.record_request, right.ADMIN_AGAIN)
+    open_fix = method(lambda: code.requests.open_fix, right.ADMIN_AGAIN)
 
     # The lander, and `inbox diff`.
     own_commits = method(lambda: code.diff.own_commits, right.INSPECT)

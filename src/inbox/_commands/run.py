@@ -34,6 +34,7 @@ COMMANDS = [
                 "--max-rounds", "N", "How often a task may be handed in", "int", default=DEFAULT_MAX_ROUNDS
             ),
             Option("--push", "REMOTE", "Land on the branch there, and publish each task's branch"),
+            Option("--pr", "", "Land on a branch of the run's own, with a pull request into --land's"),
             *runner.LIMITS,
             lander.CHECK_TIMEOUT,
             Option("--worktree", "", "Refuse to run outside git. In git, each task always gets a clone"),
@@ -48,6 +49,7 @@ COMMANDS = [
         [
             'inbox run plan.yaml --with claude --concurrency 4 --check "pytest -q" --land main',
             'inbox run tasks.md --with codex --review-with claude --check "make test" --land main',
+            'inbox run plan.yaml --with claude --check "make test" --land main --pr',
             "inbox run plan.yaml -- ./agent.sh",
         ],
         "It tries the agent and the check, applies the plan, and runs the agents and the lander. At a "

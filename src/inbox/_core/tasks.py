@@ -19,6 +19,7 @@ IS_TASK = f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AN
 _PLAIN: Row = {
     "role": "work",
     **dict.fromkeys(("parent_id", "source", "digest", "context", "check_command", "own_terms")),
+    "merges": None,
     "chain": 0,
 }
 

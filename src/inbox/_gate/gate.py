@@ -13,7 +13,7 @@ from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
 from inbox._errors import InvalidInput
 from inbox._exec.process import Finished
-from inbox._gate import conflicts, protected, submodules
+from inbox._gate import conflicts, merges, protected, submodules
 from inbox._gate.conventions import Conventions
 from inbox._gate.copied import Copied
 from inbox._gate.hooks import Hooks
@@ -46,6 +46,8 @@ class Offer:
     account: str
     # The task's own check, whose scripts are protected like those of the run's.
     check: str | None = None
+    # A commit that the task merges. What comes from there as it is, is not the task's doing.
+    merges: str | None = None
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,19 @@ class Gate:
                         )
 
     def _screen(
+        self, objects: Objects, offer: Offer, work: str, hooks: Hooks, copied: Copied
+    ) -> _Screened | Refused:
+        if not offer.merges:
+            return self._screen_change(objects, offer, work, hooks, copied)
+        merge = merges.unconflicted(self._repository, offer.base, offer.merges)
+        found = self._screen_change(objects, replace(offer, base=merge), work, hooks, copied)
+        if isinstance(found, Refused):
+            return found
+        if lost := merges.dropped(objects, offer.base, merge, found.tree):
+            return _refused({"a merge that is incomplete": lost})
+        return replace(found, changes=objects.changes(offer.base, found.tree))
+
+    def _screen_change(
         self, objects: Objects, offer: Offer, work: str, hooks: Hooks, copied: Copied
     ) -> _Screened | Refused:
         changes = objects.changes(offer.base, work)

@@ -31,6 +31,8 @@ def report_text(data: Data) -> str:
         lines.append(
             f"Took {duration(data['elapsed_seconds'])}. Its attempts used {usage_text(data['usage'])}."
         )
+    if request := data.get("pull_request"):
+        lines.append(line(f"Pull request ({request['state']}): {request['url']}"))
     sections = {
         "Needs you": [
             *map(_pause, data["pauses"]),

@@ -35,6 +35,11 @@ _ENDINGS = {
     "budget": ("has spent its budget", "Run it again with a larger one."),
     "outage": ("gave up after an outage of a day", f"See the cause with: inbox status. {_AGAIN}"),
     "broken": ("was stopped, since its agent fails on every task", f"Mend that. {_AGAIN}"),
+    "closed": ("has had its pull request closed", f"Reopen that on the forge. {_AGAIN}"),
+    "unmended": (
+        "could not mend its pull request",
+        f"Push a fix to its branch, run the CI again, or raise --max-rounds if those are spent. {_AGAIN}",
+    ),
     "stopped": ("was stopped", _AGAIN),
 }
 

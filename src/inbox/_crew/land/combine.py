@@ -10,6 +10,7 @@ from inbox._api.records import Candidate, Taken
 from inbox._crew.land.intake import Change, cannot_land, named
 from inbox._crew.land.shared import Return, Shared, Trouble
 from inbox._crew.land.targets import Target
+from inbox._gate.merges import unconflicted
 from inbox._git import trailers
 from inbox._git.command import GitFailed, git, printable, try_git
 from inbox._git.merge import apply
@@ -21,7 +22,10 @@ _MOST_FILES = 1000
 
 @dataclass(frozen=True)
 class Link:
-    """A change as a commit on `parent`. They are one commit if the parent has the change already."""
+    """A change as a commit on `parent`. They are one commit if the parent has the change already.
+
+    For a merge, `parent` stands for both, so that only what the task itself did lies between the two.
+    """
 
     change: Change
     parent: str
@@ -117,9 +121,11 @@ class Combiner:
                 return merged
             if merged.tree != self.tree_of(parent):
                 message = self._message(change.candidate, change.commit)
-                commit = self._repository.commit_tree(merged.tree, [parent], message)
+                other = change.candidate.merges
+                commit = self._repository.commit_tree(merged.tree, [parent, *filter(None, [other])], message)
                 self._trees[commit] = merged.tree
-                return Link(change, parent, commit, merged.tree)
+                before = unconflicted(self._repository, parent, other) if other else parent
+                return Link(change, before, commit, merged.tree)
         return Link(change, parent, parent, self.tree_of(parent))
 
     def _message(self, candidate: Taken, gated: str) -> str:

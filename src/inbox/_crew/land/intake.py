@@ -60,6 +60,8 @@ class Intake:
         return Trouble([candidate], "stacked", summary)
 
     def _admit(self, candidate: Taken, tip: str) -> Change | Return | Trouble:
+        if candidate.merges and (remote := self._shared.site.remote):
+            remote.fetch({candidate.merges: self._branch})
         commit, *bases = commits_of(self._root, [candidate.commit, *candidate.bases])
         if commit != candidate.commit:
             return self._missing(candidate)
@@ -100,7 +102,7 @@ class Intake:
             commit, with_hooks = self._repository.scratch_commit(f"{commit}^{{tree}}", [base]), True
         verdict = shared.checker.examine(
             shared.site,
-            Offer(base, commit, candidate.subject, candidate.account, candidate.own_check),
+            Offer(base, commit, candidate.subject, candidate.account, candidate.own_check, candidate.merges),
             Subject(ids, candidate.run, self._branch),
             self._claim.supervisor(ids),
             with_hooks,

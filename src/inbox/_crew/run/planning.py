@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from inbox._api.session import Session
+from inbox._crew.forge.terms import for_request
 from inbox._crew.run.posts import own_settings
 from inbox._crew.settings import Settings
 from inbox._input import values
@@ -51,7 +52,7 @@ class RunPlan:
             _pool_name(self.run, "reviewers") if get("review_with") else None
         )
         has_preset = own_settings(settings, pool, {f"pool:{review_pool}"}, lambda news: None).worker.preset
-        keywords["terms"] = Terms(
+        terms = Terms(
             pool=pool,
             judge_pool=_pool_name(self.run, "judges") if has_preset else None,
             land=settings.branch,
@@ -61,6 +62,8 @@ class RunPlan:
             review_pool=review_pool,
             max_rounds=get("max_rounds"),
         )
+        known = session.delivering(self.run)
+        keywords["terms"] = for_request(terms, self.run, bool(get("pr")), known, settings.folder)
 
     def apply(self, dry_run: bool = False) -> PlanResult:
         result = self._plan.apply(self._session._plan, dry_run)

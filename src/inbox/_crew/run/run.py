@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
@@ -18,6 +18,8 @@ from inbox._api.session import Session
 from inbox._crew.check import Interrupted
 from inbox._crew.events import Label, News, Tone, Wait
 from inbox._crew.finisher import Finisher, Step, next_step
+from inbox._crew.forge.terms import require_one_way
+from inbox._crew.forge.tokens import take_tokens
 from inbox._crew.land.lander import Lander
 from inbox._crew.lease import Lease
 from inbox._crew.notify.destinations import Destination
@@ -36,6 +38,9 @@ from inbox._git.files import checkout_root
 from inbox._input.config import Config
 from inbox._results import PlanResult
 from inbox._wording import option
+
+if TYPE_CHECKING:
+    from inbox._crew.forge.request import PullRequest
 
 # A runner's own state wakes nobody, so it is looked at this often.
 _LOOK_SECONDS = 1.0
@@ -66,6 +71,9 @@ class Run(Service):
         self._plan = RunPlan(self._session, flags, given)
         self.name, self.preview = self._plan.run, self._plan.apply(dry_run=True)
         terms, routes = vars(self.preview).pop("terms"), vars(self.preview).pop("routes")
+        require_one_way(terms, routes)
+        # Before any agent, check or hook can inherit them.
+        self._terms, self._tokens = terms, take_tokens() if terms.base else {}
         self.settings = replace(
             given,
             worktree=given.worktree or checkout_root(given.folder) is not None,
@@ -84,6 +92,7 @@ class Run(Service):
         self._runners: list[Runner] = []
         self._landers: list[Lander] = []
         self._finishers: list[Finisher] = []
+        self._request: PullRequest | None = None
         self._keys: dict[str, str | None] = {}
         self.destinations: Sequence[Destination] = ()
         # The command line that carries on, for `status` to show.
@@ -110,6 +119,9 @@ class Run(Service):
         session, settings = self._session, self.settings
         preflight.require_rights(session)
         site = Site(settings, session.db, self.tell) if settings.worktree or self.posts.branches else None
+        if site and self._terms.base and not self._prepare_request(site, stack):
+            self.reason, self.is_applied = "done", True
+            return self._mark_ended()
         made = self._gather(site, stack)
         for runner in self._runners:
             runner.try_out(self.stopping.is_set)
@@ -117,7 +129,7 @@ class Run(Service):
         # Before the check of the base, during which the leases would lapse.
         asking = session.take_over(made)
         if not self._is_set_up(site):
-            return
+            return None
         if self.destinations:
             notifier = Notifier(session, self.destinations, self.tell, run=self.name)
             notifier.start()
@@ -134,7 +146,15 @@ class Run(Service):
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        self._watch(cursor, made, asking)
+        return self._watch(cursor, made, asking)
+
+    def _prepare_request(self, site: Site, stack: ExitStack) -> bool:
+        """Returns whether there is anything left to do."""
+        from inbox._crew.forge.request import open_request
+
+        request = open_request(self, self._session, site, self.name, self._terms, self._tokens)
+        self._request = stack.enter_context(request)
+        return self._request.prepare(self.preview)
 
     def _gather(self, site: Site | None, stack: ExitStack) -> list[str]:
         """Make the crew, and return the names that were made up for it.
@@ -213,7 +233,10 @@ class Run(Service):
             gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
             step: Step = ending(progress, was_working or self._is_working(), spent, gone)
             if isinstance(step, str) and not progress.live:
-                step = next_step(self._finishers, progress, step)
+                # Only what has passed the others is offered for merging.
+                step = next_step([*self._finishers, *filter(None, [self._request])], progress, step)
+            elif self._request and not step:
+                step = self._request.meanwhile()
             self._screen.show(self.name, progress, [*found, step] if isinstance(step, Wait) else found)
             if isinstance(step, str):
                 self.reason = step

@@ -79,7 +79,8 @@ class LastingPlace(_InClone):
 
     def open(self, stack: ExitStack) -> None:
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
-        start = Start(thread.land, given.dependencies, given.resume, given.base, beneath=given.beneath)
+        merged = {**given.dependencies, **({"base": given.merges} if given.merges else {})}
+        start = Start(thread.land, merged, given.resume, given.base, beneath=given.beneath)
         stop = self._base.service.stopping
         self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
         self.base_commit = clone.base
@@ -98,7 +99,8 @@ class LastingPlace(_InClone):
             return None  # the next attempt finds the work on its branch
         if work.problems:
             raise TurnedDown(Outcome.REFUSED, line(work.problems[0], 1000), "\n\n".join(work.problems))
-        offer = Offer(work.base, work.commit, thread.subject, account, self._assignment.check)
+        given = self._assignment
+        offer = Offer(work.base, work.commit, thread.subject, account, given.check, given.merges)
         verdict = base.checker.examine(site, offer, self._about, self._execute)
         if not isinstance(verdict, Passed):
             raise TurnedDown(Outcome.REFUSED, verdict.summary, verdict.body)

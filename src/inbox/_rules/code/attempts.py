@@ -46,6 +46,8 @@ class Assignment(AgentSession):
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
     beneath: list[str]
+    # A commit that the work has to merge.
+    merges: str | None
     # The commit that the thread last handed in, and the base of its work.
     resume: str | None
     base: str | None
@@ -71,6 +73,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         run_check=run["check_command"] if run else None,
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
+        merges=task["merges"],
         resume=resume,
         base=thread.base_commit,
     )

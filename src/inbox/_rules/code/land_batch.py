@@ -29,6 +29,8 @@ class Taken(Candidate):
     is_revert: bool
     # The landed commit that it undoes.
     reverts: str | None
+    # Its second parent, if it is a merge.
+    merges: str | None
     # The preset that did the work, or else the author.
     agent: str
     reviewers: list[str]
@@ -81,6 +83,7 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         own_check=task["check_command"],
         is_revert=is_revert,
         reverts=undone["landed_commit"] if undone else None,
+        merges=task["merges"],
         agent=(attempt and attempt["preset"]) or thread.author or "",
         reviewers=steps.approvers(view, thread),
         findings=findings.standing(view, [thread.thread_id]),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 PLANNED, RUNNING = "planned", "running"
 # Why `inbox run` ended.
-ENDINGS = ("done", "stuck", "budget", "outage", "broken", "stopped")
+ENDINGS = ("done", "stuck", "closed", "unmended", "budget", "outage", "broken", "stopped")
 # For each term that a restart may change, what a person calls it.
 _TERMS = {
     "land_branch": "the branch",
@@ -42,6 +42,7 @@ def _columns(terms: Terms) -> Row:
         "pool": values.name(terms.pool, "pool"),
         "judge_pool": values.optional_name(terms.judge_pool, "pool"),
         "land_branch": terms.land and values.branch(terms.land, "land"),
+        "request_base": terms.base and values.branch(terms.base, "land"),
         "push": terms.push and values.label(terms.push, "push"),
         "check_command": terms.check and values.text(terms.check, "check", 1 << 16),
         "review_queue": queue_name(reviewer, pool) if reviewer or pool else reviewer,
@@ -54,6 +55,7 @@ def terms_of(run: Row) -> Terms:
     return Terms(
         **{name: run[name] for name in ("pool", "judge_pool", "push", "max_rounds")},
         land=run["land_branch"],
+        base=run["request_base"],
         check=run["check_command"],
         reviewer=reviewer,
         review_pool=pool,
@@ -77,6 +79,8 @@ def register(
         keeps = before["state"] != "done"
         for term, value in _columns(terms).items():
             new[term] = before[term] if value is None and keeps and term in _TERMS else value or None
+        if new["land_branch"] != before["land_branch"]:
+            new |= dict.fromkeys(("request_number", "request_url", "request_state"))
         new |= {"leader": change.agent, "state": "stopped" if before["state"] == PLANNED else before["state"]}
         if before["state"] not in (PLANNED, "done"):
             _tell_changes(change, before, new)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from inbox._core import pauses, transitions
 from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
+from inbox._core.tasks import run_of
 from inbox._core.view import marks
 from inbox._input import duration, values
 from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
-from inbox._results import Ending, ReportResult
+from inbox._results import Ending, PullRequest, ReportResult
 from inbox._rules.code.usage import total
 from inbox._rules.views.attention import Attending
 
@@ -48,7 +49,7 @@ def report(
             [item for item in group if item.reason != "failed"]
             for group in Attending(view, run, limit + 1).groups()
         ]
-        return ReportResult(
+        result = ReportResult(
             run_id=run,
             since=None if span is None else timestamp(start),
             counts=counts,
@@ -60,6 +61,9 @@ def report(
             pauses=pauses.active(view),
             more=max(counts["done"], counts["failed"], *map(len, groups)) > limit,
         )
+        if (own := run_of(view, run)) and own["request_number"]:
+            result.pull_request = PullRequest(**{x: own[f"request_{x}"] for x in ("number", "url", "state")})
+        return result
 
     return context.read(look)
 

@@ -67,6 +67,12 @@ CREATE TABLE runs (
     max_rounds INTEGER,
     -- Reviews a change to the tests, for a task that has no reviewer.
     judge_pool TEXT,
+    -- With a base, land_branch is the run's own, and a pull request leads from there to the base.
+    request_base TEXT,
+    request_number INTEGER,
+    request_url TEXT,
+    -- open, merged or closed, when the run last looked.
+    request_state TEXT,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL
 );
@@ -85,6 +91,8 @@ CREATE TABLE tasks (
     context TEXT,
     -- Its own check, beside the run's.
     check_command TEXT,
+    -- A commit that it merges, and lands with as a second parent.
+    merges TEXT,
     -- How many tasks the longest chain behind it has.
     chain INTEGER NOT NULL,
     -- Which of the run's terms it overrides, with commas between them.

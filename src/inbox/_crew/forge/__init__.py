@@ -1,0 +1,1 @@
+"""`inbox run --pr`: one pull request for a run, on GitHub, Gitea or Forgejo."""

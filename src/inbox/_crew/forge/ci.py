@@ -1,0 +1,22 @@
+"""What a commit's CI jobs come to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from inbox._crew.forge.forges import Job, Light
+
+# How long CI has to show itself, and how long a red job waits for the others, so that one task has them all.
+GRACE_SECONDS = 40.0
+# A quick job may be over before a slow one is listed.
+SETTLING_SECONDS = 10.0
+
+
+def light_of(jobs: Sequence[Job], still_seconds: float, is_expected: bool) -> Light:
+    """The jobs have been as they are for `still_seconds`. CI `is_expected` once the request has had some."""
+    lights = {each.light for each in jobs}
+    if not jobs:
+        return Light.PENDING if is_expected or still_seconds < GRACE_SECONDS else Light.GREEN
+    if Light.RED in lights:
+        return Light.PENDING if Light.PENDING in lights and still_seconds < GRACE_SECONDS else Light.RED
+    return Light.PENDING if Light.PENDING in lights or still_seconds < SETTLING_SECONDS else Light.GREEN

@@ -1,0 +1,58 @@
+"""The tasks that mend a pull request: one for each cause, and no more of a kind than the run has rounds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from inbox._api.records import FIX_PREFIX, Delivering
+from inbox._api.session import Session
+from inbox._crew.events import Label, News, Tone
+from inbox._crew.service import Service
+from inbox._errors import InvalidState
+from inbox._model import CLOSED
+
+_TROUBLES = {
+    "conflict": "the pull request conflicts with its base",
+    "review": "a collaborator asks for changes",
+    "ci": "the pull request's CI is red",
+}
+
+
+class Fixes:
+    """A task's key follows from its cause, so that it is made once however often the run is killed."""
+
+    def __init__(self, service: Service, session: Session, run: str, known: Delivering, number: int) -> None:
+        self._service, self._session, self._run, self._known = service, session, run, known
+        self._prefix = f"{FIX_PREFIX}{number}-"
+
+    def is_new(self, kind: str, cause: object) -> bool:
+        return f"{self._prefix}{kind}-{cause}" not in self._known.fixes
+
+    def is_done(self, kind: str, cause: object) -> bool:
+        return self._known.fixes.get(f"{self._prefix}{kind}-{cause}") == "done"
+
+    def count(self, kind: str) -> int:
+        return sum(each.startswith(f"{self._prefix}{kind}-") for each in self._known.fixes)
+
+    def open(
+        self, kind: str, cause: object, describe: Callable[[], tuple[str, str]], merges: str | None = None
+    ) -> str | None:
+        """Returns why the run ends instead. `describe` gives the subject and the body."""
+        key, trouble, tell = f"{self._prefix}{kind}-{cause}", _TROUBLES[kind], self._service.tell
+        if not self.is_new(kind, cause):
+            tell(News(f"{trouble}, and the task {key} has not changed that", Tone.BAD))
+            return "unmended"
+        if self.count(kind) >= self._known.max_rounds:
+            tell(News(f"{trouble}, and the rounds for that are spent ({self._known.max_rounds})", Tone.BAD))
+            return "unmended"
+        send = partial(self._session.open_fix, self._run, key, *describe(), merges)
+        tell(News(trouble, Tone.WARNING, Label(self._service.until_stopped(send), key)))
+        return None
+
+    def cancel(self) -> None:
+        for key in (key for key, status in self._known.fixes.items() if status not in CLOSED):
+            cancel = partial(self._session.cancel, f"{self._run}/{key}", reason="The request was merged")
+            with suppress(InvalidState):  # it has ended meanwhile, or is landing
+                self._service.until_stopped(cancel)

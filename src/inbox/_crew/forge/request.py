@@ -1,0 +1,232 @@
+"""Keeps a run's one pull request up to date, and turns what the forge says of it into tasks."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import partial
+
+from inbox._api.records import Delivering, Progress
+from inbox._api.session import Session
+from inbox._crew.events import News, Tone, Wait
+from inbox._crew.finisher import Step
+from inbox._crew.forge import ci, words
+from inbox._crew.forge.finding import open_forge
+from inbox._crew.forge.fixes import Fixes
+from inbox._crew.forge.forges import Forge, Job, Light, Request, State, foremost
+from inbox._crew.forge.web import Away
+from inbox._crew.service import Service
+from inbox._crew.site import Site
+from inbox._errors import NotFound, WorkFailed, quoted, without_passwords
+from inbox._gate.merges import unconflicted
+from inbox._git.command import GitFailed, git, is_ancestor
+from inbox._results import PlanResult, Terms
+from inbox._text.safe import line
+
+# It looks often just after a change, and less often the longer nothing happens.
+_FIRST_PAUSE_SECONDS, _LAST_PAUSE_SECONDS = 2.0, 60.0
+_OUTAGE_SECONDS = 24 * 3600
+_MOST_TASKS = 1000
+
+
+@contextmanager
+def open_request(
+    service: Service, session: Session, site: Site, run: str, terms: Terms, tokens: Mapping[str, str]
+) -> Iterator[PullRequest]:
+    assert site.remote
+    forge = open_forge(git(site.repository.root, "remote", "get-url", "--", site.remote.name), tokens)
+    with closing(forge.web):
+        yield PullRequest(service, session, site, forge, run, terms)
+
+
+class PullRequest:
+    """All that it knows between two looks is on the forge or in the inbox, so a kill loses nothing."""
+
+    def __init__(
+        self, service: Service, session: Session, site: Site, forge: Forge, run: str, terms: Terms
+    ) -> None:
+        assert site.remote and terms.land and terms.base
+        self._service, self._session, self._forge, self._run = service, session, forge, run
+        self._call, self._tell = service.until_stopped, service.tell
+        self._repository, self._remote = site.repository, site.remote
+        self._branch, self._base = terms.land, terms.base
+        self._request: Request | None = None
+        self._wait: Wait | None = None
+        self._jobs: tuple[str, list[Job]] = ("", [])
+        self._has_ci = False
+        self._looked_at = self._due_at = self._changed_at = time.monotonic()
+        self._away_since: float | None = None
+
+    def prepare(self, preview: PlanResult) -> bool:
+        """Make the run's branch. Returns False if the request was merged, and nothing is left to do."""
+        # Unlike a list of requests, this tells a missing repository from one that has none.
+        self._forge.web.get("")
+        request = self._find()
+        if request and request.state is State.CLOSED:
+            hint = "Reopen it there and run this again, or start afresh with --run NAME."
+            raise WorkFailed(f"the pull request {line(request.url)} was closed", hint)
+        if request and request.state is State.MERGED:
+            self._fixes(request).cancel()
+            has_work = any(each.status != "done" for each in preview.threads)
+            if not (has_work or self._has_news(self._remote.tip(self._branch))):
+                return False
+        self._make_branch()
+        return True
+
+    def meanwhile(self) -> str | None:
+        """While tasks are live, it only looks whether somebody has merged or closed the request."""
+        self._wait, self._due_at = None, 0
+        is_open = self._request and self._request.state is State.OPEN
+        if not is_open or time.monotonic() < self._looked_at + _LAST_PAUSE_SECONDS / 2:
+            return None
+        self._looked_at = time.monotonic()
+        try:
+            request = self._find()
+            if request and request.state is State.MERGED:
+                self._fixes(request).cancel()
+                if self._call(partial(self._session.run_progress, self._run)).live:
+                    self._make_branch()
+        except (Away, GitFailed):
+            return None
+        return "closed" if request and request.state is State.CLOSED else None
+
+    def finish(self, progress: Progress, reason: str) -> Step:
+        if (now := time.monotonic()) < self._due_at:
+            return self._wait
+        least = 0.0
+        try:
+            step, self._away_since = self._look(progress, reason), None
+            since = self._changed_at
+        except (Away, GitFailed) as error:
+            since = self._away_since = self._away_since or now
+            if now > since + _OUTAGE_SECONDS:
+                return "outage"
+            least = error.seconds if isinstance(error, Away) else 0
+            step = Wait("forge", f"the forge: {line(without_passwords(error.message), 300)}")
+        self._wait, self._looked_at = step if isinstance(step, Wait) else None, time.monotonic()
+        pause = min(max(_FIRST_PAUSE_SECONDS, (now - since) / 4), _LAST_PAUSE_SECONDS)
+        self._due_at = self._looked_at + max(pause, least) if self._wait else 0
+        return step
+
+    def _look(self, progress: Progress, reason: str) -> Step:
+        request, tip, known = self._find(), self._remote.tip(self._branch), self._known()
+        if request and request.state is State.CLOSED:
+            return "closed"
+        is_open = bool(request and request.state is State.OPEN)
+        has_news = is_open or self._has_news(tip)
+        # A fix that was called off leaves no task of the plan undone. Nor does any, once it is merged.
+        spared = ("cancelled",) if has_news else ("cancelled", "failed")
+        undone = sum(progress.counts.values()) - progress.counts["done"]
+        if reason == "stuck" and undone == sum(each in spared for each in known.fixes.values()):
+            reason = "done"
+        if not (has_news and tip):
+            if not request:
+                self._tell(News(f"there is nothing to add to {self._base}, so no pull request is opened"))
+            return reason
+        request = self._publish(request if is_open else None, known)
+        return self._mend(request, tip) if reason == "done" else reason
+
+    def _mend(self, request: Request, tip: str) -> Step:
+        """A conflict comes first, since a forge runs no CI on it, and other fixes would only add to it."""
+        fixes, base = self._fixes(request), self._base_tip()
+        if not self._repository.merge(tip, base).is_clean:
+            if fixes.is_done("conflict", base[:12]) and self._merge_unchanged(tip, base):
+                return None
+            describe = partial(words.about_conflict, self._base, base)
+            return fixes.open("conflict", base[:12], describe, merges=base)
+        is_new = partial(fixes.is_new, "review")
+        for review in self._forge.requests_for_changes(request.number, is_new)[:1]:
+            comments = self._forge.comments(request.number, review)
+            return fixes.open("review", review.id, partial(words.about_review, review, comments))
+        jobs = self._forge.jobs(tip)
+        if (tip, jobs) != self._jobs:
+            self._jobs, self._changed_at = (tip, jobs), time.monotonic()
+        self._has_ci = self._has_ci or bool(jobs or fixes.count("ci"))
+        match ci.light_of(jobs, time.monotonic() - self._changed_at, self._has_ci):
+            case Light.GREEN:
+                self._tell(News("its CI is green" if jobs else "it has no CI", Tone.GOOD))
+                return "done"
+            case Light.RED:
+                red = [each for each in jobs if each.light is Light.RED]
+
+                def about() -> tuple[str, str]:
+                    return words.about_ci(red, [self._forge.log(x, tip) for x in red[: words.MOST_LOGS]], tip)
+
+                # Gitea numbers the statuses of each commit from one.
+                return fixes.open("ci", f"{tip[:8]}-{max(each.id for each in red)}", about)
+        return Wait(f"ci {tip}", f"the CI of {line(request.url)} at {tip[:12]}")
+
+    def _merge_unchanged(self, tip: str, base: str) -> bool:
+        """A task that settles every conflict in the branch's favour has nothing to land but the merge."""
+        repository, tree = self._repository, f"{tip}^{{tree}}"
+        if git(repository.root, "diff-tree", tip, unconflicted(repository, tip, base)):
+            return False
+        merge = repository.commit_tree(tree, [tip, base], f"Merge {self._base}\n")
+        if (outcome := self._remote.update({f"refs/heads/{self._branch}": (tip, merge)})).code:
+            raise outcome.failure()
+        return True
+
+    def _known(self) -> Delivering:
+        return self._call(partial(self._session.delivering, self._run))
+
+    def _fixes(self, request: Request) -> Fixes:
+        return Fixes(self._service, self._session, self._run, self._known(), request.number)
+
+    def _find(self) -> Request | None:
+        number = self._known().number
+        request = self._forge.read(number) if number else None
+        if not request or request.state is not State.OPEN:
+            # A kill may have come between opening one and recording it.
+            request = foremost([request, self._forge.find(self._branch, self._base)])
+        return request and self._record(request)
+
+    def _record(self, request: Request) -> Request:
+        before, known, self._request = self._request, self._known(), request
+        if not before or (before.number, before.state) != (request.number, request.state):
+            self._tell(News(f"the pull request is {request.state}: {request.url}"))
+        if (known.number, known.state) != (request.number, request.state):
+            facts = request.number, request.url, request.state.value
+            self._call(partial(self._session.record_request, self._run, *facts))
+        return request
+
+    def _publish(self, request: Request | None, known: Delivering) -> Request:
+        try:
+            report = self._call(partial(self._session.report, run=self._run, limit=_MOST_TASKS)).to_dict()
+        except NotFound:
+            # The tasks are on the branch, and were done with another inbox, which described them.
+            if request:
+                return request
+            report = {"counts": {}, "done": [], "failed": []}
+        body = words.with_description(request.body if request else "", words.description(known.goal, report))
+        if not request:
+            title = words.title(self._run, known.goal, [each["thread"]["subject"] for each in report["done"]])
+            return self._record(self._forge.open(self._branch, self._base, title, body))
+        if body != request.body.replace("\r\n", "\n").strip():
+            self._forge.describe(request.number, body)
+        return request
+
+    def _base_tip(self) -> str:
+        if tip := self._remote.tip(self._base):
+            return tip
+        hint = "Name a branch that is there with --land, or push this one."
+        raise NotFound(f"{self._remote.name} has no branch {quoted(self._base)}", hint)
+
+    def _has_news(self, tip: str | None) -> bool:
+        """Whether the branch has anything that has not been merged."""
+        if not tip or is_ancestor(self._repository.root, tip, self._base_tip()):
+            return False
+        if not (self._request and self._request.state is State.MERGED):
+            return True
+        # After a squash its commits are no part of the base, but the forge remembers what it merged.
+        return tip not in self._remote.refs(f"refs/pull/{self._request.number}/head").values()
+
+    def _make_branch(self) -> None:
+        """A branch that has nothing of its own starts again from the base as that now is."""
+        tip, base = self._remote.tip(self._branch), self._base_tip()
+        if tip == base or self._has_news(tip):
+            return
+        outcome = self._remote.update({f"refs/heads/{self._branch}": (tip or "", base)}, "--no-verify")
+        if outcome.code and self._remote.tip(self._branch) in (tip, None):
+            hint = "Git needs a login of its own that may push there. It is not given the forge's token."
+            raise GitFailed(f"{self._remote.name} refuses the branch {self._branch}: {outcome.said}", hint)
