@@ -253,6 +253,8 @@ class Moves:
 
     def wait(self):
         options = {"run": self.dice.choice(_RUNS)} if self._flag() else {"thread": self._tasks()}
+        if self._flag():
+            options = {"thread": [self._one_of(lambda task: task.is_lost)]}
         return self._leader(), {"timeout_seconds": 0, **options}
 
     def status(self):
