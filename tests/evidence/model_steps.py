@@ -20,7 +20,8 @@ class Steps(Writes):
     def _finish(self, task):
         self._close(task, "done")
         task.assignee, task.pool, task.is_landing = task.author, task.workers[1], False
-        account, task.accounts = " Later: ".join(dict.fromkeys(task.accounts)), ()
+        first, *later = dict.fromkeys(task.accounts)
+        account, task.accounts = first + "".join(f" (Later: {each})" for each in later), ()
         return self._post(task, "result", task.author, task.creator, account)
 
     def _send_back(self, agent, task, summary, files=()):

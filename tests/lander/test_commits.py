@@ -58,7 +58,7 @@ def test_after_a_rework_the_first_account_stays(any_shop):
     shop.land()
     shop.hand_in("good", thread=thread, account="Resolved")
     shop.land()
-    account = "Built encode, but not decode Later: Resolved"
+    account = "Built encode, but not decode (Later: Resolved)"
     assert shop.last_message(thread).summary == account and account in git(shop.root, "log", "-1")
 
 

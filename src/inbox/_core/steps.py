@@ -132,8 +132,8 @@ def account(view: View, thread: ThreadRow) -> Content:
     if len(rounds) > 1:
         is_printed = all(each.is_printed for each in rounds if each.body)
         bodies = dict.fromkeys(_as_prose(each) if not is_printed else each.body for each in rounds)
-        summaries = dict.fromkeys(each.summary for each in rounds)
-        content.summary = clipped(" Later: ".join(summaries), MAX_SUMMARY_BYTES)
+        first, *later = dict.fromkeys(each.summary for each in rounds)
+        content.summary = clipped(first + "".join(f" (Later: {each})" for each in later), MAX_SUMMARY_BYTES)
         content.body = clipped("\n\nLater:\n\n".join(filter(None, bodies)), MAX_BODY_BYTES)
         content.is_printed = is_printed and bool(content.body)
         content.payload = next((each.payload for each in reversed(rounds) if each.payload != "{}"), "{}")
