@@ -19,6 +19,7 @@ class Sandbox:
     """This one confines nothing. Each back end is a subclass."""
 
     name = "none"
+    confines = False
     # What it leaves open, as a sentence for the start of a run. Empty if it enforces the whole policy.
     gaps = "Agents and checks get all your variables, and can read and change whatever you can."
     # Whether it shows a clone at the path of the user's checkout, and can carry out a `Mount`.

@@ -31,6 +31,7 @@ _SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", "
 
 
 class Confining(Sandbox):
+    confines = True
     gaps = ""
 
     def remedy(self) -> str:
