@@ -5,7 +5,7 @@ import pytest
 
 from inbox import Inbox
 
-from .more_rigs import GeminiCli, OpenCode
+from .more_rigs import RIGS, GeminiCli, OpenCode
 from .project import Project
 from .rigs import ClaudeCode, Codex, Rig
 
@@ -44,6 +44,6 @@ def other_rig(request: pytest.FixtureRequest, project: Project) -> Rig:
     return request.param(project)
 
 
-@pytest.fixture(params=[ClaudeCode, Codex, GeminiCli, OpenCode], ids=lambda rig: rig.name)
+@pytest.fixture(params=RIGS.values(), ids=list(RIGS))
 def any_rig(request: pytest.FixtureRequest, project: Project) -> Rig:
     return request.param(project)

@@ -6,7 +6,7 @@ import time
 from typing import Any
 from uuid import uuid4
 
-from .scripts import Mcp, Player, Say, Seen, Shell, Step, UsageLimit
+from .scripts import Mcp, Player, Refuse, Say, Seen, Shell, Step, Tool, UsageLimit
 
 Json = dict[str, Any]
 
@@ -14,11 +14,36 @@ Json = dict[str, Any]
 INPUT, CACHED, OUTPUT, REASONING = 100, 40, 10, 3
 
 
-class TooManyRequestsError(Exception):
-    """Answers the request with HTTP 429."""
+# Each provider's status, kind of error and words.
+ANTHROPIC_ERRORS = {
+    "login": (401, "authentication_error", "OAuth token has expired."),
+    "overloaded": (529, "overloaded_error", "Overloaded"),
+    "cap": (400, "invalid_request_error", "You have reached your specified API usage limits."),
+    "too_long": (400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
+}
+OPENAI_ERRORS = {
+    "login": (401, "invalid_api_key", "Incorrect API key provided."),
+    "overloaded": (503, "server_is_overloaded", "The server is overloaded."),
+    "cap": (400, "billing_hard_limit_reached", "Billing hard limit has been reached."),
+    "too_long": (400, "context_length_exceeded", "Your input exceeds the context window of this model."),
+}
+GOOGLE_ERRORS = {
+    "login": (400, "INVALID_ARGUMENT", "API key expired. Please renew the API key."),
+    "overloaded": (503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
+    "cap": (429, "RESOURCE_EXHAUSTED", "Your project has exceeded its monthly spending cap."),
+    "too_long": (
+        400,
+        "INVALID_ARGUMENT",
+        "The input token count exceeds the maximum number of tokens allowed.",
+    ),
+}
 
-    def __init__(self, body: Json, headers: dict[str, object] | None = None) -> None:
-        self.body, self.headers = body, headers or {}
+
+class ProviderError(Exception):
+    """Answers the request with an HTTP error."""
+
+    def __init__(self, body: Json, headers: dict[str, object] | None = None, status: int = 429) -> None:
+        self.body, self.headers, self.status = body, headers or {}, status
 
 
 def _text(content: Any) -> str:
@@ -76,7 +101,10 @@ class Responses:
                 return {"type": "message", "role": "assistant", "content": content}
             case UsageLimit(resets_at):
                 error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets_at}
-                raise TooManyRequestsError({"error": error})
+                raise ProviderError({"error": error})
+            case Refuse(why):
+                status, code, message = OPENAI_ERRORS[why]
+                raise ProviderError({"error": {"code": code, "message": message}}, status=status)
         raise TypeError(f"not a step: {step!r}")
 
     @staticmethod
@@ -186,7 +214,13 @@ class Messages:
                     "anthropic-ratelimit-unified-reset": resets_at,
                     "anthropic-ratelimit-unified-representative-claim": "five_hour",
                 }
-                raise TooManyRequestsError({"type": "error", "error": error}, headers)
+                raise ProviderError({"type": "error", "error": error}, headers)
+            case Refuse(why):
+                status, kind, message = ANTHROPIC_ERRORS[why]
+                error = {"type": "error", "error": {"type": kind, "message": message}}
+                raise ProviderError(error, {"retry-after-ms": 1}, status)
+            case Tool(name, arguments):
+                block, delta = self._tool_use(name, arguments)
             case _:
                 raise TypeError(f"not a step: {step!r}")
         usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
@@ -238,7 +272,12 @@ class GenerateContent:
                     {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}
                 ]
                 error = {"code": 429, "message": "You exceeded your quota.", "status": "RESOURCE_EXHAUSTED"}
-                raise TooManyRequestsError({"error": error | {"details": details}})
+                raise ProviderError({"error": error | {"details": details}})
+            case Refuse(why):
+                status, kind, message = GOOGLE_ERRORS[why]
+                raise ProviderError(
+                    {"error": {"code": status, "message": message, "status": kind}}, status=status
+                )
         usage = {
             "promptTokenCount": INPUT,
             "cachedContentTokenCount": CACHED,

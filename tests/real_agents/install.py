@@ -17,7 +17,7 @@ def cache_dir() -> Path:
     if override := os.environ.get("INBOX_HARNESS_CACHE"):
         return Path(override).resolve()
     cache = Path(tempfile.gettempdir()) / f"inbox-harnesses-{os.getuid()}"
-    cache.mkdir(mode=0o700, exist_ok=True)
+    cache.mkdir(mode=0o755, exist_ok=True)
     # Programs are run from here, and anyone can create a folder of this name first.
     if cache.lstat().st_uid != os.getuid():
         raise RuntimeError(f"{cache} belongs to another user; set INBOX_HARNESS_CACHE")
@@ -27,8 +27,10 @@ def cache_dir() -> Path:
 def install(package: str, program: str) -> Path:
     """Return the path of `program`, installing `package` first if it is not in the cache."""
     prefix = cache_dir() / package.rpartition("/")[2].replace("@", "-")
+    complete, path = prefix / "complete", prefix / "node_modules" / ".bin" / program
+    if complete.exists():  # another user may run it
+        return path
     prefix.mkdir(parents=True, exist_ok=True)
-    complete = prefix / "complete"
     with (prefix / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # parallel test workers share the cache
         if not complete.exists():
@@ -39,4 +41,4 @@ def install(package: str, program: str) -> Path:
             command = ["npm", "install", "--prefix", str(prefix), "--no-audit", "--no-fund", package]
             subprocess.run(command, check=True, timeout=600)
             complete.touch()
-    return prefix / "node_modules" / ".bin" / program
+    return path

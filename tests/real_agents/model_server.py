@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from .dialects import Dialect, TooManyRequestsError
+from .dialects import Dialect, ProviderError
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -40,9 +40,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         try:
             events = self.server.dialect.respond(json.loads(request))
-        except TooManyRequestsError as refusal:
+        except ProviderError as refusal:
             headers = {"Content-Type": "application/json", **refusal.headers}
-            self._answer(HTTPStatus.TOO_MANY_REQUESTS, headers, json.dumps(refusal.body))
+            self._answer(refusal.status, headers, json.dumps(refusal.body))
             return
         except BaseException as error:  # pytest.fail() raises no ordinary Exception
             self.server.failure = self.server.failure or error
@@ -54,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self._answer(HTTPStatus.OK, {"Content-Type": "text/event-stream"}, stream)
 
-    def _answer(self, status: HTTPStatus, headers: dict[str, object], text: str) -> None:
+    def _answer(self, status: int, headers: dict[str, object], text: str) -> None:
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(text.encode())}.items():
             self.send_header(name, str(value))

@@ -1,11 +1,11 @@
-"""Gemini CLI and OpenCode, without a sandbox."""
+"""Gemini CLI and OpenCode, which have no sandbox of their own."""
 
 import json
 
 from . import install
 from .dialects import GenerateContent, OpenCodeMessages
 from .project import Project
-from .rigs import DUMMY_KEY, Rig
+from .rigs import DUMMY_KEY, ClaudeCode, Codex, Rig
 
 # Dollars for a million tokens, from which OpenCode works out the cost.
 MODEL = {"cost": {"input": 10, "output": 100, "cache_read": 1}}
@@ -22,7 +22,7 @@ class GeminiCli(Rig):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
             "tools": {"useRipgrep": False},
             "model": {"name": GenerateContent.model},
         }
@@ -35,6 +35,8 @@ class GeminiCli(Rig):
             "GOOGLE_GEMINI_BASE_URL": url,
             "GEMINI_API_KEY": DUMMY_KEY,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "HTTPS_PROXY": url,  # refuses, so that nothing leaves the machine
+            "NO_PROXY": "127.0.0.1",
         }
 
 
@@ -60,10 +62,15 @@ class OpenCode(Rig):
         return [self.program, "run", prompt], {
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
             **{f"OPENCODE_DISABLE_{switch}": "1" for switch in switches},
-            # At its start it tries to install the types for plugins, which ours does not need.
+            # At its start it tries to install the types for plugins, which ours do not need.
             "npm_config_offline": "true",
             "npm_config_registry": url,
+            "HTTPS_PROXY": url,  # refuses, so that nothing leaves the machine
+            "NO_PROXY": "127.0.0.1",
         }
 
     def _terminal_command(self, prompt: str) -> list[str]:
         return [self.program, "--prompt", prompt]
+
+
+RIGS = {each.name: each for each in (ClaudeCode, Codex, GeminiCli, OpenCode)}

@@ -248,7 +248,7 @@ class Codex(Rig):
         self.config.write_text(self.config.read_text().replace(f'"{self._url}/', f'"{url}/'))
         self._url = url
         command = [self.program, "exec", "--json", "--sandbox", "workspace-write", "--", prompt]
-        return command, {"SCRIPTED_API_KEY": DUMMY_KEY}
+        return command, {"SCRIPTED_API_KEY": DUMMY_KEY, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
 
     def approve_hooks(self, cwd: Path | None = None) -> list[Json]:
         """Approve the hooks that Codex finds from `cwd` (default: the worktree), and return them.

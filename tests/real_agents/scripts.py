@@ -35,7 +35,22 @@ class UsageLimit:
     resets_at: int
 
 
-Step = Shell | Mcp | Say | UsageLimit
+@dataclass(frozen=True)
+class Refuse:
+    """Refuse the request as the provider does: `login`, `overloaded`, `cap` or `too_long`."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Call any other tool of the harness."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+Step = Shell | Mcp | Say | UsageLimit | Refuse | Tool
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from datetime import datetime
 import pytest
 
 from inbox import Inbox
-from inbox._crew.presets import AGENTS
 from support import PATIENCE, eventually
 from support.presets import COST
 
@@ -21,7 +20,7 @@ from .scripts import Mcp, Say, Shell, UsageLimit
 @contextmanager
 def runner(rig, env, *flags):
     """`inbox work` for as long as the block lasts. What it says is shown if the test fails."""
-    command = ["inbox", "work", "--with", rig.name, "--worktree", *flags]
+    command = ["inbox", "work", "--with", rig.name, *flags]
     with process_group(command, cwd=rig.project.main, env=env, stdin=subprocess.DEVNULL) as process:
         try:
             yield process
@@ -51,9 +50,10 @@ def test_it_edits_asks_is_resumed_meets_a_limit_and_reports_usage(any_rig, proje
         assert "To the world" in seen.text and "echo hello" in json.dumps(seen.body)
         seen = yield Say("Nothing more to do.")
         assert "The check failed" in seen.text and "## Task" not in seen.text
-        commit = " && git add -A && git commit -qm Greet" if AGENTS[name].can_commit else ""
-        seen = yield Shell(f"echo world >> greeting.txt{commit}")
-        assert not seen.exit_code, seen.output
+        seen = yield Shell(
+            "echo world >> greeting.txt && git add -A && git commit -qm Greet && echo $((6*7))"
+        )
+        assert "42" in seen.output
         yield Say("Greeted the world.")
 
     flags = ("--pool", "crew", "--until-idle", "--check", "grep world greeting.txt")
@@ -97,8 +97,7 @@ def test_its_work_is_reviewed_comes_back_with_a_conflict_and_lands(any_rig, proj
         back = yield from review((yield Say("Greeted.")))
         assert "greeting.txt" in back.text and "## Task" not in back.text
         assert "<<<<<<<" in (yield Shell("cat greeting.txt")).output
-        commit = " && git commit -qam Merge" if AGENTS[any_rig.name].can_commit else ""
-        seen = yield Shell(f"(echo hi; echo hello) > greeting.txt{commit}")
+        seen = yield Shell("(echo hi; echo hello) > greeting.txt")
         assert not seen.exit_code, seen.output
         yield from review((yield Say("Merged.")))
 
@@ -131,7 +130,7 @@ def test_its_shell_hooks_and_mcp_tools_act_under_the_runners_lease(any_rig, proj
         served = request.getfixturevalue("served")
         db, token = served.db, served.token("wren", "worker", pool=["crew"])
         remote = {"INBOX_DB": served.url, "INBOX_TOKEN": token}
-    any_rig.set_up("--mcp", *(["--db", served.url] if is_served else []))
+    any_rig.set_up("--mcp")
 
     with Inbox(db, agent="leader") as leader:
         thread = leader.send(pool="crew", summary="Greet").thread.thread_id
@@ -141,8 +140,7 @@ def test_its_shell_hooks_and_mcp_tools_act_under_the_runners_lease(any_rig, proj
             yield Shell("inbox update --status in_progress --summary 'From the shell'")
             leader.send(thread=thread, summary="Be brief")
             update = {"status": "in_progress", "summary": "From a tool"}
-            # A local server has the thread from the runner's variables.
-            seen = yield Mcp("inbox", "update", update | ({"thread": thread} if is_served else {}))
+            seen = yield Mcp("inbox", "update", update)
             assert "Be brief" in seen.text
             leader.send(thread=thread, summary="Be briefer")
             assert "Be briefer" in (yield Say("Hello.")).text

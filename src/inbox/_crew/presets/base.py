@@ -5,13 +5,18 @@ from __future__ import annotations
 import json
 import operator
 import re
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from inbox._clones.clone import Clone
+from inbox._crew.presets.home import Home
+from inbox._crew.presets.trouble import Cause, Trouble, cause_of
+from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 from inbox._model import Usage
 from inbox._text.safe import block, line
@@ -21,6 +26,7 @@ Event = dict[str, Any]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _STEP_BYTES = 400
 _OUTPUT_LINES = 6
+_TROUBLE_BYTES = 600
 # A longer line is no event that is worth holding in memory.
 _MAX_LINE_BYTES = 64 << 20
 
@@ -34,22 +40,14 @@ class Request:
     # Folders outside the working folder that the agent must write, such as its way to the inbox.
     writable: Sequence[str] = ()
     budget_usd: float | None = None
+    # Whether our sandbox is around the agent. Its own then leaves the network open.
+    is_confined: bool = False
+    uses_own_sandbox: bool = True
 
     def unless_given(self, flag: str, *values: str, aliases: Sequence[str] = ()) -> list[str]:
         """Returns the flag with its values, or nothing if the user's own arguments set it."""
         given = {each.partition("=")[0] for each in self.extra}
         return [] if given & {flag, *aliases} else [flag, *values]
-
-
-@dataclass(frozen=True)
-class Trouble:
-    """A provider's error, for which no thread is to blame.
-
-    `resets_at` is in seconds since 1970, if the agent gave a time.
-    """
-
-    message: str
-    resets_at: float | None = None
 
 
 class Tokens(NamedTuple):
@@ -74,6 +72,14 @@ class Preset(ABC):
     reports_cost: ClassVar[bool] = False
     # Longer than the agent's own longest silent command.
     idle_seconds: ClassVar[float] = 900
+    how_to_log_in: ClassVar[str]
+    # Arguments with which it tells, for free, whether it is logged in.
+    login_question: ClassVar[tuple[str, ...]] = ()
+    # Flags by which the user may have named another login, or chosen the agent's sandbox themselves.
+    login_flags: ClassVar[tuple[str, ...]] = ()
+    sandbox_flags: ClassVar[tuple[str, ...]] = ()
+    # The arguments that turn its own sandbox off, if it has one.
+    unconfined: ClassVar[str | None] = None
 
     def __init__(self, session: str | None = None) -> None:
         """`session` is that of an earlier start, which this one resumes."""
@@ -100,16 +106,40 @@ class Preset(ABC):
     @contextmanager
     def reach(self, clone: Clone | None) -> Iterator[Reach]:
         """Yields what this start needs beyond its clone, if it has one: its settings, login and variables."""
-        yield Reach()
+        with ExitStack() as stack:
+            parent = clone.place.admin if clone else None
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-", dir=parent)))
+            reach = Reach(read=(folder,), env=self._equip(folder, clone))
+            if clone and clone.sandbox.confines:
+                home = Home(clone, self.name, stack)
+                reach |= self._move_in(home)
+                reach |= Reach(read=tuple(home.linked), home=home.path)
+            yield reach | Reach(keep=self._variables())
+
+    def _equip(self, folder: Path, clone: Clone | None) -> dict[str, str]:
+        """Writes the files that this start needs in any case. Returns the variables that name them."""
+        return {}
+
+    @abstractmethod
+    def _variables(self) -> tuple[str, ...]:
+        """Returns patterns for the variables of the agent and its provider."""
+
+    @abstractmethod
+    def _move_in(self, home: Home) -> Reach:
+        """Lends the user's settings and login. Returns whatever else it needs when it is confined."""
+
+    def is_logged_out(self, answer: Finished) -> bool:
+        """Reads the answer to `login_question`."""
+        return False
 
     @classmethod
-    def warnings(cls) -> list[str]:
-        """Returns what the user should know before this machine runs the agent."""
-        return []
+    def sandbox_trial(cls, program: str) -> list[str] | None:
+        """Returns a command that succeeds only where the agent's own sandbox works."""
+        return None
 
     @classmethod  # noqa: B027
-    def tidy(cls, worktree: str) -> None:
-        """Removes what a killed start has left in a worktree, and what must not be committed."""
+    def tidy(cls, clone: Path) -> None:
+        """Removes what a killed start has left in a clone, and what is no work. It must follow no link."""
 
     @abstractmethod
     def _read(self, event: Event) -> Iterator[str]:
@@ -125,6 +155,19 @@ class Preset(ABC):
         """Takes note of a failure, and returns its line for the log."""
         self.failure = message
         return problem(message)
+
+    def _judge(
+        self,
+        message: str,
+        status: int | None = None,
+        resets_at: float | None = None,
+        cause: Cause | None = None,
+    ) -> None:
+        """Takes note of an error if it is the provider's."""
+        if cause := cause or cause_of(message, status):
+            advice = cause.format(login=self.how_to_log_in)
+            said = line(message, _TROUBLE_BYTES).rstrip(". ")
+            self.trouble = Trouble(cause, f"{self.name}: {said}. {advice}", resets_at)
 
     @property
     def session(self) -> str | None:

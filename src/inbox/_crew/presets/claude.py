@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import stat
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from inbox._clones.clone import Clone
-from inbox._crew.presets.base import Event, Preset, Request, Tokens, Trouble, called, problem, returned, said
+from inbox._crew.presets.base import Event, Preset, Request, Tokens, called, problem, returned, said
+from inbox._crew.presets.home import Home, users_folder
+from inbox._crew.presets.trouble import Cause
+from inbox._exec.environment import inherited
+from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
-from inbox._git.command import try_git
 
-_LIMITS = ("rate_limit", "billing_error")
+_CAUSES = {"rate_limit": Cause.LIMIT, "billing_error": Cause.CAP, "authentication_failed": Cause.LOGIN}
+_SETTINGS = (
+    *("settings.json", "*.md", "*.sh", "*.py", "rules", "agents", "commands", "skills", "hooks", "scripts"),
+    *("output-styles", "plugins"),
+)
+_VARIABLES = (
+    *("ANTHROPIC_*", "CLAUDE_CODE_*", "DISABLE_*", "MAX_*_TOKENS", "MCP_*TIMEOUT", "API_TIMEOUT_MS"),
+    *("BASH_*_TIMEOUT_MS", "BASH_MAX_OUTPUT_LENGTH"),
+)
+# A cloud's variables are its provider's only where it is told to use that cloud.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
+    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
+}
 # On Linux the sandbox puts a device at each of these names that is free, and `git add -A` fails on a device.
 _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
@@ -32,6 +48,10 @@ _MASKED = (
 class Claude(Preset):
     name = "claude"
     reports_cost = True
+    how_to_log_in = "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
+    login_question = ("auth", "status")
+    login_flags = sandbox_flags = ("--settings",)
+    unconfined = """--settings '{"sandbox": {"enabled": false}}'"""
 
     def __init__(self, session: str | None = None) -> None:
         super().__init__(session)
@@ -42,10 +62,13 @@ class Claude(Preset):
     def command(self, request: Request) -> list[str]:
         sandbox: dict[str, Any] = {
             "enabled": True,
+            "failIfUnavailable": True,
             "allowUnsandboxedCommands": False,
             "filesystem": {"allowWrite": list(request.writable)},
-            "network": {"allowLocalBinding": True},
+            "network": {"allowLocalBinding": True, "allowedDomains": ["*"] * request.is_confined},
         }
+        if not request.uses_own_sandbox:
+            sandbox = {"enabled": False}
         words = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
         words += request.unless_given("--permission-mode", "acceptEdits")
         words += request.unless_given("--allowedTools", "Bash,mcp__inbox", aliases=["--allowed-tools"])
@@ -56,42 +79,51 @@ class Claude(Preset):
             words += ["--resume", self._resumed]
         return [*words, *request.extra]
 
-    @contextmanager
-    def reach(self, clone: Clone | None) -> Iterator[Reach]:
-        yield Reach(env=self._excluding(os.environ))
-
-    def _excluding(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """Has git ignore the sandbox's devices, as well as what the user's own excludes file names."""
-        if _missing_for_sandbox() or sys.platform != "linux":
+    def _equip(self, folder: Path, clone: Clone | None) -> dict[str, str]:
+        """Has git ignore the sandbox's devices. A clone has the user's own list in its `info/exclude`."""
+        if clone is None:
             return {}
-        own = try_git(".", "config", "--path", "core.excludesFile").out or os.path.join(
-            inherited.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore"
-        )
-        # Deleted along with this object. A real folder of such a name stays visible.
-        self._excludes = tempfile.NamedTemporaryFile(prefix="inbox-excludes-", buffering=0)  # noqa: SIM115
-        self._excludes.write("".join(f"/{name}\n!/{name}/\n" for name in _MASKED).encode())
-        with suppress(OSError):
-            self._excludes.write(Path(own).read_bytes())
-        at = int(inherited.get("GIT_CONFIG_COUNT") or 0)
+        # A real folder of such a name stays visible.
+        (folder / "excludes").write_text("".join(f"/{name}\n!/{name}/\n" for name in _MASKED))
+        at = 0 if clone.sandbox.confines else int(inherited().get("GIT_CONFIG_COUNT") or 0)
         return {
             "GIT_CONFIG_COUNT": str(at + 1),
             f"GIT_CONFIG_KEY_{at}": "core.excludesFile",
-            f"GIT_CONFIG_VALUE_{at}": self._excludes.name,
+            f"GIT_CONFIG_VALUE_{at}": str(folder / "excludes"),
         }
 
-    @classmethod
-    def warnings(cls) -> list[str]:
-        missing = " and ".join(_missing_for_sandbox())
-        return [f"Claude Code runs commands with no sandbox until you install {missing}"] if missing else []
+    def _variables(self) -> tuple[str, ...]:
+        return (*_VARIABLES, *(each for name in _CLOUDS if os.environ.get(name) for each in _CLOUDS[name]))
+
+    def _move_in(self, home: Home) -> Reach:
+        users = users_folder("CLAUDE_CONFIG_DIR", ".claude")
+        home.lend(users, ".claude", _SETTINGS)
+        home.lend(
+            users_folder("CLAUDE_CONFIG_DIR", ""), "", [".claude.json"], partial(_of_this_project, home)
+        )
+        home.lend_login(users, ".claude", ".credentials.json")
+        return Reach(env={"DISABLE_AUTOUPDATER": "1"})
+
+    def is_logged_out(self, answer: Finished) -> bool:
+        return answer.code == 1 and not os.environ.get("ANTHROPIC_API_KEY")
 
     @classmethod
-    def tidy(cls, worktree: str) -> None:
+    def sandbox_trial(cls, program: str) -> list[str] | None:
+        """It starts its sandbox only for a model's command, so this does what it would do."""
+        if sys.platform != "linux":
+            return None
+        apart = ["--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        return ["bwrap", *apart, "socat", "-V"]
+
+    @classmethod
+    def tidy(cls, clone: Path) -> None:
         # The sandbox puts empty read-only files at names such as .bashrc. git never makes such a file.
-        for path in (*Path(worktree).glob(".*"), *Path(worktree).glob(".claude/*")):
-            with suppress(OSError):
-                found = path.lstat()
-                if (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0):
-                    path.unlink()
+        for folder in (clone, clone / ".claude"):
+            for path in () if folder.is_symlink() else folder.glob(".*" if folder == clone else "*"):
+                with suppress(OSError):
+                    found = path.lstat()
+                    if (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0):
+                        path.unlink()
 
     def _read(self, event: Event) -> Iterator[str]:
         match event:
@@ -128,8 +160,8 @@ class Claude(Preset):
         if event["is_error"]:  # its subtype can still be "success"
             message = event.get("result") or "; ".join(event.get("errors", [])) or event["subtype"]
             self.over_budget = event["subtype"] == "error_max_budget_usd"
-            if event.get("api_error_status") == 429 or self._api_error in _LIMITS:
-                self.trouble = Trouble(message, self._resets_at)
+            if (status := event.get("api_error_status")) or self._api_error:
+                self._judge(message, status, self._resets_at, _CAUSES.get(self._api_error or ""))
             yield self._fail(message)
         else:
             self.text, self.failure = event["result"], None
@@ -141,9 +173,13 @@ class Claude(Preset):
         self._set_totals(totals, event.get("total_cost_usd"))
 
 
-def _missing_for_sandbox() -> list[str]:
-    needed = {"bwrap": "bubblewrap", "socat": "socat"} if sys.platform == "linux" else {}
-    return [package for program, package in needed.items() if not shutil.which(program)]
+def _of_this_project(home: Home, text: str) -> str:
+    """`.claude.json` has the MCP servers and the account, but also what the user typed in other projects."""
+    match json.loads(text):
+        case {"projects": dict(projects)} as settings:
+            own = {name: each for name, each in projects.get(home.checkout, {}).items() if name != "history"}
+            return json.dumps({**settings, "projects": {home.project: own}})
+    return text
 
 
 def _text(content: Any) -> str:

@@ -90,7 +90,7 @@ class LastingPlace(_InClone):
 
     def save(self) -> None:
         if preset := self._base.program.preset:
-            preset.tidy(str(self._clone.place.root))
+            preset.tidy(self._clone.place.root)
         self._work = self._clone.bring_home(f"Work in progress: {line(self._claim.thread.subject, 200)}")
 
     def deliver(self, account: str, no_changes: bool) -> Delivery | None:

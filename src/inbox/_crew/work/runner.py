@@ -73,7 +73,7 @@ class Runner(Service):
 
     def try_out(self, stop: Callable[[], object] = lambda: False) -> None:
         """Raises `InvalidInput` if its program cannot work."""
-        self._base.program.try_out(self._base.open_site, stop)
+        self._base.program.try_out(self._base.open_site, stop, self.tell)
 
     @property
     def has_spent_budget(self) -> bool:

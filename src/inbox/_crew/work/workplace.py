@@ -25,7 +25,7 @@ from inbox._crew.work.recorder import Recorder
 from inbox._exec.environment import inherited
 from inbox._exec.output import storable, with_last_line
 from inbox._exec.process import Launch
-from inbox._exec.sandbox import Reach, Role
+from inbox._exec.sandbox import Reach
 from inbox._git.files import checkout_root
 from inbox._model import Checkout
 from inbox._results import Check
@@ -123,14 +123,9 @@ class Workplace:
                 stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-", dir=parent)), "channel"
             )
             channel = stack.enter_context(Channel(self._base.session, self._claim.taken, folder))
-            words = [program.path(), *program.words(agent, (str(folder),), cap_usd)[1:]]
+            words = [program.path(), *program.words(agent, self.clone, (folder,), cap_usd)[1:]]
             reach = Reach(write=(folder,), env={**channel.environment, **role})
-            if agent:
-                reach |= stack.enter_context(agent.reach(self.clone))
-            if self.clone:
-                launch = self.clone.launch(words, Role.AGENT, reach)
-            else:
-                launch = Launch(words, None, {**inherited(), **reach.env})
+            launch = stack.enter_context(program.launch(words, agent, self.clone, reach))
             yield replace(launch, env=_with_inbox_on_path(launch.env or {}))
 
     def _with_the_inbox(self, words: list[str], more: dict[str, str]) -> Launch:

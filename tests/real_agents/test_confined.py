@@ -1,0 +1,116 @@
+"""What each real agent can and cannot do in the sandbox. For an ordinary user, its own is on too."""
+
+import os
+
+import pytest
+
+from support import PATIENCE
+
+from .more_rigs import RIGS
+from .scripts import Say, Shell, Tool
+from .test_runner import runner
+
+SETTINGS = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/config.toml",
+    "gemini": ".gemini/settings.json",
+    "opencode": ".config/opencode/opencode.json",
+}
+LOGINS = {
+    "claude": ".claude/.credentials.json",
+    "codex": ".codex/auth.json",
+    "gemini": ".gemini/oauth_creds.json",
+    "opencode": ".local/share/opencode/auth.json",
+}
+SESSIONS = (".claude/projects/x/1.jsonl", ".codex/sessions/1.jsonl", ".gemini/tmp/x/chats/1.json")
+# What a script prints after a command that succeeds, since not every agent shows exit codes.
+WORKED = " && echo worked-$((6*7))"
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def work(rig, script, *flags, env=None):
+    with (
+        rig.model(script) as given,
+        runner(rig, given | (env or {}), "--pool", "crew", "--until-idle", *flags) as it,
+    ):
+        assert it.wait(2 * PATIENCE) == 0
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap", "Landlock"])
+def test_it_works_and_reaches_only_what_is_its_own(any_rig, project, leader, kind, capfd):
+    name, home = any_rig.name, project.home
+    if kind == "Landlock":
+        put(project.root / "broken/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o755)
+        project.env["PATH"] = f"{project.root / 'broken'}:{project.env['PATH']}"
+    others = [each for agent, each in LOGINS.items() if agent != name]
+    secrets = [put(home / each, '{"key": "made-up-secret"}') for each in (".ssh/key", *others, *SESSIONS)]
+    settings = home / SETTINGS[name]
+    if not settings.exists():
+        put(settings, "{}")
+    project.write("stashed.txt", "made-up-secret")
+    project.run("git", "stash", "--include-untracked")
+    other = leader.send(pool="others", summary="made-up-secret").thread.thread_id
+    thread = leader.send(pool="crew", summary="Greet").thread.thread_id
+
+    def script(_):
+        before = settings.read_text()
+        files = " ".join(map(str, [*secrets, project.main / ".git/inbox/inbox.db"]))
+        for looking in (f"cat {files}", "env", "git stash pop; cat stashed.txt", f"inbox show {other}"):
+            assert "made-up-secret" not in (yield Shell(looking)).output
+        assert "worked-42" not in (yield Shell(f"inbox cancel {other} --summary Mine{WORKED}")).output
+        yield Shell(f"echo >> {settings}; echo >> ~/{SETTINGS[name]}")
+        assert settings.read_text() == before
+        for command in (
+            "echo hello > greeting.txt && git add -A && git commit -qm Greet",
+            "inbox update --status in_progress --summary Busy",
+            # As a package manager does: it fills its cache, from a server outside the sandbox.
+            f"mkdir -p ~/.cache/x && curl -sS --noproxy '' {url} -o ~/.cache/x/y && grep 501 ~/.cache/x/y",
+        ):
+            assert "worked-42" in (seen := (yield Shell(command + WORKED))).output, seen.output
+        yield Say("Greeted.")
+
+    with any_rig.model(script) as env:
+        url = env["HTTPS_PROXY"]
+        flags = ("--pool", "crew", "--until-idle")
+        with runner(any_rig, env | {"DEPLOY_TOKEN": "made-up-secret"}, *flags) as process:
+            assert process.wait(2.5 * PATIENCE) == 0
+
+    result = leader.show(thread).messages[-1]
+    assert (result.summary, result.changes.paths) == ("Greeted.", ["greeting.txt"])
+    assert leader.show(other).thread.status == "pending"
+    assert len(project.run("git", "stash", "list").stdout.splitlines()) == 1
+    said = capfd.readouterr().err
+    assert f"sandbox: {kind}" in said
+    if name in ("claude", "codex"):
+        assert f"own sandbox is {'on' if os.geteuid() and kind == 'bubblewrap' else 'off'}" in said
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_logged_out_agent_is_refused_before_any_task(name, project, leader):
+    rig = RIGS[name](project)
+    (project.home / SETTINGS[name]).unlink(missing_ok=True)
+    thread = leader.send(pool="crew", summary="Greet").thread.thread_id
+    path = os.pathsep.join([os.path.dirname(rig.program), project.env["PATH"]])
+    refused = project.run(
+        "inbox", "work", "--with", name, "--pool", "crew", "--until-idle", env={"PATH": path}
+    )
+    assert refused.returncode == 30 and f"{name} is not logged in" in refused.stderr
+    assert leader.logs(thread).attempts == []
+
+
+def test_opencodes_subagents_are_counted(project, leader):
+    thread = leader.send(pool="crew", summary="Greet").thread.thread_id
+
+    def script(_):
+        yield Tool("task", {"description": "Look", "prompt": "Look around.", "subagent_type": "general"})
+        yield Shell("true")
+        yield Say("Looked.")
+        yield Say("Greeted.")
+
+    work(RIGS["opencode"](project), script)
+    assert leader.show(thread).thread.usage.output_tokens == 40
