@@ -1,8 +1,10 @@
 """A loopback HTTP server that streams a scripted model's answers."""
 
 import json
+import ssl
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
@@ -20,6 +22,9 @@ class ModelServer(ThreadingHTTPServer):
         self.dialect = dialect
         self.on_failure = on_failure
         self.failure: BaseException | None = None
+        # With these it is also a proxy, which answers every host itself and passes nothing on.
+        self.tls: ssl.SSLContext | None = None
+        self.tokens: dict[str, object] = {}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -33,8 +38,20 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: ModelServer
 
+    def do_CONNECT(self) -> None:
+        if self.server.tls is None:
+            self.send_error(HTTPStatus.FORBIDDEN)
+            return
+        self.send_response(HTTPStatus.OK)
+        self.end_headers()
+        with suppress(OSError), self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
+            _Handler(inner, self.client_address, self.server)
+
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.endswith("/token"):
+            self._answer(HTTPStatus.OK, {"Content-Type": "application/json"}, json.dumps(self.server.tokens))
+            return
         if urlsplit(self.path).path != self.server.dialect.path:
             self.send_error(HTTPStatus.NOT_FOUND)
             return

@@ -47,6 +47,9 @@ class OpenCode(Rig):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self.program = str(install.install(install.OPENCODE, "opencode"))
+        # At its start it tries to install the types for plugins, which ours do not need.
+        (project.home / ".config/opencode").mkdir(parents=True)
+        (project.home / ".config/opencode/.npmrc").write_text("offline=true\n")
 
     def _launch(self, url: str, prompt: str) -> tuple[list[str], dict[str, str]]:
         provider = {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}, "models": {"scripted": MODEL}}
@@ -62,7 +65,6 @@ class OpenCode(Rig):
         return [self.program, "run", prompt], {
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
             **{f"OPENCODE_DISABLE_{switch}": "1" for switch in switches},
-            # At its start it tries to install the types for plugins, which ours do not need.
             "npm_config_offline": "true",
             "npm_config_registry": url,
             "HTTPS_PROXY": url,  # refuses, so that nothing leaves the machine

@@ -21,8 +21,9 @@ import subprocess
 import tempfile
 import termios
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -149,6 +150,7 @@ class Rig(ABC):
         """Serve the script, and yield the environment in which the harness is on PATH and talks to it."""
         player = Player(script)
         with ModelServer(self.dialect(player), on_failure=lambda: None) as server:
+            self.server = server
             path = os.pathsep.join([str(Path(self.program).parent), self.project.env["PATH"]])
             try:
                 yield self.project.env | self._launch(server.url, "")[1] | {"PATH": path}
@@ -157,6 +159,18 @@ class Rig(ABC):
                     raise server.failure
         if not may_stop_early:
             player.assert_finished()
+
+    def until(self, condition: Callable[[], Any], what: str) -> Any:
+        """Waits for a condition, unless the script fails first. Agents start slowly."""
+        deadline = time.monotonic() + 150
+        while not (value := condition()):
+            assert not self.server.failure and time.monotonic() < deadline, f"gave up waiting for {what}"
+            time.sleep(0.2)
+        return value
+
+    def exit_code(self, process: subprocess.Popen[str]) -> int:
+        self.until(lambda: process.poll() is not None, "its end")
+        return process.returncode
 
     def _terminal_command(self, prompt: str) -> list[str]:
         raise NotImplementedError

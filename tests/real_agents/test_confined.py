@@ -4,10 +4,8 @@ import os
 
 import pytest
 
-from support import PATIENCE
-
 from .more_rigs import RIGS
-from .scripts import Say, Shell, Tool
+from .scripts import Refuse, Say, Shell, Tool
 from .test_runner import runner
 
 SETTINGS = {
@@ -38,7 +36,7 @@ def work(rig, script, *flags, env=None):
         rig.model(script) as given,
         runner(rig, given | (env or {}), "--pool", "crew", "--until-idle", *flags) as it,
     ):
-        assert it.wait(2 * PATIENCE) == 0
+        assert rig.exit_code(it) == 0
 
 
 @pytest.mark.parametrize("kind", ["bubblewrap", "Landlock"])
@@ -60,17 +58,20 @@ def test_it_works_and_reaches_only_what_is_its_own(any_rig, project, leader, kin
     def script(_):
         before = settings.read_text()
         files = " ".join(map(str, [*secrets, project.main / ".git/inbox/inbox.db"]))
-        for looking in (f"cat {files}", "env", "git stash pop; cat stashed.txt", f"inbox show {other}"):
-            assert "made-up-secret" not in (yield Shell(looking)).output
+        looking = f"cat {files}; env; git stash pop; cat stashed.txt; inbox show {other}"
+        assert "made-up-secret" not in (seen := (yield Shell(looking))).output
+        assert "may not see" in seen.output
         assert "worked-42" not in (yield Shell(f"inbox cancel {other} --summary Mine{WORKED}")).output
         yield Shell(f"echo >> {settings}; echo >> ~/{SETTINGS[name]}")
         assert settings.read_text() == before
-        for command in (
-            "echo hello > greeting.txt && git add -A && git commit -qm Greet",
-            "inbox update --status in_progress --summary Busy",
-            # As a package manager does: it fills its cache, from a server outside the sandbox.
-            f"mkdir -p ~/.cache/x && curl -sS --noproxy '' {url} -o ~/.cache/x/y && grep 501 ~/.cache/x/y",
-        ):
+        commands = ["echo hello > greeting.txt && git add -A && git commit -qm Greet"]
+        commands += ["inbox update --status in_progress --summary Busy"]
+        if name in ("claude", "codex"):
+            # Their own sandboxes must let a package manager fill its cache from a server.
+            commands += [
+                f"mkdir -p ~/.cache && curl -sS --noproxy '' {url} -o ~/.cache/x && grep 501 ~/.cache/x"
+            ]
+        for command in commands:
             assert "worked-42" in (seen := (yield Shell(command + WORKED))).output, seen.output
         yield Say("Greeted.")
 
@@ -78,7 +79,7 @@ def test_it_works_and_reaches_only_what_is_its_own(any_rig, project, leader, kin
         url = env["HTTPS_PROXY"]
         flags = ("--pool", "crew", "--until-idle")
         with runner(any_rig, env | {"DEPLOY_TOKEN": "made-up-secret"}, *flags) as process:
-            assert process.wait(2.5 * PATIENCE) == 0
+            assert any_rig.exit_code(process) == 0
 
     result = leader.show(thread).messages[-1]
     assert (result.summary, result.changes.paths) == ("Greeted.", ["greeting.txt"])
@@ -101,6 +102,23 @@ def test_a_logged_out_agent_is_refused_before_any_task(name, project, leader):
     )
     assert refused.returncode == 30 and f"{name} is not logged in" in refused.stderr
     assert leader.logs(thread).attempts == []
+
+
+def test_no_error_of_the_provider_spends_an_attempt(any_rig, leader):
+    thread = leader.send(pool="crew", summary="Greet", max_attempts=1).thread.thread_id
+    advice = {"login": "Log in again", "overloaded": "is overloaded or", "cap": "Add credit"}
+    steps = [*map(Refuse, advice), Say("Greeted.")]
+    with (
+        any_rig.model(lambda _: steps[0]) as env,
+        runner(any_rig, env, "--pool", "crew", "--until-idle") as process,
+    ):
+        for words in advice.values():
+            any_rig.until(lambda w=words: [p for p in leader.status().pauses if w in p.summary], words)
+            assert leader.show(thread).thread.attempts == 0
+            steps.pop(0)
+            leader.resume(pool="crew")
+        assert any_rig.exit_code(process) == 0
+    assert leader.show(thread).thread.status == "done"
 
 
 def test_opencodes_subagents_are_counted(project, leader):

@@ -11,12 +11,11 @@ import time
 import pytest
 
 from inbox._crew.presets import PRESETS, Request
-from support import eventually
-from support.presets import RECORDINGS, assert_understood, assert_used, replay
+from support.presets import ERRORS, RECORDINGS, assert_judged, assert_understood, assert_used, replay
 
 from . import install
 from .rigs import SUBSCRIBED, ClaudeCode, Codex, needs_sandbox, process_group
-from .scripts import Say, Shell, UsageLimit
+from .scripts import Refuse, Say, Shell, UsageLimit
 
 IS_RECORDING = bool(os.environ.get("INBOX_RECORD"))
 NO_SUCH_SESSION = {"opencode": "ses_none"}
@@ -35,7 +34,7 @@ def start(rig, script, session=None, env=None, until=lambda: False, ending=signa
     ):
         stdin.write("Write a greeting.")
         stdin.seek(0)
-        env = inherited | agent.environment(inherited) | (env or {})
+        env = inherited | (env or {})
         command = agent.command(Request(**launch))
         streams = {"stdin": stdin, "stdout": out, "stderr": err}
         with process_group(command, cwd=rig.project.worktree, env=env, **streams) as process:
@@ -44,7 +43,7 @@ def start(rig, script, session=None, env=None, until=lambda: False, ending=signa
                 agent.feed_stderr(stderr.read().encode())
                 return process.poll() is not None or agent.trouble or until()
 
-            eventually(is_over, f"{rig.name} to end")
+            rig.until(is_over, f"{rig.name} to end")
             code = process.poll()
             if code is None:
                 os.killpg(process.pid, ending)
@@ -79,15 +78,26 @@ def test_work_resume_and_limit(any_rig):
         "after": start(rig, lambda _: Say("Back again."), session),
     }
     assert_understood(name, recording)
+    keep(rig, recording)
+
+
+def test_errors(any_rig):
+    recording = {why: start(any_rig, lambda _, why=why: Refuse(why)) for why in ERRORS}
+    keep(any_rig, recording)
+    for why, each in recording.items():
+        assert_judged(any_rig.name, why, each)
+
+
+def keep(rig, recording):
     if IS_RECORDING:
-        text = json.dumps(recording, indent=1, ensure_ascii=False) + "\n"
-        text = text.replace(str(project.root), "/project").replace(str(install.cache_dir()), "/agents")
-        text = text.replace(re.sub(r"[\W_]", "-", str(project.root)), "-project")  # Claude Code's spelling
-        (RECORDINGS / f"{name}.json").write_text(text)
+        file, root = RECORDINGS / f"{rig.name}.json", str(rig.project.root)
+        text = json.dumps(json.loads(file.read_text()) | recording, indent=1, ensure_ascii=False) + "\n"
+        text = text.replace(root, "/project").replace(str(install.cache_dir()), "/agents")
+        file.write_text(text.replace(re.sub(r"[\W_]", "-", root), "-project"))  # Claude Code's spelling
 
 
 @pytest.mark.parametrize("harness", [pytest.param(ClaudeCode, marks=needs_sandbox), Codex])
-def test_what_the_sandbox_permits_also_after_a_resume(harness, project):
+def test_what_its_own_sandbox_alone_permits_also_after_a_resume(harness, project):
     rig, granted = harness(project), project.root / "granted"
     granted.mkdir()
 
@@ -103,7 +113,6 @@ def test_what_the_sandbox_permits_also_after_a_resume(harness, project):
             writes(project.home / "file"): False,
             writes(project.main / ".git/hooks/pre-commit"): False,
             writes(project.main / ".git/config"): False,
-            "git add --all && git commit --allow-empty -m Add": PRESETS[rig.name].can_commit,
             connects: False,
         }
 
@@ -138,7 +147,7 @@ def test_a_killed_claude_is_counted_once_and_leaves_nothing_to_commit(claude, pr
     killed = start(claude, lambda _: Shell("touch begun; sleep 60"), until=begun.exists, ending=ending)
     agent, _ = replay("claude", killed)
     assert (agent.usage(0).input_tokens, agent.usage(0).cost_usd) == (100, None)
-    agent.tidy(str(project.worktree))
+    agent.tidy(project.worktree)
     assert project.run("git", "status", "--short", cwd=project.worktree).stdout == "?? begun\n"
     agent, _ = replay("claude", start(claude, lambda _: Say(), agent.session), agent.session)
     assert (agent.text, agent.usage(0).input_tokens) == ("done", 100)

@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 
 from inbox import Inbox
-from support import PATIENCE, eventually
+from support import PATIENCE
 from support.presets import COST
 
 from .rigs import SUBSCRIBED, process_group
@@ -58,17 +58,17 @@ def test_it_edits_asks_is_resumed_meets_a_limit_and_reports_usage(any_rig, proje
 
     flags = ("--pool", "crew", "--until-idle", "--check", "grep world greeting.txt")
     with any_rig.model(script) as env, runner(any_rig, env | SUBSCRIBED, *flags) as process:
-        eventually(lambda: "I will wait." in leader.logs(thread).text, "the first turn")
-        eventually(lambda: leader.logs(thread).attempts[0].usage.output_tokens == 30, "its end")
+        any_rig.until(lambda: "I will wait." in leader.logs(thread).text, "the first turn")
+        any_rig.until(lambda: leader.logs(thread).attempts[0].usage.output_tokens == 30, "its end")
         leader.reply(thread, summary="To the world")
-        (pause,) = eventually(lambda: leader.status().pauses, "the limit")
+        (pause,) = any_rig.until(lambda: leader.status().pauses, "the limit")
         assert pause.reason == "outage"
         if name in ("claude", "codex"):  # the others state no time
             assert 0 <= datetime.fromisoformat(pause.until).timestamp() - resets_at <= 65
         assert leader.show(thread).thread.attempts == 0
         is_reset.set()
         leader.resume(pool="crew")
-        assert process.wait(2 * PATIENCE) == 0
+        assert any_rig.exit_code(process) == 0
 
     shown = leader.show(thread)
     result, used = shown.messages[-1], shown.thread.usage
@@ -102,7 +102,7 @@ def test_its_work_is_reviewed_comes_back_with_a_conflict_and_lands(any_rig, proj
         yield from review((yield Say("Merged.")))
 
     def land_after(count):
-        eventually(lambda: leader.logs(thread).text.count("Approved.") == count, "the review")
+        any_rig.until(lambda: leader.logs(thread).text.count("Approved.") == count, "the review")
         landed = project.run("inbox", "land", "--branch", "main", "--check", "true", "--until-idle")
         assert landed.returncode == 0, landed.stderr
 
@@ -111,12 +111,12 @@ def test_its_work_is_reviewed_comes_back_with_a_conflict_and_lands(any_rig, proj
         runner(any_rig, env, "--pool", "crew", "--until-idle") as coder,
         runner(any_rig, env, "--pool", "critics", "--until-idle") as critic,
     ):
-        eventually(lambda: reviews, "the first review")
+        any_rig.until(lambda: reviews, "the first review")
         project.write("greeting.txt", "hi\n")
         project.commit()
         land_after(1)
         land_after(2)
-        assert (coder.wait(PATIENCE), critic.wait(PATIENCE)) == (0, 0)
+        assert (any_rig.exit_code(coder), any_rig.exit_code(critic)) == (0, 0)
 
     assert leader.show(thread).thread.landed_commit == git(project, "rev-parse", "main")
     assert git(project, "ls-files") == "greeting.txt"
@@ -148,7 +148,7 @@ def test_its_shell_hooks_and_mcp_tools_act_under_the_runners_lease(any_rig, proj
 
         flags = ("--pool", "crew", "--until-idle")
         with any_rig.model(script) as env, runner(any_rig, env | remote, *flags) as process:
-            assert process.wait(2 * PATIENCE) == 0
+            assert any_rig.exit_code(process) == 0
         said = [each.summary for each in leader.show(thread).messages]
     assert said[:5] == ["Greet", "From the shell", "Be brief", "From a tool", "Be briefer"]
     assert said[-1] == "Hi."

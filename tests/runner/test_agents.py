@@ -6,7 +6,7 @@ import re
 import pytest
 
 from inbox import InvalidInput
-from inbox._crew.presets import AGENTS
+from inbox._crew.presets import PRESETS
 from support import eventually, git
 from support.presets import COST
 from support.runner import LINGER, everywhere, last, until, until_status
@@ -23,7 +23,7 @@ def resumed(replay):
     return [bool(re.search(r"(--| )resume[ =]|--session[ =]", each)) for each in replay.given("words")]
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", PRESETS)
 def test_an_agent_works_is_resumed_with_only_the_news_and_is_counted(team, crew, replay, name):
     replay.plays(name, "work", "resumed")
     thread = team.sent(summary="Greet", body="In a file", run="r")
@@ -77,9 +77,12 @@ def test_a_session_is_stored_while_the_agent_still_runs(team, crew, replay):
     assert crew.work(with_agent="claude") == {"done": 1} and resumed(replay) == [False, True]
 
 
-@pytest.mark.parametrize("name", AGENTS)
-def test_a_usage_limit_spends_no_attempt(team, crew, replay, name):
-    replay.plays(name, "limited", "work")
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [("claude", "login"), ("codex", "overloaded"), ("gemini", "cap"), ("opencode", "limited")],
+)
+def test_a_providers_error_spends_no_attempt(team, crew, replay, name, error):
+    replay.plays(name, error, "work")
     thread = team.sent(pool="p", max_attempts=1)
     runner = crew.start(with_agent=name, pool="p")
     assert eventually(lambda: team.leader.status().pauses)[0].reason == "outage"
@@ -111,7 +114,7 @@ def test_a_budget_stops_new_attempts_even_after_a_restart(team, crew, replay, bu
 
 
 def test_a_budget_of_tokens_ends_a_running_agent(team, crew, replay, monkeypatch):
-    monkeypatch.setattr("inbox._crew.work.attempt.GRACE_SECONDS", 0)
+    monkeypatch.setattr("inbox._crew.work.execution.GRACE_SECONDS", 0)
     replay.plays("claude", ("work", f"{BEGIN}; {until('never')}"))
     thread = team.sent()
     assert crew.work(with_agent="claude", budget_tokens=50) == {"released": 1}
@@ -141,14 +144,6 @@ def test_agents_that_run_at_once_share_the_dollars(team, crew, replay):
 def test_a_budget_that_could_not_be_kept_is_refused(crew, options):
     with pytest.raises(InvalidInput, match="reports no"):
         crew.start(**options)
-
-
-def test_the_runner_commits_for_an_agent_that_cannot(team, crew, shop, replay):
-    replay.plays("codex", ("work", "touch new"))
-    thread = team.sent(summary="Add it")
-    crew.work(with_agent="codex", worktree=True)
-    assert git(shop.root, "show", "--name-only", "--format=%s", f"inbox/{thread}") == "Add it\n\nnew"
-    assert "committed for you" in replay.given("brief")[0]
 
 
 def test_what_a_sandbox_leaves_is_not_committed(team, crew, shop, replay):

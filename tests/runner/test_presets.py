@@ -1,15 +1,14 @@
 """The presets, on output that tests/real_agents/test_presets.py recorded from the real agents."""
 
 import json
-import os
 import time
 from datetime import datetime
 
 import pytest
 
 from inbox._crew.presets import PRESETS, Request
-from support import git, new_repository
-from support.presets import RECORDINGS, assert_understood, replay
+from inbox._crew.presets.trouble import Cause, cause_of
+from support.presets import ERRORS, RECORDINGS, assert_judged, assert_understood, replay
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +66,43 @@ def test_opencodes_limit_shows_before_it_exits():
     assert "rate limit" in agent.trouble.message
 
 
+@pytest.mark.parametrize("why", ERRORS)
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_providers_error_is_told_from_the_tasks_own(name, why):
+    assert_judged(name, why, recorded(name)[why])
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "cause"),
+    [
+        ("Anything", 401, Cause.LOGIN),
+        ("Anything", 502, Cause.AWAY),
+        ("Your access token could not be refreshed. Please log out and sign in again.", None, Cause.LOGIN),
+        ("API key not valid. Please pass a valid API key.", 400, Cause.LOGIN),
+        ("Your credit balance is too low to access the Anthropic API.", 400, Cause.CAP),
+        ("Selected model is at capacity.", None, Cause.AWAY),
+        ("API Error: Connection dropped (ECONNRESET).", None, Cause.AWAY),
+        ("Request too large for this model on tokens per minute", 429, None),
+        ("This model's maximum context length is 8192 tokens", 500, None),
+        ("Could not process image", 400, None),
+    ],
+)
+def test_causes(message, status, cause):
+    assert cause_of(message, status) is cause
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_what_the_model_and_its_commands_say_is_no_evidence(name):
+    work = json.dumps(recorded(name)["work"]).replace("hello", "401 Unauthorized: rate limit, overloaded")
+    assert replay(name, json.loads(work) | {"code": 1})[0].trouble is None
+
+
+def test_opencodes_subagents_are_counted():
+    work = recorded("opencode")["work"]
+    lines = [f"inbox-subagent {json.dumps(json.loads(work['stdout'][-1])['part'])}", "inbox-subagent ["]
+    assert replay("opencode", work | {"stderr": lines})[0].usage(0).input_tokens == 300
+
+
 def test_reset_times_in_prose():
     def codex(message):
         return replay("codex", printed({"type": "turn.failed", "error": {"message": message}}))[0]
@@ -74,8 +110,6 @@ def test_reset_times_in_prose():
     resets_at = codex("You hit your usage limit. Try again at 12:05 AM.").trouble.resets_at
     assert f"{datetime.fromtimestamp(resets_at):%H:%M}" == "00:06"
     assert codex("You hit your usage limit. Try again later.").trouble.resets_at is None
-    refused = codex("401 Unauthorized")
-    assert (refused.trouble, refused.failure) == (None, "401 Unauthorized")
 
     error = {"message": "Your quota will reset after 2h3m4s."}
     before = time.time()
@@ -102,27 +136,17 @@ def test_only_the_sandboxs_leftovers_are_tidied(tmp_path):
     for name, text, mode in [(".zshrc", "", 0o444), (".gitkeep", "", 0o644), (".env", "A=1", 0o444)]:
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(mode)
-    PRESETS["claude"].tidy(str(tmp_path))
+    PRESETS["claude"].tidy(tmp_path)
     assert sorted(each.name for each in tmp_path.glob(".*")) == [".env", ".gitkeep"]
 
 
-def test_claudes_git_ignores_the_sandboxs_devices_and_still_the_users_own_list(tmp_path, monkeypatch):
-    repo = new_repository(tmp_path / "repo")
-    for name in (".zshrc", ".vscode/tasks.json", "notes.swp", "code.py"):
-        (repo / name).parent.mkdir(exist_ok=True)
-        (repo / name).touch()
-    (tmp_path / "ignore").write_text("*.swp")
-    git(repo, "config", "core.excludesFile", tmp_path / "ignore")
-    monkeypatch.chdir(repo)
-    monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setattr("shutil.which", lambda name: name)
-    agent = PRESETS["claude"]()
-    for name, value in agent.environment(os.environ).items():
-        monkeypatch.setenv(name, value)
-    assert git(repo, "ls-files", "--others", "--exclude-standard").split() == [
-        ".vscode/tasks.json",
-        "code.py",
-    ]
+def test_tidying_follows_no_link(tmp_path):
+    for name in ("users", "clone"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "users/marker").touch(0o444)
+    (tmp_path / "clone/.claude").symlink_to(tmp_path / "users")
+    PRESETS["claude"].tidy(tmp_path / "clone")
+    assert (tmp_path / "users/marker").exists()
 
 
 def test_geminis_result_is_its_last_answer_after_a_hook_has_sent_it_back():
@@ -133,11 +157,3 @@ def test_geminis_result_is_its_last_answer_after_a_hook_has_sent_it_back():
     ]
     agent, log = replay("gemini", {"code": 0, "stdout": map(json.dumps, events), "stderr": []})
     assert (agent.text, log[0]) == ("Hi.", "Hello.")
-
-
-def test_claude_warns_where_its_sandbox_cannot_start(monkeypatch):
-    monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setattr("shutil.which", lambda name: name == "socat")
-    assert PRESETS["claude"].warnings()[0].endswith("no sandbox until you install bubblewrap")
-    monkeypatch.setattr("shutil.which", lambda name: name)
-    assert PRESETS["claude"].warnings() == []

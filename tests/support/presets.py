@@ -7,6 +7,8 @@ from inbox._crew.presets import PRESETS
 RECORDINGS = Path(__file__).parent.parent / "runner" / "recordings"
 # Of one reply of the scripted model, at each agent's prices.
 COST = {"claude": 0.000448, "opencode": 0.00164}
+# Each error of a provider, and what the user is then told to do. The last is the task's own.
+ERRORS = {"login": "Log in again", "overloaded": "check the network", "cap": "Add credit", "too_long": None}
 
 
 def replay(name, start, session=None, piece=4096):
@@ -28,6 +30,14 @@ def assert_used(agent, replies):
         1.5,
     )
     assert used.cost_usd == (round(COST[agent.name] * replies, 8) if agent.reports_cost else None)
+
+
+def assert_judged(name, why, start):
+    agent, _ = replay(name, start)
+    if ERRORS[why]:
+        assert ERRORS[why] in agent.trouble.message
+    else:
+        assert agent.failure and not agent.trouble
 
 
 def assert_understood(name, recording, piece=4096):

@@ -20,7 +20,12 @@ from inbox._exec.environment import inherited
 from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 
-_CAUSES = {"rate_limit": Cause.LIMIT, "billing_error": Cause.CAP, "authentication_failed": Cause.LOGIN}
+_CAUSES = {
+    "server_error": Cause.AWAY,
+    "rate_limit": Cause.LIMIT,
+    "billing_error": Cause.CAP,
+    "authentication_failed": Cause.LOGIN,
+}
 _SETTINGS = (
     *("settings.json", "*.md", "*.sh", "*.py", "rules", "agents", "commands", "skills", "hooks", "scripts"),
     *("output-styles", "plugins"),
@@ -39,7 +44,7 @@ _CLOUDS = {
 _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude/agents", ".claude/commands", ".claude/hooks"),
-    *(".claude/request.json", ".claude/loop.md", ".claude/output-styles", ".claude/routines"),
+    *(".claude/launch.json", ".claude/loop.md", ".claude/output-styles", ".claude/routines"),
     *(".claude/scheduled_tasks.json", ".claude/settings.json", ".claude/settings.local.json"),
     *(".claude/skills", ".claude/workflows"),
 )

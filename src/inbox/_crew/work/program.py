@@ -187,8 +187,9 @@ class Program:
         else:
             raise InvalidInput(
                 f"{own} does not work here: {failure}",
-                "Install bubblewrap and socat, and allow user namespaces. Or work in a git repository without "
-                f"--no-sandbox, where inbox confines it. To go with no sandbox, end with: -- {agent.unconfined}",
+                "Install bubblewrap and socat, and allow user namespaces. Or work in a git repository "
+                "without --no-sandbox, where inbox confines it. To go with no sandbox at all, end with: "
+                f"-- {agent.unconfined}",
             )
 
 
