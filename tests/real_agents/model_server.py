@@ -79,4 +79,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
     def log_message(self, format: str, *args: object) -> None:
-        """Keep the access log out of test reports."""
+        """Shown if a test fails."""
+        print("model:", format % args)

@@ -131,6 +131,12 @@ def test_an_agent_has_only_what_is_its_own(home, name, kind, monkeypatch):
     assert start(f"cat ~/kept ~/{settings}").strip() == f'its session\n{{"model": "settings-of-{name}"}}'
 
 
+def test_an_agent_that_goes_by_pwd_finds_its_clone(home):
+    place = Place(put(home.parent / "clone/file", "").parent, home.parent / "admin")
+    launch = sandbox_of(home, "bubblewrap").launch(["printenv", "PWD"], Role.AGENT, place)
+    assert run(launch).output.strip() == str(home / "shop")
+
+
 def tried(home, name, kind, *extra):
     """The command line of an agent that has passed its trial, and what was said of it."""
     program, said = Program(Settings(worker=Worker(preset=name, command=extra))), []

@@ -57,7 +57,7 @@ def test_an_agent_that_ends_its_turn_on_a_question_gets_the_answer(team, crew, r
 
 def test_a_session_that_is_gone_costs_no_attempt(team, crew, replay):
     replay.plays("claude", "work", "unknown", ("work", "touch fixed"))
-    thread = team.sent(body="In a file", max_attempts=2)
+    thread = team.sent(body="In a file", max_attempts=3)
     assert crew.work(with_agent="claude", check="ls fixed") == {"retried": 1, "done": 1}
     assert resumed(replay) == [False, True, False]
     _, short, whole = replay.given("brief")

@@ -97,6 +97,7 @@ def _main(folder: str, mode: str, *rest: str) -> None:
         _signal.signal(number, _signal.SIG_DFL)
     try:
         os.chdir(folder)
+        os.environ["PWD"] = folder  # bubblewrap has set it to `/`, and OpenCode goes by it
         os.execvp(words[0], words)
     except OSError as error:
         print(f"inbox: could not start {words[0]} in the sandbox: {error.strerror}", file=sys.stderr)
