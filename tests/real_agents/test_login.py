@@ -51,6 +51,7 @@ def test_a_refreshed_login_reaches_the_users_own_file(any_rig, project, leader):
         server = any_rig.server
         server.tls, certificate = certified(project.root)
         server.tokens = {"access_token": NEW, "id_token": NEW, "refresh_token": "new", "expires_in": 86400}
+        server.tokens["scope"] = " ".join(SCOPES)
         env = {each: value for each, value in given.items() if not each.endswith("_API_KEY")}
         env["NODE_EXTRA_CA_CERTS"] = certificate
         if name == "codex":
@@ -66,7 +67,7 @@ def test_a_refreshed_login_reaches_the_users_own_file(any_rig, project, leader):
             del env["OPENCODE_DISABLE_DEFAULT_PLUGINS"]
             config = {"model": "openai/gpt-5.5", "provider": {"openai": {"models": {"gpt-5.5": {}}}}}
             env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
-        with runner(any_rig, env, "--pool", "crew") as process:
+        with runner(any_rig, env, "--pool", "crew", "--until-idle") as process:
             any_rig.until(lambda: NEW in login.read_text() or process.poll() is not None, "the refresh")
 
     assert NEW in login.read_text() and login.stat().st_mode & 0o077 == 0

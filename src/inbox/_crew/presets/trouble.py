@@ -34,9 +34,11 @@ _WORDS = {
     r"|billing.(hard.limit|error|account)",
     Cause.LIMIT: r"usage.limit|rate.limit|too many requests|quota",
     Cause.LOGIN: r"unauthori[sz]ed|unauthenticated|authenticat(e|ion)|(log|sign) ?in again|invalid.grant"
-    r"|token.{0,30}(expired|revoked|refresh)|(invalid|incorrect).{0,10}api.key|api.key.{0,10}(valid|expired|missing)",
+    r"|token.{0,30}(expired|revoked|refresh)|(invalid|incorrect).{0,10}api.key"
+    r"|api.key.{0,10}(valid|expired|missing)",
     Cause.AWAY: r"overloaded|at capacity|high demand|unavailable|fetch failed|error sending request"
-    r"|(unable to|cannot) connect|connection (error|refused|failed|dropped)|stream disconnected|request timed out",
+    r"|(unable to|cannot) connect|connection (error|refused|failed|dropped)"
+    r"|stream disconnected|request timed out",
 }
 _STATUSES = {401: Cause.LOGIN, 402: Cause.CAP, 403: Cause.LOGIN, 429: Cause.LIMIT}
 
