@@ -115,3 +115,11 @@ def test_cargo_builds_in_the_clone_from_what_was_fetched(project, tmp_path, monk
     project.commit({"Cargo.toml": "", "src/lib.rs": "code"})
     project.open('test "$CARGO_TARGET_DIR" = "$PWD/target" && cd "$CARGO_HOME" && cat fetched config.toml')
     assert project.check().output.split() == ["0", "[registries.own]", "index", "=", '"there"']
+
+
+def test_a_clones_own_downloads_can_be_added_to(project, tmp_path):
+    write(tmp_path, {"tools/cargo": "#!/bin/sh\n"})
+    project.on_path(tmp_path / "tools")
+    project.commit({"Cargo.toml": ""})
+    project.open('cat "$CARGO_HOME/fetched"', prepare='echo crate > "$CARGO_HOME/fetched"')
+    assert project.check().output == "crate\n"

@@ -137,7 +137,7 @@ class Supply:
             env |= {"CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
             if store == shared:
                 env["CARGO_NET_OFFLINE"] = "true"
-        self._reach |= Reach(read=(store,), env=env)
+        self._reach |= Reach(read=(store,) if store == shared else (), env=env)
 
     def _node(self, source: Source) -> None:
         folder, manager, mine = source.folder, source.manager or UNLOCKED_NPM, self._checkout.manifests
