@@ -13,10 +13,10 @@ from support.mcp import Official
 SEEING = "init own_name list fetch status search watch wait wait_reply show artifact logs "
 SEEING += "own_commits names_starting closed_threads"
 MAIL = "read hook_thread hook_look hook_report hook_wait confirm_delivery take_mail"
-HOLDING = "update ask renew release done fail approve reject escalate send reply"
+HOLDING = "update ask renew release done fail approve reject escalate split send reply"
 RUNNING = (
     "claim token_for_lease check_in wait_for_work thread_to_try claim_state rewind_questions spending "
-    "release_quietly "
+    "release_quietly close_split "
     "begin_attempt record_attempt give_back_attempt pause_runner resume_runner work_origins brief_outline "
     "brief_messages record_check"
 )
@@ -24,12 +24,12 @@ LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
     "call_off_landing return_landing report_troubles note_finding record_check"
 )
-OVERSEEING = "delivering report run_progress new_needs check_output board_*"
+OVERSEEING = "delivering report run_for_goal run_progress new_needs check_output board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "start_notifying notified"
 )
-RULING = "take_over record_request open_fix export"
+RULING = "take_over pursue_goal record_request open_fix export"
 MAY = {
     "command": (SEEING, MAIL, HOLDING),
     "worker": (SEEING, MAIL, HOLDING, RUNNING),

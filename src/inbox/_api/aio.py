@@ -103,6 +103,7 @@ class AsyncInbox:
     watch = _awaitable(Inbox.watch)
     search = _awaitable(Inbox.search)
     plan = _awaitable(Inbox.plan)
+    split = _awaitable(Inbox.split)
     artifact = _awaitable(Inbox.artifact)
     follow = _iterable(Inbox.follow)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from inbox._input.values import File, Many
+    from inbox._model import MessageResult
     from inbox._results import ArtifactResult, PlanResult, WatchResult
 
 
@@ -63,6 +64,7 @@ class Inbox(Handle):
     report = method(lambda: views.report.report, right.OVERSEE)
     # The rest do part of their work on the caller's side.
     _plan = method(lambda: code.plan.plan, right.LEAD)
+    _split = method(lambda: code.split.split, right.HOLD)
     _artifact = method(lambda: mail.artifact.artifact, right.INSPECT)
 
     def plan(
@@ -88,6 +90,22 @@ class Inbox(Handle):
             caller, file, run, encoding, from_format=from_format, tag=tag, pool=pool, defaults=defaults
         )
         return read.apply(self._plan, dry_run)
+
+    def split(
+        self,
+        thread: str,
+        file: File | Mapping[str, Any],
+        *,
+        lease_token: str | None = None,
+        encoding: str | None = None,
+    ) -> MessageResult:
+        """Divide the thread that you hold into the parts that a plan names, or hand in a goal's plan."""
+        from inbox._input.plan_split import read_split
+
+        plan, warnings = read_split(self._backend.caller, file, encoding)
+        result = self._split(thread, plan=plan, lease_token=lease_token)
+        result.warnings[:0] = warnings
+        return result
 
     def artifact(self, artifact_id: str, *, output: str | os.PathLike[str] | None = None) -> ArtifactResult:
         """A stored artifact's bytes, also written to `output` if that is given."""

@@ -67,6 +67,8 @@ class Line:
 
     def _take(self, word: str, remaining: Iterator[str]) -> None:
         if word == "--":
+            if self._positionals[1:] and self._positionals[-1].type == "words":
+                del self._positionals[:-1]  # what follows is a program, even if nothing came before
             for rest in remaining:
                 self._take_positional(rest)
         elif word in ("-h", "--help") or (word == "help" and self.name is None):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 # The module of this package that declares each command, so that running one loads few.
 _DECLARED_IN = {
     "leading": "send reply read wait plan broadcast edit cancel reassign reopen dismiss approve reject adopt",
-    "working": "claim update ask done fail release renew fetch wait-reply",
+    "working": "claim update ask done fail release renew fetch wait-reply split",
     "looking": "status list show watch search artifact",
     "runner": "work pause resume logs report",
     "lander": "land diff escalate",

@@ -209,9 +209,16 @@ COMMANDS = [
         "approve",
         CODING,
         "Pass the work that was handed in for review",
-        VERDICT,
-        ["inbox approve retries"],
-        "The named reviewer and the thread's creator need no claim. Its author can never give the verdict.",
+        [
+            *VERDICT,
+            Option(
+                "--plan", "FILE", "For a goal's plan: open these tasks in its place", "file", cli_only=True
+            ),
+        ],
+        ["inbox approve retries", "inbox approve refunds/plan --plan edited.yaml"],
+        "The named reviewer and the thread's creator need no claim. Its author can never give the verdict. "
+        "A run's verifier gives a line of evidence for each criterion: `1. met: what it saw`.",
+        handler="handlers.approve:approve",
     ),
     Command(
         "reject",

@@ -10,10 +10,13 @@ COMMANDS = [
     Command(
         "run",
         CODING,
-        "Take a plan to merged, tested code",
+        "Take a goal or a plan to merged, tested code",
         [
-            Option("file", "PLAN", "A plan or a backlog; - is stdin", "file", required=True),
+            Option("file", "PLAN", "A plan, a backlog, or a text that is a goal; - is stdin", "file"),
             runner.COMMAND,
+            Option("--goal", "TEXT", "What you want, or a file that says it. The agent plans the tasks"),
+            Option("--yes", "", "Accept the proposed settings and the agent's plan unseen"),
+            Option("--no-verify", "", "Do not have the merged code tried against the goal"),
             runner.WITH,
             runner.CONCURRENCY,
             Option("--land", "BRANCH", "Merge each task into this branch", keyword="branch"),
@@ -31,7 +34,11 @@ COMMANDS = [
             Option("--review-pool", "NAME", "Have this pool review every task"),
             Option("--no-review", "", "Drop the reviewer that the run was started with"),
             Option(
-                "--max-rounds", "N", "How often a task may be handed in", "int", default=DEFAULT_MAX_ROUNDS
+                "--max-rounds",
+                "N",
+                "How often a task may be handed in, and the goal verified",
+                "int",
+                default=DEFAULT_MAX_ROUNDS,
             ),
             Option("--push", "REMOTE", "Land on the branch there, and publish each task's branch"),
             Option("--pr", "", "Land on a branch of the run's own, with a pull request into --land's"),
@@ -47,6 +54,7 @@ COMMANDS = [
             Option("--dry-run", "", "Show the tasks and who would do them, and run nothing"),
         ],
         [
+            'inbox run --goal "Add refunds to the till, with docs"',
             'inbox run plan.yaml --with claude --concurrency 4 --check "pytest -q" --land main',
             'inbox run tasks.md --with codex --review-with claude --check "make test" --land main',
             'inbox run plan.yaml --with claude --check "make test" --land main --pr',
@@ -55,7 +63,8 @@ COMMANDS = [
         "It tries the agent and the check, applies the plan, and runs the agents and the lander. At a "
         "terminal you answer questions and give reviews in place. It waits while a person can help, ends "
         "with the report, and exits 0 if all is done, else 11. After Ctrl-C or a kill, the same command "
-        "carries on. inbox.toml can hold the check, the branch and each pool's agent.",
+        "carries on. inbox.toml can hold the check, the branch and each pool's agent. A run that "
+        "lands is verified at the end, if it has criteria or its agent is one of --with's.",
         handler="crew.run:run",
     ),
     Command(
@@ -63,7 +72,7 @@ COMMANDS = [
         CONNECTING,
         "Watch it work, with scripted agents",
         [
-            Option("--code", "", "Take a plan to merged code in a scratch repository, as `run` does"),
+            Option("--code", "", "Take a goal to verified code in a scratch repository, as `run` does"),
             Option("folder", "FOLDER", "The files to analyse", default="part of Python's standard library"),
             Option("--board", "", "Play it on the board, where you answer the question"),
             Option("--port", "N", "The board's port", "int", default="a free one"),

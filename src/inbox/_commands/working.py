@@ -5,6 +5,7 @@ from __future__ import annotations
 from inbox._commands import WORKING, Command, Option
 from inbox._commands.options import (
     CONTENT,
+    ENCODING,
     HELD_THREAD,
     IDEMPOTENCY_KEY,
     LEASE_TOKEN,
@@ -78,6 +79,21 @@ COMMANDS = [
         ['inbox done retries "Retries added" --artifact report.md'],
         "If an instruction is unread, this shows it and exits 30. Act on it, then run done again. "
         "A thread with a review or a branch to land on is handed on, with the commit checked out here.",
+    ),
+    Command(
+        "split",
+        WORKING,
+        "Divide your thread into parts, or hand in the plan for a goal",
+        [
+            Option("file", "FILE", "The plan; - is stdin", "file", required=True),
+            HELD_THREAD,
+            LEASE_TOKEN,
+            ENCODING,
+        ],
+        ["inbox split parts.yaml --thread retries"],
+        "The plan has `tasks`, each with a key and a summary, and perhaps body, depends_on, paths, check and "
+        "context. A planner's has `criteria` too, and waits for the leader's review. Another thread's parts "
+        "start at once on its terms, and it waits for them. Either way your lease ends.",
     ),
     Command(
         "fail",

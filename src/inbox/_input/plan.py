@@ -62,8 +62,12 @@ def read_plan(
     tag: str | None = None,
     pool: str | None = None,
     defaults: Mapping[str, Any] | None = None,
+    within: str | None = None,
 ) -> Plan:
-    """`run` replaces the plan's own. `pool` and `defaults` (with any `run`) fill in what the plan lacks."""
+    """`run` replaces the plan's own. `pool` and `defaults` (with any `run`) fill in what the plan lacks.
+
+    The files that the plan names must lie `within` that folder.
+    """
     given = fields_of(defaults or {}, ("run", *DEFAULT_FIELDS), "`defaults`")
     fallback_run = values.optional_label(given.pop("run", None), "run")
     fallback = with_defaults({"pool": values.optional_name(pool, "pool")}, with_defaults(given, {}))
@@ -82,6 +86,8 @@ def read_plan(
     plan = Plan({"file": name, "run": values.optional_label(run, "run")})
     if isinstance(source, str | os.PathLike):
         plan.keywords["source"] = _lasting_name(name)
+    if within and caller.file_root is None:
+        caller = Caller(folder=caller.folder, file_root=within, is_database=caller.is_database)
     reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
     if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
         from_format = "markdown"

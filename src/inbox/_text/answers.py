@@ -49,6 +49,8 @@ def _outcome(command: str, data: Data) -> str:
     # Under a runner, `done` only notes the result and leaves the thread at work.
     if command == "done" and thread["step"] != "work" and thread["status"] == "pending":
         return f"handed in, now {records.standing(thread)}"
+    if command == "split":
+        return f"split, so your work on it is over; now {records.standing(thread)}"
     if command == "reject":
         return f"rejected{' and sent back' * (thread['status'] == 'pending')}, now {records.standing(thread)}"
     if command == "escalate":

@@ -71,6 +71,28 @@ def plan_lines(threads: list[Data], added: set[str]) -> Iterator[str]:
         yield f"{branch}{line(thread['key'])} {owner(thread)}{priority}: {subject}{note}"
 
 
+def proposed_plan(thread: Data, message: Data) -> Data | None:
+    """The plan that a message holds, if it is one that a goal's planner handed in."""
+    plan = message["payload_json"]
+    is_planners = thread["key"] == "plan" and not (thread.get("commit") or thread.get("land"))
+    return plan if is_planners and isinstance(plan, dict) and plan.keys() >= {"criteria", "tasks"} else None
+
+
+def proposal_text(plan: Data) -> str:
+    """The criteria and the graph of a plan that a planner has handed in."""
+    drawn = [
+        {"thread_id": each["key"], "created_at": at, "depends_on": [], **each}
+        for at, each in enumerate(plan["tasks"])
+    ]
+    lines = ["It is met when:", *(f"  {at}. {line(each)}" for at, each in enumerate(plan["criteria"], 1))]
+    lines.append("Tasks:")
+    for branch, task, note in tree_rows(drawn):
+        subject = line(task.get("subject") or task.get("summary") or task["body"], SUBJECT_BYTES)
+        check = f" [check: {line(task['check'])}]" if task.get("check") else ""
+        lines.append(f"  {branch}{line(task['key'])}: {subject}{note}{check}")
+    return "\n".join(lines)
+
+
 def mermaid_text(threads: list[Data]) -> str:
     ordered = _in_order(threads)
     lines = ["flowchart TD"]

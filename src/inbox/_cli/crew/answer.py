@@ -17,11 +17,13 @@ from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._cli import terminal
 from inbox._cli.call import Call
+from inbox._cli.crew.plan_editor import Plan, PlanEditor
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork, NoName
 from inbox._model import Message, Result, Thread
 from inbox._results import Attention
 from inbox._text import records
 from inbox._text.answers import error_text, warning_text
+from inbox._text.graph import proposal_text, proposed_plan
 from inbox._text.options import options
 from inbox._text.safe import block, line
 from inbox._text.status import age
@@ -102,11 +104,12 @@ class Prompts:
         self._asked.add((item.message_id, item.to_agent))
         try:
             shown = self._inbox.show(item.thread_id, message=item.message_id)
-            self._show(item, shown.thread, shown.messages[0], more)
+            plan = proposed_plan(shown.thread.to_dict(), shown.messages[0].to_dict())
+            self._show(item, shown.thread, shown.messages[0], more, plan)
             if item.reason == "question":
                 outcome = self._question(item, shown.messages[0])
             else:
-                outcome = self._review(item, shown.thread)
+                outcome = self._review(item, shown.thread, plan)
         except InboxError as error:
             self._print(error_text(error.to_dict()), "red")
             outcome = "skipped"
@@ -128,7 +131,7 @@ class Prompts:
             return True
         return self._inbox.show(item.thread_id, last=1).thread.created_by == me
 
-    def _show(self, item: Attention, thread: Thread, message: Message, more: int) -> None:
+    def _show(self, item: Attention, thread: Thread, message: Message, more: int, plan: Plan | None) -> None:
         name = line(f"{thread.run_id}/{thread.key}" if thread.key else thread.thread_id, 80)
         self._console.print()
         self._console.rule(
@@ -141,6 +144,9 @@ class Prompts:
             facts.append(f"round {thread.round} of {thread.max_rounds}")
         self._print(", ".join([*facts, *([f"{more} more waiting"] if more else [])]), "dim")
         self._print(f"\n{line(message.summary)}", "bold")
+        if plan:
+            self._print(proposal_text(plan))
+            return
         data = message.to_dict()
         if body := records.own_body(data):
             *lines, rest = f"{block(body)}\n".split("\n", _MOST_BODY_LINES)
@@ -175,16 +181,24 @@ class Prompts:
         self._confirm(sent, f"Answered: {line(sent.message.summary)}")
         return "answered"
 
-    def _review(self, item: Attention, thread: Thread) -> str:
-        how = f"a approves, r rejects{', d shows the diff' if thread.commit else ''}. Enter skips, q quits."
-        while typed := self._prompt(how).lower():
+    def _review(self, item: Attention, thread: Thread, plan: Plan | None) -> str:
+        more = ", d shows all of it, e edits it" if plan else ", d shows the diff" if thread.commit else ""
+        editor = PlanEditor(self._inbox, plan) if plan else None
+        while typed := self._prompt(f"a approves, r rejects{more}. Enter skips, q quits.").lower():
             if typed in ("d", "diff") and thread.commit:
                 self._diff(thread)
+            elif typed in ("d", "e", "edit") and editor:
+                self._print(block(editor.text) if typed == "d" else editor.edit())
             elif typed in ("a", "approve"):
                 if self._is_gone(item):
                     break
-                token = self._claim(thread)
-                sent = self._inbox.approve(thread.thread_id, commit=thread.commit, lease_token=token)
+                if editor and editor.problem:
+                    self._print(editor.problem, "red")
+                    continue
+                token, edited = self._claim(thread), editor.edited if editor else None
+                sent = self._inbox.approve(
+                    thread.thread_id, commit=thread.commit, lease_token=token, payload=edited
+                )
                 self._confirm(sent, "Approved.")
                 return "approved"
             elif typed in ("r", "reject") and (remarks := self._prompt("What must change? Enter goes back.")):

@@ -7,15 +7,18 @@ import shlex
 import sys
 import threading
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
 from inbox._api.session import Session
-from inbox._cli.call import Call, is_terminal, login_name
+from inbox._cli import keyboard
+from inbox._cli.call import Call, is_terminal, login_name, write
 from inbox._cli.service import Log, serve
-from inbox._crew.events import Wait
+from inbox._crew.events import News, Wait
 from inbox._crew.notify import destinations
+from inbox._crew.run.proposal import Proposal
 from inbox._crew.run.run import Run
 from inbox._crew.run.telling import crew_lines, progress_facts
 from inbox._errors import InvalidInput, NotFound, WorkFailed, without_passwords
@@ -24,7 +27,7 @@ from inbox._input.config import FILE_NAME, Config, read_config
 from inbox._model import STATUSES
 from inbox._text.answers import answer_text
 from inbox._text.report import report_text
-from inbox._text.safe import line
+from inbox._text.safe import block, line
 from inbox._wording import shell_word
 
 if TYPE_CHECKING:
@@ -40,6 +43,9 @@ _ENDINGS = {
         "could not mend its pull request",
         f"Push a fix to its branch, run the CI again, or raise --max-rounds if those are spent. {_AGAIN}",
     ),
+    "unplanned": ("has no plan", f"Try again with: inbox reopen {{failed}}. {_AGAIN}"),
+    "unverified": ("got no verdict from its verifier", f"Try again with: inbox reopen {{failed}}. {_AGAIN}"),
+    "unmet": ("has not met its goal", "To go on, run it again with a larger --max-rounds or budget."),
     "stopped": ("was stopped", _AGAIN),
 }
 
@@ -73,7 +79,8 @@ def run(call: Call) -> int:
     with Inbox(call.db, call.agent) as unnamed:
         inbox = unnamed if unnamed.agent else Session(unnamed, agent=_person())
         with closing(_screen(call, inbox)) as screen:
-            job = Run(inbox, flags, config, screen)
+            job = Run(inbox, flags, config, screen, partial(_agree, call, screen))
+            job.has_prompts = _can_ask(screen)
             job.destinations = targets
             job.command = _command_line(call)
             code = 0 if flags.get("dry_run") else serve(job, screen)
@@ -88,6 +95,29 @@ def run(call: Call) -> int:
             )
             return 0
         return _conclude(call, job, Session(inbox), code)
+
+
+def _can_ask(screen: PlainScreen | LiveScreen) -> bool:
+    return not isinstance(screen, PlainScreen) and keyboard.is_ours()
+
+
+def _agree(call: Call, screen: PlainScreen | LiveScreen, proposal: Proposal) -> None:
+    """Saves the proposed settings, or raises."""
+    given, stop = call.arguments, threading.Event()
+    if given.get("yes") or given.get("dry_run") or _can_ask(screen):
+        screen.tell(News(f"settings are missing, and this {FILE_NAME} has them:", output=proposal.text))
+        if given.get("dry_run"):
+            return None
+        if given.get("yes") or screen.confirm(f"Save it as {line(str(proposal.path))}, and start?", stop):
+            return proposal.save()
+    elif not call.json:
+        write(sys.stdout, block(proposal.text, indent="") + "\n")
+    raise InvalidInput(
+        f"run lacks settings, and proposes them as an {FILE_NAME}",
+        f"Save that as {proposal.path}, or pass --yes to have it saved. Or give them as --with AGENT, "
+        "--land BRANCH and --check COMMAND.",
+        {"reason": "settings_missing", "path": str(proposal.path), "file": proposal.text},
+    )
 
 
 def _command_line(call: Call) -> str:
@@ -151,6 +181,8 @@ def _conclude(call: Call, job: Run, session: Session, signal_code: int) -> int:
         )
     else:
         ending, hint = _ENDINGS[job.reason]
+        failed = f"--run {line(shell_word(job.name))} --status failed,cancelled"
+        hint = hint.format(failed=failed)
     failure = WorkFailed(f"run {name} {ending}: {counts['done']} of {sum(counts.values())} done", hint, data)
     if not signal_code:
         raise failure

@@ -1,7 +1,8 @@
-"""Reads the plan of a run, finds the run's name, and sets its terms from the flags."""
+"""Reads the plan or the goal of a run, finds the run's name, and sets its terms from the flags."""
 
 from __future__ import annotations
 
+import os
 import re
 import zlib
 from collections.abc import Mapping
@@ -12,41 +13,84 @@ from inbox._api.session import Session
 from inbox._crew.forge.terms import for_request
 from inbox._crew.run.posts import own_settings
 from inbox._crew.settings import Settings
-from inbox._input import values
-from inbox._input.plan import read_plan
+from inbox._errors import InvalidInput
+from inbox._input import files, values
+from inbox._input.plan import Plan, read_plan
+from inbox._input.plan_tasks import purpose_of
+from inbox._input.plan_values import NoTasks
 from inbox._results import PlanResult, Terms
 
 # Stands for the run's name until that is known.
 _UNNAMED = "<unnamed>"
 # Tools give every feature's file one of these names, in a folder that is named after the feature.
 _USUAL_NAMES = ("tasks", "plan", "prd", "todo")
+_MOST_GOAL_BYTES = 1 << 20
+# A goal's run is named after its first words, apart from these.
+_SMALL_WORDS = ("a", "an", "and", "the", "to", "of", "for", "in", "on", "with", "that")
 
 
 class RunPlan:
     """Tasks that name no pool get one of the run's own, so that no other run's agents take them."""
 
-    def __init__(self, session: Session, flags: Mapping[str, Any], settings: Settings) -> None:
-        get, self._session = flags.get, session
+    def __init__(self, session: Session, flags: Mapping[str, Any]) -> None:
+        get, self._session, self._flags = flags.get, session, flags
         for other in ("review_pool", "review_with", "no_review"):
             values.at_most_one({"reviewer": get("reviewer"), other: get(other)})
-        self._plan = read_plan(
+        self.goal = self._given_goal()
+        try:
+            self._plan = self._for_goal(self.goal) if self.goal else self._from_file()
+        except NoTasks as prose:
+            if not prose.text:
+                raise
+            self.goal, self._plan = prose.text, self._for_goal(prose.text)
+        self.keywords = self._plan.keywords
+        self.run: str = self.keywords["run"]
+
+    def _given_goal(self) -> str | None:
+        goal, file = self._flags.get("goal"), self._flags.get("file")
+        if (goal is None) == (file is None):
+            raise InvalidInput(
+                "run needs a PLAN or a --goal, and not both",
+                'For example: inbox run --goal "Add refunds to the till", in quotes. Or: inbox run plan.yaml',
+            )
+        if goal is None:
+            return None
+        # A file's mistyped name must not be planned as if it were a wish.
+        if os.path.isfile(goal) or re.fullmatch(r"(?i)\S+\.(md|markdown|txt|rst)", goal):
+            caller, encoding = self._session._backend.caller, self._flags.get("encoding")
+            goal = files.read_text(caller, goal, "the goal", _MOST_GOAL_BYTES, encoding)
+        if not any(map(str.isalnum, goal)):
+            raise InvalidInput("the goal is empty", "Say what you want, or name a file that does.")
+        return str(goal)
+
+    def _for_goal(self, text: str) -> Plan:
+        goal = purpose_of(text.replace("\r\n", "\n"))["goal"]
+        run = values.optional_label(self._flags.get("run"), "run")
+        run = run or self._session.run_for_goal(goal, _names_for_goal(goal))
+        return Plan({"run": run, "goal": goal, "tasks": [], "accepts_unseen": bool(self._flags.get("yes"))})
+
+    def _from_file(self) -> Plan:
+        get, session = self._flags.get, self._session
+        plan = read_plan(
             session._backend.caller,
-            flags["file"],
+            self._flags["file"],
             get("run"),
             get("encoding"),
             from_format=get("from_format"),
             tag=get("tag"),
-            defaults={"run": _UNNAMED} if isinstance(flags["file"], str) else {},
+            defaults={"run": _UNNAMED} if isinstance(get("file"), str) else {},
         )
-        self.keywords = keywords = self._plan.keywords
-        if keywords["run"] == _UNNAMED:
+        if (keywords := plan.keywords)["run"] == _UNNAMED:
             source = keywords["source"]
             subjects = {
                 str(each.get("key")): str(each.get("subject") or each.get("summary"))
                 for each in keywords["tasks"]
             }
             keywords["run"] = session.run_for(source, _names_for(source), subjects)
-        self.run: str = keywords["run"]
+        return plan
+
+    def set_terms(self, settings: Settings) -> None:
+        get, session, keywords = self._flags.get, self._session, self.keywords
         pool = values.optional_name(get("pool"), "pool") or _pool_name(self.run, "workers")
         review_pool = get("review_pool") or (
             _pool_name(self.run, "reviewers") if get("review_with") else None
@@ -80,6 +124,12 @@ def _names_for(source: str) -> list[str]:
     if stem.lower() in _USUAL_NAMES and not path.is_absolute() and not path.parent.name.startswith("."):
         names.reverse()
     return [*names, f"{stem}-{zlib.crc32(source.encode()):08x}"]
+
+
+def _names_for_goal(goal: str) -> list[str]:
+    words = [each[:20] for each in re.findall(r"[^\W_]+", goal[:1000].lower()) if each not in _SMALL_WORDS]
+    stem = "-".join(words[:3]) or "goal"
+    return [stem, *(f"{stem}-{n}" for n in range(2, 10)), f"{stem}-{zlib.crc32(goal.encode()):08x}"]
 
 
 def _pool_name(run: str, role: str) -> str:

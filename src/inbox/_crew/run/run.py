@@ -6,7 +6,7 @@ import hashlib
 import platform
 import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -16,8 +16,8 @@ from inbox._api.inbox import Inbox
 from inbox._api.records import Progress
 from inbox._api.session import Session
 from inbox._crew.check import Interrupted
-from inbox._crew.events import Label, News, Tone, Wait
-from inbox._crew.finisher import Finisher, Step, next_step
+from inbox._crew.events import Label, News, Tell, Tone, Wait
+from inbox._crew.finisher import Step, next_step
 from inbox._crew.forge.terms import require_one_way
 from inbox._crew.forge.tokens import take_tokens
 from inbox._crew.land.lander import Lander
@@ -27,7 +27,9 @@ from inbox._crew.notify.notifier import Notifier
 from inbox._crew.run import preflight, telling
 from inbox._crew.run.ending import ending
 from inbox._crew.run.planning import RunPlan
-from inbox._crew.run.posts import Posts
+from inbox._crew.run.posts import NoAgent, Posts
+from inbox._crew.run.proposal import Proposal, propose
+from inbox._crew.run.verifying import Verification
 from inbox._crew.run.waits import Waits
 from inbox._crew.service import Service
 from inbox._crew.settings import Shell, settings_from
@@ -37,6 +39,7 @@ from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._git.files import checkout_root
 from inbox._input.config import Config
 from inbox._results import PlanResult
+from inbox._text.graph import proposal_text, proposed_plan
 from inbox._wording import option
 
 if TYPE_CHECKING:
@@ -59,21 +62,62 @@ class Screen(Protocol):
 
 
 class Run(Service):
-    """It ends with the `reason` `done`, `stuck`, `budget`, `outage`, `broken` or `stopped`."""
+    """It ends with the `reason` `done`, or with another of the rules' `ENDINGS`."""
 
-    def __init__(self, inbox: Inbox, flags: Mapping[str, Any], config: Config, screen: Screen) -> None:
-        """Reads the plan and the flags, and changes nothing. Raises `InvalidInput` if they are wrong."""
+    def __init__(
+        self,
+        inbox: Inbox,
+        flags: Mapping[str, Any],
+        config: Config,
+        screen: Screen,
+        agree: Callable[[Proposal], None],
+    ) -> None:
+        """Reads the plan and the flags, and changes nothing. Raises `InvalidInput` if they are wrong.
+
+        `agree` raises it too, unless the settings that are proposed for those that it lacks may be used.
+        """
         super().__init__(screen.tell)
-        assert inbox.agent is not None
         self._session, self._watcher, self._screen = Session(inbox), Session(inbox), screen
-        from_file: list[News] = []
-        given = settings_from({**flags, "pool": None}, config, from_file.append)
-        self._plan = RunPlan(self._session, flags, given)
-        self.name, self.preview = self._plan.run, self._plan.apply(dry_run=True)
+        self._flags, self._plan = flags, RunPlan(self._session, flags)
+        self.name, from_file = self._plan.run, list[News]()
+        lack = self._arrange(config, from_file.append)
+        if (lack or self._plan.goal) and (
+            proposal := propose(config, self.settings, flags, bool(lack), bool(self._plan.goal))
+        ):
+            agree(proposal)
+            lack = self._arrange(proposal.config, lambda news: None)
+        if lack:
+            raise lack
+        if self.posts.branches and not (self.settings.check or flags.get("no_check")):
+            hint = f"Pass {option('check', 'COMMAND')}, or {option('no_check')} to land changes untested."
+            raise InvalidInput("the tasks land, and there is no check to run", hint)
+        # Before any agent, check or hook can inherit them.
+        self._tokens = take_tokens() if self._terms.base else {}
+        for each in dict.fromkeys(from_file):
+            self.tell(each)
+        self._runners: list[Runner] = []
+        self._landers: list[Lander] = []
+        pool = None if flags.get("no_verify") else self._terms.pool
+        self._verification = Verification(self, self._session, self.name, pool, self.posts)
+        self._request: PullRequest | None = None
+        self._keys: dict[str, str | None] = {}
+        self.destinations: Sequence[Destination] = ()
+        # The command line that carries on, for `status` to show.
+        self.command: str | None = None
+        self.is_applied = False
+        # Whether the screen's own prompt shows a plan that waits for review.
+        self.has_prompts = False
+
+    def _arrange(self, config: Config, tell: Tell) -> NoAgent | None:
+        """Work out the terms, the settings and the crew. A missing agent is returned, not raised."""
+        flags, person = self._flags, self._session.agent
+        assert person is not None
+        given = settings_from({**flags, "pool": None}, config, tell)
+        self._plan.set_terms(given)
+        self.preview = self._plan.apply(dry_run=True)
         terms, routes = vars(self.preview).pop("terms"), vars(self.preview).pop("routes")
         require_one_way(terms, routes)
-        # Before any agent, check or hook can inherit them.
-        self._terms, self._tokens = terms, take_tokens() if terms.base else {}
+        self._terms = terms
         self.settings = replace(
             given,
             worktree=given.worktree or checkout_root(given.folder) is not None,
@@ -81,23 +125,11 @@ class Run(Service):
             push=terms.push,
             check=given.check or (Shell(terms.check) if terms.check else None),
         )
-        self.posts = Posts(
-            self.settings, terms, routes, flags.get("review_with"), inbox.agent, from_file.append
-        )
-        if self.posts.branches and not (self.settings.check or flags.get("no_check")):
-            hint = f"Pass {option('check', 'COMMAND')}, or {option('no_check')} to land changes untested."
-            raise InvalidInput("the tasks land, and there is no check to run", hint)
-        for each in dict.fromkeys(from_file):
-            self.tell(each)
-        self._runners: list[Runner] = []
-        self._landers: list[Lander] = []
-        self._finishers: list[Finisher] = []
-        self._request: PullRequest | None = None
-        self._keys: dict[str, str | None] = {}
-        self.destinations: Sequence[Destination] = ()
-        # The command line that carries on, for `status` to show.
-        self.command: str | None = None
-        self.is_applied = False
+        try:
+            self.posts = Posts(self.settings, terms, routes, flags.get("review_with"), person, tell)
+        except NoAgent as lack:
+            return lack
+        return None
 
     @property
     def _members(self) -> list[Runner | Lander]:
@@ -123,9 +155,6 @@ class Run(Service):
             self.reason, self.is_applied = "done", True
             return self._mark_ended()
         made = self._gather(site, stack)
-        for runner in self._runners:
-            runner.try_out(self.stopping.is_set)
-        session.init()
         # Before the check of the base, during which the leases would lapse.
         asking = session.take_over(made)
         if not self._is_set_up(site):
@@ -138,7 +167,12 @@ class Run(Service):
             self._plan.keywords["landed"] = site.landed_tasks(settings.branch, self.name)
         self._announce(self._plan.apply())
         self.is_applied = True
-        cursor = session.run_progress(self.name).last_event_id
+        if self._flags.get("no_verify"):
+            self._verification.pursue()  # which calls off a verifier that an earlier start left
+        progress = session.run_progress(self.name)
+        cursor = progress.last_event_id
+        for each in progress.asking:
+            self._tell_plan(each.thread_id, each.message_id)
         stack.callback(self._mark_ended)
         keep = partial(session.mark_run, self.name, "running", settings.lease_seconds)
         keep(command=self.command)
@@ -181,6 +215,9 @@ class Run(Service):
         for post in self.posts.runners:
             own = post.name or name("runner" if post.step == "work" else "reviewer", post.queues)
             self._runners.append(Runner(self._session, post.settings, self.tell, own, site))
+            self._runners[-1].try_out(self.stopping.is_set)
+        # Only now that the agents are known to start. A lander looks at its queue as it is made.
+        self._session.init()
         for branch in self.posts.branches:
             assert site is not None
             settings = replace(self.settings, branch=branch)
@@ -194,7 +231,7 @@ class Run(Service):
             preflight.Preflight(self, self._session, self.settings, self.name),
             self.preview.threads,
         )
-        subjects = [each.subject for each in threads if each.status == "pending"]
+        subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
         is_untouched = not self._session.run_progress(self.name).has_landed
         branches = self.posts.branches
         for base, check in (
@@ -210,7 +247,10 @@ class Run(Service):
         self._keys = {each.thread_id: each.key for each in applied.threads}
         for warning in applied.warnings:
             self.tell(News(warning.message, Tone.WARNING))
-        for each in (telling.opening(applied), *telling.crew_lines(self.posts, self.settings)):
+        for each in (
+            telling.opening(applied, self._plan.goal),
+            *telling.crew_lines(self.posts, self.settings),
+        ):
             self.tell(News(each))
 
     def _watch(self, cursor: int, made: list[str], asking: list[str]) -> None:
@@ -234,12 +274,12 @@ class Run(Service):
             step: Step = ending(progress, was_working or self._is_working(), spent, gone)
             if isinstance(step, str) and not progress.live:
                 # Only what has passed the others is offered for merging.
-                step = next_step([*self._finishers, *filter(None, [self._request])], progress, step)
+                step = next_step([self._verification, *filter(None, [self._request])], progress, step)
             elif self._request and not step:
                 step = self._request.meanwhile()
             self._screen.show(self.name, progress, [*found, step] if isinstance(step, Wait) else found)
             if isinstance(step, str):
-                self.reason = step
+                self.reason = "unmet" if step == "budget" and progress.is_unmet else step
                 return
             if (progress.live or step) and cursor <= progress.last_event_id:
                 cursor = self._tell_events(cursor, _LOOK_SECONDS)
@@ -259,9 +299,24 @@ class Run(Service):
             return cursor
         names = {member.name for member in self._members}
         for event in batch.events:
+            if event.thread_id and event.thread_id not in self._keys:
+                with suppress(InboxError):
+                    self._keys[event.thread_id] = self._session.show(event.thread_id, last=1).thread.key
+            if event.thread_id and (
+                event.type == "handed_in" or (event.type == "done" and self._flags.get("yes"))
+            ):
+                self._tell_plan(event.thread_id, event.message_id)
             if event.thread_id and (news := telling.of_event(event, names)):
                 self.tell(replace(news, about=Label(event.thread_id, self._keys.get(event.thread_id))))
         return batch.next_event_id
+
+    def _tell_plan(self, thread_id: str, message_id: str | None) -> None:
+        """Shows a plan that a planner has handed in, if that is what the message is."""
+        if self._plan.goal and (self._flags.get("yes") or not self.has_prompts):
+            with suppress(InboxError):
+                shown = self._session.show(thread_id, message=message_id)
+                if plan := proposed_plan(shown.thread.to_dict(), shown.messages[0].to_dict()):
+                    self.tell(News("proposes this", about=shown.thread, output=proposal_text(plan)))
 
     def _dismiss(self) -> None:
         for member in self._members:

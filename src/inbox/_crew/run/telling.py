@@ -20,12 +20,12 @@ _OUTPUT_LINES = 12
 _SUMMARY_BYTES = 300
 _TO_DO = {"work": "to do", "review": "to review", "land": "to land"}
 # The crew has lines of its own for everything else that it does.
-_OF_THE_CREW = ("progress",)
+_OF_THE_CREW = ("progress", "met", "unmet")
 # A wait says these, or nobody needs them.
 _UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing")
 _TONES = {
-    **dict.fromkeys(("done", "approved"), Tone.GOOD),
-    **dict.fromkeys(("failed", "rejected", "expired", "cannot_start", "cancelled"), Tone.BAD),
+    **dict.fromkeys(("done", "approved", "met"), Tone.GOOD),
+    **dict.fromkeys(("failed", "rejected", "unmet", "expired", "cannot_start", "cancelled"), Tone.BAD),
 }
 
 
@@ -41,8 +41,12 @@ def red_base(base: str, check: Check, lands: bool) -> News:
     )
 
 
-def opening(applied: PlanResult) -> str:
+def opening(applied: PlanResult, goal: str | None) -> str:
     """What the plan added."""
+    if goal:
+        return (
+            f"run {applied.run_id}: {'planning' if applied.added else 'carrying on with'} {line(goal, 200)}"
+        )
     old = len(applied.threads) - len(applied.added)
     facts = [
         counted(len(applied.added), "new task") if applied.added or not old else "",

@@ -31,6 +31,7 @@ _HEADINGS = {
     "handed_in": "An earlier hand-in by {from_agent}",
     "done": "An earlier result by {from_agent}",
     "rejected": "Rejected in review by {from_agent}",
+    "split": "Split into parts by {from_agent}",
     "review_wanted": "From the lander",
     "approved": "Approved in review by {from_agent}",
     **dict.fromkeys(("conflict", "check_failed", "stacked"), "It could not land"),
@@ -102,7 +103,8 @@ class Brief:
             "failures": self._messages(self._having("failure")),
             "new_messages": self._messages(self._having("new")),
         }
-        if (around := self._outline.surroundings).goal or around.context or around.check or around.others:
+        around = self._outline.surroundings
+        if around.goal or around.criteria or around.context or around.check or around.others:
             fields["plan"] = around.to_dict()
         if self._is_review:
             fields["handed_in"] = latest("handed_in")
@@ -159,7 +161,7 @@ class Brief:
         yield from self._background("Why earlier attempts failed", self._having("failure", after=after))
         if self._situation.notes:
             yield "## Your folder"
-            yield "\n".join(f"- {line(each)}" for each in self._situation.notes)
+            yield "\n".join(map(_note, self._situation.notes))
         yield "## How to respond"
         yield from how_to_respond(self._outline, self._situation, is_resumed=bool(after))
 
@@ -219,7 +221,9 @@ class Brief:
         if around.goal:
             yield from ("## The goal of the whole run", _quoted(around.goal))
         if around.criteria:
-            yield "It is met when:\n\n" + "\n".join(f"- {line(each)}" for each in around.criteria)
+            yield "It is met when:\n\n" + "\n".join(
+                f"{at}. {line(each)}" for at, each in enumerate(around.criteria, 1)
+            )
         if around.context:
             yield from ("## What the plan says around this task", *map(_quoted, around.context))
         if around.others:
@@ -237,6 +241,12 @@ def _quoted(text: str) -> str:
     """Fenced unless it is one plain line, so that nobody's text can pass for the brief's own."""
     text = block(text, indent="")
     return fenced(text) if "\n" in text or not text[:1].isalpha() else text
+
+
+def _note(text: str) -> str:
+    """Any lines after the first are a program's output."""
+    head, _, output = text.partition("\n")
+    return f"- {line(head)}" + (f"\n\n{fenced(block(output, indent=''))}" if output.strip() else "")
 
 
 def _content(message: Data) -> str:

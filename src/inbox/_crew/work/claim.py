@@ -18,6 +18,7 @@ from inbox._model import SYSTEM, ClaimResult
 OWN_ENDINGS = {
     "done": Outcome.DONE,
     "handed_in": Outcome.HANDED_IN,
+    "split": Outcome.SPLIT,
     "approved": Outcome.APPROVED,
     "rejected": Outcome.REJECTED,
     "failed": Outcome.GAVE_UP,

@@ -45,11 +45,21 @@ class _InClone(Workplace):
 
 
 class ThrowawayPlace(_InClone):
-    """For a session that only looks at a commit, as a reviewer's does."""
+    """For a session that only looks at a commit, as a reviewer's, a planner's or a verifier's does."""
 
     keeps_sessions = False
 
     def open(self, stack: ExitStack) -> None:
+        if self._assignment.role == "review":
+            return self._open_hand_in(stack)
+        site, branch = self._base.site(), self._assignment.branch
+        clone = stack.enter_context(site.clones.scratch(site.tip(branch) if branch else "HEAD", branch))
+        self.base_commit = clone.commit
+        self._settle_in(clone)
+        self._set_up(clone, has_work=True)
+        return None
+
+    def _open_hand_in(self, stack: ExitStack) -> None:
         site, thread = self._base.site(), self._claim.thread
         assert thread.commit is not None
         if site.remote:
@@ -92,6 +102,10 @@ class LastingPlace(_InClone):
         if preset := self._base.program.preset:
             preset.tidy(self._clone.place.root)
         self._work = self._clone.bring_home(f"Work in progress: {line(self._claim.thread.subject, 200)}")
+
+    def has_changes(self) -> bool:
+        work, root = self._work, str(self._base.site().repository.root)
+        return bool(work.problems or work.left_out or changes_of(root, work.commit, [work.base]).files)
 
     def deliver(self, account: str, no_changes: bool) -> Delivery | None:
         base, site, thread, work = self._base, self._base.site(), self._claim.thread, self._work

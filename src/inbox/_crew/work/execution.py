@@ -24,8 +24,8 @@ Content = dict[str, Any]
 
 # EX_TEMPFAIL of sysexits.h.
 TRY_LATER = 75
-# After its verdict, an agent needs a last turn to report its usage.
-_REVIEWER_GRACE_SECONDS = 60.0
+# After its verdict or its plan, an agent needs a last turn to report its usage.
+_LAST_TURN_SECONDS = 60.0
 _LOG_LINES_KEPT = 40
 _MOST_CAUSE_CHARACTERS = 1000
 
@@ -129,9 +129,9 @@ class Execution:
                 return
             # It may tidy up in peace, but only briefly if someone else can now take the thread.
             if state.ended and state.ended.status not in CLOSED:
-                is_reviewer = agent and claim.thread.step == "review"
+                has_said_all = claim.thread.step == "review" or state.ended.type in ("handed_in", "split")
                 last_chance = min(
-                    last_chance, now + (_REVIEWER_GRACE_SECONDS if is_reviewer else GRACE_SECONDS)
+                    last_chance, now + (_LAST_TURN_SECONDS if agent and has_said_all else GRACE_SECONDS)
                 )
             self._is_over_budget = bool(
                 agent and self._budget.ends(self._usage(agent)) and not state.finished

@@ -36,9 +36,14 @@ from inbox._text.safe import line
 _REST_SECONDS = 1.0
 # For what became of the thread, as a runner counts it: the words, and their tone.
 _TOLD = {
-    **{each: (each.replace("_", " "), Tone.GOOD) for each in ("done", "handed_in", "approved")},
+    **{each: (each.replace("_", " "), Tone.GOOD) for each in ("done", "handed_in", "approved", "split")},
     "released": ("released", Tone.NOTE),
     "retried": ("failed, to be retried", Tone.BAD),
+}
+# For each role whose command has to end its claim itself, what it means if it did not.
+_UNSAID = {
+    **dict.fromkeys(("review", "verify"), "No verdict, from neither `inbox approve` nor `inbox reject`"),
+    "plan": "No plan was handed in with `inbox split`",
 }
 
 
@@ -56,7 +61,7 @@ class Job:
         self.claim = Claim(base, taken, on_change)
         self._thread = taken.thread
         self._recorder = Recorder(base, taken)
-        self.has_clone = False
+        self.has_clone, self._role, self._is_done_in_parts = False, "work", False
         self._result: Message | None = None
         # The latest event by which an earlier start of the command said `done`.
         self._said_done_at = 0
@@ -94,6 +99,8 @@ class Job:
         """Returns None if it was not the runner that brought the attempt to an end."""
         try:
             place = self._open(stack)
+            if self._is_done_in_parts and self._closes_on_its_parts(place):
+                return Outcome.DONE
             while not self.claim.is_interrupted():
                 if self._budget.spent:
                     return self._hand_back_quietly(Outcome.OVER_BUDGET, "the budget is spent")
@@ -134,8 +141,11 @@ class Job:
             )
 
         assignment = begin()
+        self._role, self._is_done_in_parts = assignment.role, assignment.is_done_in_parts
         if thread.step == "review":
             kind = ThrowawayPlace if settings.worktree and thread.commit else Workplace
+        elif self._role in _UNSAID:
+            kind = ThrowawayPlace if settings.worktree or assignment.branch else Workplace
         else:
             # Its commits would go onto the runner's own branch, and a task's check runs nowhere but in a
             # sandbox.
@@ -148,6 +158,27 @@ class Job:
         if place.base_commit:
             begin(place.base_commit)
         return place
+
+    def _closes_on_its_parts(self, place: Workplace) -> bool:
+        """If not, the place's notes tell the command what is left to do."""
+        place.save()
+        left = "You split this task, and its parts are done and here."
+        if place.has_changes():
+            place.notes.append(f"{left} So are your edits from before the split: finish them, or undo them.")
+            return False
+        try:
+            if (delivery := place.deliver("", no_changes=True)) is None:
+                raise Interrupted
+        except TurnedDown as refusal:
+            place.notes.append(f"{left} Mend this: {refusal.content['summary']}\n{refusal.content['body']}")
+            return False
+        self._recorder.flush()
+        git = delivery.checkout.git if delivery.checkout else None
+        return self._base.patiently(
+            lambda: self._base.session.close_split(
+                self._thread.thread_id, lease_token=self.claim.token, commit=git.commit if git else None
+            )
+        )
 
     def _run_once(self, place: Workplace) -> Outcome | None:
         """Returns None if the command has to run again, unless the claim has ended."""
@@ -177,7 +208,7 @@ class Job:
                 said_done=said_done,
                 has_news=bool(state.unseen),
                 is_asking=state.paused,
-                wants_verdict=self._thread.step == "review",
+                wants_verdict=self._role in _UNSAID,
                 is_stopping=claim.is_interrupted(),
             )
             return self._take(next_step(facts), facts, execution, place)
@@ -193,8 +224,7 @@ class Job:
         if step is Step.HAND_IN:
             return self._hand_in(execution, place, facts.said_done)
         if step is Step.MISS_VERDICT:
-            cause = "No verdict, from neither `inbox approve` nor `inbox reject`"
-            return self._fail(Outcome.NO_VERDICT, execution.failure_content(cause))
+            return self._fail(Outcome.NO_VERDICT, execution.failure_content(_UNSAID[self._role]))
         if step is Step.FAIL:
             execution.require_started()
             outcome = Outcome.TIMED_OUT if facts.exit is Exit.TIMED_OUT else Outcome.FAILED
@@ -317,6 +347,8 @@ class Job:
         else:
             count = ended.type.replace("retry", "retried") if self.claim.hold is Hold.ENDED else "lost"
         what, tone = _TOLD.get(count, (f"lost ({ended.type})" if count == "lost" else count, Tone.BAD))
+        if (self._role, count) == ("verify", "done"):
+            what, tone = "gave its verdict", Tone.NOTE
         changes = f" ({changes_words(result.changes.to_dict())})" if result and result.changes else ""
         self._tell(
             f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}", tone

@@ -16,6 +16,7 @@ class Outcome(StrEnum):
     # The command ended the claim itself: by `fail`, or by handing the thread back or on.
     GAVE_UP = "gave_up"
     RELEASED = "released"
+    SPLIT = "split"
     # These spend the attempt.
     FAILED = "failed"
     TIMED_OUT = "timed_out"

@@ -98,6 +98,10 @@ class Workplace:
     def save(self) -> None:
         """Make what the command has left safe, once it has ended."""
 
+    def has_changes(self) -> bool:
+        """Whether what was saved holds any work of the thread's own."""
+        return False
+
     def deliver(self, account: str, no_changes: bool) -> Delivery | None:
         """Raises `TurnedDown` unless the work may be handed in. Returns None if it is too late to tell."""
         if (shell := self._base.settings.check) is None:

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from inbox._rules.code import brief as brief
     from inbox._rules.code import checks as checks
     from inbox._rules.code import diff as diff
+    from inbox._rules.code import goal as goal
     from inbox._rules.code import land as land
     from inbox._rules.code import land_queue as land_queue
     from inbox._rules.code import logs as logs
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from inbox._rules.code import review as review
     from inbox._rules.code import runner as runner
     from inbox._rules.code import runs as runs
+    from inbox._rules.code import split as split
     from inbox._rules.code import usage as usage
 else:
     __getattr__ = on_first_use(__name__)

@@ -8,13 +8,13 @@ from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, as_json
-from inbox._core.tasks import run_of, task_of
+from inbox._core.tasks import OF_THE_GOAL, run_of, task_of
 from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note
 from inbox._model import CLOSED, Record, Usage
-from inbox._rules.code import logs
+from inbox._rules.code import goal, logs, split
 from inbox._rules.code.usage import total
 
 TYPE_CHECKING = False
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Far above any real figure, and low enough that no sum overflows.
 _MOST_USED = 10**13
 # The outcomes that are no fault of the thread, and so spend no attempt.
-_UNSPENT = ("unavailable", "over_budget", "stopped", "lapsed", "lost")
+_UNSPENT = ("unavailable", "over_budget", "stopped", "lapsed", "lost", "split")
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 
 
@@ -51,6 +51,10 @@ class Assignment(AgentSession):
     # The commit that the thread last handed in, and the base of its work.
     resume: str | None
     base: str | None
+    # For a planner or a verifier, the branch at whose tip it looks.
+    branch: str | None
+    # Whether it split itself, and only its own check stands between its parts and its end.
+    is_done_in_parts: bool
 
 
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
@@ -76,6 +80,8 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         merges=task["merges"],
         resume=resume,
         base=thread.base_commit,
+        branch=goal.branch_of(view, thread.run_id) if task["role"] in OF_THE_GOAL else None,
+        is_done_in_parts=split.is_done_in_parts(view, thread),
     )
 
 

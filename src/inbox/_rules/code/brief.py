@@ -6,11 +6,13 @@ from inbox._core import cursors
 from inbox._core.budget import cut
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, status_of
-from inbox._core.tasks import run_of, task_of
+from inbox._core.tasks import IS_TASK, run_of, task_of
 from inbox._core.view import View
 from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._model import SYSTEM, Message, Record, Thread
+from inbox._rules.code.split import parts_left
+from inbox._rules.code.verdict import criteria_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,6 +70,8 @@ class Surroundings(Record):
     run_check: str | None
     others: list[Sibling]
     more_others: bool
+    # Into how many parts the task may split itself.
+    parts_left: int
 
 
 class Outline(Record):
@@ -108,17 +112,18 @@ def brief_outline(context: Context, thread: str) -> Outline:
 def _surroundings(view: View, thread: ThreadRow, sees_everything: bool) -> Surroundings:
     task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id) or {}
     query = (
-        "SELECT seq, task_key, substr(subject, 1, 200) AS subject, stage FROM threads "
-        "WHERE run_id = ? AND seq <> ? AND (? = 1 OR pool || '' = ? OR work_queue || '' = ?) "
+        "SELECT seq, task_key, substr(subject, 1, 200) AS subject, stage FROM threads t "
+        f"WHERE run_id = ? AND seq <> ? AND {IS_TASK} AND (? = 1 OR pool || '' = ? OR work_queue || '' = ?) "
         "ORDER BY abs(seq - ?) LIMIT ?"
     )
     given = (int(sees_everything), thread.pool, thread.work_queue, thread.seq, _MOST_OTHERS + 1)
-    rows = view.all(query, (thread.run_id, thread.seq, *given)) if run else []
+    rows = view.all(query, (thread.run_id, thread.seq, *given)) if run and task["role"] != "verify" else []
+    criteria = run["criteria"].split("\n") if run.get("criteria") else []
     return Surroundings(
         role=task["role"],
         source=task["source"] or run.get("source"),
         goal=run.get("goal"),
-        criteria=run["criteria"].split("\n") if run.get("criteria") else [],
+        criteria=criteria_of(view, run["name"]) if run and task["role"] == "verify" else criteria,
         context=[each for each in (run.get("context"), task["context"]) if each],
         check=task["check_command"],
         run_check=run.get("check_command"),
@@ -127,6 +132,7 @@ def _surroundings(view: View, thread: ThreadRow, sees_everything: bool) -> Surro
             for row in sorted(rows[:_MOST_OTHERS], key=lambda row: row["seq"])
         ],
         more_others=len(rows) > _MOST_OTHERS,
+        parts_left=parts_left(view, thread) if task["role"] == "work" else 0,
     )
 
 

@@ -10,7 +10,7 @@ from inbox._core import dependencies, terms, transitions
 from inbox._core.change import Change
 from inbox._core.idempotency import fingerprint
 from inbox._core.rows import ThreadRow
-from inbox._core.tasks import set_task
+from inbox._core.tasks import OF_THE_GOAL, set_task
 from inbox._errors import InvalidState
 from inbox._input.content import Content, note
 from inbox._input.plan_tasks import Entry
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 _BOX = re.compile(r"\[[xX ]\]")
-_LATEST_TASK = "thread_id = ? AND kind = 'task' ORDER BY event_id DESC LIMIT 1"
+LATEST_TASK = "thread_id = ? AND kind = 'task' ORDER BY event_id DESC LIMIT 1"
 
 
 def _words(text: str) -> str:
@@ -43,7 +43,7 @@ def is_started(change: Change, thread: ThreadRow) -> bool:
     if thread.status != "pending" or thread.step != "work":
         return True
     claimed = thread.claim_event_id
-    return claimed is not None and claimed > change.heads(_LATEST_TASK, (thread.thread_id,))[0]["event_id"]
+    return claimed is not None and claimed > change.heads(LATEST_TASK, (thread.thread_id,))[0]["event_id"]
 
 
 def is_ticked_off(thread: ThreadRow) -> bool:
@@ -83,7 +83,7 @@ def follow(change: Change, thread: ThreadRow, task: Task, has_new_words: bool) -
         terms.set_terms(thread, terms.present_terms(thread))
     if has_new_words:
         thread.subject = task.subject
-        old = change.heads(_LATEST_TASK, (thread.thread_id,))[0]
+        old = change.heads(LATEST_TASK, (thread.thread_id,))[0]
         change.post(thread, "rewritten", "task", thread.assigned_to, task.content, in_reply_to=old)
     change.save(thread)
 
@@ -129,6 +129,8 @@ def retarget(
     change: Change, thread: ThreadRow, own: Mapping[str, object] | None, stored: Row | None, run: Row
 ) -> None:
     """Apply the run's terms. `own` are those that the plan gives the thread, if it is in the plan."""
+    if stored and stored["role"] in OF_THE_GOAL:
+        return
     present, known = terms.present_terms(thread), stored["own_terms"] if stored else None
     if own is None:
         own = present if known is None else {term: present[term] for term in known.split(",") if term}

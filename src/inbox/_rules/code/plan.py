@@ -19,7 +19,7 @@ from inbox._input.files import Attachment
 from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order, purpose_of
 from inbox._input.plan_values import listed, naming_file, problem
 from inbox._results import PlanResult, Terms
-from inbox._rules.code import following, runs
+from inbox._rules.code import following, goal, runs
 from inbox._rules.mail.send import open_thread
 from inbox._store.open import open_store
 from inbox._wording import option
@@ -50,19 +50,22 @@ def plan(
     source: str | None = None,
     terms: Terms | None = None,
     landed: Sequence[str] = (),
+    accepts_unseen: bool = False,
     dry_run: bool = False,
 ) -> PlanResult:
     """Open the tasks that `read_plan` made. Each names its `attachments` by position; errors name `file`.
 
     A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
     `source` is the file's lasting name. `landed` has the `KEY DIGEST` of each task that is on the branch.
+    A `goal` without tasks gets a planner, whose plan the caller reviews unless it `accepts_unseen`.
     """
     within.named()
     run = values.label(run, "run")
     with naming_file(file if isinstance(file, str) and file.isprintable() else quoted(file)):
         purpose = purpose_of(goal, criteria, context)
         entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
-        about = _About(run, source and values.text(source, "source"), purpose, terms, is_backlog)
+        source = source and values.text(source, "source")
+        about = _About(run, source, purpose, terms, is_backlog, bool(accepts_unseen))
         application = _Application(
             about, entries, set(values.labels(finished, "finished")), set(values.labels(landed, "landed"))
         )
@@ -103,6 +106,7 @@ class _About(NamedTuple):
     purpose: dict[str, Any]
     terms: Terms | None
     is_backlog: bool
+    accepts_unseen: bool
 
 
 class _Application:
@@ -148,7 +152,12 @@ class _Application:
 
     def apply(self, change: Change) -> PlanResult:
         about, before = self.about, run_of(change, self.about.run)
-        run = runs.register(change, about.run, about.source, about.purpose, about.terms)
+        is_goal = about.terms and "goal" in about.purpose and not self.entries
+        if is_goal and before:
+            goal.require_same(before, about.purpose["goal"])
+        # The criteria of a goal are its planner's, and must outlast a restart.
+        purpose = {} if is_goal and before else about.purpose
+        run = runs.register(change, about.run, about.source, purpose, about.terms)
         threads = change.threads("SELECT * FROM threads WHERE run_id = ? ORDER BY seq", (about.run,))
         query = "SELECT k.* FROM tasks k JOIN threads t ON t.thread_id = k.thread_id WHERE t.run_id = ?"
         stored = {row["thread_id"]: row for row in change.all(query, (about.run,))}
@@ -185,8 +194,10 @@ class _Application:
             thread.plan_hash = self.hashes[entry.key]
             following.describe(change, thread, entry.task, own, source=about.source, chain=chains[entry.key])
         self._tick_off(change, known)
-        records = change.records([known[key] for key in self.entries if key in known])
-        result = PlanResult(run_id=about.run, threads=records, added=list(added), dry_run=False)
+        planners = goal.ensure_planner(change, run, about.accepts_unseen) if is_goal else []
+        records = change.records([*planners, *(known[key] for key in self.entries if key in known)])
+        keys = [*(each.task_key or "" for each in planners), *added]
+        result = PlanResult(run_id=about.run, threads=records, added=keys, dry_run=False)
         if left_out := len(self.landed - known.keys()):
             result.landed = left_out
         if about.terms:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from inbox._core import cursors, steps, transitions
 from inbox._core.idempotency import replay
 from inbox._core.rows import queue_name
+from inbox._core.tasks import task_of
 from inbox._errors import InvalidState, LeaseConflict, UnreadMessages, quoted
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._model import Git
+from inbox._rules import code
 from inbox._rules.code import findings
 from inbox._rules.mail.done import unread_instruction
 from inbox._rules.mail.hold import checked
@@ -74,6 +76,12 @@ def _judge(
         if replayed := replay(change, content, [verdict, thread_id, commit]):
             return replayed
         transitions.refuse_closed(change, thread)
+        role = task_of(change, thread_id)["role"]
+        if role == "verify" and verdict != "escalate":
+            transitions.require_lease(change, thread, token)
+            return unread_instruction(change, thread, context, verdict) or transitions.written(
+                change, thread, code.goal.give_verdict(change, thread, verdict == "approve", content)
+            )
         steps.require_step(thread, "review")
         _require_reviewer(change, thread, token)
         _require_commit(thread, commit)
@@ -82,7 +90,9 @@ def _judge(
         if must_read and (refusal := unread_instruction(change, thread, context, verdict)):
             return refusal
         content.git = Git(branch=None, commit=thread.pinned_commit) if thread.pinned_commit else None
-        if verdict == "approve":
+        if verdict == "approve" and role == "plan":
+            message = code.split.accept(change, thread, content)
+        elif verdict == "approve":
             findings.allow(change, thread, "tests_changed", change.agent)
             if change.agent == thread.created_by:
                 findings.allow(change, thread, "protected", change.agent)

@@ -21,7 +21,23 @@ if TYPE_CHECKING:
 
 PLANNED, RUNNING = "planned", "running"
 # Why `inbox run` ended.
-ENDINGS = ("done", "stuck", "closed", "unmended", "budget", "outage", "broken", "stopped")
+ENDINGS = (
+    "done",
+    "stuck",
+    "closed",
+    "unmended",
+    "budget",
+    "outage",
+    "broken",
+    "stopped",
+    "unplanned",
+    "unverified",
+    "unmet",
+)
+LAST_LANDED = (
+    "SELECT * FROM threads WHERE run_id = ? AND landed_commit IS NOT NULL "
+    "ORDER BY result_event_id DESC LIMIT 1"
+)
 # For each term that a restart may change, what a person calls it.
 _TERMS = {
     "land_branch": "the branch",
@@ -110,6 +126,13 @@ def routes(view: View, run: str) -> list[Route]:
         f"review_queue, land_branch AS land FROM threads WHERE run_id = ? AND stage IN ({marks(live)})",
         (run, *live),
     )
+    # A verifier may yet ask for a fix, which then goes the way of what landed last.
+    if (
+        (run_of(view, run) or {}).get("state") != "done"
+        and (last := view.one(LAST_LANDED, (run,)))
+        and last["pool"]
+    ):
+        rows.append({"work_queue": last["work_queue"], "review_queue": None, "land": last["land_branch"]})
     return [Route(**row) for row in rows]
 
 

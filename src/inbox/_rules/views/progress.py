@@ -5,12 +5,14 @@ from __future__ import annotations
 from inbox._core import pauses
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, status_of
+from inbox._core.tasks import IS_TASK
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, STATUSES, Record, Thread, Usage
 from inbox._results import Attention, Pause
 from inbox._rules.code.usage import total
 from inbox._rules.views.attention import Attending
+from inbox._rules.views.verdict import verdict_of
 
 _MOST_ITEMS = 100
 _LANDED = (
@@ -45,6 +47,8 @@ class Progress(Record):
     # Whether a backoff or a lease will run out.
     has_timer: bool
     has_landed: bool
+    # Whether the latest verdict on its goal was a rejection.
+    is_unmet: bool
     # The threads of other runs whose paths are in the way of a task.
     path_holders: list[str]
     pauses: list[Pause]
@@ -63,9 +67,11 @@ def run_progress(context: Context, run: str) -> Progress:
     def look(view: View) -> Progress:
         counts, groups = dict.fromkeys(STATUSES, 0), []
         for row in view.all(
-            f"SELECT {_ALIKE}, COUNT(*) AS n FROM threads WHERE run_id = ? GROUP BY {_ALIKE}", (run,)
+            f"SELECT {_ALIKE}, COUNT(*) AS n, COUNT(CASE WHEN {IS_TASK} THEN 1 END) AS tasks "
+            f"FROM threads t WHERE run_id = ? GROUP BY {_ALIKE}",
+            (run,),
         ):
-            counts[status_of(row["stage"])] += row["n"]
+            counts[status_of(row["stage"])] += row["tasks"]
             if row["stage"] in OPEN_STAGES:
                 queue = f"pool:{row['pool']}" if row["pool"] else f"agent:{row['assigned_to']}"
                 groups.append(
@@ -94,6 +100,7 @@ def run_progress(context: Context, run: str) -> Progress:
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
             has_landed=view.one(_LANDED, (run,)) is not None,
+            is_unmet=bool((verdict := verdict_of(view, run)) and not verdict.met),
             path_holders=_path_holders(view, run),
             pauses=pauses.active(view),
             usage=total(view, "t.run_id = ?", (run,)),
