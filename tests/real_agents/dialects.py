@@ -177,7 +177,7 @@ class Messages:
     def respond(self, body: Json) -> list[Json]:
         if not body.get("tools"):
             # A side request, such as for a title, is no turn of the conversation.
-            return self._stream(Say("ok"), body["model"])
+            return self._stream(self._last if self._last == Refuse("too_long") else Say("ok"), body["model"])
         new = _since_last_answer(body["messages"])
         blocks = [block for item in new if isinstance(item["content"], list) for block in item["content"]]
         results = [block for block in blocks if block["type"] == "tool_result"]
