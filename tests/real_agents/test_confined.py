@@ -1,8 +1,11 @@
 """What each real agent can and cannot do in the sandbox. For an ordinary user, its own is on too."""
 
 import os
+import shutil
 
 import pytest
+
+from inbox import Inbox
 
 from .more_rigs import RIGS
 from .scripts import Refuse, Say, Shell, Tool
@@ -102,6 +105,28 @@ def test_a_logged_out_agent_is_refused_before_any_task(name, project, leader):
     )
     assert refused.returncode == 30 and f"{name} is not logged in" in refused.stderr
     assert leader.logs(thread).attempts == []
+
+
+@pytest.mark.parametrize("where", ["clone", "plain folder"])
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_in_its_own_sandbox_alone_it_reaches_its_runner_also_after_a_resume(name, where, project, tmp_path):
+    env = {"INBOX_DB": str(tmp_path / "mail.db"), "INBOX_SANDBOX": "off"}
+    if where == "plain folder":
+        shutil.rmtree(project.main / ".git")
+    with Inbox(env["INBOX_DB"], agent="leader") as leader:
+        thread = leader.send(pool="crew", summary="Greet").thread.thread_id
+
+        def script(_):
+            for turn in range(3):
+                seen = yield Shell(f"inbox update --status in_progress --summary Turn{turn}{WORKED}")
+                assert "worked-42" in seen.output
+                if turn < 2:
+                    leader.send(thread=thread, summary="Once more")
+                yield Shell(f"touch {project.home}/outside")
+                yield Say()
+
+        work(RIGS[name](project), script, env=env)
+    assert not (project.home / "outside").exists()
 
 
 def test_no_error_of_the_provider_spends_an_attempt(any_rig, leader):

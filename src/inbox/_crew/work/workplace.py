@@ -122,10 +122,12 @@ class Workplace:
             yield self._with_the_inbox([program.path(), *program.words()[1:]], role)
             return
         with ExitStack() as stack:
-            parent = self.clone.place.admin if self.clone else None
-            folder = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-", dir=parent)), "channel"
-            )
+            if self.clone:
+                # Always the same, since a resumed Codex fails on a folder that it once had and that is gone.
+                folder = self.clone.place.admin / "channel"
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-")), "channel")
             channel = stack.enter_context(Channel(self._base.session, self._claim.taken, folder))
             words = [program.path(), *program.words(agent, self.clone, (folder,), cap_usd)[1:]]
             reach = Reach(write=(folder,), env={**channel.environment, **role})
