@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from inbox._api.door import is_server
+from inbox._api.door import RUNNER, is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import given_lease
@@ -82,6 +82,9 @@ class Call:
         self.arguments = line.arguments
         self.json: bool = line.settings.get("json", False)
         self.db: str | None = line.settings.get("db")
+        # The agent's settings start these, and name the inbox that its runner stands in for.
+        if line.name in ("hook", "mcp") and os.environ.get("INBOX_DB", "").startswith(RUNNER):
+            self.db = None
         self._line = line
         self._inbox: Inbox | None = None
         self._sessions: list[Session] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -39,8 +40,12 @@ class Codex(Preset):
         mode = "workspace-write" if request.uses_own_sandbox else "danger-full-access"
         words += request.unless_given("--sandbox", mode, aliases=_OTHER_SANDBOXES)
         words += ["--config", "sandbox_workspace_write.network_access=true"] * request.is_confined
-        for folder in request.writable:
-            words += ["--add-dir", folder]
+        if request.writable:
+            # Every command fails if one of these is missing. So they replace the project's, which name the
+            # inbox's folder, and are not given by --add-dir, which a resumed session remembers.
+            users = _settings().get("sandbox_workspace_write", {}).get("writable_roots", [])
+            roots = json.dumps([*users * (not request.is_confined), *request.writable], ensure_ascii=False)
+            words += ["--config", f"sandbox_workspace_write.writable_roots={roots}"]
         return [*words, *request.extra, *(["resume", self._resumed] if self._resumed else []), "-"]
 
     def _variables(self) -> tuple[str, ...]:

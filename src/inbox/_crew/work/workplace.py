@@ -123,7 +123,7 @@ class Workplace:
             return
         with ExitStack() as stack:
             if self.clone:
-                # Always the same, since a resumed Codex fails on a folder that it once had and that is gone.
+                # Always the same, since a resumed session may remember it.
                 folder = self.clone.place.admin / "channel"
                 shutil.rmtree(folder, ignore_errors=True)
             else:
