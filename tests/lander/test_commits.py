@@ -6,7 +6,7 @@ import pytest
 
 from inbox._api.session import Session
 from inbox._git.repository import Repository
-from inbox._git.trailers import landed_digests
+from inbox._git.trailers import TASK, WITHDRAWS, settled_tasks
 from support import git
 from support.landing import commit
 
@@ -33,10 +33,10 @@ def test_the_message_has_the_subject_the_account_and_trailers_that_cannot_be_for
         "Inbox-Agent: worker-a",
         "Inbox-Reviewer: worker-b",
     ]
-    assert landed_digests(Repository(shop.root), shop.tip()) == {f"shop/till {DIGEST}"}
-    shop.set_task(shop.hand_in({"a": None}), role="revert", parent_id=thread)
+    assert settled_tasks(Repository(shop.root), shop.tip()) == {f"shop/till {DIGEST}": TASK}
+    shop.team.leader.revert(thread)
     shop.land()
-    assert landed_digests(Repository(shop.root), shop.tip()) == set()
+    assert settled_tasks(Repository(shop.root), shop.tip())[f"shop/till {DIGEST}"] == WITHDRAWS
 
 
 def test_it_is_signed_and_signed_off_if_the_user_does(shop):

@@ -64,7 +64,7 @@ def test_a_digest_counts_until_it_is_reverted_and_text_cannot_pose_as_one(root):
         return commit(root, {name: ""}, trailers.with_trailers(text, given))
 
     def digests():
-        return trailers.landed_digests(Repository(root), git(root, "rev-parse", "HEAD"))
+        return set(trailers.settled_tasks(Repository(root), git(root, "rev-parse", "HEAD")))
 
     a, b, forged = "r/a 1111", "r/b 2222", "Inbox-Task: r/c 3333"
     first = land("a", "A", (trailers.TASK, a))

@@ -27,7 +27,7 @@ LANDING = (
 OVERSEEING = "delivering report run_for_goal run_progress new_needs check_output board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
-    "start_notifying notified"
+    "revert start_notifying notified"
 )
 RULING = "take_over pursue_goal record_request open_fix export"
 MAY = {

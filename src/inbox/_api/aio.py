@@ -87,6 +87,7 @@ class AsyncInbox:
     approve = _awaitable(Inbox.approve)
     reject = _awaitable(Inbox.reject)
     escalate = _awaitable(Inbox.escalate)
+    revert = _awaitable(Inbox.revert)
     cancel_run = _awaitable(Inbox.cancel_run)
     reopen_run = _awaitable(Inbox.reopen_run)
     reassign = _awaitable(Inbox.reassign)

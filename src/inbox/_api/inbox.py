@@ -47,6 +47,7 @@ class Inbox(Handle):
     approve = method(lambda: code.review.approve, right.HOLD)
     reject = method(lambda: code.review.reject, right.HOLD)
     escalate = method(lambda: code.review.escalate, right.HOLD)
+    revert = method(lambda: code.revert.revert, right.LEAD)
     cancel_run = method(lambda: mail.steer.cancel_run, right.LEAD)
     reopen_run = method(lambda: mail.steer.reopen_run, right.LEAD)
     reassign = method(lambda: mail.steer.reassign, right.LEAD)

@@ -28,6 +28,8 @@ class Start:
     base: str | None = None
     # The dependencies that wait to land on the same branch, which is red. They are part of the base.
     beneath: Sequence[str] = ()
+    # A landed commit. The work of a revert begins with undoing that.
+    undoes: str | None = None
 
 
 class Origins:
@@ -70,6 +72,9 @@ class Origins:
 
     def bring_up(self, branch: Branch, merged: list[str]) -> None:
         """Set a branch's base and head. `merged` are the dependencies that its work holds already."""
+        undone = not branch.head and self._start.undoes and commit_of(self._root, self._start.undoes)
+        if undone:
+            branch.base, branch.head = undone, self._objects.repository.undoing(undone)
         self._take_up_resume(branch)
         self._drop_what_landed(branch)
         head = branch.head or self.tip

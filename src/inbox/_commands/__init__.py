@@ -12,7 +12,7 @@ _DECLARED_IN = {
     "working": "claim update ask done fail release renew fetch wait-reply split",
     "looking": "status list show watch search artifact",
     "runner": "work pause resume logs report",
-    "lander": "land diff escalate",
+    "lander": "land diff revert escalate",
     "run": "demo run",
     "person": "completion answer notify",
     "setup": "init guide setup name hook",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._commands import CODING, Command, Option
 from inbox._commands.leading import VERDICT
-from inbox._commands.options import THREAD
+from inbox._commands.options import REASON, THREAD
 from inbox._commands.runner import NO_SANDBOX, RUNNER_LEASE_SECONDS
 
 CHECK_TIMEOUT_SECONDS = 3600
@@ -70,6 +70,16 @@ COMMANDS = [
         "It shows the commit that was handed in, or while the thread is at work its branch. The change is "
         "counted from the thread's own base, so it holds no other task's work.",
         handler="crew.diff:diff",
+    ),
+    Command(
+        "revert",
+        CODING,
+        "Take a landed task back, through the lander and its check",
+        [Option("--thread", "ID", "The task, by its key or id", required=True), REASON],
+        ["inbox revert cache", 'inbox revert v2/cache --reason "It serves stale prices"'],
+        "It opens a thread that undoes the task's commit, or those of its parts. An agent gets that only if "
+        "it conflicts or fails the check. No later start of the plan builds the task again. Dependents that "
+        "have landed are named and stay, and those that have not started are cancelled.",
     ),
     Command(
         "escalate",

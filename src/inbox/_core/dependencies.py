@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from inbox._core.rows import ThreadRow
     from inbox._core.view import View
 
-_NEVER_DONE = ("failed", "cancelled", "stuck")
+NEVER_DONE = ("failed", "cancelled", "stuck")
 # One change sends a leader this many notices of threads that cannot start, and one more for the rest.
 _MOST_NOTICES = 10
 _MOST_STEPS = 20
@@ -41,7 +41,7 @@ def replace(change: Change, thread: ThreadRow, needed: Sequence[ThreadRow]) -> N
         )
     thread.dependencies = len(needed)
     thread.unfinished = sum(other.counted != "done" for other in needed)
-    thread.failed_dependencies = sum(other.counted in _NEVER_DONE for other in needed)
+    thread.failed_dependencies = sum(other.counted in NEVER_DONE for other in needed)
     change.save(thread)
 
 
@@ -144,7 +144,7 @@ def spread(change: Change, *origins: ThreadRow) -> None:
         if now == "stuck" != before:
             causes[thread] = cause
         unfinished = (now != "done") - (before != "done")
-        lost = (now in _NEVER_DONE) - (before in _NEVER_DONE)
+        lost = (now in NEVER_DONE) - (before in NEVER_DONE)
         if not thread.has_dependents or not (unfinished or lost):
             continue
         # Being done reaches one level; a failure reaches all of them.
@@ -223,7 +223,7 @@ def root_cause(
 
 
 def _nearest_cause(view: View, thread: ThreadRow) -> ThreadRow:
-    lost = [other for other in needed_by(view.unnarrowed or view, thread) if other.counted in _NEVER_DONE]
+    lost = [other for other in needed_by(view.unnarrowed or view, thread) if other.counted in NEVER_DONE]
     return min(lost, key=lambda other: other.counted == "stuck")
 
 

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 
 # The roles of the threads that serve a run's goal. They never land, and do not count among its tasks.
 OF_THE_GOAL = ("plan", "verify")
+_NO_TASKS = (*OF_THE_GOAL, "revert")
 # Whether the thread `t` counts as one of its run's tasks.
-IS_TASK = f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND g.role IN {OF_THE_GOAL})"
+IS_TASK = f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND g.role IN {_NO_TASKS})"
 
 # A thread that has no row in `tasks` has these.
 _PLAIN: Row = {

@@ -15,7 +15,7 @@ from inbox._gate.gate import Gate
 from inbox._git.command import GitFailed
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
-from inbox._git.trailers import landed_digests
+from inbox._git.trailers import TASK, WITHDRAWS, settled_tasks
 
 
 class Site:
@@ -60,7 +60,10 @@ class Site:
         hint = "Name a branch that exists, or create it with: git branch NAME"
         raise GitFailed(f"{self.repository.root} has no branch {quoted(branch)}", hint)
 
-    def landed_tasks(self, branch: str, run: str) -> list[str]:
-        """The `KEY DIGEST` of each of a run's tasks that the branch holds."""
-        found = landed_digests(self.repository, self.tip(branch))
-        return [each.removeprefix(f"{run}/") for each in found if each.startswith(f"{run}/")]
+    def settled_tasks(self, branch: str, run: str) -> dict[str, list[str]]:
+        """The `KEY DIGEST` of a run's tasks that have `landed` on the branch, and that were `withdrawn`."""
+        found: dict[str, list[str]] = {TASK: [], WITHDRAWS: []}
+        for task, trailer in settled_tasks(self.repository, self.tip(branch)).items():
+            if task.startswith(f"{run}/"):
+                found[trailer].append(task.removeprefix(f"{run}/"))
+        return {"landed": found[TASK], "withdrawn": found[WITHDRAWS]}

@@ -79,6 +79,10 @@ class Repository:
         words = [word for each in parents for word in ("-p", each)]
         return git(self.root, "commit-tree", *words, tree, stdin="A step of a merge", env=_NOBODY)
 
+    def undoing(self, commit: str) -> str:
+        """Make a child of the commit that undoes what it brought to its branch, as a merge or not."""
+        return self.scratch_commit(f"{commit}^1^{{tree}}", [commit])
+
     @cached_property
     def empty_tree(self) -> str:
         return git(self.root, "hash-object", "-t", "tree", "--stdin")

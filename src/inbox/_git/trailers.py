@@ -10,6 +10,8 @@ from inbox._git.repository import Repository
 
 THREAD, TASK, AGENT = "Inbox-Thread", "Inbox-Task", "Inbox-Agent"
 REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
+# Names a reverted task as `TASK` did, so that it stays withdrawn whatever becomes of the commits' ids.
+WITHDRAWS = "Inbox-Withdraws"
 
 _POSING = re.compile(
     r"^(?=[ \t]*((inbox-[\w-]+|signed-off-by|reviewed-by)[ \t]*:|this reverts commit))", re.I | re.M
@@ -17,7 +19,7 @@ _POSING = re.compile(
 _TRAILERS = re.compile(r"\w+-[\w-]+: .*(\n\w+-[\w-]+: .*)*")
 # Anywhere in a body, since a forge that squashes commits strings their messages together.
 _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
-_DIGEST = re.compile(rf"^{TASK}: (.+)$", re.M)
+_DIGEST = re.compile(rf"^({TASK}|{WITHDRAWS}): (.+)$", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
@@ -40,15 +42,19 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
     return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
 
 
-def landed_digests(repository: Repository, tip: str) -> set[str]:
-    """Return the `RUN/KEY DIGEST` of each task that is in the history of `tip`, and was not reverted."""
-    digests: set[str] = set()
+def settled_tasks(repository: Repository, tip: str) -> dict[str, str]:
+    """Map the `RUN/KEY DIGEST` of each task in the history of `tip` to its trailer, `TASK` or `WITHDRAWS`.
+
+    One that a person has undone with `git revert` is left out, and so is built again.
+    """
+    digests: dict[str, str] = {}
     undone: set[str] = set()
     # The newest first, so that a revert which was reverted undoes nothing.
     for commit, body in _bodies(repository, [f"{TASK}: ", f"{REVERTS}: ", "This reverts commit "], tip):
         if any(commit[:length] in undone for length in range(7, len(commit) + 1)):
             continue
-        digests.update(_DIGEST.findall(body))
+        for trailer, digest in reversed(_DIGEST.findall(body)):
+            digests.setdefault(digest, trailer)
         for reverted, kept_parent in _UNDOES.findall(body):
             undone.add(reverted)
             if kept_parent:

@@ -280,6 +280,19 @@ def _search(data: Data) -> str:
     )
 
 
+def _revert(data: Data) -> str:
+    lines = [thread_line(each) for each in data["threads"]]
+    for field, words in (
+        ("landed_dependents", "these depend on it and stay landed; revert them first if they should go too"),
+        ("started_dependents", "these depend on it and are under way; cancel them if they should stop"),
+        ("cancelled", "these depend on it and had not started, so they are cancelled"),
+    ):
+        lines += [f"{words}:", *(f"  {thread_line(each)}" for each in data[field])] if data[field] else []
+    if data["command"]:
+        lines.append(f"no run is live; to land it: {line(data['command'])}")
+    return "\n".join(lines)
+
+
 _RENDERERS: dict[str, Callable[[Data], str]] = {
     "init": _init,
     "fetch": _threads,
@@ -297,4 +310,5 @@ _RENDERERS: dict[str, Callable[[Data], str]] = {
     "dismiss": _dismiss,
     "adopt": _adopt,
     "search": _search,
+    "revert": _revert,
 }

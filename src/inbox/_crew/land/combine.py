@@ -98,7 +98,7 @@ class Combiner:
     def commit_that_brought(self, link: Link) -> str:
         """Return the commit with which a change that is there already arrived, or else the tip."""
         commit, tip = link.candidate.commit, link.commit
-        if not self._target.has(commit):
+        if link.candidate.reverts or not self._target.has(commit):
             found = trailers.landed_threads(self._repository, link.change.base, tip)
             return found.get(link.change.thread_id, tip)
         descendants = set(git(self._root, "rev-list", "--ancestry-path", f"{commit}..{tip}").split())
@@ -132,13 +132,18 @@ class Combiner:
         lines, sign_off = self._lines_of(gated), f"{trailers.SIGN_OFF}: {self._user}"
         # A hook of the user's may have added it.
         signs_off = self._signs_off or (sign_off in lines and sign_off not in candidate.account)
-        task = f"{line('/'.join(filter(None, (candidate.run, candidate.key))))} {candidate.digest or ''}"
+        undone = candidate.reverts
+
+        def task(key: str | None, digest: str | None) -> str:
+            return f"{line('/'.join(filter(None, (candidate.run, key))))} {digest or ''}".strip()
+
         return trailers.with_trailers(
             "\n".join(each for each in lines if each != sign_off),
             [
                 (trailers.THREAD, candidate.thread_id),
-                (trailers.TASK, task.strip()),
-                (trailers.REVERTS, candidate.reverts),
+                (trailers.TASK, task(candidate.key, candidate.digest)),
+                (trailers.REVERTS, undone.commit if undone else None),
+                *((trailers.WITHDRAWS, task(*each)) for each in (undone.digests.items() if undone else ())),
                 (trailers.AGENT, line(candidate.agent)),
                 *((trailers.REVIEWER, line(each)) for each in candidate.reviewers),
                 (trailers.SIGN_OFF, self._user if signs_off else None),

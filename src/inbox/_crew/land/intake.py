@@ -11,6 +11,7 @@ from inbox._crew.land.shared import Claim, Return, Shared, Trouble
 from inbox._gate.gate import Offer, Passed, Refused
 from inbox._git.changes import commits_beyond, starting_point
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
+from inbox._git.trailers import landed_threads
 from inbox._text.safe import line
 
 _COMMITS_AT_ONCE = 5000
@@ -62,6 +63,9 @@ class Intake:
     def _admit(self, candidate: Taken, tip: str) -> Change | Return | Trouble:
         if candidate.merges and (remote := self._shared.site.remote):
             remote.fetch({candidate.merges: self._branch})
+        if candidate.reverts and candidate.reverts.commit == candidate.commit:
+            self._require_own_commit(candidate.reverts.thread_id, candidate.commit)
+            return self._gated(candidate, candidate.commit, self._repository.undoing(candidate.commit), [])
         commit, *bases = commits_of(self._root, [candidate.commit, *candidate.bases])
         if commit != candidate.commit:
             return self._missing(candidate)
@@ -77,7 +81,18 @@ class Intake:
             raise GitFailed(f"its commit shares no history with {self._branch}")
         base, tree = start
         base = base if tree == base else self._repository.scratch_commit(tree, [base])
-        verdict = self._through_gate(candidate, base)
+        return self._gated(candidate, base, commit, beneath)
+
+    def _require_own_commit(self, thread_id: str, commit: str) -> None:
+        is_here = commit_of(self._root, f"{commit}^")
+        if not is_here or landed_threads(self._repository, f"{commit}^", commit).get(thread_id) != commit:
+            raise GitFailed(
+                f"{commit[:12]} is gone, or holds other work than {thread_id}'s. "
+                "Cancel this revert, and undo the change with git."
+            )
+
+    def _gated(self, candidate: Taken, base: str, commit: str, beneath: list[HandIn]) -> Change | Return:
+        verdict = self._through_gate(candidate, base, commit)
         if isinstance(verdict, Refused):
             return Return(candidate, "check_failed", verdict.summary, verdict.body)
         if verdict.left_out:
@@ -91,12 +106,12 @@ class Intake:
                 return back
         return Change(candidate, base, verdict.commit, [each for each in beneath if not each.is_done])
 
-    def _through_gate(self, candidate: Taken, base: str) -> Passed | Refused:
+    def _through_gate(self, candidate: Taken, base: str, commit: str) -> Passed | Refused:
         shared, ids = self._shared, [candidate.thread_id]
         known = shared.gated.get(candidate.hand_in)
         if known and known.commit and commit_of(self._root, f"{known.commit}^") == base:
             return known
-        commit, with_hooks = candidate.commit, not candidate.has_passed_hooks
+        with_hooks = not candidate.has_passed_hooks
         if candidate.is_reworked:
             # The gate would keep its own commit's message, which tells of the last round alone.
             commit, with_hooks = self._repository.scratch_commit(f"{commit}^{{tree}}", [base]), True

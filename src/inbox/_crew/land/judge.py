@@ -24,7 +24,7 @@ from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
-from inbox._git.command import git, printable
+from inbox._git.command import commit_of, git, printable
 from inbox._results import Check
 from inbox._text.safe import fenced
 
@@ -161,7 +161,7 @@ class Judge:
         """Return the changes that alter what the tests expect, which nobody has allowed."""
         returns = []
         # The tests of a change that was allowed count as the base's for those after it.
-        for is_allowed, stretch in groupby(links, _may_change_tests):
+        for is_allowed, stretch in groupby(links, self._may_change_tests):
             if not is_allowed:
                 for link, changed, check in self._against_tests(shell, list(stretch)):
                     summary, body = _about_tests(changed, check)
@@ -170,6 +170,19 @@ class Judge:
                     ):
                         returns.append(Return(link.candidate, "tests_changed", summary, body))
         return returns
+
+    def _may_change_tests(self, link: Link) -> bool:
+        candidate, site = link.candidate, self._shared.site
+        if any(each.kind == "tests_changed" and each.allowed_by for each in candidate.findings):
+            return True
+        if not (undone := candidate.reverts) or not commit_of(self._root, undone.commit):
+            return False
+        if candidate.commit == undone.commit:
+            return True
+        # An agent has reworked it, and may have touched tests that were never the task's.
+        own = site.earlier_tests.changed(undone.commit, site.repository.undoing(undone.commit))
+        found = site.earlier_tests.changed(link.parent, link.commit)
+        return {*found.paths, *found.inline} <= {*own.paths, *own.inline}
 
     def _against_tests(
         self, shell: Shell, links: list[Link]
@@ -210,11 +223,6 @@ class Judge:
             with ThreadPoolExecutor(slots) as pool:
                 results = list(pool.map(work, items[at : at + slots]))
             yield from results
-
-
-def _may_change_tests(link: Link) -> bool:
-    found = link.candidate.findings
-    return link.candidate.is_revert or any(each.kind == "tests_changed" and each.allowed_by for each in found)
 
 
 def _about_tests(changed: TestChanges, check: Check | None) -> tuple[str, str]:

@@ -164,7 +164,7 @@ class Run(Service):
             notifier.start()
             stack.callback(self._finish_notifying, notifier)
         if site and settings.branch:
-            self._plan.keywords["landed"] = site.landed_tasks(settings.branch, self.name)
+            self._plan.keywords.update(site.settled_tasks(settings.branch, self.name))
         self._announce(self._plan.apply())
         self.is_applied = True
         if self._flags.get("no_verify"):

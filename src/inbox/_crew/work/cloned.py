@@ -90,7 +90,7 @@ class LastingPlace(_InClone):
     def open(self, stack: ExitStack) -> None:
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
         merged = {**given.dependencies, **({"base": given.merges} if given.merges else {})}
-        start = Start(thread.land, merged, given.resume, given.base, beneath=given.beneath)
+        start = Start(thread.land, merged, given.resume, given.base, given.beneath, given.undoes)
         stop = self._base.service.stopping
         self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
         self.base_commit = clone.base

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from inbox._rules.code import pause as pause
     from inbox._rules.code import plan as plan
     from inbox._rules.code import requests as requests
+    from inbox._rules.code import revert as revert
     from inbox._rules.code import review as review
     from inbox._rules.code import runner as runner
     from inbox._rules.code import runs as runs

@@ -15,6 +15,7 @@ from inbox._input import values
 from inbox._input.content import note
 from inbox._model import CLOSED, Record, Usage
 from inbox._rules.code import goal, logs, split
+from inbox._rules.code.revert import undone_commit
 from inbox._rules.code.usage import total
 
 TYPE_CHECKING = False
@@ -51,6 +52,8 @@ class Assignment(AgentSession):
     # The commit that the thread last handed in, and the base of its work.
     resume: str | None
     base: str | None
+    # For a revert that nobody has reworked, the landed commit.
+    undoes: str | None
     # For a planner or a verifier, the branch at whose tip it looks.
     branch: str | None
     # Whether it split itself, and only its own check stands between its parts and its end.
@@ -70,6 +73,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     if thread.work_queue is None:
         where = "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
         resume = next((row["git_commit"] for row in view.heads(where, (thread.thread_id,))), None)
+    undoes = resume if resume == undone_commit(view, thread) else None
     return Assignment(
         **session,
         role="review" if thread.step == "review" else "work" if task["role"] == "revert" else task["role"],
@@ -78,7 +82,8 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
         merges=task["merges"],
-        resume=resume,
+        resume=None if undoes else resume,
+        undoes=undoes,
         base=thread.base_commit,
         branch=goal.branch_of(view, thread.run_id) if task["role"] in OF_THE_GOAL else None,
         is_done_in_parts=split.is_done_in_parts(view, thread),

@@ -7,6 +7,7 @@ from inbox._core.rows import ThreadRow
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import Record
+from inbox._rules.code.revert import undone_commit
 from inbox._rules.mail.done import compared_with
 
 _MOST_OTHERS = 1000
@@ -41,6 +42,8 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
             starts += [message.changes.since] if message.changes else []
             if message.git and not thread.handin_event_id:
                 commit = message.git.commit
+        if commit and thread.landed_commit and commit == undone_commit(view, thread):
+            commit, starts = thread.landed_commit, [f"{thread.landed_commit}^"]
         reviewed = None
         if judged := _last_judged(view, thread):
             message = view.messages_at([judged], 0)[0]

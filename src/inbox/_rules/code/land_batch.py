@@ -7,13 +7,22 @@ from inbox._core.rows import ThreadRow
 from inbox._core.tasks import task_of
 from inbox._core.view import View, marks
 from inbox._input import values
-from inbox._model import Result
+from inbox._model import Record, Result
 from inbox._results import Check, Finding
-from inbox._rules.code import checks, findings
+from inbox._rules.code import checks, findings, revert
 from inbox._rules.code.land_queue import Candidate, candidates
 
 _ACCOUNT_BYTES = 8 << 10
 _MOST_FAILURES = 1000
+
+
+class Undone(Record):
+    """What a revert takes back. Until it is reworked, `commit` is also the one that it has handed in."""
+
+    thread_id: str
+    commit: str
+    # The key and digest of that task, and of each split task of which it is a part.
+    digests: dict[str, str]
 
 
 class Taken(Candidate):
@@ -26,9 +35,7 @@ class Taken(Candidate):
     after: list[str]
     digest: str | None
     own_check: str | None
-    is_revert: bool
-    # The landed commit that it undoes.
-    reverts: str | None
+    reverts: Undone | None
     # Its second parent, if it is a merge.
     merges: str | None
     # The preset that did the work, or else the author.
@@ -59,13 +66,23 @@ def batch_of(view: View, threads: list[ThreadRow]) -> TakenBatch:
     )
 
 
+def _undone(view: View, thread: ThreadRow) -> Undone | None:
+    if not (commit := revert.undone_commit(view, thread)):
+        return None
+    landed = view.thread(task_of(view, thread.thread_id)["parent_id"])
+    digests = {
+        each.task_key: digest
+        for each in (landed, *revert.wholes_of(view, landed))
+        if each.task_key and (digest := task_of(view, each.thread_id)["digest"])
+    }
+    return Undone(thread_id=landed.thread_id, commit=commit, digests=digests)
+
+
 def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
     task, said = task_of(view, thread.thread_id), steps.account(view, thread)
     # What a program printed is a log, and no account.
     body = "" if said.is_printed else said.body
     account = body if body.startswith(said.summary) else f"{said.summary}\n\n{body}"
-    is_revert = task["role"] == "revert"
-    undone = is_revert and view.one("SELECT * FROM threads WHERE thread_id = ?", (task["parent_id"] or "",))
     attempt = view.one(
         "SELECT preset FROM attempts WHERE thread_id = ? AND step = 'work' AND agent = ? "
         "ORDER BY event_id DESC LIMIT 1",
@@ -81,8 +98,7 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         after=[each.thread_id for each in dependencies.needed_by(view, thread) if each.status != "done"],
         digest=task["digest"],
         own_check=task["check_command"],
-        is_revert=is_revert,
-        reverts=undone["landed_commit"] if undone else None,
+        reverts=_undone(view, thread),
         merges=task["merges"],
         agent=(attempt and attempt["preset"]) or thread.author or "",
         reviewers=steps.approvers(view, thread),

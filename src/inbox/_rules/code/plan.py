@@ -19,7 +19,8 @@ from inbox._input.files import Attachment
 from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order, purpose_of
 from inbox._input.plan_values import listed, naming_file, problem
 from inbox._results import PlanResult, Terms
-from inbox._rules.code import following, goal, runs
+from inbox._rules.code import following, goal, revert, runs
+from inbox._rules.code.verdict import WITHDRAWN
 from inbox._rules.mail.send import open_thread
 from inbox._store.open import open_store
 from inbox._wording import option
@@ -50,13 +51,15 @@ def plan(
     source: str | None = None,
     terms: Terms | None = None,
     landed: Sequence[str] = (),
+    withdrawn: Sequence[str] = (),
     accepts_unseen: bool = False,
     dry_run: bool = False,
 ) -> PlanResult:
     """Open the tasks that `read_plan` made. Each names its `attachments` by position; errors name `file`.
 
     A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
-    `source` is the file's lasting name. `landed` has the `KEY DIGEST` of each task that is on the branch.
+    `source` is the file's lasting name. `landed` has the `KEY DIGEST` of each task that is on the branch,
+    and `withdrawn` of each that was reverted there.
     A `goal` without tasks gets a planner, whose plan the caller reviews unless it `accepts_unseen`.
     """
     within.named()
@@ -66,9 +69,8 @@ def plan(
         entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
         source = source and values.text(source, "source")
         about = _About(run, source, purpose, terms, is_backlog, bool(accepts_unseen))
-        application = _Application(
-            about, entries, set(values.labels(finished, "finished")), set(values.labels(landed, "landed"))
-        )
+        settled = {"finished": finished, "landed": landed, "withdrawn": withdrawn}
+        application = _Application(about, entries, *(set(values.labels(v, k)) for k, v in settled.items()))
         try:
             return _rehearse(within, application) if dry_run else within.write(application.apply)
         except NoInbox:
@@ -111,14 +113,22 @@ class _About(NamedTuple):
 
 class _Application:
     def __init__(
-        self, about: _About, entries: dict[str, Entry], finished: set[str], landed: set[str]
+        self,
+        about: _About,
+        entries: dict[str, Entry],
+        finished: set[str],
+        landed: set[str],
+        withdrawn: set[str],
     ) -> None:
         self.about, self.entries, self.finished = about, entries, finished
-        self.landed = {
-            key
-            for key, entry in entries.items()
-            if landed and f"{key} {following.digest(entry.task)}" in landed
-        }
+        self.landed, self.withdrawn = (
+            {
+                key
+                for key, entry in entries.items()
+                if found and f"{key} {following.digest(entry.task)}" in found
+            }
+            for found in (landed, withdrawn)
+        )
         # Finished dependencies count in the hash, so that ticking one off does not change its dependents.
         self.hashes = {
             key: fingerprint([*entry.task.options(), sorted(entry.depends_on)], entry.task.content)[:16]
@@ -178,9 +188,8 @@ class _Application:
             if thread.run_id and thread.task_key not in self.entries:
                 following.retarget(change, thread, None, stored.get(thread.thread_id), run)
         # Opened in the file's order, which is the order of claims; linked in the order of dependency.
-        added = {
-            key: entry for key, entry in self.entries.items() if not (key in known or key in self.landed)
-        }
+        not_new = {*known, *self.landed, *self.withdrawn}
+        added = {key: entry for key, entry in self.entries.items() if key not in not_new}
         for key, entry in added.items():
             known[key] = thread = open_thread(change, entry.task, run)[0]
             thread.task_key = key
@@ -194,6 +203,7 @@ class _Application:
             thread.plan_hash = self.hashes[entry.key]
             following.describe(change, thread, entry.task, own, source=about.source, chain=chains[entry.key])
         self._tick_off(change, known)
+        self._hold_back(change, [key for key in self.entries if key in added or key in followers], known)
         planners = goal.ensure_planner(change, run, about.accepts_unseen) if is_goal else []
         records = change.records([*planners, *(known[key] for key in self.entries if key in known)])
         keys = [*(each.task_key or "" for each in planners), *added]
@@ -278,12 +288,27 @@ class _Application:
                 "plan_changed", f"these are ticked off in the plan, so nobody will do them: {listed(ticked)}"
             )
 
+    def _hold_back(self, change: Change, keys: list[str], known: dict[str, ThreadRow]) -> None:
+        """Of the tasks that are new or have changed, none starts without a dependency that was reverted."""
+        query = f"SELECT task_key FROM threads t WHERE run_id = ? AND {WITHDRAWN}"
+        gone = {row["task_key"] for row in change.all(query, (self.about.run,))} if keys else set()
+        if left_out := sorted(self.withdrawn - known.keys()):
+            change.warn(
+                "reverted", f"these were reverted, and come back only in new words: {listed(left_out)}"
+            )
+        gone.update(left_out)
+        needs = {key: other for key in keys for other in self.entries[key].depends_on if other in gone}
+        if needs:
+            revert.hold_back(change, {known[key]: other for key, other in needs.items()})
+            pairs = listed([f"{key} on {other}" for key, other in needs.items()])
+            change.warn("cannot_start", f"these depend on a reverted task, and were cancelled: {pairs}")
+
     def _warn_of_missing(self, change: Change, added: dict[str, Entry], known: dict[str, ThreadRow]) -> None:
         missing = [
             f"{key} on {other}"
             for key, entry in added.items()
             for other in entry.depends_on
-            if not (other in known or other in self.finished or other in self.landed)
+            if not any(other in each for each in (known, self.finished, self.landed, self.withdrawn))
         ]
         if missing:
             change.warn(
