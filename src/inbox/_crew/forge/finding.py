@@ -17,9 +17,9 @@ from inbox._errors import InvalidInput
 
 _GITEA_SITE = "GITEA_SERVER_URL"
 _HOST = r"(?P<host>\w[\w.-]*|\[[0-9a-fA-F:]+\])"
-_PATH = r"(?P<prefix>(/?[\w.~-]+/)*?)/?(?P<owner>\w[\w.-]*)/(?P<name>[\w.-]+?)(\.git)?/?"
+_PATH = r"(?P<prefix>(/?[\w.~-]+/)*?)/?(?P<owner>\w[\w.-]*)/(?P<name>\.?[\w-][\w.-]*?)(\.git)?/?"
 _FORMS = (
-    rf"(?P<scheme>https?|ssh|git\+ssh)://([^/]*@)?{_HOST}(?P<port>:\d{{1,5}})?(?=/){_PATH}",
+    rf"(?P<scheme>https?|ssh|git\+ssh)://([^/?#\\]*@)?{_HOST}(?P<port>:\d{{1,5}})?(?=/){_PATH}",
     rf"([^/:]*@)?{_HOST}:(?!//){_PATH}",
 )
 _LONGEST_URL = 2000

@@ -171,6 +171,10 @@ class GitHub(Forge):
 class Gitea(Forge):
     _WANTS_CHANGES = "REQUEST_CHANGES"
 
+    def __init__(self, web: Web, owner: str) -> None:
+        super().__init__(web, owner)
+        web.page_size_name = "limit"
+
     def find(self, branch: str, base: str) -> Request | None:
         with unless_missing():
             first = _request(self.web.get(f"/pulls/{quote(base, safe='')}/{quote(branch)}"))

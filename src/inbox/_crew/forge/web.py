@@ -50,6 +50,8 @@ def unless_missing() -> Iterator[None]:
 class Web:
     """Paths are appended to `root`. No address that an answer names is ever sent the token."""
 
+    page_size_name = "per_page"
+
     def __init__(self, root: str, token: str = "", source: str = "") -> None:
         """`source` says where the token came from."""
         self._root, self._token, self._source = root, token, source
@@ -69,7 +71,7 @@ class Web:
         """A whole list, which may be a `field` of each answer."""
         found: list[Any] = []
         for page in range(1, _MOST_PAGES + 1):
-            answer = self._get(path, {**query, "per_page": _PAGE, "limit": _PAGE, "page": page})
+            answer = self._get(path, {**query, self.page_size_name: _PAGE, "page": page})
             items = (self._data(answer)[field] if field else self._data(answer)) or []
             found += items
             # Some of Gitea's lists have no links, and some of those give no true total either.

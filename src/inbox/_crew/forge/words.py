@@ -51,7 +51,7 @@ def description(goal: str | None, report: dict[str, Any]) -> str:
 def with_description(body: str, text: str) -> str:
     """What people have written around it stays."""
     before, _, rest = body.replace("\r\n", "\n").partition(_START)
-    own = f"{_START}\n\n{text.replace(_END, '')}\n\n{_END}"
+    own = "\n\n".join([_START, text.replace("<!--", "<! --"), _END])
     return f"{before.rstrip()}\n\n{own}{rest.partition(_END)[2]}".strip()
 
 

@@ -1,0 +1,203 @@
+"""`inbox run --pr`, as a real process against a real Gitea and the stand-in for GitHub."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import eventually, git
+from support.run import AGENT, LAND, Project, task, told
+
+# It does what the brief says. With a conflict, it runs the script `resolve`.
+SCRIPT = f'if grep -qs "^<<<<<<<" *; then . "$OUT/resolve"; else {AGENT[-1]}; fi'
+on_github = pytest.mark.parametrize("forge", ["github"], indirect=True)
+
+
+class Shop(Project):
+    def __init__(self, folder, forge):
+        super().__init__(folder)
+        self.person.init()
+        self.forge = forge
+        self.env |= forge.env
+        git(self.root, "remote", "add", "origin", forge.url)
+        git(self.root, "push", "-q", "origin", "main")
+        self.write_plan(task("a"), goal="Sell things")
+
+    def begin(self, *words, flags=(*LAND, "--pr"), **options):
+        return self.start(*flags, *words, *AGENT[:-1], SCRIPT, json=True, **options)
+
+    def head(self, run):
+        """The commit for whose CI the run next waits."""
+        short = told(run, "waiting for the CI").split()[-1]
+        return git(self.root, "rev-parse", short)
+
+    def pass_ci(self, run):
+        self.forge.job(head := self.head(run), "success")
+        return head, run.answer().data
+
+    def move_main(self, **files):
+        for name, text in files.items():
+            self.commit(name, text)
+        git(self.root, "push", "-q", "origin", "main")
+        return git(self.root, "rev-parse", "main")
+
+    def files_at(self, commit):
+        return git(self.root, "ls-tree", "--name-only", commit).split()
+
+    def fixes(self):
+        return [each for each in self.person.list(run="job").threads if each.key.startswith("pr.")]
+
+    def body_of(self, thread):
+        return self.person.show(thread.thread_id).messages[0].body
+
+
+def killed(run):
+    run.kill()
+    run.answer()
+
+
+@pytest.fixture
+def shop(tmp_path, forge):
+    with Shop(tmp_path, forge) as shop:
+        yield shop
+
+
+def test_a_run_goes_through_red_ci_and_a_review_to_a_squash(shop, forge):
+    forge.protect("main")
+    run = shop.begin()
+    forge.job(shop.head(run), "failure", "DO: touch mended")
+    head, report = shop.pass_ci(run)
+    [request] = forge.requests()
+    assert report["pull_request"] == {"number": 1, "url": request["html_url"], "state": "open"}
+    assert request["html_url"] in shop.cli.text("report", "--run", "job").stdout
+    assert shop.files_at(head) == ["a", "mended"] and shop.files() == []
+    assert request["title"] == "Sell things" and "`Do a`" in request["body"] and "2 done" in request["body"]
+
+    forge.edit(1, body=f"Mine\r\n\r\n{request['body']}")
+    forge.review("stranger", "DO: touch mischief")
+    forge.review("maria", "Nearly", on=("a", "DO: touch polished"))
+    head, _ = shop.pass_ci(shop.begin())
+    assert shop.files_at(head) == ["a", "mended", "polished"] and len(shop.fixes()) == 2
+    [request] = forge.requests()
+    assert request["body"].startswith("Mine\n") and request["body"].count("`Do a`") == 1
+
+    forge.squash(1)
+    assert shop.begin().answer().data["pull_request"]["state"] == "merged"
+    assert "inbox-pr" not in git(shop.root, "ls-remote", "origin") and len(forge.requests()) == 1
+
+    shop.write_plan(task("a"), task("b"))
+    head = shop.head(shop.begin())
+    assert [each["state"] for each in forge.requests()] == ["closed", "open"]
+    assert git(shop.root, "diff", "--name-only", f"origin/main...{head}") == "b"
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+def test_a_conflict_with_the_base_ends_on_the_forge(shop, forge):
+    (shop.out / "resolve").write_text("echo both > a")
+    run = shop.begin()
+    first = shop.head(run)
+    # What the base brings is not the task's doing, so it needs nobody's approval.
+    main = shop.move_main(**{"a": "theirs\n", "inbox.toml": "# Settings\n"})
+    head = shop.head(run)
+    assert git(shop.root, "rev-parse", f"{head}^@").split() == [first, main]
+    assert git(shop.root, "show", f"{head}:a") == "both" and shop.files_at(head) == ["a", "inbox.toml"]
+    forge.squash(1)
+    assert run.answer().data["pull_request"]["state"] == "merged"
+
+
+@on_github
+def test_a_conflict_that_is_settled_in_our_favour_ends_too(shop):
+    (shop.out / "resolve").write_text("echo made > a; inbox done --no-changes 'Ours is right'")
+    run = shop.begin()
+    first, main = shop.head(run), shop.move_main(a="theirs\n")
+    assert git(shop.root, "rev-parse", f"{shop.head(run)}^@").split() == [first, main]
+
+
+@on_github
+def test_a_merge_cannot_drop_what_the_base_brought(shop):
+    (shop.out / "resolve").write_text("echo both > a; rm other")
+    run = shop.begin()
+    shop.head(run)
+    shop.move_main(other="theirs\n", a="theirs\n")
+    told(run, "a merge that is incomplete (other)")
+
+
+def test_a_closed_request_ends_the_run_and_stays_closed(shop, forge):
+    run = shop.begin()
+    shop.head(run)
+    forge.edit(1, state="closed")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "closed"
+    assert "was closed" in shop.begin().answer().error(11, "work_failed")["message"]
+    assert len(forge.requests()) == 1
+
+
+@on_github
+def test_a_kill_as_the_request_opens_makes_no_second_and_the_restart_keeps_the_terms(shop, forge):
+    run = shop.begin()
+    forge.instead = lambda method, path: run.kill() if method == "POST" else None
+    assert run.answer().code < 0
+    forge.edit(1, state="closed")
+    assert shop.begin().answer().code == 11
+    forge.edit(1, state="open")
+    run = shop.begin(flags=["--land", "main"])
+    forge.job(shop.head(run), "failure", "DO: touch mended")
+    eventually(shop.fixes)
+    killed(run)
+    assert shop.files_at(shop.head(shop.begin(flags=[]))) == ["a", "mended"]
+    assert len(shop.fixes()) == len(forge.requests()) == 1 and git(forge.bare, "ls-tree", "main") == ""
+
+
+@on_github
+def test_the_rounds_bound_the_fixes(shop, forge):
+    run = shop.begin("--max-rounds", "1")
+    forge.job(shop.head(run), "failure", "DO: touch tried")
+    forge.job(shop.head(run), "failure", "DO: touch again")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
+    assert len(shop.fixes()) == 1
+
+
+@on_github
+def test_a_fix_that_changes_nothing_is_not_made_again(shop, forge):
+    run = shop.begin()
+    forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: inbox done --no-changes Flaky")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
+    [fix] = shop.fixes()
+    assert "````\n[token] ``` DO: inbox done --no-changes Flaky\n##[error]Exit 1\n````" in shop.body_of(fix)
+
+
+@on_github
+def test_it_waits_through_an_outage_in_which_an_answer_is_lost(shop, forge):
+    forge.instead = lambda method, path: (502, {}, b"") if method == "POST" else None
+    run = shop.begin()
+    told(run, "waiting for the forge")
+    shop.head(run)
+    assert [each.method for each in forge.seen if each.path.endswith("/pulls")].count("POST") == 1
+
+
+@on_github
+def test_no_program_and_no_record_has_the_token(shop, forge):
+    shop.program("look", Path(__file__).with_name("environments.py").read_text())
+    for name in ("pre-push", "pre-commit"):
+        (hook := shop.root / ".git" / "hooks" / name).write_text(f"#!/bin/sh\nlook {name}\n")
+        hook.chmod(0o755)
+    shop.write_plan(task("a", "look agent; touch a"))
+    run = shop.begin(flags=["--land", "main", "--pr", "--no-sandbox", "--check", "look check"])
+    shop.head(run)
+    for name in ("agent", "check", "pre-push", "pre-commit"):
+        seen = (shop.out / f"{name}.seen").read_bytes()
+        assert b"LOGNAME=pat" in seen and forge.token.encode() not in seen
+        assert b"GH_ENTERPRISE_TOKEN=xxx" in seen or sys.platform != "linux"
+    assert not any(forge.token.encode() in each.read_bytes() for each in shop.out.glob("inbox.db*") if each.is_file())
+
+
+@on_github
+def test_what_cannot_work_is_refused_before_any_agent_starts(shop, forge):
+    def refusal(*words, **options):
+        return shop.begin(*words, **options).answer().json["error"]["message"]
+
+    assert "401" in (said := refusal(env={"GH_ENTERPRISE_TOKEN": "a-wrong-one"})) and "a-wrong" not in said
+    assert "needs the branch" in refusal(flags=["--pr"])
+    assert "origin has no branch" in refusal(flags=["--pr", "--land", "trunk", "--no-check"])
+    shop.write_plan(task("a", land="main"))
+    assert "past the pull request" in refusal()
+    assert git(forge.bare, "branch", "--format=%(refname:short)") == "main"
