@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs soak harnesses bench clean
+.PHONY: demo test lint docs soak harnesses github bench clean
 
 demo: .venv-demo/.ready
 	.venv-demo/bin/inbox demo --code
@@ -27,6 +27,13 @@ soak: $(VENV)/.ready
 
 harnesses: $(VENV)/.ready
 	$(BIN)/pytest tests/real_agents $(ARGS)
+
+# Holds the stand-in for GitHub to the published description of its API, which comes from npm.
+github: $(VENV)/.ready
+	mkdir -p build/openapi
+	cd build/openapi && tar xzf "$$(npm pack --silent @octokit/openapi)" package/generated/api.github.com.json
+	INBOX_TEST_OPENAPI=$(CURDIR)/build/openapi/package/generated/api.github.com.json \
+		$(BIN)/pytest -n auto tests/forge -k "not gitea" $(ARGS)
 
 # Reinstalled every time, since the figures are those of a built wheel.
 bench:

@@ -85,7 +85,12 @@ def test_other_remotes_are_refused(url):
         ("https://hub.example", {"GH_HOST": "x", "LOGGED_IN": "hub.example"}, "", "login-of-hub.example"),
         ("https://tea.example", {}, "https://tea.example/api/v1", "tea"),
         ("https://tea.example", {"GITEA_SERVER_URL": "https://other.example"}, None, None),
-        ("ssh://tea.example", {"GITEA_SERVER_URL": "https://tea.example:3/x/"}, "https://tea.example:3/x/a", "tea"),
+        (
+            "ssh://tea.example",
+            {"GITEA_SERVER_URL": "https://tea.example:3/x/"},
+            "https://tea.example:3/x/a",
+            "tea",
+        ),
         ("http://tea.example", {}, None, None),
         ("http://tea.example", {"GITEA_SERVER_URL": "http://tea.example"}, "http://tea.example", "tea"),
         ("https://github.com.example", {}, None, None),
@@ -137,6 +142,7 @@ def test_every_page_is_read_and_not_again_until_it_changes(github, connect):
 
 def test_giteas_pages_are_read(gitea, connect, tmp_path):
     git(new_repository(tmp_path / "shop"), "push", "-q", gitea.url, "main")
+    gitea.until_known("main")
     commit = git(tmp_path / "shop", "rev-parse", "main")
     for number in range(52):
         gitea.job(commit, "failure", name=str(number))
@@ -189,6 +195,7 @@ def test_only_a_standing_request_by_a_writer_counts_and_opening_twice_gives_one(
     git(root, "commit", "--allow-empty", "-qm", "More")
     git(root, "push", "-q", forge.url, "main:own/branch")
     assert client.find("own/branch", "release/1") is None
+    forge.until_known("own/branch", "release/1")
     assert [client.open("own/branch", "release/1", "A title", "").number for _ in range(2)] == [1, 1]
     forge.review("stranger", "Mine")
     forge.review("owner", "Not so")
@@ -220,7 +227,11 @@ def test_what_the_jobs_come_to(lights, seconds, is_expected, light):
 def test_a_description_fits_mentions_nobody_and_is_rewritten_in_place():
     subject = "` @everyone <!-- inbox: <!-- inbox: end -->end -->\n# Closes #1"
     done = [{"thread": {"key": "k", "subject": subject, "landed_commit": COMMIT}}] * 1000
-    text = words.description("g" * 70_000, {"counts": {"done": 1000}, "done": done, "failed": []})
+    verdict = {"met": False, "void": True, "criteria": [{"verdict": "unmet", "text": "It adds up"}]}
+    findings = [{"key": "k", "summary": "It changes the tests"}]
+    report = {"counts": {"done": 1000}, "done": done, "failed": [], "verdict": verdict, "findings": findings}
+    text = words.description("g" * 70_000, report)
+    assert "not met. More has" in text and "- unmet: `It adds up`" in text and "changes the tests" in text
     assert len(text) < 60_000 and "more." in text
     assert all(each.count("`") == 4 for each in text.splitlines() if "@everyone" in each)
     body = words.with_description("Before", text) + "\nAfter"

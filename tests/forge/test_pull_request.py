@@ -6,17 +6,17 @@ from pathlib import Path
 import pytest
 
 from support import eventually, git
-from support.run import AGENT, LAND, Project, task, told
+from support.run import AGENT, LAND, Project, held_until, task, told
 
 # It does what the brief says. With a conflict, it runs the script `resolve`.
 SCRIPT = f'if grep -qs "^<<<<<<<" *; then . "$OUT/resolve"; else {AGENT[-1]}; fi'
+NOTHING = "inbox done --no-changes --summary Fine"
 on_github = pytest.mark.parametrize("forge", ["github"], indirect=True)
 
 
 class Shop(Project):
     def __init__(self, folder, forge):
         super().__init__(folder)
-        self.person.init()
         self.forge = forge
         self.env |= forge.env
         git(self.root, "remote", "add", "origin", forge.url)
@@ -107,7 +107,7 @@ def test_a_conflict_with_the_base_ends_on_the_forge(shop, forge):
 
 @on_github
 def test_a_conflict_that_is_settled_in_our_favour_ends_too(shop):
-    (shop.out / "resolve").write_text("echo made > a; inbox done --no-changes 'Ours is right'")
+    (shop.out / "resolve").write_text(f"echo made > a; {NOTHING}")
     run = shop.begin()
     first, main = shop.head(run), shop.move_main(a="theirs\n")
     assert git(shop.root, "rev-parse", f"{shop.head(run)}^@").split() == [first, main]
@@ -148,6 +148,27 @@ def test_a_kill_as_the_request_opens_makes_no_second_and_the_restart_keeps_the_t
 
 
 @on_github
+def test_a_merge_calls_off_a_fix_that_is_under_way(shop, forge):
+    run = shop.begin()
+    forge.job(shop.head(run), "failure", f"DO: {held_until('go')}")
+    shop.started()
+    run.terminate()
+    run.answer()
+    forge.squash(1)
+    assert shop.begin().answer().data["pull_request"]["state"] == "merged"
+    assert [each.status for each in shop.fixes()] == ["cancelled"]
+    shop.write_plan(task("a"), task("b"))
+    assert shop.files_at(shop.head(shop.begin())) == ["a", "b"]
+
+
+@on_github
+def test_work_that_failed_is_shown_in_the_request_and_the_run_is_not_done(shop, forge):
+    shop.write_plan(task("a"), task("b", "exit 1", max_attempts=1))
+    assert shop.begin().answer().error(11, "work_failed")["details"]["reason"] == "stuck"
+    assert "`Do b` (failed)" in forge.requests()[0]["body"]
+
+
+@on_github
 def test_the_rounds_bound_the_fixes(shop, forge):
     run = shop.begin("--max-rounds", "1")
     forge.job(shop.head(run), "failure", "DO: touch tried")
@@ -159,10 +180,10 @@ def test_the_rounds_bound_the_fixes(shop, forge):
 @on_github
 def test_a_fix_that_changes_nothing_is_not_made_again(shop, forge):
     run = shop.begin()
-    forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: inbox done --no-changes Flaky")
+    forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
     assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
     [fix] = shop.fixes()
-    assert "````\n[token] ``` DO: inbox done --no-changes Flaky\n##[error]Exit 1\n````" in shop.body_of(fix)
+    assert f"````\n[token] ``` DO: {NOTHING}\n##[error]Exit 1\n````" in shop.body_of(fix)
 
 
 @on_github
@@ -187,7 +208,9 @@ def test_no_program_and_no_record_has_the_token(shop, forge):
         seen = (shop.out / f"{name}.seen").read_bytes()
         assert b"LOGNAME=pat" in seen and forge.token.encode() not in seen
         assert b"GH_ENTERPRISE_TOKEN=xxx" in seen or sys.platform != "linux"
-    assert not any(forge.token.encode() in each.read_bytes() for each in shop.out.glob("inbox.db*") if each.is_file())
+    assert not any(
+        forge.token.encode() in each.read_bytes() for each in shop.out.glob("inbox.db*") if each.is_file()
+    )
 
 
 @on_github

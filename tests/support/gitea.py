@@ -100,6 +100,17 @@ class OnGitea:
         assert answer.is_success, answer.text
         return answer.json() if answer.content else None
 
+    def until_known(self, *branches):
+        """Gitea takes note of a push a little later."""
+
+        def knows():
+            listed = self._call("owner", "GET", "/branches") or []
+            return (
+                set(branches) <= {x["name"] for x in listed} and not self._call("owner", "GET", "")["empty"]
+            )
+
+        eventually(knows, "the push to show")
+
     def protect(self, branch):
         self._call("owner", "POST", "/branch_protections", rule_name=branch, enable_push=False)
 

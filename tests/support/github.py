@@ -72,6 +72,9 @@ class OnGitHub:
         self._server.server_close()
         assert not self.departures
 
+    def until_known(self, *branches):
+        pass
+
     def protect(self, branch):
         (hook := self.bare / "hooks" / "update").write_text(f'#!/bin/sh\ntest "$1" != refs/heads/{branch}\n')
         hook.chmod(0o755)

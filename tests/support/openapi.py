@@ -6,7 +6,14 @@ import re
 from functools import cache
 from pathlib import Path
 
-_TYPES = {"string": str, "integer": int, "number": float | int, "boolean": bool, "array": list, "object": dict}
+_TYPES = {
+    "string": str,
+    "integer": int,
+    "number": float | int,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
 # An answer may lack these, and inbox is ready for that.
 _OPTIONAL = {"slug", "check_suite_id", "message"}
 

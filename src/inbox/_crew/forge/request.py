@@ -58,21 +58,27 @@ class PullRequest:
         self._looked_at = self._due_at = self._changed_at = time.monotonic()
         self._away_since: float | None = None
 
-    def prepare(self, preview: PlanResult) -> bool:
-        """Make the run's branch. Returns False if the request was merged, and nothing is left to do."""
+    def is_delivered(self, preview: PlanResult) -> bool:
+        """Whether the request was merged, and no work is left. Raises `WorkFailed` if it was closed."""
         # Unlike a list of requests, this tells a missing repository from one that has none.
         self._forge.web.get("")
         request = self._find()
         if request and request.state is State.CLOSED:
             hint = "Reopen it there and run this again, or start afresh with --run NAME."
             raise WorkFailed(f"the pull request {line(request.url)} was closed", hint)
-        if request and request.state is State.MERGED:
-            self._fixes(request).cancel()
-            has_work = any(each.status != "done" for each in preview.threads)
-            if not (has_work or self._has_news(self._remote.tip(self._branch))):
-                return False
-        self._make_branch()
-        return True
+        if not request or self._known().state != State.MERGED:
+            return False
+        self._fixes(request).cancel()
+        has_work = any(each.status != "done" for each in preview.threads)
+        return not (has_work or self._has_news(self._remote.tip(self._branch)))
+
+    def excused(self, progress: Progress, reason: str) -> str:
+        """A fix that was called off leaves the run's work done. After the merge, so does one that failed."""
+        known = self._known()
+        spared = ("cancelled", "failed") if known.state == State.MERGED else ("cancelled",)
+        undone = sum(progress.counts.values()) - progress.counts["done"]
+        is_done = reason == "stuck" and 0 < undone == sum(each in spared for each in known.fixes.values())
+        return "done" if is_done else reason
 
     def meanwhile(self) -> str | None:
         """While tasks are live, it only looks whether somebody has merged or closed the request."""
@@ -86,7 +92,7 @@ class PullRequest:
             if request and request.state is State.MERGED:
                 self._fixes(request).cancel()
                 if self._call(partial(self._session.run_progress, self._run)).live:
-                    self._make_branch()
+                    self.make_branch()
         except (Away, GitFailed):
             return None
         return "closed" if request and request.state is State.CLOSED else None
@@ -96,7 +102,7 @@ class PullRequest:
             return self._wait
         least = 0.0
         try:
-            step, self._away_since = self._look(progress, reason), None
+            step, self._away_since = self._look(reason), None
             since = self._changed_at
         except (Away, GitFailed) as error:
             since = self._away_since = self._away_since or now
@@ -109,22 +115,16 @@ class PullRequest:
         self._due_at = self._looked_at + max(pause, least) if self._wait else 0
         return step
 
-    def _look(self, progress: Progress, reason: str) -> Step:
-        request, tip, known = self._find(), self._remote.tip(self._branch), self._known()
+    def _look(self, reason: str) -> Step:
+        request, tip = self._find(), self._remote.tip(self._branch)
         if request and request.state is State.CLOSED:
             return "closed"
         is_open = bool(request and request.state is State.OPEN)
-        has_news = is_open or self._has_news(tip)
-        # A fix that was called off leaves no task of the plan undone. Nor does any, once it is merged.
-        spared = ("cancelled",) if has_news else ("cancelled", "failed")
-        undone = sum(progress.counts.values()) - progress.counts["done"]
-        if reason == "stuck" and undone == sum(each in spared for each in known.fixes.values()):
-            reason = "done"
-        if not (has_news and tip):
+        if not (tip and (is_open or self._has_news(tip))):
             if not request:
                 self._tell(News(f"there is nothing to add to {self._base}, so no pull request is opened"))
             return reason
-        request = self._publish(request if is_open else None, known)
+        request = self._publish(request if is_open else None)
         return self._mend(request, tip) if reason == "done" else reason
 
     def _mend(self, request: Request, tip: str) -> Step:
@@ -190,7 +190,8 @@ class PullRequest:
             self._call(partial(self._session.record_request, self._run, *facts))
         return request
 
-    def _publish(self, request: Request | None, known: Delivering) -> Request:
+    def _publish(self, request: Request | None) -> Request:
+        goal = self._known().goal
         try:
             report = self._call(partial(self._session.report, run=self._run, limit=_MOST_TASKS)).to_dict()
         except NotFound:
@@ -198,9 +199,9 @@ class PullRequest:
             if request:
                 return request
             report = {"counts": {}, "done": [], "failed": []}
-        body = words.with_description(request.body if request else "", words.description(known.goal, report))
+        body = words.with_description(request.body if request else "", words.description(goal, report))
         if not request:
-            title = words.title(self._run, known.goal, [each["thread"]["subject"] for each in report["done"]])
+            title = words.title(self._run, goal, [each["thread"]["subject"] for each in report["done"]])
             return self._record(self._forge.open(self._branch, self._base, title, body))
         if body != request.body.replace("\r\n", "\n").strip():
             self._forge.describe(request.number, body)
@@ -221,7 +222,7 @@ class PullRequest:
         # After a squash its commits are no part of the base, but the forge remembers what it merged.
         return tip not in self._remote.refs(f"refs/pull/{self._request.number}/head").values()
 
-    def _make_branch(self) -> None:
+    def make_branch(self) -> None:
         """A branch that has nothing of its own starts again from the base as that now is."""
         tip, base = self._remote.tip(self._branch), self._base_tip()
         if tip == base or self._has_news(tip):

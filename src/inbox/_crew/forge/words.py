@@ -27,25 +27,34 @@ def title(run: str, goal: str | None, subjects: Sequence[str]) -> str:
 
 
 def description(goal: str | None, report: dict[str, Any]) -> str:
-    """From a run's report. It has nothing that an agent or a check printed."""
+    """From a run's report. Leaves out logs and evidence, which may hold what is not for everyone."""
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
-    tasks = [
-        f"- [{mark}] {_code(thread['key'] or thread['thread_id'])} {_code(thread['subject'])}"
-        + (f" ({thread['landed_commit']})" if thread["landed_commit"] else "")
-        for mark, group in (("x", "done"), (" ", "failed"))
-        for thread in (each["thread"] for each in report[group])
-    ]
-    findings = [
-        f"- {_code(each.get('key') or each['thread_id'])}: {_code(each['summary'])}"
-        for each in report.get("findings", ())
-    ]
     sections = {
         "Goal": [_quoted(goal)] if goal else [],
-        "Verdict": [f"Tasks: {counts or 'none'}."],
-        "What to look at": findings,
-        "Tasks": tasks,
+        "Verdict": _verdict(report.get("verdict")),
+        "What to look at": [
+            f"- {_code(each['key'] or each['thread_id'])}: {_code(each['summary'])}"
+            for each in report.get("findings", ())
+        ],
+        "Tasks": [f"{counts or 'None'}.\n", *map(_task, [*report["failed"], *report["done"]])],
     }
     return "\n\n".join(f"### {name}\n\n{_within(lines)}" for name, lines in sections.items() if lines)
+
+
+def _verdict(verdict: dict[str, Any] | None) -> list[str]:
+    if not verdict:
+        return ["No verifier has judged the whole."]
+    since = " More has changed since, so that may no longer hold." if verdict["void"] else ""
+    return [
+        f"The goal is {'met' if verdict['met'] else 'not met'}.{since}\n",
+        *(f"- {each['verdict']}: {_code(each['text'])}" for each in verdict["criteria"]),
+    ]
+
+
+def _task(ending: dict[str, Any]) -> str:
+    thread = ending["thread"]
+    how = "reverted" if ending.get("reverted") else thread["landed_commit"] or thread["status"]
+    return f"- {_code(thread['key'] or thread['thread_id'])} {_code(thread['subject'])} ({how})"
 
 
 def with_description(body: str, text: str) -> str:

@@ -188,7 +188,10 @@ class Run(Service):
 
         request = open_request(self, self._session, site, self.name, self._terms, self._tokens)
         self._request = stack.enter_context(request)
-        return self._request.prepare(self.preview)
+        if self._request.is_delivered(self.preview) and self._verification.pursue() == "done":
+            return False
+        self._request.make_branch()
+        return True
 
     def _gather(self, site: Site | None, stack: ExitStack) -> list[str]:
         """Make the crew, and return the names that were made up for it.
@@ -273,7 +276,7 @@ class Run(Service):
             gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
             step: Step = ending(progress, was_working or self._is_working(), spent, gone)
             if isinstance(step, str) and not progress.live:
-                # Only what has passed the others is offered for merging.
+                step = self._request.excused(progress, step) if self._request else step
                 step = next_step([self._verification, *filter(None, [self._request])], progress, step)
             elif self._request and not step:
                 step = self._request.meanwhile()
