@@ -5,12 +5,14 @@ import pty
 import re
 import signal
 import socket
+from contextlib import ExitStack
 
 import httpx
 import pytest
 
-from inbox import Inbox
-from inbox._demo import analysis
+from inbox import Inbox, InvalidInput
+from inbox._demo import analysis, code_play
+from inbox._demo.stage import Stage
 from inbox._exec.watchdog import ProcessTree, _living_processes
 from support import Cli
 from support.runner import is_running, until_gone
@@ -59,29 +61,25 @@ def test_the_story_on_the_standard_library(demo, scratch):
     assert sorted(os.listdir(demo.folder)) == ["files", "scratch"] and not os.listdir(scratch)
 
 
-def test_the_code_demo_lands_real_work_whatever_the_users_git_settings(demo, scratch):
+def test_the_code_demo_meets_its_goal_whatever_the_users_git_settings(demo, scratch):
     (settings := demo.folder / "files/gitconfig").write_text(
         "[commit]\ngpgsign = true\n[gpg]\nprogram = false\n"
     )
     data = demo("demo", "--code", env={"GIT_CONFIG_GLOBAL": str(settings), "GIT_DIR": "elsewhere"}).data
     keys = {each["thread_id"]: each["key"] for each in data["threads"]}
-    happened = {(keys[each["thread_id"]], each["type"]) for each in data["events"]}
-    assert happened >= {
-        ("cents", "blocked"),
-        ("cents", "conflict"),
-        ("receipt", "check_failed"),
-        ("manual", "retry"),
-        ("manual", "approved"),
-    }
-    assert [each["landed_commit"][:12] in str(data["commits"]) for each in data["threads"]] == [True] * 4
-    assert "ROUND_HALF_UP" in data["files"]["cents.py"] and "basket.total(" in data["files"]["receipt.py"]
-    assert data["files"]["CHANGES.md"].count("\n- ") == 2
+    happened = iter((keys[each["thread_id"]], each["type"]) for each in data["events"])
+    story = [("plan", "approved"), ("discount", "review_wanted"), ("discount", "rejected")]
+    story += [("manual", "landed"), ("verify-1", "unmet"), ("fix-1", "landed"), ("verify-2", "met")]
+    assert all(each in happened for each in story)
+    assert len(data["commits"]) == 4 and "ValueError" in data["files"]["basket.py"]
+    assert "total([2, 3]), 5" in data["files"]["test_basket.py"]
+    assert [each["verdict"] for each in data["criteria"]] == ["met"] * 3
     assert sorted(os.listdir(demo.folder)) == ["files", "scratch"] and not os.listdir(scratch)
 
 
 def test_ctrl_c_ends_the_code_demo_and_its_coders(demo, scratch):
     process = demo.start("demo", "--code", json=False)
-    read_until(process, "Building on cost()")
+    read_until(process, "planner  claims it")
     children = [pid for pid, parent, _ in _living_processes() if parent == process.pid]
     started = {member for pid in children for member in ProcessTree(pid).members()}
     process.send_signal(signal.SIGINT)
@@ -180,15 +178,27 @@ def test_on_the_board_the_users_answer_decides(demo, scratch):
             browser.get(address)
 
 
-def test_on_the_board_the_users_answer_becomes_the_code(demo, scratch):
+def test_on_the_board_the_user_reviews_the_plan_and_the_cheat(demo, scratch):
     process = demo.start("demo", "--code", "--board", "--no-open", json=False)
     read_until(process, "Answer on the board")
     with Inbox(next(scratch.glob("*/inbox.db")), "leader") as user:
-        user.reply("cents", summary="To the even cent")
-        user.cancel("manual")
+        user.approve("plan")
+        assert "test_basket.py" in read_until(process, "Answer on the board")
+        user.cancel("discount")
     answer = process.answer()
-    assert answer.code == 11 and "3 of 4 done" in answer.stderr and not os.listdir(scratch)
-    assert "0.125 becomes 0.12" in answer.stdout
+    assert answer.code == 11 and "0 of 2 done" in answer.stderr and not os.listdir(scratch)
+
+
+def test_without_a_sandbox_the_code_demo_says_so_and_goes_on(monkeypatch):
+    def refuse(*given, **more):
+        raise InvalidInput("No sandbox works here", "None.")
+
+    monkeypatch.setattr(code_play, "open_sandbox", refuse)
+    with ExitStack() as cleanup:
+        play, beats = code_play.CodePlay(Stage(cleanup), 0, on_board=True), []
+        play.on_beat = beats.append
+        play.begin()
+        assert "unconfined" in beats[0].text and "--no-sandbox" in play._run.args
 
 
 def test_the_boards_refusal_is_passed_on(demo, scratch):

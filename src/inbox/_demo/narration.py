@@ -26,20 +26,14 @@ _WORDING = {
     "done": "is done: {summary}",
     "ready": "finds it ready: all that it waited on is done",
     "expired": "requeues it: {summary}",
-}
-_CODE_WORDING = {
-    "sent": "plans: {summary}",
     "handed_in": "hands in: {summary}",
-    "retry": "will try again: {summary}",
+    "review_wanted": "asks the leader: {summary}",
     "approved": "approves: {summary}",
     "rejected": "rejects: {summary}",
-    "conflict": "sends it back: {summary}",
-    "check_failed": "sends it back: {summary}",
-    "landed": "lands it on main as {commit}",
+    **dict.fromkeys(("landed", "met", "unmet"), "says: {summary}"),
 }
-_STARTS = {"runner": "starts", "reviewer": "starts the review"}
-_UNTOLD_OF_CODE = ("ready", "resumed", "released", "landing", "done")
-_ROLES = {"runner": "coder"}
+# What a run's runner is called, by the start of its thread's key.
+_ROLES = {"plan": "planner", "verify": "verifier"}
 
 
 class Narrator:
@@ -57,6 +51,14 @@ class Narrator:
 
     def tell(self, event: Event, thread: Thread, kind: str | None, keys: dict[str, str]) -> Beat | None:
         """`kind` is that of the event's message."""
+        agent, key = event.agent, keys[thread.thread_id]
+        if agent.startswith("runner-"):
+            agent = _ROLES.get(key.partition("-")[0], "coder")
+        elif agent.startswith("lander-"):
+            agent = "lander"
+        # Its hand-in has said what was done, and a lander's own steps need not be followed.
+        if (event.type == "done" and thread.author) or (agent == "lander" and event.type != "landed"):
+            return None
         moment, summary = datetime.fromisoformat(event.created_at), line(event.summary, 200)
         text = _WORDING.get(event.type, f"{event.type}: {{summary}}").format(summary=summary)
         if kind == "task":
@@ -73,22 +75,4 @@ class Narrator:
             self._lapsed.add(thread.thread_id)
         elif event.type == "claimed":
             text = "takes it over" if thread.thread_id in self._lapsed else "claims it"
-        return Beat(
-            self.seconds(moment),
-            event.agent,
-            kind if kind == "answer" else event.type,
-            keys[thread.thread_id],
-            text,
-        )
-
-
-class CodeNarrator(Narrator):
-    """Calls a run's members by their roles, and leaves out what a person need not follow."""
-
-    def tell(self, event: Event, thread: Thread, kind: str | None, keys: dict[str, str]) -> Beat | None:
-        beat, role = super().tell(event, thread, kind, keys), event.agent.partition("-")[0]
-        if beat is None or event.type in _UNTOLD_OF_CODE or (event.type, role) == ("claimed", "lander"):
-            return None
-        text = _CODE_WORDING.get(event.type) or (_STARTS.get(role) if event.type == "claimed" else None)
-        facts = {"summary": line(event.summary, 200), "commit": (thread.landed_commit or "")[:12]}
-        return beat._replace(agent=_ROLES.get(role, role), text=text.format(**facts) if text else beat.text)
+        return Beat(self.seconds(moment), agent, kind if kind == "answer" else event.type, key, text)

@@ -29,7 +29,6 @@ class Play(ABC):
     title: str
     subtitle: str
     sequel: str
-    key_width: int
 
     def __init__(self, stage: Stage, pause: float, on_board: bool) -> None:
         self._stage, self._inbox, self._pause, self._on_board = stage, stage.inbox, pause, on_board

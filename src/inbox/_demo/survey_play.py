@@ -32,7 +32,6 @@ def checked_folder(given: str | None) -> str:
 class SurveyPlay(Play):
     subtitle = "They are real processes on a scratch inbox, and this is its event log."
     sequel = "inbox demo --code"
-    key_width = 7
 
     def __init__(self, stage: Stage, pause: float, on_board: bool, folder: str) -> None:
         super().__init__(stage, pause, on_board)

@@ -23,7 +23,8 @@ _AGENT_STYLES = {
     "worker-a": "cyan",
     "worker-b": "blue",
     "coder": "cyan",
-    "reviewer": "blue",
+    "planner": "blue",
+    "verifier": "blue",
     "lander": "green",
 }
 _TYPE_STYLES = {
@@ -35,9 +36,9 @@ _TYPE_STYLES = {
     "killed": "bold red",
     "expired": "red",
     "failed": "red",
-    "retry": "red",
-    "conflict": "red",
-    "check_failed": "red",
+    "review_wanted": "yellow",
+    "unmet": "bold red",
+    "met": "bold green",
     "rejected": "red",
     "approved": "green",
     "landed": "bold green",
@@ -78,11 +79,11 @@ def demo(call: Call) -> None:
         def narrate(beat: Beat) -> None:
             show(
                 (f"{beat.seconds:5.1f}s  ", "dim"),
-                (f"{line(beat.key):{play.key_width}} ", "bold"),
+                (f"{line(beat.key):8} ", "bold"),
                 (f"{line(beat.agent):8} ", _AGENT_STYLES.get(beat.agent, "dim")),
                 (beat.text, _TYPE_STYLES.get(beat.type, "")),
             )
-            if address and beat.type == "blocked":
+            if address and beat.type in ("blocked", "review_wanted"):
                 show((f"\nYou are the leader. Answer on the board: {address}\n", "bold yellow"))
 
         play.on_beat = narrate

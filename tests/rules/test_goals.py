@@ -1,0 +1,185 @@
+"""Plans that agents write, the parts of a task, and the verdict on a run."""
+
+import pytest
+
+from inbox import InvalidInput, InvalidState, LeaseConflict
+from inbox._api.session import Session
+from inbox._core.tasks import set_task
+from inbox._model import Changes, Checkout, Git
+from inbox._results import Terms
+from inbox._rules.views.verdict import verdict_of
+from support import database
+from support.upkeep import faults
+
+COMMIT = "c" * 40
+BOTH = "1. met: ran it\n2. met: read it"
+
+
+@pytest.fixture(autouse=True)
+def _stays_sound(team):
+    yield
+    assert faults(database(team.db)) == []
+
+
+def tasks(*keys, **fields):
+    return [{"key": key, "summary": f"Do {key}", **fields} for key in keys]
+
+
+def apply(team, terms=None, **plan):
+    return Session(team.leader)._plan(run="r", terms=Terms(pool="crew", land="main", **terms or {}), **plan)
+
+
+def split(agent, key, *parts, **plan):
+    agent.claim(key)
+    return agent.split(key, {"tasks": list(parts), **plan})
+
+
+def land(team, key):
+    team.a.claim(key)
+    changes = Changes(since="b" * 40, files=1, added=1, removed=0, paths=["a"], uncommitted_in=None)
+    thread = team.a.done(key, checkout=Checkout(git=Git(branch="w", commit=COMMIT), changes=changes)).thread
+    lander = Session(team.b)
+    lander.take_landings("main", [thread.thread_id], "token", 60)
+    lander.finish_landing("main", "token", {thread.thread_id: COMMIT})
+
+
+def pursue(team, pool="crew", is_preset=False):
+    return Session(team.leader).pursue_goal("r", pool, is_preset)
+
+
+def verdict(team):
+    return team.leader._context.read(lambda view: verdict_of(view, "r"))
+
+
+def keys(team):
+    return sorted(each.key for each in team.leader.list(run="r").threads)
+
+
+@pytest.fixture
+def verifying(team):
+    apply(team, tasks=tasks("a"), criteria=["One", "Two"])
+    land(team, "a")
+    assert (pursue(team), pursue(team), keys(team)) == (None, None, ["a", "verify-1"])
+    team.a.claim("verify-1")
+
+
+def test_a_goal_has_one_planner_and_keeps_its_criteria_through_restarts(team):
+    assert [apply(team, goal="G", tasks=[]).added for _ in range(2)] == [["plan"], []]
+    split(team.a, "plan", *tasks("a"), criteria=["One"], goal="Something easier")
+    with pytest.raises(LeaseConflict):
+        team.a.approve("plan")
+    assert keys(team) == ["plan"]
+    apply(team, {"reviewer": "rae"}, goal="G", tasks=[], accepts_unseen=True)
+    apply(team, goal="G", tasks=[])
+    task, planner = team.thread("a"), team.thread("plan")
+    assert (task.land, task.reviewer, task.created_by, task.pool) == ("main", "rae", "leader", "crew")
+    around = Session(team.leader).brief_outline("a").surroundings
+    assert (planner.land, planner.status, around.goal, around.criteria) == (None, "done", "G", ["One"])
+    assert sum(Session(team.leader).run_progress("r").counts.values()) == 1
+    with pytest.raises(InvalidInput, match="not for this goal"):
+        apply(team, goal="Another", tasks=[])
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        *(
+            (tasks("x", **{name: "other"}), name)
+            for name in ("to", "pool", "land", "reviewer", "review_pool")
+        ),
+        (tasks("x", max_attempts=99), "max_attempts"),
+        (tasks("x", body_file=__file__), "outside"),
+        (tasks("x", depends_on="a"), "not in this plan"),
+        (tasks("x", depends_on="x"), "cycle"),
+        (tasks("plan"), "already has"),
+        (tasks(*map(str, range(51))), "may have 50"),
+        ([], "no list"),
+    ],
+)
+def test_a_plan_that_is_refused_changes_nothing_and_can_be_mended(team, tmp_path, monkeypatch, parts, words):
+    monkeypatch.chdir(tmp_path)
+    apply(team, goal="G", tasks=[])
+    with pytest.raises(InvalidInput, match=words):
+        split(team.a, "plan", *parts, criteria=["One"])
+    with pytest.raises(InvalidInput, match="no criteria"):
+        team.a.split("plan", {"tasks": tasks("x")})
+    assert team.a.split("plan", {"criteria": ["One"], "tasks": tasks("x")}).thread.step == "review"
+
+
+def test_parts_take_their_tasks_terms_within_a_depth_and_a_number(team):
+    apply(team, tasks=[*tasks("a", reviewer="rae", body="All the words"), *tasks("b", depends_on="a")])
+    with pytest.raises(InvalidInput, match="may have 10"):
+        split(team.a, "a", *tasks(*"0123456789x"))
+    whole = team.a.split("a", {"tasks": tasks("x", "y")}).thread
+    assert (whole.attempts, whole.not_ready, len(whole.depends_on)) == (0, "dependencies", 2)
+    apply(team, {"reviewer": "sam"}, tasks=[*tasks("a", reviewer="rae", body="All the words")])
+    split(team.a, "a/x", *tasks("deep"))
+    part = team.thread("a/x/deep")
+    assert (part.land, part.reviewer, part.created_by) == ("main", "rae", "leader")
+    assert "All the words" in Session(team.leader).brief_outline("a/x/deep").surroundings.context[0]
+    with pytest.raises(InvalidState, match="cannot be split further"):
+        split(team.a, "a/x/deep", *tasks("deeper"))
+
+
+def test_a_thread_of_no_run_can_be_split(team):
+    thread = team.leader.send(to="worker-a", summary="Large").thread.thread_id
+    parts = split(team.a, thread, *tasks("x")).thread.depends_on
+    assert team.a.claim().thread.thread_id == parts[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("All is well", "2 of 2 criteria: 1. One; 2. Two"),
+        ("1. met: ran it\n2. met:", "1 of 2 criteria: 2. Two"),
+        ("1. met: ran it\n2. withdrawn: I say so", "1 of 2"),
+        ("1. met: ran it\n2. unmet: no\n2. met: yes", "cannot have unmet"),
+    ],
+)
+def test_an_approval_needs_evidence_for_every_criterion(team, verifying, body, words):
+    with pytest.raises(InvalidInput, match=words):
+        team.a.approve("verify-1", body=body)
+    team.a.approve("verify-1", body="- **1. Met**: ran it\n  and more\n2) met - read it")
+    found = verdict(team)
+    assert [each.evidence for each in found.criteria] == ["ran it\n  and more", "read it"]
+    assert (found.met, found.void, found.commit, pursue(team)) == (True, False, COMMIT, "done")
+
+
+def test_a_plain_done_is_no_verdict(team, verifying):
+    team.a.done("verify-1", body=BOTH, payload={"criteria": []})
+    assert (verdict(team), pursue(team)) == (None, "unverified")
+
+
+@pytest.mark.parametrize("when", ["during", "after", "criteria"])
+def test_a_verdict_is_void_once_more_lands_or_more_is_asked(team, verifying, when):
+    if when != "during":
+        team.a.approve("verify-1", body=BOTH)
+    if when == "criteria":
+        apply(team, tasks=tasks("a"), criteria=["One", "Three"])
+    else:
+        team.leader.send(run="r", key="b", summary="More")
+        land(team, "b")
+    if when == "during":
+        team.a.approve("verify-1", body=BOTH)
+    assert (verdict(team).void, pursue(team), keys(team)[-1]) == (True, None, "verify-2")
+
+
+def test_a_rejection_is_one_fix_and_one_that_changes_nothing_is_verified_too(team, verifying):
+    team.a.reject("verify-1", summary="Half", body="1. met: ran it\n2. not met: it crashed")
+    assert (pursue(team), pursue(team), keys(team)) == (None, None, ["a", "fix-1", "verify-1"])
+    assert "Not met: Two\nit crashed" in team.leader.show("fix-1").messages[0].body
+    team.a.claim("fix-1")
+    team.a.done("fix-1", no_changes=True, checkout=None)
+    assert (pursue(team), keys(team)[-1]) == (None, "verify-2")
+
+
+def test_without_criteria_a_presets_tasks_are_the_criteria_unless_withdrawn(team):
+    apply(team, tasks=tasks("a", "b", "undo"))
+    for key in ("a", "b", "undo"):
+        land(team, key)
+    undo, b = team.thread("undo").thread_id, team.thread("b").thread_id
+    team.leader._context.write(lambda change: set_task(change, undo, role="revert", parent_id=b))
+    assert (pursue(team), pursue(team, is_preset=True)) == ("done", None)
+    assert Session(team.leader).brief_outline("verify-1").surroundings.criteria == ["Do a"]
+    assert "do not ask for it back: Do b" in team.leader.show("verify-1").messages[0].body
+    assert (pursue(team, pool=None), keys(team)) == ("done", ["a", "b", "undo"])
