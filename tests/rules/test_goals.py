@@ -2,7 +2,7 @@
 
 import pytest
 
-from inbox import InvalidInput, InvalidState, LeaseConflict
+from inbox import Inbox, InvalidInput, InvalidState, LeaseConflict
 from inbox._api.session import Session
 from inbox._core.tasks import set_task
 from inbox._model import Changes, Checkout, Git
@@ -48,7 +48,8 @@ def pursue(team, pool="crew", is_preset=False):
 
 
 def verdict(team):
-    return team.leader._context.read(lambda view: verdict_of(view, "r"))
+    with Inbox(database(team.db)) as direct:
+        return direct._context.read(lambda view: verdict_of(view, "r"))
 
 
 def keys(team):
@@ -178,7 +179,8 @@ def test_without_criteria_a_presets_tasks_are_the_criteria_unless_withdrawn(team
     for key in ("a", "b", "undo"):
         land(team, key)
     undo, b = team.thread("undo").thread_id, team.thread("b").thread_id
-    team.leader._context.write(lambda change: set_task(change, undo, role="revert", parent_id=b))
+    with Inbox(database(team.db), "leader") as direct:
+        direct._context.write(lambda change: set_task(change, undo, role="revert", parent_id=b))
     assert (pursue(team), pursue(team, is_preset=True)) == ("done", None)
     assert Session(team.leader).brief_outline("verify-1").surroundings.criteria == ["Do a"]
     assert "do not ask for it back: Do b" in team.leader.show("verify-1").messages[0].body

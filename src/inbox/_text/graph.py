@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
+from inbox._errors import InvalidInput
 from inbox._text.records import SUBJECT_BYTES, owner, thread_line, thread_name
 from inbox._text.safe import line
 
@@ -73,9 +75,12 @@ def plan_lines(threads: list[Data], added: set[str]) -> Iterator[str]:
 
 def proposed_plan(thread: Data, message: Data) -> Data | None:
     """The plan that a message holds, if it is one that a goal's planner handed in."""
-    plan = message["payload_json"]
-    is_planners = thread["key"] == "plan" and not (thread.get("commit") or thread.get("land"))
-    return plan if is_planners and isinstance(plan, dict) and plan.keys() >= {"criteria", "tasks"} else None
+    from inbox._input.plan_split import for_goal
+
+    if thread["key"] == "plan" and not (thread.get("commit") or thread.get("land")):
+        with suppress(InvalidInput):  # any task may have that key
+            return for_goal(message["payload_json"]).data
+    return None
 
 
 def proposal_text(plan: Data) -> str:

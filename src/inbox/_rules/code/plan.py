@@ -205,7 +205,10 @@ class _Application:
         self._tick_off(change, known)
         self._hold_back(change, [key for key in self.entries if key in added or key in followers], known)
         planners = goal.ensure_planner(change, run, about.accepts_unseen) if is_goal else []
-        records = change.records([*planners, *(known[key] for key in self.entries if key in known)])
+        planned = [known[key] for key in self.entries if key in known]
+        records = change.records(
+            [*planners, *(each for each in threads if each.task_key)] if is_goal else planned
+        )
         keys = [*(each.task_key or "" for each in planners), *added]
         result = PlanResult(run_id=about.run, threads=records, added=keys, dry_run=False)
         if left_out := len(self.landed - known.keys()):
