@@ -6,7 +6,7 @@ from inbox._model import Artifact, Changes, Dependency, Event, Message, Record, 
 
 
 class Pause(Record):
-    """Why a `pool`, a `runner` or the landing on a `branch` (its `scope`) does not go on."""
+    """Why a `pool`, a `runner`, a `run` or the landing on a `branch` (its `scope`) does not go on."""
 
     scope: str
     name: str
@@ -15,6 +15,8 @@ class Pause(Record):
     agent: str
     since: str
     until: str | None
+    # The command that ends it, if one does.
+    remedy: str | None
 
 
 class FinishedThread(Thread):
@@ -44,11 +46,15 @@ class Agent(Record):
     dismissed: bool = False
 
 
-class Attention(Record):
-    """What waits for a decision: `question`, `review`, `failed`, `lapsed`, `cannot_start` or `unclaimed`."""
+class Need(Record):
+    """A thread that waits for a person, and the `remedy`: the command that they would run next.
+
+    `reason` is `question`, `review`, `failed`, `lapsed`, `cannot_start` or `unclaimed`.
+    """
 
     reason: str
     thread_id: str
+    run_id: str | None
     key: str | None
     subject: str
     agent: str | None
@@ -56,6 +62,7 @@ class Attention(Record):
     message_id: str | None
     summary: str
     since: str
+    remedy: str
 
 
 class Attempt(Record):
@@ -93,6 +100,7 @@ class Finding(Record):
     """Something to look at in what a thread handed in. `allowed_by` is who let it land, if it had to be."""
 
     thread_id: str
+    run_id: str | None
     key: str | None
     kind: str
     summary: str
@@ -126,6 +134,11 @@ class Ending(Record):
     thread: Thread
     summary: str
     changes: Changes | None
+    # Where its work is, unless that has landed.
+    branch: str | None
+    # The commands that passed on its work.
+    checks: list[str]
+    reverted: bool
 
 
 class InitResult(Result):
@@ -161,7 +174,7 @@ class WatchResult(Result):
 class StatusResult(Result):
     counts: dict[str, int]
     agents: list[Agent]
-    attention: list[Attention]
+    attention: list[Need]
     more: bool
     holding: list[Thread] | None = None
     unread: int | None = None
@@ -263,9 +276,12 @@ class ReportResult(Result):
     elapsed_seconds: float
     done: list[Ending]
     failed: list[Ending]
-    attention: list[Attention]
+    attention: list[Need]
     pauses: list[Pause]
     more: bool
+    findings: list[Finding]
+    goal: str | None = None
+    verdict: Verdict | None = None
     pull_request: PullRequest | None = None
 
 

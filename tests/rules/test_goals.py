@@ -7,7 +7,7 @@ from inbox._api.session import Session
 from inbox._core.tasks import set_task
 from inbox._model import Changes, Checkout, Git
 from inbox._results import Terms
-from inbox._rules.views.verdict import verdict_of
+from inbox._rules.code.verdict import verdict_of
 from support import database
 from support.upkeep import faults
 

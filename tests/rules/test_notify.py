@@ -3,6 +3,7 @@
 import pytest
 
 from inbox._api.session import Session
+from inbox._crew.notify.notices import item_of
 
 
 class Destination:
@@ -13,7 +14,7 @@ class Destination:
     def take(self):
         found = self.session.new_needs(self.name, run=self.run)
         self.session.notified(self.name, found.event_id)
-        return [(need.kind, need.summary) for need in found.needs]
+        return [(item["kind"], item["summary"]) for item in map(item_of, found.needs)]
 
 
 @pytest.fixture

@@ -165,3 +165,19 @@ def test_tasks_whose_paths_overlap_keep_the_plans_order(team):
     team.a.done("a")
     head = Session(team.a).wait_for_work(["crew"], False, 0).thread_id
     assert team.a.claim(head, pool="crew").thread.key == "earlier"
+
+
+@pytest.mark.parametrize(("state", "reason"), [("running", "killed"), ("budget", "stopped")])
+def test_a_run_that_nobody_is_running_says_how_to_carry_on(team, clock, state, reason):
+    session = Session(team.leader)
+    apply(team, "a")
+    session.mark_run("r", "running", 60, "inbox run plan.yaml")
+    assert team.leader.status().pauses is None
+    session.mark_run("r", state, 60)
+    clock.advance(61)
+    for pauses in (team.leader.status().pauses, team.leader.report(run="r").pauses):
+        assert [(each.scope, each.reason, each.remedy) for each in pauses] == [
+            ("run", reason, "inbox run plan.yaml")
+        ]
+    team.leader.cancel("r/a")
+    assert team.leader.status().pauses is None

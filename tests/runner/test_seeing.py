@@ -80,3 +80,24 @@ def test_a_runner_whose_log_nobody_reads_works_on_and_can_be_stopped(team, cli):
     eventually(lambda: team.thread(threads[-1]).status == "done")
     runner.terminate()
     assert runner.wait(60) == 143
+
+
+@everywhere
+def test_the_report_opens_with_what_to_look_at_and_says_how_each_task_was_judged(team, cli, crew, shop):
+    thread = team.sent(run="night", summary="Add it", reviewer="ann")
+    runner = crew.start("echo a > new; echo KEY=1 > .env", check="echo looks fine", worktree=True)
+    eventually(lambda: team.thread(thread).step == "review")
+    team["ann"].approve(thread)
+    crew.counts(runner)
+    text = cli.text("report", "--run", "night").stdout
+    parts = [
+        "Look at:",
+        ".env",
+        "Done:",
+        f"on the branch inbox/{thread}; passed `echo looks fine`; approved by ann",
+    ]
+    assert [text.index(each) for each in parts] == sorted(map(text.index, parts))
+    check = team.leader.logs(thread).checks[-1].check_id
+    assert f"{check} passed (work)" in cli.text("logs", thread).stdout
+    assert cli.text("logs", check).stdout.startswith("looks fine\n")
+    cli("logs", "chk_000000000000").error(40, "not_found")

@@ -11,7 +11,7 @@ from inbox._rules.code.usage import added
 from inbox._rules.mail.hook import HookView
 from inbox._rules.views.attempts import Tenure
 from inbox._rules.views.history import Conversation, Entry
-from inbox._rules.views.notify import Need, Needs
+from inbox._rules.views.notify import FinishedRun, Needs
 from inbox._rules.views.progress import Group, Progress
 
 __all__ = [
@@ -27,10 +27,10 @@ __all__ = [
     "Conversation",
     "Delivering",
     "Entry",
+    "FinishedRun",
     "Group",
     "HandIn",
     "HookView",
-    "Need",
     "Needed",
     "Needs",
     "Outline",

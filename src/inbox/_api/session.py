@@ -137,11 +137,11 @@ class Session(Inbox):
     notified = method(lambda: views.notify.notified, right.LEAD)
 
     # The board. These see every thread, and none of them writes or marks anything read.
-    board_position = method(lambda: views.needs.position, right.OVERSEE)
-    board_overview = method(lambda: views.needs.overview, right.OVERSEE)
-    board_still_open = method(lambda: views.needs.still_open, right.OVERSEE)
-    board_already_sent = method(lambda: views.needs.already_sent, right.OVERSEE)
-    board_activity = method(lambda: views.needs.activity, right.OVERSEE)
+    board_position = method(lambda: views.overview.position, right.OVERSEE)
+    board_overview = method(lambda: views.overview.overview, right.OVERSEE)
+    board_still_open = method(lambda: views.overview.still_open, right.OVERSEE)
+    board_already_sent = method(lambda: views.overview.already_sent, right.OVERSEE)
+    board_activity = method(lambda: views.overview.activity, right.OVERSEE)
     board_names = method(lambda: views.threads.names, right.OVERSEE)
     board_listing = method(lambda: views.threads.listing, right.OVERSEE)
     board_conversation = method(lambda: views.history.conversation, right.OVERSEE)

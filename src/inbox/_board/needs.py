@@ -11,7 +11,7 @@ from starlette.responses import Response
 from inbox._board.actions import accepted
 from inbox._board.rendering import inbox_of, inbox_tag
 from inbox._model import DEFAULT_LIMIT, Thread
-from inbox._results import Attention, Pause
+from inbox._results import Need, Pause
 
 _YEAR_SECONDS = 365 * 86400
 # A cookie holds 4 KB. The oldest ranges are dropped first, so their failures show again.
@@ -32,7 +32,7 @@ class Needs:
         self.set_aside = self.totals["failed"] - self.counts["failed"]
         self.total = sum(self.counts.values()) + len(self.pauses)
 
-    def of(self, reason: str) -> list[Attention]:
+    def of(self, reason: str) -> list[Need]:
         return [item for item in self.items if item.reason == reason]
 
     def holding_up(self, thread: Thread) -> list[Pause]:

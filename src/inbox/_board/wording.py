@@ -62,6 +62,7 @@ _PAUSES = {
     "pool": "The pool {} is paused",
     "runner": "The runner for {} takes no work",
     "branch": "Landing on {} is held up",
+    "run": "The run {} is not going on",
 }
 # By a message's event, where its kind says too little.
 _ENTRY_LABELS = {

@@ -96,7 +96,8 @@ COMMANDS = [
             Option("--after", "N", "Only what follows this position, from an earlier answer", "int"),
         ],
         ["inbox logs keygen --follow"],
-        "The last 256 KiB are kept. With --json, it also lists the attempts and their usage.",
+        "The last 256 KiB are kept. It lists the thread's checks: give one's id in place of the thread "
+        "to see its output. With --json, it also lists the attempts and their usage.",
         handler="crew.logs:logs",
     ),
     Command(

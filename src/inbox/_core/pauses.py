@@ -11,6 +11,7 @@ from inbox._core.rows import timestamp
 from inbox._input.content import note
 from inbox._model import SYSTEM
 from inbox._results import Pause
+from inbox._wording import shell_word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -103,7 +104,15 @@ def active(view: View) -> list[Pause]:
             agent=row["agent"],
             since=timestamp(row["since"]),
             until=timestamp(row["ends_at"]) if row["ends_at"] else None,
+            remedy=_remedy(row),
         )
         for row in rows
         if row not in over
     ]
+
+
+def _remedy(pause: Row) -> str | None:
+    serves_pools = pause["name"] != pause["agent"]
+    if pause["scope"] == "pool" or (pause["reason"] == "outage" and serves_pools):
+        return f"inbox resume --pool {shell_word(pause['name'])}"
+    return None

@@ -20,6 +20,7 @@ REASONS = {
     "lapsed": "lease lapsed",
     "cannot_start": "cannot start",
 }
+_COMMAND_BYTES = 220
 _STEPS = {"review": "in review", "land": "to land"}
 _HOLDING_BYTES, _NOTICE_BYTES, _ATTENTION_BYTES, _AGENTS_BYTES = 300, 320, 750, 330
 
@@ -72,11 +73,23 @@ def notices(data: Data) -> list[str]:
         + (f", until {clock_time(each['until'])}" if each["until"] else "")
         + f"): {line(each['summary'], 200)}"
         for each in data.get("pauses", ())
+        if each["scope"] != "run"
+    ]
+    lines += [
+        f"{line(each['summary'], 120)}. To carry on: {_command(each)}"
+        for each in data.get("pauses", ())
+        if each["scope"] == "run"
     ]
     for leader in data.get("quiet_leaders", ()):
         adopt = for_shell({"command": "adopt", "arguments": {"from_leader": leader}})
         lines.append(f"threads wait on {name(leader)}, who has gone quiet; to take over: {line(adopt)}")
     return lines
+
+
+def _command(pause: Data) -> str:
+    """A command that was cut could not be pasted."""
+    remedy = line(pause["remedy"] or "inbox run")
+    return remedy if len(remedy.encode()) <= _COMMAND_BYTES else "see inbox report"
 
 
 def _within(budget: int, entries: list[str], more: bool) -> list[str]:

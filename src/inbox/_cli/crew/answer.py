@@ -20,7 +20,7 @@ from inbox._cli.call import Call
 from inbox._cli.crew.plan_editor import Plan, PlanEditor
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork, NoName
 from inbox._model import Message, Result, Thread
-from inbox._results import Attention
+from inbox._results import Need
 from inbox._text import records
 from inbox._text.answers import error_text, warning_text
 from inbox._text.graph import proposal_text, proposed_plan
@@ -83,7 +83,7 @@ class Prompts:
         self._console, self._read_line = console or terminal.console(), read_line
         self._asked: set[tuple[str | None, str | None]] = set()
 
-    def waiting(self) -> list[Attention]:
+    def waiting(self) -> list[Need]:
         """The questions and reviews that the person may settle and has not been shown, their own first."""
         return [
             item
@@ -100,7 +100,7 @@ class Prompts:
             return False
         return True
 
-    def ask(self, item: Attention, more: int = 0) -> None:
+    def ask(self, item: Need, more: int = 0) -> None:
         self._asked.add((item.message_id, item.to_agent))
         try:
             shown = self._inbox.show(item.thread_id, message=item.message_id)
@@ -115,7 +115,7 @@ class Prompts:
             outcome = "skipped"
         self.counts[outcome] += 1
 
-    def _open_items(self) -> list[Attention]:
+    def _open_items(self) -> list[Need]:
         attention = self._inbox.status(limit=_MOST_ITEMS, run=self._run).attention
         return [
             item
@@ -123,7 +123,7 @@ class Prompts:
             if item.reason in ("question", "review") and self._thread_id in (None, item.thread_id)
         ]
 
-    def _is_for_me(self, item: Attention) -> bool:
+    def _is_for_me(self, item: Need) -> bool:
         me = self._inbox.agent
         if item.agent == me:
             return False
@@ -131,7 +131,7 @@ class Prompts:
             return True
         return self._inbox.show(item.thread_id, last=1).thread.created_by == me
 
-    def _show(self, item: Attention, thread: Thread, message: Message, more: int, plan: Plan | None) -> None:
+    def _show(self, item: Need, thread: Thread, message: Message, more: int, plan: Plan | None) -> None:
         name = line(f"{thread.run_id}/{thread.key}" if thread.key else thread.thread_id, 80)
         self._console.print()
         self._console.rule(
@@ -162,7 +162,7 @@ class Prompts:
         for extra in records.message_extras(data):
             self._print(line(extra, 1000), "dim")
 
-    def _question(self, item: Attention, question: Message) -> str:
+    def _question(self, item: Need, question: Message) -> str:
         offers = options(question)
         # Letters where an option is itself a number, so that what is typed can mean only one thing.
         has_numbers = any(label[0].isdigit() for label, _ in offers)
@@ -181,7 +181,7 @@ class Prompts:
         self._confirm(sent, f"Answered: {line(sent.message.summary)}")
         return "answered"
 
-    def _review(self, item: Attention, thread: Thread, plan: Plan | None) -> str:
+    def _review(self, item: Need, thread: Thread, plan: Plan | None) -> str:
         more = ", d shows all of it, e edits it" if plan else ", d shows the diff" if thread.commit else ""
         editor = PlanEditor(self._inbox, plan) if plan else None
         while typed := self._prompt(f"a approves, r rejects{more}. Enter skips, q quits.").lower():
@@ -214,7 +214,7 @@ class Prompts:
                 return "rejected"
         return "skipped"
 
-    def _is_gone(self, item: Attention) -> bool:
+    def _is_gone(self, item: Need) -> bool:
         if is_gone := all(each.message_id != item.message_id for each in self._open_items()):
             self._print(f"Not sent: meanwhile the {item.reason} was settled, taken or dropped.", "yellow")
         return is_gone

@@ -24,7 +24,7 @@ from inbox._crew.events import News, Tone, Wait
 from inbox._crew.run.telling import progress_facts
 from inbox._errors import InboxError
 from inbox._model import Thread
-from inbox._results import Attention
+from inbox._results import Need
 from inbox._text.safe import line
 from inbox._text.usage import duration
 
@@ -150,11 +150,11 @@ class LiveScreen:
             self._erase()
             self._ask(self._prompts, items[0], len(items) - 1)
 
-    def _is_open(self, item: Attention) -> bool:
+    def _is_open(self, item: Need) -> bool:
         assert self._state is not None
         return any(each.asks_on == item.thread_id for each in self._state[2]) and not self._closing.is_set()
 
-    def _ask(self, prompts: Prompts, item: Attention, more: int) -> None:
+    def _ask(self, prompts: Prompts, item: Need, more: int) -> None:
         self._is_withdrawn = lambda: not self._is_open(item)
         try:
             prompts.ask(item, more)

@@ -147,9 +147,9 @@ class Batch:
             case Red():
                 check = judge.failure(trial(()))
                 summary = (
-                    f"{name} fails the check by itself at {tip[:12]} ({summary_of(check)}; the output is "
-                    f"kept as {check.check_id}). Nobody is blamed. Landing goes on once the branch is "
-                    "mended, or a change makes it pass."
+                    f"{name} fails the check by itself at {tip[:12]} ({summary_of(check)}). "
+                    "Nobody is blamed. Landing goes on once the branch is mended, or a change makes it pass. "
+                    f"For the output: inbox logs {check.check_id}"
                 )
                 self._settle_up(
                     Trouble(list(self._waiting.values()), "red", summary, output=check.output or "")

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from inbox._api.records import Need
+from inbox._api.records import FinishedRun
+from inbox._input.values import clipped
+from inbox._results import Need, Pause
 from inbox._text.records import counted
 from inbox._text.safe import block, line
 
 Notice = dict[str, Any]
+Item = dict[str, Any]
 
 _MOST_LINES = 10
 # For what a service puts between a title and its text.
@@ -23,27 +26,46 @@ _KINDS = {
     "pause": ("pause", "Work on {name} is paused", "inbox status"),
     "run_finished": ("finished run", "The run {name} has finished", "inbox report"),
 }
-_FIELDS = dict.fromkeys(Need.__annotations__)
+_SUMMARY_BYTES = 500
+_FIELDS = (
+    *("kind", "summary", "since", "run_id", "thread_id", "key", "subject", "agent", "to_agent"),
+    *("scope", "name", "reason", "counts", "remedy"),
+)
 
 TEST: Notice = {"title": "inbox: a test", "text": "Notices will reach you here.", "items": []}
 
 
-def notice_of(needs: list[Need]) -> Notice:
+def notice_of(needs: list[Need | Pause | FinishedRun]) -> Notice:
     """`title` and `text` are for a person. `items` has every need, each with the same fields."""
-    needs = sorted(needs, key=lambda need: list(_KINDS).index(need.kind))
-    kinds = Counter(need.kind for need in needs)
-    if len(needs) == 1:
-        title, lines = _headline(needs[0]), [block(needs[0].summary, "")]
+    items = sorted(map(item_of, needs), key=lambda item: list(_KINDS).index(item["kind"]))
+    kinds = Counter(item["kind"] for item in items)
+    if len(items) == 1:
+        title, lines = _headline(items[0]), [block(items[0]["summary"], "")]
     else:
         title = ", ".join(counted(count, _KINDS[kind][0]) for kind, count in kinds.items())
-        lines = [_in_brief(need) for need in needs[:_MOST_LINES]]
-        if len(needs) > len(lines):
-            lines.append(f"and {len(needs) - len(lines):,} more")
+        lines = [_in_brief(item) for item in items[:_MOST_LINES]]
+        if len(items) > len(lines):
+            lines.append(f"and {len(items) - len(lines):,} more")
     return {
         "title": f"inbox: {title}",
-        "text": "\n".join([*lines, f"Next: {_KINDS[needs[0].kind][2]}"]),
-        "items": [{**_FIELDS, **need.to_dict()} for need in needs],
+        "text": "\n".join([*lines, f"Next: {_KINDS[items[0]['kind']][2]}"]),
+        "items": items,
     }
+
+
+def item_of(need: Need | Pause | FinishedRun) -> Item:
+    """A need as a notice's JSON has it."""
+    given = need.to_dict()
+    if isinstance(need, Need):
+        given |= {"kind": need.reason.replace("failed", "failure"), "reason": None}
+        given["subject"] = clipped(need.subject, _SUMMARY_BYTES)
+    elif isinstance(need, Pause):
+        given["kind"] = "budget" if need.reason == "budget" else "pause"
+    else:
+        counts = [f"{count} {status.replace('_', ' ')}" for status, count in need.counts.items() if count]
+        given |= {"kind": "run_finished", "summary": ", ".join(counts)}
+    given["summary"] = clipped(given["summary"], _SUMMARY_BYTES)
+    return {name: given.get(name) for name in _FIELDS}
 
 
 def text_within(notice: Notice, limit: int) -> str:
@@ -57,13 +79,17 @@ def text_within(notice: Notice, limit: int) -> str:
     return f"{kept}...\n{last}" if kept else last
 
 
-def _in_brief(need: Need) -> str:
+def _in_brief(item: Item) -> str:
     """A pause's summary says by itself what is paused."""
-    summary = line(" ".join(need.summary.split()), 160)
-    return summary if need.scope else f"{_headline(need)}: {summary}"
+    summary = line(" ".join(item["summary"].split()), 160)
+    return summary if item["scope"] else f"{_headline(item)}: {summary}"
 
 
-def _headline(need: Need) -> str:
-    thread = f"{need.run_id}/{need.key}" if need.key else f"{need.thread_id} ({line(need.subject or '', 60)})"
-    form = "Landing on {name} is held up" if need.scope == "branch" else _KINDS[need.kind][1]
-    return form.format(thread=line(thread, 100), name=line(need.name or need.run_id or "", 60))
+def _headline(item: Item) -> str:
+    thread = (
+        "{run_id}/{key}".format(**item)
+        if item["key"]
+        else f"{item['thread_id']} ({line(item['subject'] or '', 60)})"
+    )
+    form = "Landing on {name} is held up" if item["scope"] == "branch" else _KINDS[item["kind"]][1]
+    return form.format(thread=line(thread, 100), name=line(item["name"] or item["run_id"] or "", 60))

@@ -8,7 +8,7 @@ from inbox._api.records import Group, Progress
 from inbox._crew.events import Wait
 from inbox._crew.run.posts import Posts
 from inbox._model import HELD
-from inbox._results import Attention
+from inbox._results import Need
 from inbox._text.records import counted
 from inbox._text.safe import line
 from inbox._wording import shell_word
@@ -38,21 +38,17 @@ class Waits:
         safe = (each._replace(what=line(each.what), remedy=line(each.remedy)) for each in found)
         return list({each.id: each for each in safe}.values())
 
-    def _for_people(self, progress: Progress) -> Iterator[Attention]:
+    def _for_people(self, progress: Progress) -> Iterator[Need]:
         for item in progress.asking:
             pool = progress.review_pools.get(item.thread_id)
             if not (pool and self._posts.serves(f"pool:{pool}", "review")):
                 yield item
 
-    def _asking(self, item: Attention) -> Wait:
+    def _asking(self, item: Need) -> Wait:
         name, summary = line(item.key or item.thread_id, 64), line(item.summary, _SUMMARY_BYTES)
-        thread = shell_word(f"{self._run}/{item.key}") if item.key else item.thread_id
-        if item.reason == "question":
-            what, remedy = f"an answer to {name}: {summary}", f'inbox reply {thread} "..."'
-        else:
-            what = f"a review of {name}{f' by {item.to_agent}' if item.to_agent else ''}: {summary}"
-            remedy = f'inbox diff {thread}, then inbox approve {thread} or inbox reject {thread} "..."'
-        return Wait(f"{item.message_id} {item.to_agent}", what, remedy, item.thread_id)
+        whose = f" by {item.to_agent}" if item.to_agent else ""
+        what = f"an answer to {name}" if item.reason == "question" else f"a review of {name}{whose}"
+        return Wait(f"{item.message_id} {item.to_agent}", f"{what}: {summary}", item.remedy, item.thread_id)
 
     def _paused(self, progress: Progress, live: list[Group]) -> Iterator[Wait]:
         queues = {queue for group in live for queue in (group.work_queue, group.review_queue)}
@@ -64,8 +60,7 @@ class Waits:
             elif pause.reason == "budget":
                 continue  # that ends the run
             elif any(f"pool:{each}" in queues for each in name.split(",")):
-                remedy = f"inbox resume --pool {shell_word(name)}"
-                yield Wait(id, f"the pool {name}: {pause.summary}", remedy)
+                yield Wait(id, f"the pool {name}: {pause.summary}", pause.remedy or "")
             elif f"agent:{name}" in queues:
                 yield Wait(id, f"{name}: {pause.summary}")
 

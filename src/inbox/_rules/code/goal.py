@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from inbox._core import steps, terms, transitions
+from inbox._core import findings, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_name
@@ -23,7 +23,7 @@ from inbox._input.payloads import gather_payload
 from inbox._input.task import Task
 from inbox._model import DEFAULT_MAX_ROUNDS, MAX_BODY_BYTES, OPEN, Git, Message
 from inbox._results import Criterion, Verdict
-from inbox._rules.code import findings, following, split
+from inbox._rules.code import following, split
 from inbox._rules.code.runs import LAST_LANDED
 from inbox._rules.code.verdict import MET, UNMET, WITHDRAWN, criteria_of, question_digest, verdict_of
 from inbox._rules.mail.send import open_thread

@@ -6,7 +6,7 @@ cancel or steer those threads until `finish_landing` or `call_off_landing`, by t
 
 from __future__ import annotations
 
-from inbox._core import dependencies, pauses, steps, transitions
+from inbox._core import dependencies, findings, pauses, steps, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_name
@@ -15,7 +15,6 @@ from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note
 from inbox._model import MAX_BODY_BYTES, Thread
-from inbox._rules.code import findings
 from inbox._rules.code.land_batch import TakenBatch, batch_of
 from inbox._rules.code.land_queue import held_by_lander, in_turn, listed
 

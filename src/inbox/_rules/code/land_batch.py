@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from inbox._core import dependencies, steps
+from inbox._core import dependencies, findings, steps
 from inbox._core.rows import ThreadRow
 from inbox._core.tasks import task_of
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import Record, Result
 from inbox._results import Check, Finding
-from inbox._rules.code import checks, findings, revert
+from inbox._rules.code import checks, revert
 from inbox._rules.code.land_queue import Candidate, candidates
 
 _ACCOUNT_BYTES = 8 << 10

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core import cursors, steps, transitions
+from inbox._core import cursors, findings, steps, transitions
 from inbox._core.idempotency import replay
 from inbox._core.rows import queue_name
 from inbox._core.tasks import task_of
@@ -11,7 +11,6 @@ from inbox._input import values
 from inbox._input.content import gather
 from inbox._model import Git
 from inbox._rules import code
-from inbox._rules.code import findings
 from inbox._rules.mail.done import unread_instruction
 from inbox._rules.mail.hold import checked
 from inbox._wording import command

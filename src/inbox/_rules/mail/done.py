@@ -106,7 +106,7 @@ def _finish(
         else:
             message = _conclude(change, thread, said, no_changes, checkout)
         if findings and checkout.git and checkout.git.commit:
-            from inbox._rules.code.findings import add
+            from inbox._core.findings import add
 
             for kind, summary in findings.items():
                 add(change, thread_id, checkout.git.commit, kind, values.text(summary, kind, MAX_BODY_BYTES))

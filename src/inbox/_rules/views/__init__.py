@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from inbox._rules.views import agents as agents
     from inbox._rules.views import history as history
     from inbox._rules.views import landing as landing
-    from inbox._rules.views import needs as needs
     from inbox._rules.views import notify as notify
+    from inbox._rules.views import overview as overview
     from inbox._rules.views import progress as progress
     from inbox._rules.views import report as report
     from inbox._rules.views import runs as runs

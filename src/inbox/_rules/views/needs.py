@@ -1,137 +1,238 @@
-"""What waits for the person in charge, and what has just happened."""
+"""What waits for a person, with its remedy. Every front end reads it from here."""
 
 from __future__ import annotations
 
-from inbox._core import dependencies, pauses
-from inbox._core.context import Context
-from inbox._core.rows import event_record, timestamp
-from inbox._core.view import View
-from inbox._input import values
-from inbox._model import STATUSES, Event, Message, Record
-from inbox._results import Attention, Pause
-from inbox._rules.views.attention import Attending
+from inbox._core import pauses, presence
+from inbox._core.dependencies import why_each_is_stuck
+from inbox._core.rows import timestamp
+from inbox._results import Need, Pause
+from inbox._rules.mail.list import latest
+from inbox._wording import shell_word
 
-# Orders failures by time, and keeps apart those of one moment. Event ids would not do: they start again
-# in a new inbox at the same path, while a browser still remembers the old ones.
-_PLACE = "(t.updated_at * 1000 + t.seq - t.seq / 1000 * 1000)"
-_MOST_RANGES = 100
-_COUNTS = """
-    SELECT (SELECT COUNT(*) FROM messages WHERE awaited = 1) AS question,
-    (SELECT COUNT(*) FROM threads WHERE step <> 'work' AND step = 'review' AND stage = 'ready') AS review,
-    (SELECT COUNT(*) FROM threads WHERE lapsed_agent IS NOT NULL) AS lapsed,
-    (SELECT COUNT(*) FROM threads WHERE stage = 'stuck') AS cannot_start"""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from inbox._core.rows import ThreadRow
+    from inbox._core.view import View
+    from inbox._store import Row
+
+# After this long without a sign of it, an agent may be gone for good. Microseconds.
+_QUIET = 600 * 1_000_000
+_HELD = "'claimed', 'in_progress', 'blocked'"
+LIVE = f"stage IN ('ready', 'waiting', {_HELD})"
+_REMEDIES = {
+    "question": 'inbox reply {0} "..."',
+    "review": 'inbox {look} {0}, then inbox approve {0} or inbox reject {0} "..."',
+    "failed": "inbox logs {0}, then inbox reopen {0}",
+    "lapsed": "inbox show {0}",
+    "cannot_start": "inbox show {0}",
+    "unclaimed": "inbox reassign {0} --pool POOL",
+}
+# While a runner reviews for a pool, the pool's other reviews only wait their turn.
+_NEW_REVIEW = f"""EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id AND e.event_id > ?
+    AND e.type IN ('handed_in', 'review_wanted', 'escalated', 'reassigned', 'released', 'expired'))
+    AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.pool = t.pool AND o.stage IN ({_HELD})
+    AND o.step = 'review' AND o.by_runner = 1)"""
+_IDLE_RUNS = f"""SELECT * FROM runs r WHERE state <> 'planned' AND ? IN ('', name)
+    AND (state <> 'running' OR alive_until < ?)
+    AND (SELECT 1 FROM threads t WHERE t.run_id = r.name AND {LIVE} LIMIT 1) IS NOT NULL
+    ORDER BY updated_at"""
 
 
-class Overview(Record):
-    """One snapshot of all that waits for a decision. `counts` is by reason, and `totals` by status.
+class Finder:
+    """Finds up to `limit` needs of each sort, within `run` if one is given.
 
-    Setting aside the range `failure_places` hides the failures among `items`, and no other.
+    With `after`, it finds only the questions, reviews and failures that have come about since that event.
     """
 
-    position: int
-    items: list[Attention]
-    counts: dict[str, int]
-    totals: dict[str, int]
-    pauses: list[Pause]
-    failure_places: list[int]
+    def __init__(self, view: View, run: str | None, limit: int, after: int | None = None) -> None:
+        self.view, self.run, self.limit, self.after = view, run, limit, after
 
+    def pauses(self) -> list[Pause]:
+        """What holds up many threads at once. A run's command is not for a token that sees only its own."""
+        view = self.view
+        idle = [] if view.unnarrowed else view.all(_IDLE_RUNS, (self.run or "", view.now))
+        return [*map(_of_idle_run, idle), *pauses.active(view)]
 
-class Activity(Record):
-    event: Event
-    subject: str | None
+    def groups(self) -> list[list[Need]]:
+        sorts = (self.questions, self.reviews, self.failures, self._lapses, self._stuck, self._unclaimed)
+        return [find() for find in sorts]
 
+    def _latest(self, where: str, *given: object) -> list[ThreadRow]:
+        if self.run is not None:
+            where, given = f"{where} AND run_id = ?", (*given, self.run)
+        return latest(self.view, [(where, given)], self.limit)
 
-def position(context: Context) -> int:
-    """Return the id of the latest event."""
-    return context.read(lambda view: view.last_event_id)
+    def questions(self) -> list[Need]:
+        """The caller's own first, then the longest waiting."""
+        rows = self.view.heads(
+            "awaited = 1 AND event_id + 0 > ? "
+            "AND ? IN ('', (SELECT run_id FROM threads t WHERE t.thread_id = messages.thread_id)) "
+            "ORDER BY CASE WHEN to_agent = ? THEN 0 ELSE 1 END, event_id LIMIT ?",
+            (self.after or 0, self.run or "", self.view.agent, self.limit),
+        )
+        threads = self.view.threads_by_id([row["thread_id"] for row in rows])
+        return [
+            _need("question", thread, row["from_agent"], row)
+            for thread, row in zip(threads, rows, strict=True)
+        ]
 
+    def reviews(self) -> list[Need]:
+        """`to_agent` is the named reviewer, or None for a pool. The caller's own come first."""
+        is_new, given = ("1 = 1", []) if self.after is None else (_NEW_REVIEW, [self.after])
+        threads = self.view.threads(
+            "SELECT * FROM threads t WHERE step <> 'work' AND step = 'review' AND stage = 'ready' "
+            f"AND {is_new} AND ? IN ('', run_id) "
+            "ORDER BY CASE WHEN assigned_to = ? THEN 0 WHEN pool IS NULL THEN 1 ELSE 2 END, seq LIMIT ?",
+            (*given, self.run or "", self.view.agent, self.limit),
+        )
+        handed_in = self._heads([thread.handin_event_id for thread in threads])
+        return [
+            _need(
+                "review", each, each.author, {**handed_in[each.handin_event_id], "to_agent": each.assigned_to}
+            )
+            for each in threads
+        ]
 
-def overview(context: Context, set_aside: list[int], limit: int) -> Overview:
-    """List up to `limit` things of each sort. `set_aside` has the ends of each range of failures to omit."""
-    bounds = [values.count(each, "set_aside", 0, 2**63 - 1) for each in set_aside[: 2 * _MOST_RANGES]]
-    ranges, limit = len(bounds) // 2, values.count(limit, "limit")
-    failed, given = "t.stage = 'failed'" + f" AND {_PLACE} NOT BETWEEN ? AND ?" * ranges, bounds[: 2 * ranges]
-
-    def look(view: View) -> Overview:
-        groups = Attending(view, None, limit + 1).groups()
-        items = [item for group in groups for item in group[:limit] if item.reason != "failed"]
-        failures, places = _failures(view, failed, given, limit)
-        counts = view.all(f"{_COUNTS}, (SELECT COUNT(*) FROM threads t WHERE {failed}) AS failed", given)[0]
-        for item in items:
-            if item.reason == "cannot_start":
-                cause = dependencies.root_cause(view, view.thread(item.thread_id))
-                fate = "failed" if cause.status == "failed" else "was cancelled"
-                item.summary = f"It needs “{values.clipped(cause.subject, 200)}”, which {fate}"
-        return Overview(
-            position=view.last_event_id,
-            items=items + failures,
-            # Nothing counts all of these, so one more than `limit` stands for "more".
-            counts={
-                **counts,
-                "unclaimed": sum(each.reason == "unclaimed" for group in groups for each in group),
-            },
-            totals={each: view.tx.state[each] for each in STATUSES},
-            pauses=pauses.active(view),
-            failure_places=places,
+    def failures(self) -> list[Need]:
+        after = self.after or 0
+        return self.failed(
+            self._latest("stage = ? AND last_event_id > ? AND result_event_id > ?", "failed", after, after)
         )
 
-    return context.read(look)
+    def failed(self, threads: list[ThreadRow]) -> list[Need]:
+        results = self._heads([thread.result_event_id for thread in threads])
+        return [_need("failed", each, each.assigned_to, results[each.result_event_id]) for each in threads]
 
-
-def _failures(view: View, where: str, given: list[int], limit: int) -> tuple[list[Attention], list[int]]:
-    """Return the latest failures, and a range of places that holds them and no other that `where` allows."""
-    rows = view.all(
-        "SELECT f.*, m.message_id, m.to_agent, m.summary, m.created_at FROM ("
-        f"SELECT {_PLACE} AS place, thread_id, task_key, subject, assigned_to, result_event_id "
-        f"FROM threads t WHERE {where} ORDER BY place DESC LIMIT ?"
-        ") AS f JOIN messages m ON m.event_id = f.result_event_id ORDER BY f.place DESC",
-        (*given, limit + 1),
-    )
-    items = [
-        Attention(
-            reason="failed",
-            key=row["task_key"],
-            agent=row["assigned_to"],
-            since=timestamp(row["created_at"]),
-            **{name: row[name] for name in ("thread_id", "subject", "to_agent", "message_id", "summary")},
+    def _heads(self, event_ids: list[int | None]) -> dict[int | None, Row]:
+        query = (
+            "SELECT event_id, message_id, to_agent, summary, created_at FROM messages WHERE event_id IN ({})"
         )
-        for row in rows[:limit]
-    ]
-    first = rows[limit]["place"] + 1 if len(rows) > limit else 0
-    return items, [first, rows[0]["place"]] if rows else []
+        return {row["event_id"]: row for row in self.view.all_in(query, event_ids)}
+
+    def _lapses(self) -> list[Need]:
+        return [
+            _need("lapsed", thread, thread.lapsed_agent, f"The lease of {thread.lapsed_agent} lapsed")
+            for thread in self._latest("lapsed_agent IS NOT NULL")
+        ]
+
+    def _stuck(self) -> list[Need]:
+        threads = self._latest("stage = ?", "stuck")
+        return [
+            _need("cannot_start", thread, thread.assigned_to, why)
+            for thread, why in zip(threads, why_each_is_stuck(self.view, threads), strict=True)
+        ]
+
+    def _unclaimed(self) -> list[Need]:
+        return [*self._of_lost_runners(), *self._for_absent_agents(), *self._in_unserved_pools()]
+
+    def _of_lost_runners(self) -> list[Need]:
+        asking = self.view.threads(
+            "SELECT * FROM threads WHERE stage = 'blocked' AND by_runner = 1 AND ? IN ('', run_id)",
+            (self.run or "",),
+        )
+        return [
+            _need("unclaimed", thread, thread.holder, f"Its runner {thread.holder} is gone")
+            for thread in sorted(asking, key=lambda thread: thread.seq)
+            if presence.has_lost_its_runner(self.view, thread)
+        ]
+
+    def _in_unserved_pools(self) -> list[Need]:
+        """A pause is listed by itself. Work gets as long to be taken as an agent gets to turn up."""
+        view = self.view
+        pools = view.all(
+            "SELECT name FROM recipients WHERE kind = 'pool' AND (SELECT 1 FROM threads t "
+            "WHERE t.pool = recipients.name AND t.stage = 'ready' LIMIT 1) IS NOT NULL ORDER BY name"
+        )
+        explained = presence.served_pools(view, _QUIET) | pauses.held_queues(view) if pools else set()
+        items: list[Need] = []
+        for name in (row["name"] for row in pools if row["name"] not in explained):
+            oldest = view.threads(
+                "SELECT * FROM threads WHERE pool = ? AND stage = ? AND step = 'work' AND updated_at < ? "
+                "AND lapsed_agent IS NULL AND ? IN ('', run_id) ORDER BY last_event_id LIMIT ?",
+                (name, "ready", view.now - _QUIET, self.run or "", self.limit - len(items)),
+            )
+            items += [_need("unclaimed", thread, None, f"Nobody serves the pool {name}") for thread in oldest]
+        return items
+
+    def _for_absent_agents(self) -> list[Need]:
+        """Ready work for an agent that is not around. One that was never seen gets that long to turn up."""
+        view, since = self.view, self.view.now - _QUIET
+        items: list[Need] = []
+        for agent in view.all(
+            "SELECT name, last_seen FROM recipients WHERE kind = 'agent' AND open_threads > 0 "
+            "AND COALESCE(last_seen, 0) < ? AND (SELECT 1 FROM threads t "
+            "WHERE t.assigned_to = recipients.name AND t.stage = 'ready' LIMIT 1) IS NOT NULL",
+            (since,),
+        ):
+            name, seen = agent["name"], agent["last_seen"]
+            summary = (
+                f"{name} has not been seen since {timestamp(seen)[:19]}Z"
+                if seen
+                else f"{name} was never seen"
+            )
+            oldest = view.threads(
+                "SELECT * FROM threads WHERE assigned_to = ? AND stage = ? AND step = 'work' "
+                "AND ? IN ('', run_id) ORDER BY last_event_id LIMIT ?",
+                (name, "ready", self.run or "", self.limit),
+            )
+            items += [
+                _need("unclaimed", thread, name, summary)
+                for thread in oldest
+                if (seen or thread.updated_at < since) and not thread.lapsed_agent
+            ]
+            if len(items) >= self.limit:
+                break
+        return items
 
 
-def still_open(context: Context, messages: list[str]) -> dict[str, str]:
-    """Return the thread of each of these messages that is an open question, or a hand-in under review."""
-    wanted = values.labels(messages, "messages")
-    query = (
-        "SELECT m.message_id, m.thread_id FROM messages m JOIN threads t ON t.thread_id = m.thread_id "
-        "WHERE m.message_id IN ({}) AND (m.awaited = 1 "
-        "OR (t.handin_event_id = m.event_id AND t.step = 'review' AND t.result_event_id IS NULL))"
+def _need(reason: str, thread: ThreadRow, agent: str | None, cause: Row | str) -> Need:
+    """`cause` is the message behind it, or a summary."""
+    if isinstance(cause, str):
+        cause = {
+            "to_agent": thread.created_by,
+            "message_id": None,
+            "summary": cause,
+            "created_at": thread.updated_at,
+        }
+    name = shell_word(f"{thread.run_id}/{thread.task_key}") if thread.task_key else thread.thread_id
+    return Need(
+        reason=reason,
+        thread_id=thread.thread_id,
+        run_id=thread.run_id,
+        key=thread.task_key,
+        subject=thread.subject,
+        agent=agent,
+        to_agent=cause["to_agent"],
+        message_id=cause["message_id"],
+        summary=cause["summary"],
+        since=timestamp(cause["created_at"]),
+        remedy=_REMEDIES[reason].format(name, look="diff" if thread.pinned_commit else "show"),
     )
-    return context.read(
-        lambda view: {row["message_id"]: row["thread_id"] for row in view.all_in(query, wanted)}
+
+
+def _of_idle_run(run: Row) -> Pause:
+    was_killed = run["state"] == "running"
+    return Pause(
+        scope="run",
+        name=run["name"],
+        reason="killed" if was_killed else "stopped",
+        summary=f"The run {run['name']} {'was killed' if was_killed else 'has stopped'}, with tasks to do",
+        agent=run["leader"],
+        since=timestamp(run["updated_at"]),
+        until=None,
+        remedy=run["command"],
     )
 
 
-def already_sent(context: Context, idempotency_key: str) -> Message | None:
-    """Return the message that the caller has sent with this key, if there is one."""
-    identity = (context.named(), values.label(idempotency_key, "idempotency_key"))
-    query = "SELECT event_id FROM idempotency_keys WHERE agent = ? AND scope = '' AND idempotency_key = ?"
-
-    def look(view: View) -> Message | None:
-        row = view.one(query, identity)
-        return view.messages_at([row["event_id"]], 0)[0] if row else None
-
-    return context.read(look)
-
-
-def activity(context: Context, limit: int) -> list[Activity]:
-    """List the latest events, each with its thread's subject."""
-    limit = values.count(limit, "limit")
-    query = (
-        "SELECT e.*, t.subject FROM events e LEFT JOIN threads t ON t.thread_id = e.thread_id "
-        "WHERE e.type NOT IN ('notice', 'resumed') ORDER BY e.event_id DESC LIMIT ?"
+def quiet_leaders(view: View, attention: list[Need]) -> list[str]:
+    """The leaders, other than the caller, who have not been seen lately and whom a thread waits on."""
+    awaited = {
+        item.to_agent
+        for item in attention
+        if item.reason in ("question", "review")
+        and item.to_agent == view.thread(item.thread_id).created_by != view.agent
+    }
+    rows = view.all_in(
+        "SELECT name, last_seen FROM recipients WHERE kind = 'agent' AND name IN ({})", list(awaited)
     )
-    rows = context.read(lambda view: view.all(query, (limit,)))
-    return [Activity(subject=row.pop("subject"), event=event_record(row)) for row in rows]
+    return sorted(row["name"] for row in rows if (row["last_seen"] or 0) < view.now - _QUIET)

@@ -9,10 +9,10 @@ from inbox._core.tasks import IS_TASK
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, STATUSES, Record, Thread, Usage
-from inbox._results import Attention, Pause
+from inbox._results import Need, Pause
 from inbox._rules.code.usage import total
-from inbox._rules.views.attention import Attending
-from inbox._rules.views.verdict import verdict_of
+from inbox._rules.code.verdict import verdict_of
+from inbox._rules.views.needs import Finder
 
 _MOST_ITEMS = 100
 _LANDED = (
@@ -42,7 +42,7 @@ class Progress(Record):
     counts: dict[str, int]
     groups: list[Group]
     held: list[Thread]
-    asking: list[Attention]
+    asking: list[Need]
     review_pools: dict[str, str]
     # Whether a backoff or a lease will run out.
     has_timer: bool
@@ -88,15 +88,15 @@ def run_progress(context: Context, run: str) -> Progress:
         held = view.threads(
             f"SELECT * FROM threads WHERE stage IN ({marks(HELD)}) AND run_id = ? ORDER BY seq", (*HELD, run)
         )
-        attending = Attending(view, run, _MOST_ITEMS)
-        reviews = attending.reviews()
+        finder = Finder(view, run, _MOST_ITEMS)
+        reviews = finder.reviews()
         reviewed = view.threads_by_id([each.thread_id for each in reviews])
         timer = view.one("SELECT 1 AS found FROM threads WHERE due_at > 0 AND run_id = ? LIMIT 1", (run,))
         return Progress(
             counts=counts,
             groups=groups,
             held=view.records(held),
-            asking=[*attending.questions(), *reviews],
+            asking=[*finder.questions(), *reviews],
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
             has_landed=view.one(_LANDED, (run,)) is not None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inbox._core import pauses
 from inbox._core.mail import own_counts
 from inbox._core.queues import Queues, any_in_stage
 from inbox._core.rows import OPEN_STAGES, status_of, timestamp
@@ -12,7 +11,7 @@ from inbox._input import values
 from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES
 from inbox._results import Agent, StatusResult
 from inbox._rules.mail.list import in_stages, latest
-from inbox._rules.views.attention import Attending, quiet_leaders
+from inbox._rules.views.needs import Finder, quiet_leaders
 from inbox._wording import TEXT, command, worded
 
 TYPE_CHECKING = False
@@ -34,7 +33,8 @@ def status(context: Context, *, run: str | None = None, limit: int = DEFAULT_LIM
         if run is not None:
             require_run(view, run)
         held = in_stages(view, HELD)
-        groups = Attending(view, run, limit + 1).groups()
+        finder = Finder(view, run, limit + 1)
+        groups = finder.groups()
         attention = [item for group in groups for item in group[:limit]]
         result = StatusResult(
             counts=_counts(view, run),
@@ -46,7 +46,7 @@ def status(context: Context, *, run: str | None = None, limit: int = DEFAULT_LIM
         )
         if steps := _step_counts(view, run):
             result.steps = steps
-        if paused := pauses.active(view):
+        if paused := finder.pauses():
             result.pauses = paused
         if quiet := quiet_leaders(view, attention):
             result.quiet_leaders = quiet

@@ -50,7 +50,8 @@ def allow(change: Change, thread: ThreadRow, kind: str, agent: str) -> None:
 def standing(view: View, thread_ids: Sequence[str]) -> list[Finding]:
     """The findings on the commits that these threads last handed in."""
     rows = view.all_in(
-        "SELECT f.thread_id, t.task_key AS key, f.kind, f.summary, f.check_id, f.allowed_by FROM findings f "
+        "SELECT f.thread_id, t.run_id, t.task_key AS key, f.kind, f.summary, f.check_id, f.allowed_by "
+        "FROM findings f "
         "JOIN threads t ON t.thread_id = f.thread_id WHERE f.thread_id IN ({}) AND f.git_commit = COALESCE("
         "t.pinned_commit, (SELECT git_commit FROM messages m WHERE m.event_id = t.result_event_id)) "
         "ORDER BY t.seq",
