@@ -154,6 +154,14 @@ def test_what_a_sandbox_leaves_is_not_committed(team, crew, shop, replay):
     assert git(shop.root, "diff", "--name-only", "main", team.thread(thread).commit) == "new"
 
 
+def test_a_hook_that_names_the_inbox_still_goes_through_the_runner(team, crew, replay, tmp_path):
+    event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
+    replay.plays("claude", ("work", f"echo '{event}' | inbox hook --db $OUT/hidden.db > $OUT/said"))
+    thread = team.sent()
+    assert crew.work(with_agent="claude") == {"done": 1}
+    assert thread in (tmp_path / "said").read_text()
+
+
 def test_an_agents_own_failure_stands(team, crew, replay):
     replay.plays("claude", ("work", "inbox fail --summary 'I cannot do this' >&2"))
     thread = team.sent()

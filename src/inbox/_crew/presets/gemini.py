@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from inbox._clones.clone import Clone
 from inbox._crew.presets.base import Event, Preset, Request, Tokens, called, problem, returned, said
 from inbox._crew.presets.home import Home, users_folder
 from inbox._crew.presets.trouble import Cause
@@ -39,6 +40,10 @@ class Gemini(Preset):
         if self._resumed:
             words += ["--resume", self._resumed]
         return [*words, *request.extra]
+
+    def _equip(self, folder: Path, clone: Clone | None) -> dict[str, str]:
+        # --skip-trust alone comes too late for the project's settings, with its hooks and MCP servers.
+        return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
 
     def _variables(self) -> tuple[str, ...]:
         return (
