@@ -31,7 +31,7 @@ def test_one_bad_change_in_sixteen_is_found_within_a_few_checks(shop, position, 
     assert shop.land(check_concurrency=slots)["checks"] <= most
     bad = threads.pop(position)
     assert shop.landed() == threads and shop.standing(bad) == BACK
-    assert shop.last_message(bad).body.endswith("```\nbad\n```")
+    assert shop.last_message(bad).body.endswith("output:\n\nbad") and shop.last_message(bad).printed
 
 
 def test_of_two_that_fail_only_together_the_first_lands(shop):

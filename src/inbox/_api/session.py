@@ -148,5 +148,7 @@ class Session(Inbox):
     board_relations = method(lambda: views.history.relations, right.OVERSEE)
     board_runs = method(lambda: views.runs.runs, right.OVERSEE)
     board_run = method(lambda: views.runs.detail, right.OVERSEE)
+    board_checks = method(lambda: views.checks.listing, right.OVERSEE)
+    board_judged = method(lambda: views.checks.judged, right.OVERSEE)
     board_agents = method(lambda: views.agents.agents, right.OVERSEE)
     board_landings = method(lambda: views.landing.landings, right.OVERSEE)

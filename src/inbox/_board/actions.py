@@ -116,7 +116,7 @@ _ACTIONS: dict[str, tuple[Callable[[Session, Typed], MessageResult], str]] = {
 
 async def act(request: Request) -> Response:
     action = request.path_params["action"]
-    if action not in _ACTIONS:
+    if action not in (*_ACTIONS, "revert"):
         raise HTTPException(404)
     async with request.form(max_files=0, max_part_size=_LONGEST_FIELD) as form:
         # Browsers send every line break as CR LF.
@@ -128,6 +128,8 @@ async def act(request: Request) -> Response:
 
 
 def _perform(request: Request, action: str, typed: Typed) -> Response:
+    if action == "revert":
+        return _revert(request, typed)
     inbox, key = inbox_of(request), typed.key()
     if key and (earlier := inbox.board_already_sent(key)):
         notice = "This had already arrived, so it was not sent again."
@@ -141,6 +143,22 @@ def _perform(request: Request, action: str, typed: Typed) -> Response:
     notice = line(report.format(result.message.to_agent or f"the pool {result.thread.pool}"))
     warnings = [sentence(warning.message) for warning in result.warnings]
     return accepted(request, notice, f"/threads/{result.thread.thread_id}", warnings)
+
+
+def _revert(request: Request, typed: Typed) -> Response:
+    """It needs no key: a second one is refused."""
+    result = inbox_of(request).revert(typed["thread"], reason=typed.optional("text"))
+    dependents = {
+        "These depend on it, and stay on the branch": result.landed_dependents,
+        "These depend on it, and are under way": result.started_dependents,
+        "These waited for it, and are cancelled": result.cancelled,
+    }
+    warnings = [
+        f"{words}: {line(', '.join(each.key or each.subject for each in some), _LONGEST_SUMMARY)}."
+        for words, some in dependents.items()
+        if some
+    ]
+    return accepted(request, "The revert waits to land.", f"/threads/{typed['thread']}", warnings)
 
 
 def accepted(request: Request, notice: str, location: str, warnings: Sequence[str] = ()) -> Response:

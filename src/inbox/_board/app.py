@@ -52,6 +52,10 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
             # A run's name may be any text, such as "..", so it cannot be part of a path.
             Route("/run", pages.run),
             Route("/landing", pages.landing),
+            Route("/checks", pages.checks),
+            Route("/checks/{check}", pages.check),
+            Route("/checks/{check}/output", downloads.check_output),
+            Route("/red", pages.red),
             Route("/agents", pages.agents),
             Route("/new", pages.new_task),
             Route("/artifacts/{artifact}", downloads.artifact),

@@ -18,7 +18,7 @@ from pygments.token import Comment, Keyword, Name, Number, String, is_token_subt
 from inbox._api.session import Session
 from inbox._board.advice import for_board, sentence
 from inbox._git.command import GitFailed
-from inbox._git.diff import own_diff
+from inbox._git.diff import CUT_MARK, fair_share, own_diff
 from inbox._git.repository import Repository
 from inbox._model import Thread
 from inbox._text.safe import line
@@ -58,7 +58,7 @@ class Line:
 
 @dataclass
 class File:
-    """`left_out` counts the lines after `lines`."""
+    """`left_out` counts the lines after `lines`. The counts of a file that `is_huge` are not its whole."""
 
     name: str
     notes: list[str]
@@ -66,6 +66,7 @@ class File:
     removed: int
     lines: list[Line]
     left_out: int
+    is_huge: bool
 
 
 @dataclass
@@ -81,7 +82,7 @@ def lines_on_a_card(cards: int) -> int:
     return max(60, min(400, 1200 // max(cards, 1)))
 
 
-def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
+def read_diff(inbox: Session, thread: Thread, most_lines: int, since_review: bool = False) -> Diff:
     """Ask the git checkout in which the board was started."""
     if thread.round and not thread.commit:
         return Diff(problem="No commit was handed in, so there is no diff.")
@@ -93,7 +94,7 @@ def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
         )
     own = inbox.own_commits(thread.thread_id)
     try:
-        found = own_diff(".", own)
+        found = own_diff(".", own, since_review=since_review)
     except GitFailed as error:
         return Diff(problem=f"{sentence(error.message)} {for_board(error.hint)}")
     patches = f"\n{found.diff}".removesuffix("\n").split("\ndiff --git ")[1:]
@@ -102,10 +103,11 @@ def read_diff(inbox: Session, thread: Thread, most_lines: int) -> Diff:
     files: list[File] = []
     for group in (source, made):
         named = group[: min(most_lines, _MOST_FILES) - len(files)]
-        share = _fair_share(list(map(_length, named)), most_lines - sum(len(each.lines) for each in files))
+        share = fair_share(list(map(_length, named)), most_lines - sum(len(each.lines) for each in files))
         files += map(_file, named, share)
     is_cut = found.is_cut or len(files) < len(patches) or any(each.left_out for each in files)
-    return Diff(files, is_cut, "" if files else "The commit changes nothing.", len(patches) - len(files))
+    nothing = "Nothing has changed since the last review." if since_review else "The commit changes nothing."
+    return Diff(files, is_cut, "" if files else nothing, len(patches) - len(files))
 
 
 def _is_generated(patch: str) -> bool:
@@ -115,15 +117,6 @@ def _is_generated(patch: str) -> bool:
 def _length(patch: str) -> int:
     _, start, rest = patch.partition("\n@@ ")
     return (start + rest).count("\n")
-
-
-def _fair_share(lengths: list[int], room: int) -> list[int]:
-    """Short files are shown whole, and the long ones share the rest evenly."""
-    shares = [0] * len(lengths)
-    for served, at in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
-        shares[at] = min(lengths[at], room // (len(lengths) - served))
-        room -= shares[at]
-    return shares
 
 
 def _file(patch: str, most_lines: int) -> File:
@@ -142,6 +135,7 @@ def _file(patch: str, most_lines: int) -> File:
         removed=hunks.count("\n-"),
         lines=list(_numbered(shown, name.rpartition("/")[2])),
         left_out=_length(patch) - len(shown),
+        is_huge=patch.endswith(f"\n{CUT_MARK}"),
     )
 
 

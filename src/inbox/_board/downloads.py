@@ -47,6 +47,11 @@ def log(request: Request) -> Response:
     return PlainTextResponse(text, headers=_INERT)
 
 
+def check_output(request: Request) -> Response:
+    check = inbox_of(request).check_output(request.path_params["check"])
+    return PlainTextResponse(check.output or "", headers=_INERT)
+
+
 def message_part(request: Request) -> Response:
     """Return all of a body or a payload as plain text."""
     where = request.path_params

@@ -13,7 +13,9 @@ from inbox._errors import NotFound
 from inbox._model import CLOSED, Message
 
 # The action, the thread and, for an answer or a verdict, the message that it is about.
-_FORM_ID = re.compile(r"(reply|review|instruct|reassign|cancel|reopen)-(thr_[a-z0-9]+)(?:-(msg_[a-z0-9]+))?")
+_FORM_ID = re.compile(
+    r"(reply|review|instruct|reassign|cancel|reopen|revert)-(thr_[a-z0-9]+)(?:-(msg_[a-z0-9]+))?"
+)
 _MOST_DRAFTS = 100
 
 
@@ -35,6 +37,8 @@ class Draft:
             to_judge = [hand_in.message] if hand_in and self.conversation.may_review else []
             waiting = [*self.conversation.open_questions, *to_judge]
             return all(each.message_id != self.message_id for each in waiting)
+        if self.action == "revert":
+            return not self.conversation.may_revert
         if self.action == "reassign" and thread.step == "land":
             return True
         return (thread.status in CLOSED) != (self.action == "reopen")
@@ -42,7 +46,7 @@ class Draft:
     @property
     def offer(self) -> str | None:
         """The action that could still take its text."""
-        if self.conversation is None or self.action in ("cancel", "reassign"):
+        if self.conversation is None or self.action in ("cancel", "reassign", "revert"):
             return None
         return "reopen" if self.conversation.thread.status in CLOSED else "instruct"
 

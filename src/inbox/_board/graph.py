@@ -5,14 +5,13 @@ An edge that a longer path implies is left out.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import combinations
 from random import Random
 from statistics import fmean
-
-from inbox._model import Thread
+from typing import Protocol
 
 _WIDTH, _HEIGHT = 184, 72
 _COLUMN_GAP, _ROW_GAP = 44, 12
@@ -22,11 +21,18 @@ _TRIES = 10
 _MOST_RETRIED = 60  # slots
 
 
+class Node(Protocol):
+    """A thread, or a task of a plan that is yet to become one."""
+
+    thread_id: str
+    depends_on: list[str]
+
+
 @dataclass(eq=False)
 class Slot:
     """A thread's box or, without a thread, a gap through which an edge passes a column."""
 
-    thread: Thread | None
+    thread: Node | None
     column: int
     y: float = 0  # of its middle
     before: list[Slot] = field(default_factory=list)
@@ -45,16 +51,16 @@ class Slot:
 class Graph:
     boxes: list[Slot]
     # An SVG path, the thread that it comes from, and whether it ends at a box.
-    edges: list[tuple[str, Thread, bool]]
-    unlinked: list[Thread]
+    edges: list[tuple[str, Node, bool]]
+    unlinked: list[Node]
     # Linked, but only to threads that are not drawn.
-    cut_off: list[Thread]
+    cut_off: list[Node]
     width: int
     height: int
     box_width: int = _WIDTH
 
 
-def draw(threads: list[Thread], needed_anywhere: Collection[str] = ()) -> Graph:
+def draw(threads: Sequence[Node], needed_anywhere: Collection[str] = ()) -> Graph:
     by_id = {thread.thread_id: thread for thread in threads}
     needs = {key: [each for each in thread.depends_on if each in by_id] for key, thread in by_id.items()}
     linked = {each for key, needed in needs.items() if needed for each in (key, *needed)}
@@ -66,7 +72,7 @@ def draw(threads: list[Thread], needed_anywhere: Collection[str] = ()) -> Graph:
     boxes = {key: Slot(thread, depth[key]) for key, thread in by_id.items() if key in linked}
     # Edges from one thread share their gaps, which keeps a dense graph readable.
     slots = {(key, box.column): box for key, box in boxes.items()}
-    links: list[tuple[Slot, Slot, Thread]] = []
+    links: list[tuple[Slot, Slot, Node]] = []
 
     def join(source: str, target: Slot) -> None:
         place = (source, target.column - 1)

@@ -43,9 +43,17 @@ class Needs:
             each
             for each in self.pauses
             if thread.status == "pending"
-            and (each.scope == "branch") == is_landing
-            and queue in _queues(each)
+            and (
+                each.name == thread.run_id
+                if each.scope == "run"
+                else (each.scope == "branch") == is_landing and queue in _queues(each)
+            )
         ]
+
+    def of_run(self, run: str, threads: list[Thread]) -> list[Pause]:
+        """Return a run's own pause, and those that hold up these threads of it."""
+        held = [each for thread in threads for each in self.holding_up(thread)]
+        return [each for each in self.pauses if (each.scope, each.name) == ("run", run) or each in held]
 
     def pool_to_resume(self, pause: Pause) -> str | None:
         """Return the pool whose resuming ends this pause. One that was paused by hand has its own button."""

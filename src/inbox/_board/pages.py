@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from functools import partial
+from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from inbox._api.session import Session
 from inbox._board.diff import LINES_ON_A_PAGE, Diff, lines_on_a_card, read_diff
@@ -17,6 +18,7 @@ from inbox._board.needs import Needs
 from inbox._board.rendering import inbox_of, render, whole_number
 from inbox._board.timeline import Timeline
 from inbox._board.wording import LONGEST_TEXT, STATUS_ORDER
+from inbox._errors import NotFound
 from inbox._model import DEFAULT_LIMIT, Thread
 
 _PAGE = 50
@@ -25,6 +27,7 @@ _CONTEXT_MESSAGES = 4
 _RECENT_EVENTS = 7
 _MOST_DRAWN = 60
 _BRANCHES = 5
+_MOST_REPORTED = 200
 
 
 def home(request: Request) -> Response:
@@ -110,13 +113,14 @@ def thread(request: Request) -> Response:
 def diff(request: Request) -> Response:
     inbox, needs = inbox_of(request), Needs(request)
     conversation = inbox.board_conversation(request.path_params["thread"], 1, 1)
-    thread = conversation.thread
+    thread, since_review = conversation.thread, request.query_params.get("since") == "review"
     return render(
         request,
         "diff",
         needs=needs,
         conversation=conversation,
-        diff=_diff_of(request, thread, thread.commit, LINES_ON_A_PAGE),
+        diff=_diff_of(request, thread, thread.commit, LINES_ON_A_PAGE, since_review),
+        since_review=since_review,
         drafts=[each for each in outdated_drafts(request, thread.thread_id) if each.action == "review"],
     )
 
@@ -138,6 +142,7 @@ def run(request: Request) -> Response:
         needs=needs,
         run=detail.run,
         detail=detail,
+        report=inbox_of(request).report(run=detail.run.run_id, limit=_MOST_REPORTED),
         drawn=Counter(each.status for each in detail.graph if each.run_id == detail.run.run_id),
         graph=draw(detail.graph, detail.needed),
         threads={each.thread_id: each for each in detail.worked_on},
@@ -153,6 +158,27 @@ def landing(request: Request) -> Response:
     return render(request, "landing", needs=needs, landings=found[:_BRANCHES], page=page, has_more=has_more)
 
 
+def checks(request: Request) -> Response:
+    needs, limit = Needs(request), whole_number(request, "limit", _PAGE)
+    chosen = {name: request.query_params.get(name) or None for name in ("run", "branch")}
+    found = inbox_of(request).board_checks(limit + 1, chosen["run"], chosen["branch"])
+    return render(request, "checks", needs=needs, checks=found, chosen=chosen, limit=limit)
+
+
+def check(request: Request) -> Response:
+    inbox, needs = inbox_of(request), Needs(request)
+    found = inbox.check_output(request.path_params["check"])
+    return render(request, "check", needs=needs, check=found, judged=inbox.board_judged(found.check_id))
+
+
+def red(request: Request) -> Response:
+    """Lead to the check that a branch last failed by itself."""
+    found = inbox_of(request).board_checks(1, branch=request.query_params.get("branch"), is_red=True)
+    if not found:
+        raise NotFound("no failed check of that branch is kept", "See the Landing page.")
+    return RedirectResponse(f"/checks/{quote(found[0].check_id)}", 303)
+
+
 def agents(request: Request) -> Response:
     needs, page = Needs(request), whole_number(request, "page", 1)
     found = inbox_of(request).board_agents(_PAGE + 1, (page - 1) * _PAGE)
@@ -166,10 +192,12 @@ def new_task(request: Request) -> Response:
     return render(request, "new", needs=Needs(request), names=names)
 
 
-def _diff_of(request: Request, thread: Thread, name: str | None, most_lines: int) -> Diff | None:
+def _diff_of(
+    request: Request, thread: Thread, name: str | None, most_lines: int, since_review: bool = False
+) -> Diff | None:
     """Make a diff, unless the page that asks for this update already has it under `name`."""
     is_known = f"diff-{name}" in request.query_params.getlist("has")
-    return None if is_known else read_diff(inbox_of(request), thread, most_lines)
+    return None if is_known else read_diff(inbox_of(request), thread, most_lines, since_review)
 
 
 def _names(inbox: Session, *kinds: str) -> dict[str, object]:

@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._board import advice, markdown, wording
+from inbox._board.plan import proposed_plan
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
 from inbox._text.options import MOST_OPTIONS
@@ -68,6 +69,7 @@ _templates.filters.update(
     printed=markdown.printed,
     code_spans=markdown.summary,
     highlighted=markdown.highlighted,
+    proposed_plan=proposed_plan,
 )
 _templates.tests["outside_link"] = markdown.is_outside_link
 _templates.globals.update(

@@ -22,7 +22,7 @@ STATUS_ORDER = ("blocked", "in_progress", "claimed", "pending", "failed", "done"
 # Characters of a body or payload on a page; the whole is a link away.
 LONGEST_TEXT = 20_000
 _HUES = 8
-_EVENTS = {
+EVENTS = {
     "sent": "sent",
     "progress": "reported on",
     "blocked": "asked about",
@@ -44,6 +44,16 @@ _EVENTS = {
     "landing": "is landing",
     "finished_no_changes": "finished",
     "rewritten": "changed",
+    "escalated": "passed up the review of",
+    "split": "split up",
+    "met": "found the goal met in",
+    "unmet": "found the goal unmet in",
+    "given_back": "had to put off",
+    "notice": "gave notice on",
+    "resumed": "went on with",
+    **{each: each for each in ("claimed", "approved", "landed", "failed", "cancelled")},
+    **{each: each for each in ("reassigned", "reopened", "edited", "adopted")},
+    "finished": "finished",
     **dict.fromkeys(("dismissed", "paused", "unpaused"), ""),
 }
 _NOT_READY = {
@@ -62,7 +72,7 @@ _PAUSES = {
     "pool": "The pool {} is paused",
     "runner": "The runner for {} takes no work",
     "branch": "Landing on {} is held up",
-    "run": "The run {} is not going on",
+    "run": "The run {} has stopped",
 }
 # By a message's event, where its kind says too little.
 _ENTRY_LABELS = {
@@ -83,6 +93,10 @@ _ENTRY_LABELS = {
     "conflict": "Conflict",
     "check_failed": "Check failed",
     "stacked": "Sent back",
+    "review_wanted": "To review",
+    "escalated": "Passed up",
+    "split": "Split",
+    "given_back": "Put off",
 }
 # By the event that ended an attempt: its words, and the status whose sign it gets.
 _OUTCOMES = {
@@ -99,6 +113,25 @@ _OUTCOMES = {
     "check_failed": ("the check failed", "failed"),
     "stacked": ("sent it back", "failed"),
     "review_wanted": ("asked for a review", "done"),
+    "escalated": ("passed it up", "done"),
+    "split": ("split it up", "done"),
+    "given_back": ("put off by an outage", "cancelled"),
+}
+_CHECKS = {
+    "base": "The branch by itself",
+    "work": "The work as handed in",
+    "land": "The merged code",
+    "own": "The task's own check",
+    "earlier_tests": "The earlier tests",
+    "hooks": "The commit hooks",
+}
+_FINDINGS = {
+    "protected": "Protected files",
+    "tests_changed": "Tests changed",
+    "passed_before": "Its check proves little",
+    "flaky": "Flaky check",
+    "left_out": "Files left out",
+    "outside_paths": "Outside its paths",
 }
 
 
@@ -143,7 +176,8 @@ def sign(thread: Thread) -> str:
 
 
 def pause_title(pause: Pause) -> str:
-    return _PAUSES[pause.scope].format(name(pause.name.replace(",", ", ")))
+    title = "The run {} was killed" if pause.reason == "killed" else _PAUSES[pause.scope]
+    return title.format(name(pause.name if pause.scope == "run" else pause.name.replace(",", ", ")))
 
 
 def pause_id(pause: Pause) -> str:
@@ -190,12 +224,14 @@ FILTERS: dict[str, Callable[..., object]] = {
     "age": age,
     "ago": ago,
     "changes_words": lambda changes: changes_words(changes.to_dict()),
+    "check_title": lambda check: _CHECKS.get(check.kind, check.kind),
     "counted": counted,
     "dollars": dollars,
     "duration": duration,
     "entry_label": entry_label,
-    "event_words": lambda event_type: _EVENTS.get(event_type, event_type),
+    "event_words": lambda event_type: EVENTS.get(event_type, event_type),
     "file_name": file_name,
+    "finding_title": lambda finding: _FINDINGS.get(finding.kind, finding.kind),
     "hue": lambda agent: zlib.crc32(agent.encode()) % _HUES,
     "initials": initials,
     "utc_time": utc_time,
@@ -206,6 +242,8 @@ FILTERS: dict[str, Callable[..., object]] = {
     "outcome_words": lambda outcome: _OUTCOMES.get(outcome, (outcome, ""))[0],
     "pause_id": pause_id,
     "pause_title": pause_title,
+    # A run's summary says what its title does.
+    "pause_words": lambda pause: "Its tasks wait." if pause.scope == "run" else pause.summary,
     "payload_text": payload_text,
     "sign": sign,
     "standing": standing,

@@ -104,6 +104,7 @@ def send_back(
     thread.assigned_to = thread.author
     last = note(f"Sent back in round {thread.round} of {thread.max_rounds}: {content.summary}")
     last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
+    last.is_printed = content.is_printed
     return transitions.close(change, thread, "failed", last, SYSTEM)
 
 

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import mmap
+import re
+import shutil
+import tempfile
+from itertools import pairwise
 from typing import Protocol
 
 from inbox._errors import quoted
@@ -14,6 +19,10 @@ from inbox._git.trailers import landed_threads
 from inbox._model import Record
 
 MOST_BYTES = 8 << 20
+# Ends a file that was cut. Git's own remarks in a patch begin with a backslash too.
+CUT_MARK = "\\ The rest of this file is left out"
+# Room for a file's header, however many files there are.
+_LEAST_BYTES = 1024
 
 
 class Own(Protocol):
@@ -29,7 +38,7 @@ class Own(Protocol):
 
 
 class Diff(Record):
-    """What `commit` changes since the commit `since`. `is_cut` means that `diff` is only the start of it."""
+    """What `commit` changes since the commit `since`. `is_cut` means that `diff` is only a part of it."""
 
     thread_id: str
     commit: str
@@ -64,16 +73,45 @@ def own_diff(
     form = ("--stat=100", "--summary") if stat else ("--patch",)
     words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, before, found)
     # Outside any checkout, where the change's own .gitattributes cannot pass its files off as binary.
-    with start_git(repository.common, "--git-dir=.", *words) as process:
+    with start_git(repository.common, "--git-dir=.", *words) as process, tempfile.TemporaryFile() as whole:
         assert process.stdout
-        text = process.stdout.read(most_bytes + 1)
-        if is_cut := len(text) > most_bytes:
-            process.kill()
+        shutil.copyfileobj(process.stdout, whole)
         said = process.communicate()[1]
-        if process.returncode and not is_cut:
+        if process.returncode:
             raise GitFailed(f"git diff-tree failed: {said.decode(errors='replace').strip()[-2000:]}")
-    diff = text[:most_bytes].decode(errors="replace")
+        is_cut = whole.tell() > most_bytes
+        whole.seek(0)
+        if is_cut:
+            with mmap.mmap(whole.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                text = _cut(mapped, most_bytes)
+        else:
+            text = whole.read()
+    diff = text.decode(errors="replace")
     return Diff(thread_id=thread_id, commit=found, since=since, diff=diff, is_cut=is_cut)
+
+
+def fair_share(lengths: list[int], room: int) -> list[int]:
+    """Short files are kept whole, and the long ones share the rest evenly."""
+    shares = [0] * len(lengths)
+    for served, at in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
+        shares[at] = min(lengths[at], room // (len(lengths) - served))
+        room -= shares[at]
+    return shares
+
+
+def _cut(patch: mmap.mmap, room: int) -> bytes:
+    """Shorten the longest files, each at a line's end, so that none hides those after it."""
+    starts = [0, *(each.start() + 1 for each in re.finditer(rb"\ndiff --git ", patch)), len(patch)]
+    files, mark = list(pairwise(starts)), f"{CUT_MARK}\n".encode()
+    kept = bytearray()
+    for (start, end), share in zip(files, fair_share([b - a for a, b in files], room), strict=True):
+        piece = patch[start : min(start + max(share, _LEAST_BYTES), end)]
+        if len(piece) < end - start:
+            piece = piece[: piece.rfind(b"\n", 0, -len(mark)) + 1] + mark
+        if len(kept) + len(piece) > room:
+            break
+        kept += piece
+    return bytes(kept)
 
 
 def _head(repository: Repository, own: Own) -> tuple[str, list[str]]:

@@ -19,7 +19,7 @@ follow();
 if (document.getElementById("thread")) followLog();
 
 // A graph may be larger than its frame. Start where the work is.
-const busy = document.querySelector(".graph :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node");
+const busy = document.querySelector("#drawing :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node");
 if (busy) {
   const frame = document.getElementById("drawing");
   const [inner, outer] = [busy, frame].map((each) => each.getBoundingClientRect());

@@ -7,7 +7,7 @@ const isTheReaders = (attribute, element) =>
 
 export function morphPage(page, fresh) {
   // An element that is moved loses its scrolling.
-  const scrolled = [...page.querySelectorAll("#log, #drawing, .diff")].map((each) => [each, each.scrollLeft, each.scrollTop]);
+  const scrolled = [...page.querySelectorAll("#log, .scrolls, .diff, .output")].map((each) => [each, each.scrollLeft, each.scrollTop]);
   Idiomorph.morph(page, fresh, {
     callbacks: {
       beforeNodeMorphed: (old, next) => !old.hasAttribute?.("data-client") && !old.isEqualNode(next),

@@ -141,7 +141,7 @@ class Batch:
                     f"`{check.command}` passes on {name} at {tip[:12]}, and failed twice with the change of "
                     f"{candidate.commit[:12]} on top. {ending_of(check)}"
                 )
-                self._settle_up(Return(candidate, "check_failed", summary, body))
+                self._settle_up(Return(candidate, "check_failed", summary, body, printed=True))
                 # One pass of the branch blames one change: what the check needs may have broken since.
                 self._ledger.age(judge.key(trial(())))
             case Red():
@@ -259,7 +259,9 @@ class Batch:
     def _send_back(self, back: Return) -> None:
         name, summary, body = back.candidate.thread_id, storable(back.summary), storable(back.body)
         thread = self._call(
-            lambda: self._session.return_landing(*self._key, name, back.reason, summary, body, back.files)
+            lambda: self._session.return_landing(
+                *self._key, name, back.reason, summary, body, back.files, back.printed
+            )
         )
         del self._waiting[name]
         if thread:

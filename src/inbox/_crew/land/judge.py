@@ -26,7 +26,6 @@ from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
 from inbox._git.command import commit_of, git, printable
 from inbox._results import Check
-from inbox._text.safe import fenced
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -135,7 +134,7 @@ class Judge:
                 check = self.failure(trial)
                 summary = f"The task's own check fails once this is on {self._branch}: {summary_of(check)}"
                 body = f"`{check.command}` failed twice. {ending_of(check)}"
-                return [Return(trial.links[0].candidate, "check_failed", summary, body)]
+                return [Return(trial.links[0].candidate, "check_failed", summary, body, printed=True)]
             self.note_if_flaky(trial)
         list(self._side_by_side(self._try_before_the_work, trials))
         return []
@@ -168,7 +167,9 @@ class Judge:
                     if not self._claim.note(
                         link.candidate, "tests_changed", summary, check.check_id if check else None
                     ):
-                        returns.append(Return(link.candidate, "tests_changed", summary, body))
+                        returns.append(
+                            Return(link.candidate, "tests_changed", summary, body, printed=bool(check))
+                        )
         return returns
 
     def _may_change_tests(self, link: Link) -> bool:
@@ -240,4 +241,4 @@ def summary_of(check: Check) -> str:
 
 
 def ending_of(check: Check) -> str:
-    return f"The end of its output:\n\n{fenced(check.output or '')}"
+    return f"The end of its output:\n\n{(check.output or '').rstrip()}"

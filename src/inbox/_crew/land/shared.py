@@ -32,6 +32,8 @@ class Return:
     summary: str
     body: str = ""
     files: list[str] = field(default_factory=list)
+    # The body holds a check's output, and is not Markdown.
+    printed: bool = False
 
 
 @dataclass(frozen=True)

@@ -160,12 +160,13 @@ def return_landing(
     summary: str,
     body: str,
     files: list[str],
+    printed: bool = False,
 ) -> Thread | None:
     """Send a thread back to work, or to review over a finding. Returns None if it is no longer held."""
     branch, token = _checked(branch, lease_token)
     thread_id, reason = values.label(thread, "thread"), values.choice(reason, "reason", RETURNS + QUESTIONS)
     content = note(values.text(summary, "summary", MAX_BODY_BYTES))
-    content.body = values.text(body, "the body", MAX_BODY_BYTES)
+    content.body, content.is_printed = values.text(body, "the body", MAX_BODY_BYTES), bool(printed)
     # Stored one on each line.
     paths = [values.text(each, "files").replace("\n", " ") for each in listed(files, "files")]
 

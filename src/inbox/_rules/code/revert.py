@@ -82,7 +82,7 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
             landed_dependents=change.records(_landed_after(change, own)),
             started_dependents=change.records(started),
             cancelled=change.records(cancelled),
-            command=_landing_command(change, opened[0]),
+            command=landing_command(change, opened[0]),
         )
 
     return context.write(write)
@@ -102,6 +102,19 @@ def undone_commit(view: View, thread: ThreadRow) -> str | None:
     if task_of(view, thread.thread_id)["role"] != "revert":
         return None
     return str(view.heads("event_id = ?", (thread.seq,))[0]["git_commit"])
+
+
+def may_revert(view: View, thread: ThreadRow) -> bool:
+    try:
+        _require_done_work(view, thread)
+        return bool(_to_undo(view, list(_with_parts(view, thread))))
+    except InvalidState:
+        return False
+
+
+def reverts_of(view: View, thread: ThreadRow) -> list[ThreadRow]:
+    """Those that have undone a task or its parts, or still may."""
+    return [found for each in _with_parts(view, thread) if (found := _revert_of(view, each))]
 
 
 def wholes_of(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
@@ -162,7 +175,7 @@ def _to_undo(view: View, family: list[ThreadRow]) -> list[ThreadRow]:
         return sorted(left, key=lambda each: -(each.result_event_id or 0))
     if under_way := next((each for each in reverts.values() if each and each.status != "done"), None):
         hint = f"See how that stands: {command('show', thread=_name(under_way))}"
-        if lands := _landing_command(view, under_way):
+        if lands := landing_command(view, under_way):
             hint = f"To land that: {lands}"
         raise _refusal(task, "reverting", f"is already being reverted, by {_name(under_way)}", hint)
     hint = f"To have it built again: {command('reopen', thread=_name(task))}"
@@ -217,7 +230,7 @@ def _landed_after(view: View, own: list[ThreadRow]) -> list[ThreadRow]:
     return sorted((each for each in found if not _revert_of(view, each)), key=lambda each: each.seq)
 
 
-def _landing_command(view: View, thread: ThreadRow) -> str | None:
+def landing_command(view: View, thread: ThreadRow) -> str | None:
     run = run_of(view, thread.run_id) or {}
     if run.get("state") == runs.RUNNING and run["alive_until"] > view.now:
         return None

@@ -5,6 +5,7 @@ from inbox._rules import on_first_use
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from inbox._rules.views import agents as agents
+    from inbox._rules.views import checks as checks
     from inbox._rules.views import history as history
     from inbox._rules.views import landing as landing
     from inbox._rules.views import notify as notify

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from inbox._core import dependencies
+from inbox._core import dependencies, findings
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_parts
+from inbox._core.tasks import run_of, task_of
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import CLOSED, SYSTEM, Message, Record, Thread
+from inbox._results import Check, Finding
+from inbox._rules.code import checks, revert
 from inbox._rules.views.attempts import Tenure, attempts
 from inbox._rules.views.costs import Cost, cost
 from inbox._rules.views.hold_ups import shown
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_RELATED = 50
 _MOST_REMARKS = 3
+_LINES_OF_A_FAILURE = 80
 # The events by which a lander sends a thread back.
 LANDING_RETURNS = ("conflict", "check_failed", "stacked")
 _RETURNED_AT = {"rejected": "review", **dict.fromkeys(LANDING_RETURNS, "land")}
@@ -36,7 +40,8 @@ class Conversation(Record):
     """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
 
     Under review, `hand_in` is the result and `task` what it answers. `remarks` say why it was reworked.
-    `check` is the command that a runner saw it pass, and `referral` why a lander asks for the review.
+    `check` is the command that a runner saw it pass, and `referral` who passed the review on, and why.
+    `failure` is that of the earlier tests, with its last lines. `goal` is what a planner plans for.
     `step` is the one that the thread is at, or at which it failed.
     """
 
@@ -51,6 +56,12 @@ class Conversation(Record):
     step: str
     check: str | None
     referral: Entry | None
+    role: str
+    goal: str | None
+    findings: list[Finding]
+    failure: Check | None
+    was_judged: bool
+    may_revert: bool
 
 
 class Related(Record):
@@ -67,10 +78,14 @@ class Relations(Record):
     dependents: Related
     stranded: Related
     causes: Related
+    reverts: Related
+    # What lands those, unless a live run will.
+    revert_command: str | None
     attempts: list[Tenure]
     # Of its run if it has one, since that is what a budget counts.
     cost: Cost | None
     has_log: bool
+    checks: list[Check]
 
 
 def conversation(
@@ -107,10 +122,16 @@ def conversation(
                 for each, at, before in zip(messages, places, [-1, *places], strict=False)
             ]
 
-        def latest(*events: str) -> Entry | None:
+        def latest(*events: str, after: int | None = None) -> Entry | None:
+            places = [at for at, head in enumerate(heads) if head["type"] in events]
             return next(
-                iter(entries([at for at, head in enumerate(heads) if head["type"] in events][-1:])), None
+                iter(entries([at for at in places[-1:] if heads[at]["event_id"] > (after or 0)])), None
             )
+
+        role, found = task_of(view, thread_id)["role"], findings.standing(view, [thread_id])
+        # A lander's findings say why it asks. An older release recorded none, and only its message does.
+        is_unexplained = not found and (row.approved_by or not row.review_queue)
+        referrals = ("escalated", "review_wanted") if is_unexplained else ("escalated",)
 
         return Conversation(
             thread=shown(view, [row])[0],
@@ -125,12 +146,25 @@ def conversation(
             may_review=in_review and view.agent in {row.created_by, row.assigned_to} - {row.author, None},
             step=_step_reached(view, row),
             check=_check_passed(view, row) if in_review else None,
-            referral=latest("review_wanted", "escalated")
-            if in_review and (row.approved_by or not row.review_queue)
-            else None,
+            referral=latest(*referrals, after=row.handin_event_id) if in_review else None,
+            role=role,
+            goal=(run_of(view, row.run_id) or {}).get("goal") if role == "plan" else None,
+            findings=found,
+            failure=_failure_to_judge(view, found) if in_review else None,
+            may_revert=row.status == "done" and revert.may_revert(view, row),
+            was_judged=any(head["type"] in ("approved", "rejected") for head in heads),
         )
 
     return context.read(look)
+
+
+def _failure_to_judge(view: View, found: list[Finding]) -> Check | None:
+    asked = [each.check_id for each in found if each.kind == "tests_changed" and not each.allowed_by]
+    for check in checks.checks_where(view, "check_id = ?", asked) if asked else ():
+        output = view.all("SELECT output FROM checks WHERE check_id = ?", asked)[0]["output"]
+        check.output = "".join(output.splitlines(keepends=True)[-_LINES_OF_A_FAILURE:])
+        return check
+    return None
 
 
 def _reasons_for_rework(heads: list[Row], thread: ThreadRow) -> list[int]:
@@ -181,16 +215,21 @@ def relations(context: Context, thread: str) -> Relations:
     def look(view: View) -> Relations:
         row = view.thread(thread_id)
         downstream = dependencies.downstream(view, row)
+        reverts = revert.reverts_of(view, row)
+        unlanded = [each for each in reverts if each.status != "done"]
         return Relations(
             dependencies=related(view, dependencies.needed_by(view, row)),
             dependents=related(view, downstream.get(thread_id, [])),
             stranded=related(view, _stranded(thread_id, downstream)),
             causes=related(view, _causes(view, row)),
+            reverts=related(view, reverts),
+            revert_command=revert.landing_command(view, unlanded[0]) if unlanded else None,
             attempts=attempts(view, [thread_id])[thread_id],
             cost=cost(view, "run_id", row.run_id) if row.run_id else cost(view, "thread_id", thread_id),
             has_log=bool(
                 view.one("SELECT 1 AS found FROM attempts WHERE thread_id = ? LIMIT 1", (thread_id,))
             ),
+            checks=checks.of_thread(view, thread_id),
         )
 
     return context.read(look)

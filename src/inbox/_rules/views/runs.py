@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, timestamp
+from inbox._core.tasks import IS_TASK, run_of
 from inbox._core.transitions import require_run
 from inbox._core.view import View, marks
 from inbox._input import values
-from inbox._model import HELD, Record, Thread
+from inbox._model import CLOSED, HELD, Record, Thread
 from inbox._rules.mail.list import latest
 from inbox._rules.views.attempts import Tenure, attempts
 from inbox._rules.views.costs import Cost, cost
@@ -39,6 +40,8 @@ _BLOCKERS = """
 
 
 class Run(Record):
+    """`counts` are those of its tasks, without its planner, verifiers and reverts."""
+
     run_id: str
     counts: dict[str, int]
     created_at: str
@@ -51,15 +54,18 @@ class Run(Record):
 
 
 class RunDetail(Record):
-    """`graph` has all the run's threads and those that they depend on or, of a large run, the busy part.
+    """`graph` has all the run's tasks and those that they depend on or, of a large run, the busy part.
 
     `needed` are those of them on which any thread depends, drawn or not.
+    `under_way` are the open threads that are no tasks: a planner, a verifier or a revert.
     `timeline` has one page of attempts, at the threads `worked_on`. The seconds are those of all attempts.
     """
 
     run: Run
     graph: list[Thread]
+    criteria: list[str]
     needed: list[str]
+    under_way: list[Thread]
     timeline: list[Tenure]
     worked_on: list[Thread]
     has_earlier: bool
@@ -77,8 +83,8 @@ def runs(context: Context, limit: int, offset: int = 0) -> list[Run]:
 def _summaries(view: View, ids: Sequence[str]) -> list[Run]:
     by_run: dict[str, list[Row]] = {run_id: [] for run_id in ids}
     for row in view.all_in(
-        "SELECT run_id, stage, COUNT(*) AS threads, MIN(created_at) AS began, MAX(updated_at) AS changed "
-        "FROM threads WHERE run_id IN ({}) GROUP BY run_id, stage",
+        f"SELECT run_id, stage, COUNT(CASE WHEN {IS_TASK} THEN 1 END) AS threads, MIN(created_at) AS began, "
+        "MAX(updated_at) AS changed FROM threads t WHERE run_id IN ({}) GROUP BY run_id, stage",
         ids,
     ):
         by_run[row["run_id"]].append(row)
@@ -104,6 +110,8 @@ def detail(context: Context, run: str, most_drawn: int, limit: int, offset: int 
         require_run(view, run_id)
         summary = _summaries(view, [run_id])[0]
         drawn = (_whole if summary.size <= most_drawn else _busy_part)(view, run_id, most_drawn)
+        others = view.threads(f"SELECT * FROM threads t WHERE run_id = ? AND NOT ({IS_TASK})", (run_id,))
+        drawn = [each for each in drawn if each not in others]
         rows = view.all(
             "SELECT thread_id FROM threads WHERE run_id = ? AND claim_event_id IS NOT NULL "
             f"ORDER BY CASE WHEN stage IN ({marks(HELD)}) THEN 0 ELSE 1 END, last_event_id DESC",
@@ -116,6 +124,8 @@ def detail(context: Context, run: str, most_drawn: int, limit: int, offset: int 
         return RunDetail(
             run=summary,
             graph=shown(view, sorted(drawn, key=lambda thread: thread.seq)),
+            under_way=shown(view, [each for each in others if each.status not in CLOSED]),
+            criteria=((run_of(view, run_id) or {}).get("criteria") or "").splitlines(),
             needed=[row["depends_on"] for row in view.all_in(_NEEDED, [each.thread_id for each in drawn])],
             timeline=sorted(on_page, key=lambda attempt: attempt.started_at),
             worked_on=view.records(view.threads_by_id(claimed[start:end])),
