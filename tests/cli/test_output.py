@@ -111,8 +111,15 @@ def test_the_graph_is_a_tree_or_mermaid(cli, sqlite_team):
     assert (mermaid.count(" --> "), f"{a} --> {b}" in mermaid, 'x"]' in mermaid) == (4, True, False)
 
 
-def test_help_and_version(cli):
+def test_the_help_shows_a_few_commands_and_how_to_see_all(cli):
     overview = cli.text("--help").stdout
+    shown = [each.name for each in all_commands() if f"\n  {each.name} " in overview]
+    assert {"run", "send", "claim"} <= {*shown} and len(shown) <= 16
+    assert "inbox --help --all" in overview
+
+
+def test_help_and_version(cli):
+    overview = cli.text("--help", "--all").stdout
     assert all(f"\n  {command.name} " in overview for command in all_commands())
     assert "default: 1800" in cli.text("claim", "--help").stdout == cli.text("help", "claim").stdout
     assert cli.text("--version").stdout == f"inbox {inbox.__version__}\n"

@@ -11,9 +11,14 @@ from inbox._cli.positional import bare_options
 from inbox._commands import GLOBAL_OPTIONS, ROLES, Command, Option, all_commands
 
 _WIDTH = 100
-_MOST_NEEDED = ("run", "status", "answer", "send", "claim", "done", "read", "reply")
+_MOST_NEEDED = {
+    "From a goal to merged code": ("run", "answer", "report", "diff", "revert", "demo"),
+    "The mailbox": ("send", "claim", "ask", "reply", "done", "read"),
+    "For both": ("status", "board", "setup", "doctor"),
+}
 _OVERVIEW_END = """\
 Example:
+  inbox run --goal "Add refunds to the till, with docs"
   inbox --agent leader send --to worker-a "Add retries"
   inbox --agent worker-a claim
 
@@ -21,11 +26,11 @@ Exit codes:
   0 ok, 10 nothing yet (not a failure), 11 work failed, 20 not your lease, 30 bad input or state,
   40 not found, 50 storage, 60 not allowed
 
-More: inbox COMMAND --help. For a model: inbox guide. To watch it work: inbox demo."""
+All commands: inbox --help --all. One command: inbox COMMAND --help. For a model: inbox guide."""
 
 
-def print_help(call: Call, command: Command | None) -> None:
-    text = overview() if command is None else command_help(command)
+def print_help(call: Call, command: Command | None, wants_all: bool) -> None:
+    text = overview(wants_all) if command is None else command_help(command)
     if not call.json and is_terminal(sys.stdout):
         from inbox._cli import terminal
 
@@ -34,13 +39,15 @@ def print_help(call: Call, command: Command | None) -> None:
         call.report({"help": text}, text)
 
 
-def overview() -> str:
-    parts = ["Usage: inbox [--db TARGET] [--agent NAME] [--json] COMMAND ...", "Hand work between agents."]
+def overview(wants_all: bool) -> str:
+    parts = [
+        "Usage: inbox [--db TARGET] [--agent NAME] [--json] COMMAND ...",
+        "Hand work between agents, and take a goal to merged, tested code.",
+    ]
     commands = {command.name: command for command in all_commands()}
-    first = [commands.pop(name) for name in _MOST_NEEDED if name in commands]
-    groups = {role: [each for each in commands.values() if each.role == role] for role in ROLES}
-    for title, group in {"Start here": first, **groups}.items():
-        parts.append(_section(title, [(command.name, command.summary) for command in group], 14))
+    by_role = {role: [name for name, each in commands.items() if each.role == role] for role in ROLES}
+    for title, names in (by_role if wants_all else _MOST_NEEDED).items():
+        parts.append(_section(title, [(name, commands[name].summary) for name in names], 14))
     version = ("--version", "Print the version")
     return "\n\n".join([*parts, _section("Options", [*_rows(GLOBAL_OPTIONS), version]), _OVERVIEW_END])
 

@@ -78,13 +78,13 @@ def _dispatch(line: Line, call: Call) -> int:
     if line.wants_help and (command or line.name is None):
         from inbox._cli.help import print_help
 
-        print_help(call, command)
+        print_help(call, command, line.wants_all)
         return 0
     if line.problem:
         raise line.problem
     if command is None:
         raise InvalidInput(
-            "no command was given", "See them all with: inbox --help. Or watch it work: inbox demo"
+            "no command was given", "See the main ones with: inbox --help. Or watch it work: inbox demo"
         )
     line.complete()
     try:

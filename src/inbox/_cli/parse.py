@@ -53,7 +53,7 @@ class Line:
         self.command: Command | None = None
         self.settings: dict[str, Any] = {}
         self.arguments: dict[str, Any] = {}
-        self.wants_help = self.wants_version = False
+        self.wants_help = self.wants_all = self.wants_version = False
         self.problem: InvalidInput | None = None
         self._flags = _GLOBAL
         self._positionals: list[Option] = []
@@ -73,6 +73,8 @@ class Line:
                 self._take_positional(rest)
         elif word in ("-h", "--help") or (word == "help" and self.name is None):
             self.wants_help = True
+        elif word == "--all" and self.wants_help:
+            self.wants_all = True
         elif word == "--version":
             self.wants_version = True
         elif _is_flag(word):
@@ -110,7 +112,9 @@ class Line:
         self.name, self.command = word, _commands.find(word)
         if self.command is None:
             guess = _guess(word, [command.name for command in _commands.all_commands()])
-            raise InvalidInput(f"there is no command {quoted(word)}", f"{guess}See all with: inbox --help")
+            raise InvalidInput(
+                f"there is no command {quoted(word)}", f"{guess}See all with: inbox --help --all"
+            )
         self._flags = {
             **_GLOBAL,
             **{each.name: each for each in self.command.options if not each.is_positional},
