@@ -138,7 +138,7 @@ def test_no_error_of_the_provider_spends_an_attempt(any_rig, leader):
         runner(any_rig, env, "--pool", "crew", "--until-idle") as process,
     ):
         for words in advice.values():
-            any_rig.until(lambda w=words: [p for p in leader.status().pauses if w in p.summary], words)
+            any_rig.until(lambda w=words: [p for p in leader.status().pauses or () if w in p.summary], words)
             assert leader.show(thread).thread.attempts == 0
             steps.pop(0)
             leader.resume(pool="crew")

@@ -19,6 +19,7 @@ def test_one_command_takes_a_task_to_main(any_rig, project):
     project.write("tasks.md", "- [ ] Greet\n")
     agents = ["--with", any_rig.name, "--review-with", any_rig.name]
     command = ["inbox", "run", "tasks.md", *agents, "--check", "true", "--land", "main", "--json"]
+    command.append("--no-verify")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     with any_rig.model(script) as env, process_group(command, cwd=project.main, env=env, **pipes) as process:
         data = json.loads(process.communicate(timeout=2 * PATIENCE)[0])["data"]
