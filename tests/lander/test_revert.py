@@ -9,7 +9,7 @@ from inbox._api.session import Session
 from inbox._rules.code.verdict import WITHDRAWN
 from support import git
 from support.landing import commit
-from support.run import AGENT, LAND, Project, task
+from support.run import AGENT, LAND, Project, held_until, task, told
 
 TESTS = 'for each in tests/*; do sh "$each" || exit 1; done'
 
@@ -123,6 +123,30 @@ def test_a_split_task_is_undone_part_by_part_from_the_last(shop):
     assert keys(shop.team.leader.revert(whole).threads) == ["revert-two", "revert-one"]
     assert shop.land()["landed"] == 2
     assert shop.files() == set() and withdrawn(shop) == {"whole", "one", "two"}
+
+
+def test_another_clone_lands_it_on_the_remote(shop):
+    origin = shop.add_remote()
+    git(shop.folder, "clone", "-q", origin, "other")
+    shop.hand_in("till", run="shop", key="till")
+    shop.land(push="origin")
+    shop.set_run("shop", state="done", push="origin", check_command="true")
+    command = shop.team.leader.revert("till").command
+    assert command == "inbox land --branch main --check true --push origin --until-idle"
+    assert shop.land("true", push="origin", folder=str(shop.folder / "other"))["landed"] == 1
+    assert shop.files(origin) == set() and len(shop.landed(origin)) == 2
+
+
+def test_a_live_run_lands_it_and_does_not_count_it(tmp_path):
+    with Project(tmp_path) as project:
+        project.write_plan(task("till"), task("slow", held_until("go") + "touch slow", depends_on="till"))
+        run = project.start(*LAND, *AGENT, json=True)
+        project.started()
+        assert project.person.revert("till").command is None
+        told(run, "revert-till landed")
+        project.person.cancel("slow")
+        counts = run.answer().json["error"]["details"]["counts"]
+        assert counts["done"] == counts["cancelled"] == 1 and project.files() == []
 
 
 def test_a_rework_may_take_away_no_tests_but_the_tasks_own(shop):
