@@ -23,7 +23,7 @@ docs: $(VENV)/.ready
 	$(BIN)/python scripts/reference.py
 
 soak: $(VENV)/.ready
-	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence $(ARGS)
+	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/run/test_careless.py $(ARGS)
 
 harnesses: $(VENV)/.ready
 	$(BIN)/pytest tests/real_agents $(ARGS)

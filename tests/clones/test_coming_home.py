@@ -45,9 +45,10 @@ def test_an_unfinished_rebase_goes_back_with_its_commits(each_desk):
     assert desk.said == "c"
 
 
-def test_a_head_from_before_the_base_undoes_nobody(desk):
+@pytest.mark.parametrize("first", ["true", "GIT_COMMITTER_NAME=Other git rebase -q --root --force-rebase"])
+def test_a_head_from_before_the_base_undoes_nobody(desk, first):
     commit(desk.root, {"theirs": "theirs\n"})
-    work = desk.attempt("git reset -q --hard HEAD~; echo open > sign; git commit -qam Open")
+    work = desk.attempt(f"{first}; git reset -q --hard HEAD~; echo open > sign; git commit -qam Open")
     assert desk.changed(work) == ["M", "sign"] and "undo others" in work.problems[0]
     assert not desk.attempt("test -e theirs").problems
 

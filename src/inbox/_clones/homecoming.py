@@ -144,7 +144,10 @@ class Homecoming:
                 "HEAD had left commits behind, and only the files count. Those commits are on a branch "
                 "earlier/COMMIT: bring back what belongs to the work."
             )
-        fork = inside.answer("fork")
+        fork, head = inside.answer("fork"), inside.answer("head")
+        if not fork and _COMMIT.fullmatch(head) and head != self._state.given_commit:
+            # The history was rewritten from its root, so any commit since may have been left behind.
+            fork = git(objects.root, "rev-list", "--first-parent", "--max-parents=0", base, "--")
         # An amended commit has left the files where they were.
         has_only_committed = all(each.startswith("commit") for each in inside.answer("moves").split("\n"))
         if fork == base or not _COMMIT.fullmatch(fork) or has_only_committed:
