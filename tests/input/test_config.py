@@ -3,7 +3,8 @@
 import pytest
 
 from inbox import InvalidInput
-from inbox._crew.old_config import read_config
+from inbox._crew.settings import Settings, Shell, settings_from
+from inbox._input.config import Config, Worker, read_config
 from support import new_repository
 
 WHOLE = """
@@ -33,40 +34,38 @@ def config(tmp_path):
 
 
 def test_without_a_file_the_flags_stand_alone(tmp_path):
-    given, said = {"pool": ["coders"], "command": ["true"], "worktree": True}, []
-    assert read_config(tmp_path).for_work(given, said.append) == given and not said
+    given, said = {"pool": ["coders"], "command": ["true"], "worktree": True, "no_sandbox": True}, []
+    wanted = Settings(pools=("coders",), worker=Worker(command=("true",)), worktree=True, sandbox=False)
+    assert settings_from(given, read_config(tmp_path), said.append) == wanted and not said
 
 
-def test_it_fills_gaps_and_says_which_commands_it_gave(config, tmp_path):
-    whole, said = config(WHOLE), []
-    assert whole.for_work({"pool": ["coders"], "worktree": True}, said.append) == {
-        "pool": ["coders"],
-        "worktree": True,
-        "copy": [".env"],
-        "prepare": "make café",
-        "with_agent": "claude",
-        "command": ["--model", "a/b"],
-        "concurrency": 4,
-    }
+def test_it_fills_gaps_and_says_which_commands_it_gave(config):
+    def given(**flags):
+        said = []
+        settings = settings_from(flags, config(WHOLE), said.append)
+        return settings.serving(["coders"], ["coders"], said.append), [each.text for each in said]
+
+    settings, said = given()
+    assert (settings.check, settings.prepare) == (Shell("pytest -q", True), Shell("make café", True))
+    assert (settings.branch, settings.copy) == ("main", (".env",))
+    assert settings.worker == Worker("claude", ("--model", "a/b"), 4)
     assert said == [
         "inbox.toml gives the set-up command: make café",
+        "inbox.toml gives the check: pytest -q",
         "inbox.toml gives the pool coders its agent: claude --model a/b",
     ]
-    given, said = {"pool": ["coders"], "command": ["mine"]}, []
-    assert whole.for_work(given, said.append) == {**given, "concurrency": 4} and not said
-    assert whole.for_land({"prepare": "mine"}, said.append) == {**whole.settings, "prepare": "mine"}
-    assert said == ["inbox.toml gives the check: pytest -q"]
-    assert "check" not in whole.for_land({"no_check": True}, said.append)
-    assert config('check = "make"').for_work({}, said.append) == {"check": "make"}
+    settings, said = given(command=["mine"], prepare="mine", no_check=True)
+    assert (settings.worker, settings.prepare) == (Worker(None, ("mine",), 4), Shell("mine"))
+    assert settings.check is None and not said
 
 
 def test_it_lies_at_the_top_of_the_checkout(config, tmp_path):
     config(WHOLE)
     (new_repository(tmp_path) / "deep").mkdir()
     found = read_config(tmp_path / "deep")
-    assert found.pools["reviewers"]["command"] == [str(tmp_path / "review.sh"), "--strict"]
+    assert found.pools["reviewers"].command == (str(tmp_path / "review.sh"), "--strict")
     assert found.notify == [str(tmp_path / "tools/tell")]
-    assert not read_config(new_repository(tmp_path / "deep")).settings
+    assert read_config(new_repository(tmp_path / "deep")) == Config()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,4 +1,6 @@
-import shutil
+"""Runners whose commands work in private clones. tests/clones has the clones themselves."""
+
+import re
 
 import pytest
 
@@ -8,53 +10,55 @@ from support.runner import COMMIT, last, start, work
 
 @pytest.fixture
 def repo(tmp_path):
-    folder = new_repository(tmp_path / "a repo")
-    (folder / ".git/info").mkdir(exist_ok=True)
-    (folder / ".git/info/exclude").write_text("*.log\n__pycache__\n")
-    return folder
+    return new_repository(tmp_path / "a repo")
 
 
-def test_each_thread_has_a_worktree_and_a_branch_of_its_own(team, cli, repo):
-    threads = [team.sent() for _ in range(4)]
-    script = f"echo $INBOX_THREAD > mine; mkdir __pycache__; touch __pycache__/x; {COMMIT}"
-    assert work(cli, script, "--worktree", "--concurrency", 4, cwd=repo) == {"done": 4}
+def test_each_thread_has_a_clone_and_a_branch_of_its_own(team, cli, repo):
+    threads, clones = [team.sent() for _ in range(3)], repo.parent / "clones"
+    script = f"echo $INBOX_THREAD > mine; {COMMIT}; mkdir __pycache__; touch __pycache__/x.pyc"
+    flags = ["--worktree", "--worktrees-in", "../clones", "--concurrency", 3]
+    assert work(cli, f"{script}; pwd", *flags, cwd=repo) == {"done": 3}
     for thread in threads:
         made = last(team, thread).git
         assert (made.branch, made.commit) == (f"inbox/{thread}", git(repo, "rev-parse", f"inbox/{thread}"))
         assert git(repo, "show", f"{made.commit}:mine") == thread
-    assert len(git(repo, "worktree", "list").splitlines()) == 1
+        assert last(team, thread).summary == str(clones.resolve() / "threads" / thread / "clone")
+    assert not list(clones.glob("**/mine"))
     assert not git(repo, "status", "--porcelain") and not (repo / "mine").exists()
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        "touch new",
-        "touch new; git add new",
-        f"touch new; {COMMIT}; git update-index --assume-unchanged new; echo more > new",
-        f"git checkout -q --detach; touch new; {COMMIT}",
-    ],
-)
-def test_work_that_no_branch_has_is_never_removed(team, cli, repo, script):
-    git(repo, "config", "status.showUntrackedFiles", "no")
+@pytest.mark.parametrize("ending", ["exit 1", "inbox fail --summary Stuck"])
+def test_a_failed_thread_names_the_branch_that_has_its_work(team, crew, shop, ending):
+    busy, idle = team.sent(summary="Busy", max_attempts=1), team.sent(max_attempts=1)
+    assert crew.work(f"grep -q Busy && touch half; {ending}", worktree=True) == {"failed": 2}
+    made = last(team, busy).git
+    assert (made.branch, made.commit) == (f"inbox/{busy}", git(shop.root, "rev-parse", f"inbox/{busy}"))
+    assert git(shop.root, "diff", "--name-only", "main", made.branch) == "half"
+    assert last(team, idle).git is None
+
+
+def test_a_thread_that_fails_its_last_round_names_its_branch_too(team, crew, shop):
+    thread = team.sent(land="main", max_rounds=1)
+    shop.lander()
+    assert crew.work("touch bad") == {"handed_in": 1}
+    assert (team.thread(thread).status, last(team, thread).git.branch) == ("failed", f"inbox/{thread}")
+
+
+def test_a_result_names_the_spare_branch_while_a_person_has_the_usual_one(team, crew, shop):
     thread = team.sent()
-    work(cli, script, "--worktree", cwd=repo)
-    worktree = repo.resolve() / ".inbox/worktrees" / thread
-    assert list(worktree.glob("new*"))
-    assert last(team, thread).payload_json == {"uncommitted_work_in": str(worktree)}
-    assert not git(repo, "status", "--porcelain", "--untracked-files=all")
+    git(shop.bench, "switch", "-qc", f"inbox/{thread}")
+    crew.work("touch new", worktree=True)
+    made = last(team, thread).git
+    assert (made.branch, made.commit) == (f"inbox/{thread}-2", git(shop.root, "rev-parse", made.branch))
 
 
-@pytest.mark.parametrize("deleted", [False, True])
-def test_a_later_attempt_finds_the_earlier_ones_work(team, cli, repo, deleted):
+def test_a_later_attempt_finds_the_earlier_ones_work_from_any_checkout(team, cli, repo):
     thread = team.sent(max_attempts=1)
     work(cli, f"touch committed; {COMMIT}; touch loose; exit 1", "--worktree", cwd=repo)
-    if deleted:
-        shutil.rmtree(repo / ".inbox")
     git(repo, "worktree", "add", "-q", repo.parent / "elsewhere")
     team.leader.reopen(thread)
-    work(cli, "ls", "--worktree", cwd=repo if deleted else repo.parent / "elsewhere")
-    assert last(team, thread).body.split() == ["committed", *([] if deleted else ["loose"])]
+    work(cli, "ls", "--worktree", cwd=repo.parent / "elsewhere")
+    assert last(team, thread).body.split() == ["committed", "loose"]
 
 
 def test_a_relative_program_runs_in_the_same_subfolder(team, cli, repo):
@@ -79,13 +83,13 @@ def test_it_needs_a_commit(team, cli, has_git):
     assert team.thread(thread).attempts == 0
 
 
-def test_a_new_holder_waits_until_the_former_ones_command_has_ended(team, cli, repo):
+def test_a_new_holder_waits_until_the_former_ones_command_has_ended(team, cli, crew, shop):
     thread = team.sent()
-    start(cli, "trap '' TERM; echo $$ > pid.tmp; mv pid.tmp pid; sleep 600", "--worktree", cwd=repo)
-    eventually((repo / ".inbox/worktrees" / thread / "pid").exists)
+    script = "trap '' TERM; echo $$ > $OUT/pid.tmp; mv $OUT/pid.tmp $OUT/pid; sleep 600"
+    start(cli, script, "--worktree", cwd=shop.root)
+    eventually((crew.folder / "pid").exists)
     team.leader.reassign(thread, to="worker-b")
-    script = "ps -o stat= -p $(cat pid) | grep -v Z || echo alone"
-    work(cli, script, "--worktree", agent="worker-b", cwd=repo)
+    crew.work("ps -o stat= -p $(cat $OUT/pid) | grep -v Z || echo alone", agent="worker-b", worktree=True)
     assert last(team, thread).body == "alone\n"
 
 
@@ -104,33 +108,33 @@ def test_a_pools_runner_does_not_take_the_worktrees_name(team, cli, repo):
     assert name("--pool", "p").startswith("runner-") and name() == "leader"
 
 
-@pytest.mark.parametrize(("from_head", "seen"), [(None, "a b"), (True, "")])
-def test_a_dependent_starts_from_its_dependencies_code(team, crew, shop, from_head, seen):
+def test_a_dependent_starts_from_its_dependencies_code(team, crew, shop):
     thread = team.sent(summary="last", depends_on=[team.sent(summary=each) for each in "ab"])
-    script = f"read _ name; echo $(ls a b 2>/dev/null); touch $name; {COMMIT}"
-    crew.work(script, worktree=True, from_head=from_head)
-    assert (last(team, thread).body.strip(), last(team, thread).changes.paths) == (seen, ["last"])
+    crew.work("read _ name; echo $(ls a b 2>/dev/null); touch $name", worktree=True)
+    assert (last(team, thread).body.strip(), last(team, thread).changes.paths) == ("a b", ["last"])
 
 
-def test_the_brief_says_what_is_left_to_merge_and_to_commit(team, crew, shop):
+def test_the_brief_names_a_conflict_between_dependencies(team, crew, shop):
     thread = team.sent(depends_on=[team.sent(), team.sent()])
-    crew.work(f"cat; echo $INBOX_THREAD > log; {COMMIT}", worktree=True)
-    assert "Left to merge" in last(team, thread).body and "Commit your work" in last(team, thread).body
+    crew.work("cat; grep -c '^<<<<<<<' log; echo $INBOX_THREAD > log", worktree=True)
+    body = last(team, thread).body
+    assert re.search(r"(?i)conflict.*\blog\b", body) and body.endswith("1\n"), body
 
 
 def test_a_result_says_what_changed_even_if_the_command_ran_done(team, crew, shop):
     thread = team.sent()
     crew.work(f"seq 3 > log; {COMMIT}; touch loose; inbox done --summary Mine", worktree=True)
     changes = last(team, thread).changes
-    assert (changes.files, changes.added, changes.removed) == (1, 3, 1)
-    assert changes.uncommitted_in.endswith(thread)
+    assert (changes.files, changes.added, changes.removed) == (2, 3, 1)
+    assert (changes.paths, changes.uncommitted_in) == (["log", "loose"], None)
 
 
-@pytest.mark.parametrize("damage", ["rm -rf $PWD", "echo junk > $(git rev-parse --git-path index)"])
-def test_a_command_that_wrecks_its_worktree_fails_only_its_own_thread(team, crew, shop, damage):
+@pytest.mark.parametrize("damage", ["rm -rf $PWD", "echo junk > .git/index"])
+def test_a_command_that_wrecks_its_clone_harms_no_other_thread(team, crew, shop, damage):
     wrecked, other = team.sent(summary="Wreck", max_attempts=1), team.sent()
-    crew.work(f"if grep Wreck; then {damage}; fi", worktree=True)
-    assert [team.thread(each).status for each in (wrecked, other)] == ["failed", "done"]
+    crew.work(f"if grep Wreck; then touch new; {damage}; fi", worktree=True)
+    assert team.thread(other).status == "done"
+    assert team.thread(wrecked).status == "failed", last(team, wrecked)
 
 
 def test_an_inherited_git_dir_does_not_reach_the_users_branch(team, cli, shop):
@@ -139,10 +143,3 @@ def test_an_inherited_git_dir_does_not_reach_the_users_branch(team, cli, shop):
     assert (shop.tip(), last(team, thread).changes.paths) == (shop.start, ["new"])
 
 
-def test_worktrees_go_where_they_are_told_and_a_failing_hook_is_told(team, crew, shop):
-    (hook := shop.root / ".git/hooks/post-checkout").write_text("#!/bin/sh\necho no git-lfs >&2; exit 2\n")
-    hook.chmod(0o755)
-    thread = team.sent()
-    crew.work("pwd", worktree=True, worktrees_in="../trees")
-    assert last(team, thread).summary == str((crew.folder / "trees" / thread).resolve())
-    crew.until_said("no git-lfs")

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from inbox._api.inbox import Inbox
+from inbox._crew.settings import Settings
 from inbox._crew.work.runner import Runner
-from inbox._crew.work.settings import Settings
 from inbox._exec.process import Process
+from inbox._input.config import Worker
 from inbox._store.postgres.errors import in_doubt
 from support import Cli, Team, eventually
 from support.cluster import Cluster
@@ -127,7 +128,7 @@ def test_a_write_in_doubt_is_made_once(db, team, monkeypatch, script, ending):
 
     for name in ("claim", "done", "fail"):
         monkeypatch.setattr(Inbox, name, doubting(getattr(Inbox, name)))
-    settings = Settings(["sh", "-c", script], until_idle=True)
+    settings = Settings(worker=Worker(command=("sh", "-c", script)), until_idle=True)
     runner = Runner(team.a, settings, print, "worker-a")
     runner.start()
     runner.wait()
@@ -137,7 +138,7 @@ def test_a_write_in_doubt_is_made_once(db, team, monkeypatch, script, ending):
 
 def test_a_command_that_has_exited_keeps_its_result_before_it_is_reaped(team, monkeypatch):
     thread = team.sent()
-    settings = Settings(["echo", "precious"], until_idle=True)
+    settings = Settings(worker=Worker(command=("echo", "precious")), until_idle=True)
     runner = Runner(team.a, settings, print, "worker-a")
 
     def stop_instead(run):

@@ -41,6 +41,16 @@ def seconds_until(timestamp):
     return datetime.fromisoformat(timestamp).timestamp() - datetime.now().timestamp()
 
 
+def until_seen_again(team, times):
+    seen = set()
+
+    def look():
+        seen.add(team.sql("SELECT last_seen FROM recipients WHERE name = 'worker-a'")[0]["last_seen"])
+        return len(seen) > times
+
+    eventually(look, "the runner to check in")
+
+
 def told(team):
     """How many messages the leader has got."""
     return len(team.leader.read(timeout_seconds=0).messages)
@@ -208,3 +218,21 @@ def test_a_workers_token_is_enough_and_an_agent_never_sees_it(served, team, cli,
     assert "A fact" in replay.given("brief")[0] and last(team, threads[0]).summary == "Mine"
     assert not {token, served.url} & set(re.split("[=\n]", (cli.folder / "seen").read_text()))
     assert {attempt.agent for each in threads for attempt in team.leader.logs(each).attempts} == {"remote"}
+
+
+@pytest.mark.parametrize("script", ["exit 75", LINGER], ids=["in an outage", "with no free slot"])
+def test_a_runner_goes_on_checking_in(team, crew, monkeypatch, script):
+    monkeypatch.setattr("inbox._crew.work.runner._CHECK_IN_SECONDS", 0.05)
+    monkeypatch.setattr("inbox._crew.work.runner._HELD_SECONDS", 0.01)
+    team.sent()
+    crew.start(script, lease_seconds=3600)
+    lingering(crew.folder) if script == LINGER else crew.until_said("released after")
+    until_seen_again(team, times=3)
+
+
+def test_a_runner_goes_on_renewing_a_lease_that_a_question_has_paused(team, crew):
+    thread = team.sent()
+    crew.start("inbox update --status blocked --summary Which?", lease_seconds=3)
+    crew.until_said("waits for the answer")
+    until_seen_again(team, times=2)
+    assert team.thread(thread).status == "blocked"

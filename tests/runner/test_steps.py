@@ -1,5 +1,7 @@
 """The check, and the runner's part in review and landing."""
 
+import re
+
 import pytest
 
 from support import eventually, git
@@ -167,3 +169,36 @@ def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, cli, shop):
     refusal = cli("work", *flags, "--", "touch", "new", cwd=shop.root).error(30, "invalid_input")
     assert "closed today" in refusal["message"] and team.thread(thread).attempts == 0
     assert git(shop.root, "diff", "--name-only", "main", f"inbox/{thread}") == "new"
+
+
+def test_a_task_that_changes_nothing_still_passes_its_own_check(team, crew, shop):
+    met, unmet = (team.sent(land="main", check=f"cat {each}", max_attempts=1) for each in ("log", "sign"))
+    assert crew.work("inbox done --no-changes --summary Already") == {"handed_in": 1, "failed": 1}
+    assert [team.thread(each).status for each in (met, unmet)] == ["done", "failed"]
+    assert last(team, unmet).summary.startswith("The task's own check failed") and last(team, unmet).printed
+
+
+def test_a_tasks_own_check_never_passes_on_the_users_checkout(team, crew, shop):
+    thread = team.sent(check=f"test -e {shop.root}/log", max_attempts=1)
+    assert crew.work("rm log") == {"failed": 1}
+    assert "relative to" in last(team, thread).body
+
+
+@pytest.mark.parametrize("is_far", [False, True])
+def test_what_was_held_back_from_the_remote_lands_once_it_is_allowed(team, crew, shop, is_far):
+    origin, options = shop.add_remote(), {}
+    if is_far:
+        git(crew.folder, "clone", "-q", origin, "far")
+        options = {"folder": str(crew.folder / "far")}
+    thread = team.sent(land="main")
+    crew.start("echo '# Mine' > inbox.toml", push="origin")
+    shop.lander(push="origin", **options)
+    eventually(lambda: team.thread(thread).step == "review", "the question for its creator")
+    assert "only its creator may allow: inbox.toml" in last(team, thread).summary
+    assert git(origin, "for-each-ref", "--format=%(refname)", "refs/heads") == "refs/heads/main"
+    team.leader.approve(thread)
+    if is_far:
+        (pause,) = eventually(lambda: team.leader.status().pauses, "the lander to say what it lacks")
+        git(shop.root, *re.search(r"run: git (push origin \S+\w)", pause.summary)[1].split())
+    shop.until_done(thread)
+    assert shop.files(origin) == {"inbox.toml"}
