@@ -52,4 +52,6 @@ def progress(threads, pause):
 )
 def test_the_ending(threads, given, reason):
     state = progress(threads, given.get("pause"))
-    assert ending(state, given.get("is_working", False), given.get("spent", ()), given.get("gone", ())) == reason
+    assert (
+        ending(state, given.get("is_working", False), given.get("spent", ()), given.get("gone", ())) == reason
+    )

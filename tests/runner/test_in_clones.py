@@ -141,5 +141,3 @@ def test_an_inherited_git_dir_does_not_reach_the_users_branch(team, cli, shop):
     thread = team.sent()
     work(cli, f"touch new; {COMMIT}", "--worktree", cwd=shop.root, env={"GIT_DIR": str(shop.root / ".git")})
     assert (shop.tip(), last(team, thread).changes.paths) == (shop.start, ["new"])
-
-

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inbox._api.inbox import Inbox
+from inbox._api.session import Session
 from inbox._crew.settings import Settings
 from inbox._crew.work.runner import Runner
 from inbox._exec.process import Process
@@ -126,8 +126,8 @@ def test_a_write_in_doubt_is_made_once(db, team, monkeypatch, script, ending):
 
         return call
 
-    for name in ("claim", "done", "fail"):
-        monkeypatch.setattr(Inbox, name, doubting(getattr(Inbox, name)))
+    for name in ("claim", "conclude", "fail"):
+        monkeypatch.setattr(Session, name, doubting(getattr(Session, name)))
     settings = Settings(worker=Worker(command=("sh", "-c", script)), until_idle=True)
     runner = Runner(team.a, settings, print, "worker-a")
     runner.start()

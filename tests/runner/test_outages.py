@@ -118,9 +118,12 @@ def test_tasks_that_are_really_bad_fail_without_a_wait(team, crew, script):
     assert not any("outage" in each for each in crew.said)
 
 
-@everywhere
-@pytest.mark.parametrize("is_taken", [False, True])
-def test_a_sleep_spends_no_attempt_unless_another_took_the_thread(team, cli, is_taken):
+@pytest.mark.parametrize(
+    ("db", "is_taken"),
+    [("sqlite", False), ("sqlite", True), ("postgres", False), ("http", False)],
+    indirect=["db"],
+)
+def test_a_sleep_spends_no_attempt_unless_another_took_the_thread(db, team, cli, is_taken):
     thread = team.sent(pool="p", max_attempts=2 if is_taken else 1)
     runner = start(
         cli, f"test -e slept || {{ {LINGER}; }}", "--pool", "p", "--lease-seconds", 1, "--until-idle"

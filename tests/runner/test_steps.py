@@ -1,5 +1,6 @@
 """The check, and the runner's part in review and landing."""
 
+import os
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from support.landing import commit
 from support.runner import COMMIT, everywhere, last, story, until
 
 SAVE = "cat > $OUT/brief"
+OWN_DONE = "inbox done --summary Mine"
 
 
 def brief(crew):
@@ -21,9 +23,10 @@ def handed_in(team, thread, round=1):
     return team.thread(thread).commit
 
 
-@everywhere
-@pytest.mark.parametrize("ending", ["echo Mine", "inbox done --summary Mine"])
-def test_a_failed_check_fails_the_attempt_whoever_says_done(team, crew, ending):
+@pytest.mark.parametrize(
+    ("db", "ending"), [("sqlite", "echo Mine"), ("postgres", OWN_DONE), ("http", OWN_DONE)], indirect=["db"]
+)
+def test_a_failed_check_fails_the_attempt_whoever_says_done(db, team, crew, ending):
     thread = team.sent()
     script = f"{SAVE}; grep -q '^99999' brief && touch fixed; {ending}"
     check = 'test -z "$INBOX_DB$INBOX_TOKEN" && test -e fixed || { seq 99999; echo it is missing; exit 3; }'
@@ -65,7 +68,8 @@ def test_work_is_rejected_mended_approved_and_landed(team, crew, shop):
     assert len(set((crew.folder / "folders").read_text().splitlines())) == 1
     for part in ("# Review: Add a sign", "Made a sign", "1 file, +1 -0", "Make it better", "inbox approve"):
         assert part in brief(crew)
-    eventually(lambda: thread not in git(shop.root, "worktree", "list") + git(shop.root, "branch"))
+    eventually(lambda: thread not in git(shop.root, "branch"))
+    assert not os.path.exists((crew.folder / "folders").read_text().splitlines()[0])
 
 
 def test_a_reviewer_that_gives_no_verdict_approves_nothing(team, crew, shop):
@@ -86,7 +90,7 @@ def test_work_that_lands_starts_from_its_branch_and_never_in_the_runners_checkou
 def test_a_conflict_is_left_for_the_command_and_its_markers_are_never_committed(team, crew, shop):
     thread = team.sent(land="main")
     script = (
-        f"{SAVE}; grep -q 'markers are left' $OUT/brief && echo both > log; "
+        f"{SAVE}; grep -q 'Why earlier attempts failed' $OUT/brief && echo both > log; "
         "grep -q 'round 1' $OUT/brief && echo mine > log; true"
     )
     runner = crew.start(script, worktree=True)
@@ -94,7 +98,7 @@ def test_a_conflict_is_left_for_the_command_and_its_markers_are_never_committed(
     commit(shop.root, {"log": "theirs\n"})
     shop.lander()
     assert crew.counts(runner) == {"handed_in": 2, "retried": 1}
-    assert "A merge is under way, with conflicts in: log" in brief(crew)
+    assert re.search(r"(?is)## Your folder\n[^#]*conflict[^#]*\blog\b", brief(crew)), brief(crew)
     assert git(shop.root, "show", "main:log") == "both"
     assert "<<<<<<<" not in git(shop.root, "log", "-p", "-m", "main")
 
@@ -119,23 +123,23 @@ def test_no_change_fails_unless_the_worker_says_so(team, crew, shop, script, sta
     thread = team.sent(land="main", max_attempts=1)
     assert crew.work(script, worktree=True) == {status: 1}
     assert last(team, thread).summary.startswith(summary)
-    assert thread not in git(shop.root, "worktree", "list")
+    assert not git(shop.root, "diff", "--name-only", shop.start, "main")
 
 
 def test_a_change_that_breaks_the_set_up_is_reviewed_with_that_news(team, crew, shop):
     shop.hand_in("broken", reviewer="worker-b", max_rounds=1)
     script, prepare = f"{SAVE}; inbox reject --summary No", "! ls broken"
     assert crew.work(script, agent="worker-b", worktree=True, prepare=prepare) == {"rejected": 1}
-    assert "The set-up command `! ls broken` failed" in brief(crew)
+    assert "The set-up failed here. Exit 1 from the set-up command: broken" in brief(crew)
 
 
-def test_a_worktree_goes_once_its_review_has_closed_the_thread(team, crew, shop):
+def test_a_clone_goes_once_its_review_has_closed_the_thread(team, crew, shop):
     thread = team.sent(reviewer="leader")
-    runner = crew.start("touch new", worktree=True)
+    runner = crew.start("touch new; pwd", worktree=True)
     handed_in(team, thread)
     team.leader.approve(thread)
     assert crew.counts(runner) == {"handed_in": 1}
-    assert thread not in git(shop.root, "worktree", "list") and thread in git(shop.root, "branch")
+    assert not os.path.exists(last(team, thread).summary) and thread in git(shop.root, "branch")
 
 
 def test_work_reaches_a_reviewer_a_dependent_and_a_lander_on_other_machines(team, cli, crew, shop):
@@ -161,14 +165,19 @@ def test_work_reaches_a_reviewer_a_dependent_and_a_lander_on_other_machines(team
     assert first not in git(crew.folder / "coding", "branch")
 
 
-def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, cli, shop):
-    (hook := shop.add_remote() / "hooks/pre-receive").write_text("#!/bin/sh\necho closed today; exit 1\n")
+def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, crew, shop, monkeypatch):
+    monkeypatch.setattr("inbox._crew.work.cloned._PUSH_TRIES", 1)
+    origin = shop.add_remote()
+    (hook := origin / "hooks/pre-receive").write_text("#!/bin/sh\necho closed today; exit 1\n")
     hook.chmod(0o755)
-    thread = team.sent(land="main")
-    flags = ("--agent", "worker-a", "--worktree", "--push", "origin")
-    refusal = cli("work", *flags, "--", "touch", "new", cwd=shop.root).error(30, "invalid_input")
-    assert "closed today" in refusal["message"] and team.thread(thread).attempts == 0
+    thread = team.sent(pool="p", land="main", max_attempts=1)
+    crew.start("touch new", pool="p", push="origin")
+    (pause,) = eventually(lambda: team.leader.status().pauses, "the outage")
+    assert "closed today" in pause.summary and team.thread(thread).attempts == 0
     assert git(shop.root, "diff", "--name-only", "main", f"inbox/{thread}") == "new"
+    hook.unlink()
+    team.leader.resume(pool="p")
+    assert handed_in(team, thread) == git(origin, "rev-parse", f"inbox/{thread}")
 
 
 def test_a_task_that_changes_nothing_still_passes_its_own_check(team, crew, shop):

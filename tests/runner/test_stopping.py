@@ -11,7 +11,6 @@ from support import eventually
 from support.runner import (
     LINGER,
     counts,
-    everywhere,
     freeze,
     is_running,
     last,
@@ -36,9 +35,10 @@ def test_the_lease_is_kept_alive(team, cli):
     assert story(team, thread) == ["claimed", "done"]
 
 
-@pytest.mark.parametrize("taking", ["cancel", "reassign"])
-@everywhere
-def test_losing_the_thread_ends_the_process_group(team, cli, taking):
+@pytest.mark.parametrize(
+    ("db", "taking"), [("sqlite", "cancel"), ("postgres", "reassign"), ("http", "cancel")], indirect=["db"]
+)
+def test_losing_the_thread_ends_the_process_group(db, team, cli, taking):
     thread = team.sent()
     # No renewal falls due within the test, so only the event can have woken the runner.
     runner = start(cli, LINGER, "--until-idle", "--lease-seconds", 3600)

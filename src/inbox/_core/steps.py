@@ -105,6 +105,8 @@ def send_back(
     last = note(f"Sent back in round {thread.round} of {thread.max_rounds}: {content.summary}")
     last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
     last.is_printed = content.is_printed
+    if thread.pinned_commit and thread.handin_event_id:
+        last.git = content_at(change, thread.handin_event_id).git  # where the work can still be found
     return transitions.close(change, thread, "failed", last, SYSTEM)
 
 

@@ -83,6 +83,9 @@ def run_check(
     site: Site, commit: str, shell: Shell, branch: str | None, execute: Execute, more: Reach | None = None
 ) -> tuple[Finished, bool]:
     """Returns how it ended, and whether its clone could be set up."""
+    # A task's own check was not known when the site vetted the others.
+    if refusal := site.dependencies.refusal(shell.command):
+        return refusal, False
     try:
         with _ready(site, commit, branch, execute) as clone:
             return execute(

@@ -11,9 +11,11 @@ from inbox._crew.land.shared import Claim, Return, Shared, Trouble
 from inbox._gate.gate import Offer, Passed, Refused
 from inbox._git.changes import commits_beyond, starting_point
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
+from inbox._git.linked import thread_branch
 from inbox._git.trailers import landed_threads
 from inbox._text.safe import line
 
+_FOR_CREATOR = "It changes what only its creator may allow: "
 _COMMITS_AT_ONCE = 5000
 _NAMED_PATHS = 20
 
@@ -101,7 +103,7 @@ class Intake:
             if not verdict.commit:
                 return Return(candidate, "check_failed", f"Nothing is left of this change. {summary}")
         if verdict.protected:
-            summary = f"It changes what only its creator may allow: {_with_reasons(verdict.protected)}"
+            summary = _FOR_CREATOR + _with_reasons(verdict.protected)
             if back := self._for_creator(candidate, summary):
                 return back
         return Change(candidate, base, verdict.commit, [each for each in beneath if not each.is_done])
@@ -133,13 +135,23 @@ class Intake:
 
     def _missing(self, candidate: Taken) -> Return | Trouble:
         # A runner does not publish what the creator has yet to allow.
-        for each in candidate.findings:
-            if each.kind == "protected" and (back := self._for_creator(candidate, each.summary)):
+        held_back = next((each for each in candidate.findings if each.kind == "protected"), None)
+        remedy = (
+            "If it was made on another machine, push it, and give the runners and the lander --push REMOTE."
+        )
+        if held_back:
+            asked = _FOR_CREATOR + held_back.summary.removeprefix(_FOR_CREATOR)
+            if back := self._for_creator(candidate, asked):
                 return back
+            remote = self._shared.site.remote
+            remedy = (
+                "Its runner held it back until it was approved. In that runner's repository, run: git push "
+                f"{printable(remote.name) if remote else 'REMOTE'} "
+                f"{line(candidate.commit)}:refs/heads/{thread_branch(candidate.thread_id)}"
+            )
         summary = (
             f"The commit {line(candidate.commit[:12])} of {candidate.thread_id} is not in "
-            f"{printable(self._root)}. If it was made on another machine, push it, and give the runners "
-            "and the lander --push REMOTE."
+            f"{printable(self._root)}. {remedy}"
         )
         return Trouble([candidate], "missing_commit", summary)
 

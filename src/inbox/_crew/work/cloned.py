@@ -67,7 +67,9 @@ class ThrowawayPlace(_InClone):
         if not commit_of(site.repository.root, thread.commit):
             raise CloneFailed(
                 f"the commit {thread.commit} to review is not in {site.repository.root}",
-                "If it was made on another machine, give the runners on both --push REMOTE.",
+                "If it was made on another machine, give the runners on both --push REMOTE. A runner does "
+                "not push what only the creator may allow: once that may be published, run there: "
+                f"git push REMOTE {thread.commit}:refs/heads/{thread_branch(thread.thread_id)}",
             )
         clone = stack.enter_context(site.clones.scratch(thread.commit, thread.land, self._assignment.base))
         self._settle_in(clone)
@@ -101,7 +103,10 @@ class LastingPlace(_InClone):
     def save(self) -> None:
         if preset := self._base.program.preset:
             preset.tidy(self._clone.place.root)
-        self._work = self._clone.bring_home(f"Work in progress: {line(self._claim.thread.subject, 200)}")
+        subject = line(self._claim.thread.subject, 200)
+        self._work = work = self._clone.bring_home(f"Work in progress: {subject}")
+        has_work = work.commit != work.base
+        self._recorder.work = Git(branch=self._clone.branch, commit=work.commit) if has_work else None
 
     def has_changes(self) -> bool:
         work, root = self._work, str(self._base.site().repository.root)
@@ -127,9 +132,11 @@ class LastingPlace(_InClone):
         if verdict.commit and not verdict.protected:
             self._publish(commit)
         changes = changes_of(str(site.repository.root), commit, [work.base])
-        findings = {"left_out": left_out, "protected": {} if thread.land else verdict.protected}
+        # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
+        protected = {} if thread.land and not site.remote else verdict.protected
+        findings = {"left_out": left_out, "protected": protected}
         return Delivery(
-            Checkout(git=Git(branch=thread_branch(thread.thread_id), commit=commit), changes=changes),
+            Checkout(git=Git(branch=self._clone.branch, commit=commit), changes=changes),
             {kind: _listed(paths) for kind, paths in findings.items() if paths},
         )
 

@@ -28,7 +28,7 @@ from inbox._crew.work.workplace import TurnedDown, Workplace
 from inbox._errors import InboxError, UnreadMessages
 from inbox._exec.output import rewound, storable
 from inbox._git.command import GitFailed
-from inbox._model import ClaimResult, Message, MessageResult
+from inbox._model import Checkout, ClaimResult, Message, MessageResult
 from inbox._text.records import SUBJECT_BYTES, changes_words
 from inbox._text.safe import line
 
@@ -274,8 +274,9 @@ class Job:
 
     def _fail(self, outcome: Outcome, content: Content, is_programs: bool = False) -> Outcome | None:
         self._recorder.flush()
+        checkout = Checkout(git=self._recorder.work, changes=None)
         with self._streak.lock, suppress(*CLAIM_ENDED):
-            self._write(Session.fail, content, retry=True, checkout=None)
+            self._write(Session.fail, content, retry=True, checkout=checkout)
             self._streak.add(self.claim.taken, content["summary"] if is_programs else None)
             return outcome
         return None

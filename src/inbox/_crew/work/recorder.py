@@ -11,7 +11,7 @@ from inbox._api.records import MAX_PIECE_BYTES, AgentSession, added
 from inbox._crew.work.base import Base
 from inbox._crew.work.outcome import Outcome
 from inbox._errors import InboxError
-from inbox._model import ClaimResult, Usage
+from inbox._model import ClaimResult, Git, Usage
 
 FLUSH_SECONDS = 1.0
 # A character takes up to four bytes. Of more output between two writes, the end is kept.
@@ -26,6 +26,8 @@ class Recorder:
         self._base, self._claim = base, claim
         self.session = AgentSession(session=None, briefed_through=0)
         self._outcome: str | None = None
+        # The branch that has the thread's work, if there is any.
+        self.work: Git | None = None
         # The usage of the starts that have ended, and of the one that runs.
         self._settled = self._running = self._stored = _NOTHING
         self._began = self._flushed_at = time.monotonic()
@@ -92,6 +94,7 @@ class Recorder:
             usage=Usage(**{**usage.to_dict(), "seconds": time.monotonic() - self._began}),
             log=text and self._heading + gap + data[-_MOST_CHARACTERS:].decode(errors="ignore"),
             outcome=self._outcome,
+            work=self.work if self._outcome else None,
             **self.session.to_dict(),
         )
         self._stored = usage

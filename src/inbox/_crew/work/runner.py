@@ -126,11 +126,17 @@ class Runner(Service):
     def _dispatch(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._has_free_slot() or self.stopping.is_set())
+                may_look = self._changed.wait_for(
+                    lambda: self._has_free_slot() or self.stopping.is_set(), _CHECK_IN_SECONDS
+                )
                 # Taken before looking: a job that ends meanwhile may have put its thread back.
                 running = len(self._jobs)
             if self.stopping.is_set():
                 return
+            if not may_look:
+                # The renewals of a long lease are too far apart to show that it is still there.
+                self.until_stopped(lambda: self._waiter.check_in(self._pools, 0))
+                continue
             state, thread_id = self.until_stopped(self._look)
             if self.stopping.is_set():
                 return

@@ -30,6 +30,9 @@ from inbox._git.files import checkout_root
 from inbox._model import Checkout
 from inbox._results import Check
 
+# Of a failed check's output. Every later brief repeats it, and the check's own record has more.
+_TOLD_CHARACTERS = 8000
+
 
 class TurnedDown(Exception):
     """The work cannot be handed in as it is, which spends the attempt.
@@ -55,7 +58,8 @@ def require_pass(check: Check) -> None:
     if not check.has_passed:
         which = "The task's own check" if check.kind == "own" else "The check"
         summary = f"{which} failed. {with_last_line(check.cause, check.output or '')}"
-        raise TurnedDown(Outcome.CHECK_FAILED, summary, f"$ {check.command}\n{check.output}", printed=True)
+        end = (check.output or "")[-_TOLD_CHARACTERS:]
+        raise TurnedDown(Outcome.CHECK_FAILED, summary, f"$ {check.command}\n{end}", printed=True)
 
 
 class Workplace:

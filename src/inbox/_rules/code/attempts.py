@@ -13,7 +13,7 @@ from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
 from inbox._input.content import note
-from inbox._model import CLOSED, Record, Usage
+from inbox._model import CLOSED, Git, Record, Usage
 from inbox._rules.code import goal, logs, split
 from inbox._rules.code.revert import undone_commit
 from inbox._rules.code.usage import total
@@ -171,8 +171,12 @@ def record_attempt(
     session: str | None = None,
     briefed_through: int = 0,
     outcome: str | None = None,
+    work: Git | None = None,
 ) -> None:
-    """Store an attempt's usage so far, and add to its log. It needs no lease: lost work has a cost too."""
+    """Store an attempt's usage so far, and add to its log. It needs no lease: lost work has a cost too.
+
+    `work` is the branch on which the attempt has left something.
+    """
     thread_id, claimed = values.label(thread, "thread"), values.event_cursor(claim_event_id)
     log = values.text(log, "the log", logs.MAX_PIECE_BYTES)
     columns = {
@@ -194,8 +198,22 @@ def record_attempt(
         change.thread(thread_id).usage = as_json(total(change, "t.thread_id = ?", (thread_id,)))
         if log:
             logs.append(change, thread_id, log)
+        if work:
+            _name_work(change, change.thread(thread_id), claimed, work)
 
     context.write(record, durable=False)
+
+
+def _name_work(change: Change, thread: ThreadRow, claimed: int | None, work: Git) -> None:
+    """A command's own `fail`, or a lapse, closes the thread before its work has come home."""
+    later = "SELECT 1 AS found FROM events WHERE thread_id = ? AND event_id > ? AND type = 'claimed' LIMIT 1"
+    if thread.status != "failed" or change.one(later, (thread.thread_id, claimed)):
+        return
+    commit = work.commit if values.is_commit(work.commit) else None
+    change.run(
+        "UPDATE messages SET git_branch = ?, git_commit = ? WHERE event_id = ? AND git_branch IS NULL",
+        (values.optional_label(work.branch, "the branch"), commit, thread.result_event_id),
+    )
 
 
 def release_quietly(context: Context, thread: str, *, lease_token: str, summary: str) -> None:
