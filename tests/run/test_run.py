@@ -286,7 +286,7 @@ if "--print" in sys.argv:
 def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
     project.program("claude", CLAUDE)
     project.write_plan(task("a"), task("b", depends_on="a"), task("c", depends_on="b"))
-    words = [*LAND, "--with", "claude", "--review-with", "claude"]
+    words = [*LAND, "--with", "claude", "--review-with", "claude", "--no-verify"]
     details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
     assert (details["reason"], details["counts"]["done"]) == ("budget", 1)
     answer = project.run(*words, "--budget-usd", 10)
@@ -299,7 +299,7 @@ def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (LAND, "no agent"),
+        (LAND, "lacks settings"),
         (["--land", "main", *AGENT], "no check"),
         (["--land", "trunk", "--no-check", *AGENT], "trunk"),
         (["--land", "main", "--check", "no-such-check", *AGENT], "the check cannot start on main"),
@@ -332,10 +332,10 @@ def test_notices_need_their_urls_and_no_command_gets_them(project):
 
 
 def test_a_second_set_up_does_not_take_the_earlier_attempts_files_for_its_own(project):
-    move_main = 'git -C "$OUT/project" commit -q --allow-empty -m Moved'
+    move_main = '(cd "$OUT/project"; touch moved; git add moved; git commit -qm Moved)'
     project.write_plan(task("a", f"test -e first && touch second || {{ touch first; {move_main}; exit 1; }}"))
     answer = project.run(*LAND, "--prepare", 'touch installed; echo >> "$OUT/set-ups"', *AGENT)
-    assert answer.code == 0 and project.files() == ["first", "second"]
+    assert answer.code == 0 and project.files() == ["first", "moved", "second"]
     # For the base, for each attempt and for the landing.
     assert (project.out / "set-ups").read_text() == "\n" * 4
 
@@ -464,4 +464,5 @@ def test_a_check_that_fails_only_in_the_sandbox_is_explained(project):
     error = project.run(*words, env=env).error(30, "invalid_input")
     assert "fails the check in the sandbox, and passes outside" in error["message"]
     project.commit("inbox.toml", error["hint"][error["hint"].index("[sandbox]") :])
-    assert project.run(*words, env=env).code == 0 and "a" in project.files()
+    answer = project.run(*words, env=env)
+    assert answer.code == 0 and "a" in project.files(), answer.stdout

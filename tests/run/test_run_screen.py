@@ -57,7 +57,7 @@ def test_on_a_red_base_it_asks_first(project):
     project.commit("broken")
     project.write_plan(task("mend", "git rm -q broken"))
     for typed, code in (("", 11), ("y", 0)):
-        assert not (project.out / "inbox.db").exists()
+        assert not project.has_threads()
         screen = project.at_terminal(*LAND, *AGENT)
         screen.expect(r"(?s)main is red before any work.*\[y/N\] ")
         screen.sendline(typed)

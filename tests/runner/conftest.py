@@ -28,7 +28,8 @@ def cli(where, tmp_path):
 
 @pytest.fixture
 def crew(team, tmp_path, monkeypatch):
-    """Its commands find its folder in $OUT, even from a worktree."""
+    """Its commands find its folder in $OUT, even from a clone. A failed thread is retried at once."""
+    monkeypatch.setattr("inbox._rules.mail.hold._FIRST_BACKOFF_SECONDS", 0)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OUT", str(tmp_path))
     yield (crew := Crew(team, tmp_path))

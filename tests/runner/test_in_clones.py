@@ -129,12 +129,13 @@ def test_a_result_says_what_changed_even_if_the_command_ran_done(team, crew, sho
     assert (changes.paths, changes.uncommitted_in) == (["log", "loose"], None)
 
 
-@pytest.mark.parametrize("damage", ["rm -rf $PWD", "echo junk > .git/index"])
-def test_a_command_that_wrecks_its_clone_harms_no_other_thread(team, crew, shop, damage):
+@pytest.mark.parametrize(("damage", "saved"), [("rm -rf $PWD", None), ("echo junk > .git/index", ["new"])])
+def test_a_command_that_wrecks_its_clone_harms_no_other_thread(team, crew, shop, damage, saved):
     wrecked, other = team.sent(summary="Wreck", max_attempts=1), team.sent()
     crew.work(f"if grep Wreck; then touch new; {damage}; fi", worktree=True)
     assert team.thread(other).status == "done"
-    assert team.thread(wrecked).status == "failed", last(team, wrecked)
+    assert team.thread(wrecked).status == ("done" if saved else "failed")
+    assert not saved or last(team, wrecked).changes.paths == saved
 
 
 def test_an_inherited_git_dir_does_not_reach_the_users_branch(team, cli, shop):

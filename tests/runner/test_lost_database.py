@@ -75,13 +75,15 @@ def test_an_idle_runner_and_a_busy_one_ride_out_a_restart(cluster, served):
 def test_a_command_does_not_outlive_a_lease_that_cannot_be_renewed(cluster, served):
     team, cli = served
     thread = team.sent()
-    runner = start(cli, f"grep 'Attempt 2' || {{ {LINGER}; }}", "--lease-seconds", 3, "--until-idle")
+    runner = start(cli, f"test -e again || {{ {LINGER}; }}", "--lease-seconds", 3, "--until-idle")
     pids = lingering(cli.folder)
+    (cli.folder / "again").touch()
     cluster.stop()
     until_gone(pids)
     cluster.start()
     assert counts(runner)["done"] == 1
-    assert team.thread(thread).attempts == 2
+    # It was the runner that was cut off, so the thread loses no attempt.
+    assert (story(team, thread).count("claimed"), team.thread(thread).attempts) == (2, 1)
 
 
 def test_stopping_during_an_outage_keeps_the_result_in_a_file(cluster, served):

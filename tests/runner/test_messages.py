@@ -74,9 +74,9 @@ def test_when_ask_gives_up_the_runner_waits_for_the_answer(team, cli):
     assert story(team, thread).count("blocked") == 1
 
 
-def test_a_failure_withdraws_the_question(team, cli):
+def test_a_failure_withdraws_the_question(team, crew):
     team.sent(max_attempts=1)
-    assert work(cli, "inbox update --status blocked --summary Which?; exit 1") == {"failed": 1}
+    assert crew.work("inbox update --status blocked --summary Which?; exit 1") == {"failed": 1}
     assert "question" not in [each.reason for each in team.leader.status().attention]
 
 

@@ -34,15 +34,15 @@ def test_exit_0_is_done_with_stdout_as_the_body(team, cli):
     assert story(team, thread) == ["claimed", "done"]
 
 
-def test_the_brief_has_the_task_the_conversation_the_dependencies_and_the_failures(team, cli):
+def test_the_brief_has_the_task_the_conversation_the_dependencies_and_the_failures(team, crew):
     first = team.held(summary="Design it")
     team.a.done(first, summary="Designed", body="Use a ring buffer")
     thread = team.held(summary="Build it", body="With tests", depends_on=first, payload={"size": 7})
     team.a.update(thread, status="blocked", summary="Which language?")
     team.leader.reply(thread, summary="Python")
     team.a.fail(thread, retry=True, summary="Out of memory", body="at line 3")
-    work(cli, "tee brief.md >/dev/null")
-    brief = (cli.folder / "brief.md").read_text()
+    crew.work("tee brief.md >/dev/null")
+    brief = (crew.folder / "brief.md").read_text()
     expected = ["# Build it", "Attempt 2 of 3", "With tests", '{"size": 7}', "Design it", "Use a ring buffer"]
     expected += ["Which language?", "Python", "Why earlier attempts failed", "Out of memory", "at line 3"]
     places = [brief.index(each) for each in expected]
@@ -51,10 +51,10 @@ def test_the_brief_has_the_task_the_conversation_the_dependencies_and_the_failur
 
 
 @everywhere
-def test_the_brief_as_json(team, cli):
+def test_the_brief_as_json(team, crew):
     first = team.sent(summary="First")
     thread = team.sent(summary="Second", depends_on=first, payload={"n": 2})
-    work(cli, "cat", "--brief", "JSON")
+    crew.work("cat", brief="JSON")
     brief = json.loads(last(team, thread).body)
     assert list(brief) == [
         "thread",
@@ -88,26 +88,26 @@ def test_no_shell_is_involved_and_the_task_is_no_argument(team, cli):
     assert not [path for path in "abc" if (cli.folder / path).exists()]
 
 
-def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, cli):
+def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, crew):
     thread = team.sent(max_attempts=2)
     script = "cat > brief.md; seq 5000 >&2; echo it broke >&2; echo partial; exit 3"
-    assert work(cli, script) == {"retried": 1, "failed": 1}
+    assert crew.work(script) == {"retried": 1, "failed": 1}
     assert story(team, thread) == ["claimed", "retry", "claimed", "failed"]
     result = last(team, thread)
     assert result.summary == "Exit 3: it broke"
     assert result.body.endswith("5000\nit broke\n") and len(result.body) <= 4096
     stderr, stdout = result.artifacts
     assert stored(team, stderr).startswith(b"1\n2\n") and stored(team, stdout) == b"partial\n"
-    assert "Exit 3: it broke" in (cli.folder / "brief.md").read_text()
+    assert "Exit 3: it broke" in (crew.folder / "brief.md").read_text()
 
 
 @pytest.mark.parametrize(
     ("script", "summary"),
     [("echo not logged in; exit 1", "Exit 1: not logged in"), ("kill -9 $$", "Killed by SIGKILL")],
 )
-def test_a_failure_says_why(team, cli, script, summary):
+def test_a_failure_says_why(team, crew, script, summary):
     thread = team.sent(max_attempts=1)
-    work(cli, script)
+    crew.work(script)
     assert last(team, thread).summary == summary
 
 
@@ -123,9 +123,9 @@ def test_binary_or_long_output_goes_into_an_artifact_exactly(team, cli, output):
     assert not os.listdir(cli.folder / "scratch")
 
 
-def test_output_beyond_an_artifact_keeps_its_start_and_its_end(team, cli):
+def test_output_beyond_an_artifact_keeps_its_start_and_its_end(team, crew):
     thread = team.sent()
-    work(cli, f"echo first; yes | head -c {40 * MIB}; echo last")
+    crew.work(f"echo first; yes | head -c {40 * MIB}; echo last")
     result = last(team, thread)
     content = stored(team, result.artifacts[0])
     assert len(content) == 32 * MIB and content.startswith(b"first\n") and content.endswith(b"y\nlast\n")
@@ -172,31 +172,31 @@ def test_stderr_is_kept_when_stdout_is_empty(team, crew):
 
 
 @pytest.mark.parametrize("script", ["true", "exec <&-; yes | head -c 200000", "yes | head -c 200000; wc -c"])
-def test_a_long_brief_holds_up_no_command(team, cli, script):
+def test_a_long_brief_holds_up_no_command(team, crew, script):
     team.sent(body="x" * 3 * MIB)
-    assert work(cli, script) == {"done": 1}
+    assert crew.work(script) == {"done": 1}
 
 
-def test_what_a_command_leaves_running_is_ended(team, cli):
+def test_what_a_command_leaves_running_is_ended(team, crew):
     thread = team.sent()
-    assert work(cli, "sleep 600 & echo $! > pids; echo finished") == {"done": 1}
+    assert crew.work("sleep 600 & echo $! > pids; echo finished") == {"done": 1}
     assert last(team, thread).body == "finished\n"
-    until_gone(lingering(cli.folder))
+    until_gone(lingering(crew.folder))
 
 
-def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, cli):
+def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, crew):
     thread = team.sent(body="x" * MIB)
     code = 'import subprocess as s; print(s.Popen(["sleep", "600"], start_new_session=True).pid)'
-    assert work(cli, python(code)) == {"done": 1}
+    assert crew.work(python(code)) == {"done": 1}
     os.kill(int(last(team, thread).body), signal.SIGKILL)
 
 
 @pytest.mark.parametrize(
     ("closing", "code", "outcome"), [("done", 1, "done"), ("done", 0, "done"), ("fail", 0, "failed")]
 )
-def test_what_the_command_said_stands_whatever_it_exits_with(team, cli, closing, code, outcome):
+def test_what_the_command_said_stands_whatever_it_exits_with(team, crew, closing, code, outcome):
     thread = team.sent()
     script = f"{INBOX} {closing} --summary mine; {INBOX} status; touch tidied; exit {code}"
-    assert work(cli, script) == {outcome: 1}
+    assert crew.work(script) == {outcome: 1}
     assert story(team, thread)[-1] == outcome and last(team, thread).summary == "mine"
-    assert (cli.folder / "tidied").exists()
+    assert (crew.folder / "tidied").exists()

@@ -61,12 +61,13 @@ def test_a_signal_hands_the_threads_back(team, cli, number):
     assert [(each.status, each.attempts) for each in map(team.thread, threads)] == [("pending", 0)] * 2
 
 
-def test_a_command_that_ignores_sigterm_is_killed(team, cli):
+def test_a_command_that_ignores_sigterm_is_killed(team, crew, monkeypatch):
+    monkeypatch.setattr("inbox._exec.process.GRACE_SECONDS", 0.1)
     thread = team.sent()
-    runner = start(cli, f"trap '' TERM; {LINGER}", "--until-idle")
-    pids = lingering(cli.folder)
+    runner = crew.start(f"trap '' TERM; {LINGER}")
+    pids = lingering(crew.folder)
     team.leader.cancel(thread)
-    assert counts(runner) == {"lost": 1}
+    assert crew.counts(runner) == {"lost": 1}
     until_gone(pids)
 
 

@@ -52,13 +52,13 @@ def test_it_shows_in_status_takes_new_work_and_ends_when_dismissed(team, cli):
     assert data["agent"] == agents[0].agent
 
 
-def test_a_dismissed_runner_still_retries_its_own_failure(team, cli):
+def test_a_dismissed_runner_still_retries_its_own_failure(team, crew):
     thread = team.sent()
-    runner = start(cli, f"{until('go')}; grep 'Attempt 2'", "--concurrency", 2)
+    runner = crew.start(f"{until('go')}; grep 'Attempt 2'", concurrency=2, until_idle=False)
     until_status(team, thread, "claimed")
     team.leader.dismiss(to="worker-a")
-    (cli.folder / "go").touch()
-    assert counts(runner) == {"retried": 1, "done": 1}
+    (crew.folder / "go").touch()
+    assert crew.counts(runner) == {"retried": 1, "done": 1}
 
 
 def test_it_runs_as_many_at_once_as_it_may_and_no_more(team, cli):

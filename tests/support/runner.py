@@ -10,7 +10,7 @@ from inbox._cli.service import words
 from inbox._crew.settings import settings_from
 from inbox._crew.work.runner import Runner
 from inbox._input.config import Config
-from support import PATIENCE, eventually
+from support import PATIENCE, SERVERS, eventually
 from support.presets import RECORDINGS
 
 COMMIT = "git add -A; git -c user.name=T -c user.email=t@example.invalid -c commit.gpgsign=0 commit -qm work"
@@ -74,7 +74,10 @@ def freeze(runner, team, thread):
     """Just after a renewal, and under the write lock, so that it is not frozen with that lock."""
     before = team.thread(thread).lease.expires_at
     eventually(lambda: team.thread(thread).lease.expires_at != before)
-    team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
+    if team.db in SERVERS:
+        runner.send_signal(signal.SIGSTOP)  # there the lock is the server's
+    else:
+        team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
 
 
 def everywhere(test):

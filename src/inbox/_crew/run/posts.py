@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from inbox._commands.runner import AGENT_NAMES
 from inbox._crew.events import Tell
 from inbox._crew.settings import Settings
 from inbox._errors import InvalidInput
+from inbox._input import values
 from inbox._input.config import DEFAULT_POOL, FILE_NAME, Worker
 from inbox._results import Route, Terms
 
@@ -94,6 +96,7 @@ class Posts:
 
     def _reviewers(self, preset: str | None) -> list[Post]:
         """A review is left to people unless its pool has an agent of its own."""
+        preset = preset and values.choice(preset, "review_with", AGENT_NAMES)
         for pool in _names(self._review & self._work, "pool") if preset else ():
             raise InvalidInput(
                 f"the pool {pool} both works and reviews, so --review-with cannot serve it",

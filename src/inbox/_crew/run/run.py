@@ -234,8 +234,15 @@ class Run(Service):
             preflight.Preflight(self, self._session, self.settings, self.name),
             self.preview.threads,
         )
+        progress = self._session.run_progress(self.name)
+        if (
+            threads
+            and all(each.status == "done" for each in threads)
+            and not (progress.live or self._plan.goal)
+        ):
+            return not self.stopping.is_set()  # no work is going to start
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
-        is_untouched = not self._session.run_progress(self.name).has_landed
+        is_untouched = not progress.has_landed
         branches = self.posts.branches
         for base, check in (
             trial.in_clones(site, branches, subjects, is_untouched) if site else trial.in_this_folder()

@@ -133,9 +133,11 @@ class Program:
 
             is_confined = bool(site and site.sandbox.confines)
             answer = tried(path, *agent.login_question or ["--version"])
-            self._require_login(agent, answer, is_confined)
             if not answer.ok and agent.login_question:
-                answer = tried(path, "--version")
+                # A program that cannot start at all may exit as one does that is logged out.
+                asked, answer = answer, tried(path, "--version")
+                if answer.ok:
+                    self._require_login(agent, asked, is_confined)
             if not (answer.ok or answer.stopped):
                 where = " in the sandbox" * is_confined
                 grant = (
