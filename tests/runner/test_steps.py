@@ -182,7 +182,7 @@ def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, crew, shop, m
 
 def test_a_task_that_changes_nothing_still_passes_its_own_check(team, crew, shop):
     met, unmet = (team.sent(land="main", check=f"cat {each}", max_attempts=1) for each in ("log", "sign"))
-    assert crew.work("inbox done --no-changes --summary Already") == {"handed_in": 1, "failed": 1}
+    assert crew.work("inbox done --no-changes --summary Already") == {"done": 1, "failed": 1}
     assert [team.thread(each).status for each in (met, unmet)] == ["done", "failed"]
     assert last(team, unmet).summary.startswith("The task's own check failed") and last(team, unmet).printed
 
