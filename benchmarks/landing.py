@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from benchmarks.programs import Programs
 from inbox import Inbox
 
 _CHANGES = 16
+_ROUND_SECONDS = 0.3
 _PASSES = "test ! -e bad && ! { test -e left && test -e right; }"
 _IDENTITY = "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
 
@@ -85,7 +87,7 @@ class Scene:
         return Outcome(seconds, self._runs.read_text().count("\n"), len(files.intersection(self.branches)))
 
 
-def _inbox(scene: Scene) -> float:
+def _inbox(scene: Scene, slots: int = 1) -> float:
     db = scene.folder / "inbox.db"
     with Inbox(db, "leader") as leader, Inbox(db, "worker") as worker, contextlib.chdir(scene.root):
         for branch in scene.each_checked_out():
@@ -94,8 +96,8 @@ def _inbox(scene: Scene) -> float:
             worker.done(thread)
     words = ("land", "--branch", "main", "--check", scene.check, "--push", "origin", "--until-idle")
     # The check counts its runs in a file outside its clone, and the others confine nothing either.
-    words += ("--no-sandbox",)
-    with Programs(scene.root) as programs:
+    words += ("--no-sandbox", "--check-concurrency", slots)
+    with Programs(scene.root, home=scene.folder / "home") as programs:
         return programs.run("inbox", "--db", db, *words).seconds
 
 
@@ -134,6 +136,15 @@ def _play(
         return scene.outcome(contestant(scene))
 
 
+def _rounds(run: Run, slots: int, bad: int) -> int:
+    """Checks that overlap in time are one round."""
+    with tempfile.TemporaryDirectory(dir=run.folder) as folder:
+        scene, log = Scene(Path(folder), _CHANGES, {bad: "bad"}), Path(folder, "overlaps")
+        scene.check = f"echo 1 >> {log}; sleep {_ROUND_SECONDS}; echo -1 >> {log}; {scene.check}"
+        expect(scene.outcome(_inbox(scene, slots)).landed == _CHANGES - 1, "the others to land")
+        return list(accumulate(map(int, log.read_text().split()))).count(0)
+
+
 def _median(outcomes: list[Outcome]) -> float:
     return statistics.median(each.seconds for each in outcomes)
 
@@ -165,6 +176,10 @@ def measure(run: Run) -> Iterator[Figure]:
     yield from _case(run, "One bad", [{each: "bad"} for each in (7, *places)], 8, 15)
     yield from _case(run, "Two that fail together", [{a: "left", b: "right"} for a, b in pairs], 8, 15)
     yield from _case(run, "One conflict", [{a: "same", b: "same"} for a, b in pairs], 1, 15)
+    for slots, most in ((2, 6), (4, 4)):
+        rounds = max(_rounds(run, slots, each) for each in places)
+        at_most = Target("≤", most, absolute=True)
+        yield Figure(f"One bad: rounds of checking, {slots} slots", rounds, "", target=at_most)
     sizes = {each: partial(_play, run, _inbox, {}, each) for each in (_CHANGES, 10 * _CHANGES)}
     few, many = interleaved(sizes, run.size(3, 1), warm_up=0).values()
     expect(all(each.landed == 10 * _CHANGES for each in many), "every change to land")

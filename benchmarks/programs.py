@@ -20,11 +20,12 @@ class Finished(NamedTuple):
 
 
 class Programs:
-    """Runs commands in `folder`, which is also their home."""
+    """Runs commands in `folder`, which is also their home unless another is given."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._environment = {"PATH": os.defpath, "HOME": str(folder), "LANG": "C.UTF-8"}
+    def __init__(self, folder: Path, home: Path | None = None) -> None:
+        self._home = home or folder
+        self._home.mkdir(exist_ok=True)
+        self._environment = {"PATH": os.defpath, "HOME": str(self._home), "LANG": "C.UTF-8"}
         self._launcher = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py")],
             stdin=subprocess.PIPE,
@@ -34,7 +35,7 @@ class Programs:
 
     def run(self, program: str, *arguments: object, stdin: Path | None = None, **variables: str) -> Finished:
         path = sys.executable if program == "python" else os.path.join(sysconfig.get_path("scripts"), program)
-        words, output = [path, *map(str, arguments)], self._folder / "output.txt"
+        words, output = [path, *map(str, arguments)], self._home / "output.txt"
         request = (words, self._environment | variables, str(stdin or os.devnull), str(output))
         marshal.dump(request, self._launcher.stdin)
         self._launcher.stdin.flush()

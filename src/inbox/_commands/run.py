@@ -44,6 +44,7 @@ COMMANDS = [
             Option("--pr", "", "Land on a branch of the run's own, with a pull request into --land's"),
             *runner.LIMITS,
             lander.CHECK_TIMEOUT,
+            lander.CHECK_CONCURRENCY,
             Option("--worktree", "", "Refuse to run outside git. In git, each task always gets a clone"),
             *runner.WORKTREE_OPTIONS,
             runner.BRIEF,
