@@ -81,6 +81,13 @@ def test_a_goal_has_one_planner_and_keeps_its_criteria_through_restarts(team):
         apply(team, goal="Another", tasks=[])
 
 
+def test_a_plan_that_is_accepted_unseen_goes_to_the_pool_and_not_to_its_planner(team):
+    apply(team, goal="G", tasks=[], accepts_unseen=True)
+    planner = split(team.a, "plan", *tasks("a"), criteria=["One"]).thread
+    task = team.thread("a")
+    assert (planner.status, planner.pool, task.pool, task.assigned_to) == ("done", "crew", "crew", None)
+
+
 @pytest.mark.parametrize(
     ("parts", "words"),
     [

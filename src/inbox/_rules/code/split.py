@@ -7,7 +7,7 @@ from typing import Any
 from inbox._core import dependencies, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import ThreadRow, from_json, queue_parts
+from inbox._core.rows import ThreadRow, from_json, queue_name, queue_parts
 from inbox._core.tasks import run_of, task_of
 from inbox._core.view import View
 from inbox._errors import InvalidInput, InvalidState, UnreadMessages, quoted
@@ -83,7 +83,6 @@ def _hand_in(change: Change, planner: ThreadRow, plan: object) -> Message:
     proposal = _for_goal(change, planner, plan)
     if planner.review_queue:
         return steps.hand_in(change, planner, _content("A plan", proposal), None)
-    planner.author = change.agent
     return _apply(change, planner, proposal, "The plan, accepted unseen")
 
 
@@ -102,7 +101,8 @@ def _apply(change: Change, planner: ThreadRow, proposal: Proposal, what: str) ->
     # The goal stays in the person's own words.
     goal = (run_of(change, name) or {}).get("goal")
     runs.register(change, name, None, {**proposal.purpose, "goal": goal}, None)
-    planner.return_to_author()
+    if planner.step == "review":
+        planner.return_to_author()
     message = transitions.close(change, planner, "done", _content(what, proposal), planner.author)
     _open(change, planner, proposal, is_parent=False)
     return message
@@ -111,10 +111,10 @@ def _apply(change: Change, planner: ThreadRow, proposal: Proposal, what: str) ->
 def _open(change: Change, origin: ThreadRow, proposal: Proposal, is_parent: bool) -> list[ThreadRow]:
     """Open the plan's tasks for whoever leads `origin`. Parts are like their parent but for their words."""
     run, own, opened = run_of(change, origin.run_id), task_of(change, origin.thread_id), {}
-    queue = queue_parts(origin.work_queue) if origin.work_queue else (origin.assigned_to, origin.pool)
+    worker = origin.work_queue or queue_name(None if origin.pool else origin.assigned_to, origin.pool)
     for key, entry in proposal.entries.items():
         task, task.run = entry.task, origin.run_id
-        task.to, task.pool = (None, queue[1]) if queue[1] else queue
+        task.to, task.pool = queue_parts(worker) if is_parent else (None, None)
         opened[key] = thread = open_thread(change, task, run)[0]
         thread.created_by, thread.task_key = origin.created_by, _key(origin, key) if is_parent else key
         if is_parent:
