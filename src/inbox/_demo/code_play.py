@@ -24,8 +24,7 @@ class CodePlay(Play):
     sequel = "inbox run --help"
 
     def begin(self) -> None:
-        self._root = root = self._stage.folder / "shop"
-        root.mkdir()
+        self._root = root = self._stage.shop
         for name, text in shop.FILES.items():
             (root / name).write_text(text, encoding="utf-8")
         self._git("init", "--initial-branch=main")

@@ -32,6 +32,9 @@ class Stage:
         self.folder = Path(cleanup.enter_context(scratch))
         self.inbox = cleanup.enter_context(Inbox(self.folder / "inbox.db"))
         self.inbox.init()
+        # For the repository, in which the board must run to show diffs.
+        self.shop = self.folder / "shop"
+        self.shop.mkdir()
         self._processes: dict[str, Process] = {}
         cleanup.callback(self._clear)
 
@@ -53,7 +56,7 @@ class Stage:
     def start_board(self, port: int, opens: bool) -> str:
         """Returns its address."""
         words = ["--db", self.inbox.db, "--agent", LEADER, "board", "--port", str(port)]
-        board = self.start("board", "inbox", *words, *([] if opens else ["--no-open"]))
+        board = self.start("board", "inbox", *words, *([] if opens else ["--no-open"]), folder=self.shop)
         assert board.stdout is not None
         if address := board.stdout.readline().decode().strip():
             return address
