@@ -285,14 +285,14 @@ if "--print" in sys.argv:
 
 def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
     project.program("claude", CLAUDE)
-    project.write_plan(task("a"), task("b", depends_on="a"), task("c", depends_on="b"))
+    project.write_plan(task("a"), task("b", depends_on="a"))
     words = [*LAND, "--with", "claude", "--review-with", "claude", "--no-verify"]
     details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
     assert (details["reason"], details["counts"]["done"]) == ("budget", 1)
     answer = project.run(*words, "--budget-usd", 10)
-    assert re.search(r"3 of 3 done, [56],000 tokens, \$[23]", answer.stderr)
+    assert re.search(r"2 of 2 done, [34],000 tokens, \$[12]", answer.stderr)
     data = answer.data
-    assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (3, 600, [])
+    assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (2, 400, [])
     assert all(each["thread"]["approved_by"].startswith("reviewer-") for each in data["done"])
 
 

@@ -30,20 +30,22 @@ def test_an_unseen_instruction_means_another_run_at_no_cost(team, cli, script):
     assert "## Just in" in (cli.folder / "brief.md").read_text()
 
 
-@pytest.mark.parametrize(
-    "script",
-    ["inbox read", "inbox show --thread $INBOX_THREAD --unread --mark-read", "inbox ask --summary Q"],
-)
+@pytest.mark.parametrize("script", ["inbox read", "inbox show --thread $INBOX_THREAD --unread --mark-read"])
 def test_an_instruction_that_the_command_saw_does_not(team, cli, script):
-    if "ask" in script:
-        thread = team.sent()
-        runner = start(cli, f"echo run >> runs; {script}", "--until-idle")
-        until_status(team, thread, "blocked")
-        team.leader.send(thread=thread, summary="Use tabs")
-        assert counts(runner) == {"done": 1}
-    else:
-        thread = instructed(team, cli, script)
+    thread = instructed(team, cli, script)
     assert runs(cli) == 1 and "Use tabs" in last(team, thread).body
+
+
+def test_an_instruction_ends_the_commands_wait_and_leaves_its_question_open(team, cli, crew):
+    thread = team.sent(max_attempts=1)
+    runner = crew.start("echo run >> runs; inbox ask --summary Which? >> heard")
+    until_status(team, thread, "blocked")
+    team.leader.send(thread=thread, summary="Use tabs")
+    crew.until_said("waits for the answer")
+    assert runs(cli) == 1 and "Use tabs" in (cli.folder / "heard").read_text()
+    team.leader.reply(thread, summary="The blue one")
+    assert crew.counts(runner) == {"done": 1}
+    assert runs(cli) == 2 and "The blue one" in (cli.folder / "heard").read_text()
 
 
 def test_an_instruction_from_before_the_claim_is_in_the_first_brief(team, cli):
