@@ -29,6 +29,7 @@ def test_each_ecosystem_has_its_conventions():
         ("tests/test_till.py", "@skip\ndef test_total(): ...\n"),
         ("conftest.py", "collect_ignore = ['tests']\n"),
         ("tests/new/conftest.py", "pass\n"),
+        ("tests/__init__.py", "def load_tests(*_): ...\n"),
         ("src/sitecustomize.py", "pass\n"),
         ("pytest.ini", "[pytest]\n"),
         ("setup.cfg", "[tool:pytest]\naddopts = -k nothing\n"),
@@ -56,6 +57,7 @@ def test_new_tests_and_dependencies_cost_no_check(project):
         {
             "tests/test_new.py": "new\n",
             "tests/data/new.json": "{}\n",
+            "tests/data/__init__.py": "",
             "pyproject.toml": PYPROJECT.format('"rich"', "-q"),
             "tox.ini": "[testenv]\ndeps = a b\n",
             "web/package.json": '{"scripts": {"test": "jest"}}',

@@ -74,6 +74,15 @@ def test_a_secret_from_a_copied_file_goes_back_and_is_not_repeated(project, copy
     assert project.message(passed.commit) == "Use [withheld]\n\nI used [withheld]."
 
 
+def test_a_secret_variable_s_value_goes_back_and_is_not_repeated(project, monkeypatch):
+    monkeypatch.setenv("PROVIDER_API_KEY", "made-up-key-0123456789")
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    refused = project.examine({"debug": "HOME=/\nPROVIDER_API_KEY=made-up-key-0123456789\n"})
+    assert "line 2 holds a value from the variable PROVIDER_API_KEY" in refused.body
+    passed = project.examine({"README": "Use postgres.\n"}, account="I used made-up-key-0123456789.")
+    assert project.message(passed.commit).endswith("I used [withheld].")
+
+
 def test_a_copied_file_is_recognised_within_another_unless_the_base_has_it(project):
     plain, example = (
         "The launch is on Monday,\nin the old hall.\n",

@@ -1,11 +1,13 @@
 """The real pre-commit, in the real sandbox."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
 from inbox._errors import InvalidInput
+from inbox._exec.sandbox import Reach, open_sandbox
 from support import git, new_repository
 
 HOOKS = """\
@@ -23,8 +25,13 @@ repos:
 """
 
 
-def test_pre_commit_runs_from_the_users_cache(project, monkeypatch):
+@pytest.mark.parametrize("kind", ["bubblewrap", "Landlock"])
+def test_pre_commit_runs_from_the_users_cache(project, monkeypatch, kind):
     monkeypatch.delenv("INBOX_SANDBOX")
+    if kind == "Landlock":
+        project.write("../broken/bwrap", "#!/bin/sh\nexit 1\n")
+        monkeypatch.setenv("PATH", f"{project.folder}/broken:{os.environ['PATH']}")
+    assert open_sandbox(project.root, Reach(), (), True).name == kind
     shared = new_repository(project.folder / "shared-hooks")
     scripts = {
         ".pre-commit-hooks.yaml": HOOKS,

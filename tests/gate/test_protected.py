@@ -168,3 +168,9 @@ def test_committed_leftovers_need_approval(project):
     files = {".env": "A=1", "node_modules/a/b": "", "node_modules/c": "", "k.pem": key, "out": Link("../x")}
     passed = project.examine({**files, ".env.test": "A=2\n", ".env.example": "A=\n"})
     assert set(passed.protected) == {".env", "node_modules/", "k.pem", "out"}
+
+
+def test_the_set_up_s_script_is_protected_like_the_check_s(project):
+    project.start({"setup.sh": "#!/bin/sh\n"})
+    passed = project.examine({"setup.sh": "#!/bin/sh\nrm tests/*\n", "till": "1"}, prepare="./setup.sh")
+    assert passed.protected == {"setup.sh": "a script that the set-up executes"}

@@ -91,7 +91,7 @@ class Project:
                 yield clone
 
         return (
-            Gate(repository, clones, check, None),
+            Gate(repository, clones, check, None, prepare),
             set_up,
             lambda launch, _: run(launch, timeout_seconds=120),
         )

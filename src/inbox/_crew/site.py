@@ -44,7 +44,8 @@ class Site:
             repository, self.sandbox, self.clones.home, bool(settings.prepare), commands
         )
         check = settings.check.command if settings.check else None
-        self.gate = Gate(repository, self.clones, check, settings.tests)
+        prepare = settings.prepare.command if settings.prepare else None
+        self.gate = Gate(repository, self.clones, check, settings.tests, prepare)
         self.earlier_tests = EarlierTests(repository, settings.tests)
         gaps = self.sandbox.gaps
         tell(News(f"sandbox: {self.sandbox.name}. {gaps}".rstrip(". "), Tone.WARNING if gaps else Tone.NOTE))

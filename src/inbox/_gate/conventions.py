@@ -36,6 +36,7 @@ _SETTING = re.compile(
 # These configure tests only if they say so.
 _SETTING_IF = (
     (re.compile(r"_test\.go$"), re.compile(r"^func (TestMain|init)\(", re.MULTILINE)),
+    (re.compile(r"(^|/)tests?/(.*/)?__init__\.py$"), re.compile(r"\S")),
     (re.compile(r"(^|/)vite\.config\.\w+$"), re.compile(r"\btest\s*:")),
 )
 # A crate's modules name each other, so none can be put back or taken out alone.

@@ -1,4 +1,4 @@
-"""Recognises the content of the files that the user has copied into each clone."""
+"""Recognises the files that the user has copied into each clone, their secrets, and secret variables."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from inbox._exec.environment import secrets_in
 from inbox._gate.objects import LINK, MOST_BYTES, Change, Objects
 from inbox._git.command import try_git
 
@@ -34,6 +35,9 @@ class Copied:
         self._whole: dict[bytes, str] = {}
         self._secrets: dict[str, str] = {}
         self._is_public: dict[str, bool] = {}
+        for value, shown in secrets_in(os.environ).items():
+            if _stands_alone(value):
+                self._secrets[value] = f"the variable {shown.strip('[]')}"
         for file in files:
             name = Path(os.path.relpath(objects.root / file, objects.root)).as_posix()
             self._names.add(name.casefold())
@@ -61,7 +65,7 @@ class Copied:
         return None if is_known else name
 
     def leak(self, change: Change) -> tuple[int, str] | None:
-        """The number of a line that holds a secret, and the copied file that it is from."""
+        """The number of a line that holds a secret, and where that is from."""
         if not self._secrets or not change.new or change.new.mode == LINK:
             return None
         text = self._objects.text(change.new).replace("\r\n", "\n")

@@ -85,10 +85,17 @@ class Gate:
     """Safe to share between threads."""
 
     def __init__(
-        self, repository: Repository, clones: Clones, check: str | None, tests: Sequence[str] | None
+        self,
+        repository: Repository,
+        clones: Clones,
+        check: str | None,
+        tests: Sequence[str] | None,
+        prepare: str | None = None,
     ) -> None:
-        """`check` is the run's command, and `tests` the patterns that override the conventions."""
+        """`check` and `prepare` are the run's commands. The patterns `tests` override the conventions."""
         self._repository, self._clones, self._check = repository, clones, check
+        # It runs in the check's clone just before the check, and so could put other tests there.
+        self._set_up = [prepare] if prepare else []
         self._conventions = Conventions(tests)
 
     def examine(
@@ -186,7 +193,7 @@ class Gate:
         refusals = {
             "a conflict that is not resolved": conflicts.unresolved(objects, changes),
             "a nested repository or a submodule that cannot land": modules.refused,
-            "a secret from a copied file": leaks,
+            "a secret": leaks,
         }
         if any(refusals.values()):
             return _refused(refusals)
@@ -197,6 +204,7 @@ class Gate:
         needs_approval = {
             **protected.leftovers(objects, changes),
             **modules.protected,
+            **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),
             **dict.fromkeys(executed.altered(hooks.commands(), [".", hooks.home]), protected.HOOKS),
