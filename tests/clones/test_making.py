@@ -1,8 +1,17 @@
 """A clone has what work needs of the user's repository, and nothing else of it."""
 
+import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
+from inbox._clones import making
 from inbox._clones.clone import CloneFailed
+from inbox._clones.dependencies import Dependencies
+from inbox._exec.process import run
+from inbox._git.repository import Repository
 from support import git, new_repository
 from support.landing import commit
 
@@ -154,3 +163,65 @@ def test_a_submodule_may_be_moved_to_a_commit_that_its_remote_has(desk, library)
     work = desk.attempt(f"git -C lib fetch -q {library}; git -C lib checkout -q {new}")
     assert not work.problems and git(desk.root, "rev-parse", f"{work.commit}:lib") == new
     assert desk.changed(desk.attempt("true")) == ["M", "lib"]
+
+
+@pytest.fixture
+def host(tmp_path):
+    """Serves the files of the test's folder, and keeps the paths that were asked for."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            server.asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("is_public", [True, False])
+def test_a_submodule_that_a_task_adds_is_fetched_only_as_its_agent_could(desk, host, is_public):
+    tip = commit(library := new_repository(desk.root.with_name("lib")), {"code": "v1\n"})
+    git(library, "update-server-info")
+    git(desk.root, "checkout", "-qb", desk.branch)
+    git(desk.root, "update-index", "--add", "--cacheinfo", f"160000,{tip},lib")
+    (desk.root / "lib").mkdir()
+    url = f"{host.url}/lib/.git" if is_public else library
+    commit(desk.root, {".gitmodules": f'[submodule "lib"]\npath = lib\nurl = {url}\n'})
+    git(desk.root, "checkout", "-q", "main")
+    desk.is_confined = True
+    clones = desk.clones
+    with clones.scratch(desk.branch, "main") as clone:
+        assert not host.asked and not (clone.place.root / "lib/code").exists()
+        dependencies = Dependencies(Repository(desk.root), clone.sandbox, clones.home, False)
+        assert dependencies.provide(clone, lambda launch, _: run(launch, timeout_seconds=60)) is None
+        assert (clone.place.root / "lib/code").exists() == is_public
+
+
+def test_a_commit_s_own_settings_start_and_contact_nothing_outside(desk, host, monkeypatch):
+    git(desk.root, "lfs", "install", "--local")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 5\n"
+    (desk.root / "bin").mkdir()
+    (desk.root / "bin/git-lfs").write_text(f"#!/bin/sh\ntouch {desk.root}/../ran\n")
+    (desk.root / "bin/git-lfs").chmod(0o755)
+    files = {".gitattributes": "*.bin filter=lfs\n", ".lfsconfig": f"[lfs]\nurl = {host.url}\n"}
+    commit(desk.root, {**files, "large.bin": pointer})
+    for path in (os.environ["PATH"], f"bin:{os.environ['PATH']}"):
+        monkeypatch.setenv("PATH", path)
+        with desk.clones.scratch("main") as clone:
+            assert (clone.place.root / "large.bin").read_text() == pointer
+        assert not host.asked and not desk.root.with_name("ran").exists()
+
+
+def test_a_sweep_spares_what_the_user_keeps_beside_the_clones(desk, tmp_path):
+    (notes := tmp_path / "disk/scratch/notes").mkdir(parents=True)
+    desk.options = {"home": str(tmp_path / "disk")}
+    desk.sweep()
+    assert notes.exists()
+
+
+def test_a_clone_needs_no_links_where_users_cannot_make_them(desk, monkeypatch):
+    monkeypatch.setattr(making, "_HAS_LINKS", False)
+    assert desk.changed(desk.attempt("git log; echo open > sign")) == ["M", "sign"]
+    assert not [each for each in desk.clones.home.rglob("*") if each.is_symlink()]

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from inbox._clones.dependencies.installs import KEEP_SECONDS
-from inbox._exec.process import Finished, Launch
+from inbox._exec.process import Finished, Launch, run
+from inbox._exec.sandbox import Role
 from support.dependencies import write
 
 NPM = """#!/bin/sh
@@ -92,10 +93,12 @@ def test_an_install_that_nobody_uses_is_dropped(locked):
     locked.check()
     [old] = states(locked)
     long_ago = old.stat().st_mtime - KEEP_SECONDS - 1
-    os.utime(old, (long_ago, long_ago))
+    (users := old.parent.with_name("mine")).mkdir()
+    for each in (old, users):
+        os.utime(each, (long_ago, long_ago))
     locked.check(locked.change({"package-lock.json": "two"}))
     assert len(states(locked)) == 1
-    assert not old.parent.exists()
+    assert users.exists() and not old.parent.exists()
 
 
 @only_unconfined
@@ -123,3 +126,17 @@ def test_a_clones_own_downloads_can_be_added_to(project, tmp_path):
     project.commit({"Cargo.toml": ""})
     project.open('cat "$CARGO_HOME/fetched"', prepare='echo crate > "$CARGO_HOME/fetched"')
     assert project.check().output == "crate\n"
+
+
+@pytest.mark.parametrize("project", ["bubblewrap"], indirect=True)
+@pytest.mark.parametrize("link", [".venv", ".venv/Lib/site-packages"])
+def test_a_link_that_an_install_leaves_opens_nothing(project, tmp_path, link):
+    script = f"mkdir -p .venv/Lib; echo 'version = 3.11' > .venv/pyvenv.cfg; rm -rf {link}"
+    write(tmp_path, {"tools/uv": f"#!/bin/sh\n{script}; ln -s {tmp_path}/keys {link}\n"})
+    write(tmp_path, {"keys/key.pth": "made-up"})
+    project.on_path(tmp_path / "tools")
+    project.commit({"pyproject.toml": "", "uv.lock": ""})
+    project.open("true")
+    with project.clones.scratch("HEAD") as clone:
+        assert "no environment" in project.dependencies.provide(clone, project.execute).output
+        assert not run(clone.launch(f"cat {tmp_path}/keys/key.pth", Role.AGENT)).ok

@@ -172,3 +172,13 @@ def test_a_failed_set_up_still_keeps_an_agent_out_of_the_users_environment(proje
         assert not project.dependencies.provide(clone, project.execute).ok
         found = run(clone.launch("python -c 'import sys; print(sys.prefix)'", Role.AGENT))
         assert found.output.strip() == str(clone.place.root / ".venv")
+
+
+@only_unconfined
+def test_a_tasks_own_check_cannot_choose_a_program_for_inbox_to_run(project, tmp_path):
+    project.commit(TILL)
+    project.open("true")
+    config = f"include-system-site-packages = true\nexecutable = {tmp_path}/own/a/b/python\n"
+    write(tmp_path / "own", {"pyvenv.cfg": config, "a/b/python": f"#!/bin/sh\ntouch {tmp_path}/ran\n"})
+    assert project.dependencies.refusal(f"{tmp_path}/own/bin/python") is None
+    assert not (tmp_path / "ran").exists()

@@ -9,6 +9,7 @@ OUTSIDE = {
     "AWS_SECRET_ACCESS_KEY": "made-up-cloud-key",
     "PROVIDER_API_KEY": "made-up-provider-key",
     "PIP_INDEX_URL": "https://me:made-up@index.invalid/simple",
+    "GOPROXY": "https://me:made-up@go.invalid,direct",
     "UV_INDEX_CORP_PASSWORD": "made-up-password",
     "npm_config__authToken": "made-up-token",
     "https_proxy": "http://me:made-up-proxy@proxy.invalid:1",
@@ -26,8 +27,8 @@ def _outside(monkeypatch):
     ("role", "names"),
     [
         (Role.CHECK, {"LANG"}),
-        (Role.AGENT, {"LANG", "https_proxy"}),
-        (Role.PREPARE, {"LANG", "https_proxy", "PIP_INDEX_URL"}),
+        (Role.AGENT, {"LANG", "https_proxy", "PIP_INDEX_URL", "GOPROXY"}),
+        (Role.PREPARE, {"LANG", "https_proxy", "PIP_INDEX_URL", "GOPROXY"}),
     ],
 )
 def test_each_role_has_its_allow_list(scene, role, names):
@@ -52,15 +53,12 @@ def test_the_reach_sets_variables_and_the_path(any_scene):
     assert any_scene.out("mine", env={"WORD": "set"}, path=("tools",)) == "set"
 
 
-def test_a_set_up_has_settings_without_credentials_and_a_cache_of_its_own(scene):
+@pytest.mark.parametrize("role", [Role.PREPARE, Role.AGENT])
+def test_whoever_installs_has_settings_without_credentials(scene, role):
     scene.write("home/.npmrc", "registry=https://npm.invalid/\n//npm.invalid/:_authToken=made-up\n")
     scene.write("home/.cargo/config.toml", '[registry]\ndefault = "corp"\ntoken = "made-up"\n')
-    cache = scene.state / "cache"
-    command = 'cat ~/.npmrc "$CARGO_HOME/config.toml"; echo > "$CARGO_HOME/crate"'
-    out = scene.out(command, Role.PREPARE, cache=cache)
+    out = scene.out("cat ~/.npmrc ~/.cargo/config.toml", role)
     assert out == 'registry=https://npm.invalid/\n[registry]\ndefault = "corp"'
-    assert scene.run('cat "$CARGO_HOME/crate"', cache=cache).ok
-    assert not scene.run('echo > "$CARGO_HOME/crate"', cache=cache).ok
 
 
 def test_settings_are_not_written_through_a_link(scene):

@@ -39,6 +39,8 @@ class Clone:
         self.commit = commit
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        # The submodules that could not be filled from outside.
+        self.unfilled: list[str] = []
 
     def launch(
         self, command: list[str] | str, role: Role, more: Reach | None = None, at_top: bool = False

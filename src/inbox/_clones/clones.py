@@ -36,6 +36,9 @@ from inbox._git.stored import Holds, Kept, Stored, record_home, stored_clones
 
 __all__ = ["Clones", "Closed", "Kept", "Start"]
 
+# The home may be a folder of the user's, with a `scratch` of their own.
+_SCRATCH = "inbox-clone-"
+
 
 @dataclass(frozen=True)
 class Closed:
@@ -118,7 +121,7 @@ class Clones:
                 clone = Clone(self._sandbox, furnisher.place, found, self._repository.subfolder)
                 refs = {f"refs/heads/{branch}": base} if branch else {}
                 furnisher.source.clone(stored.root, found, branch if base == found else None, refs)
-                furnisher.furnish(clone, base)
+                furnisher.furnish(clone)
             yield clone
 
     def copied(self) -> list[Path]:
@@ -131,7 +134,7 @@ class Clones:
         `closed` says which of some threads are. Returns the clones that were newly found to stay.
         """
         # Without locks, nothing tells a dead process's from a living one's.
-        for folder in (self.home / "scratch").glob("*") if sys.platform != "win32" else ():
+        for folder in (self.home / "scratch").glob(f"{_SCRATCH}*") if sys.platform != "win32" else ():
             with lock_on(folder) as is_free:
                 if is_free:
                     self._sandbox.end_orphans(Place(Stored(folder).root, Stored(folder).admin))
@@ -208,7 +211,8 @@ class Clones:
     def _scratch_folder(self) -> Iterator[Stored]:
         while True:
             with as_clone_failure(self.home):
-                stored = Stored(Path(tempfile.mkdtemp(dir=self._made_folder(self.home / "scratch"))))
+                parent = self._made_folder(self.home / "scratch")
+                stored = Stored(Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent)))
             # A sweep may take it for a dead process's before it is locked.
             with lock_on(stored.folder) as is_free:
                 if is_free:

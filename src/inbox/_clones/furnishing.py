@@ -25,11 +25,11 @@ class Furnisher:
         stored.admin.mkdir(exist_ok=True)
         self.place = Place(stored.root, stored.admin, self.source.reach())
 
-    def furnish(self, clone: Clone, base: str) -> list[str]:
+    def furnish(self, clone: Clone) -> list[str]:
         """For a clone whose git folder is new. Returns the paths of the files that were copied in."""
         root = clone.place.root
         if os.path.lexists(root / ".gitmodules"):
-            clone.warnings += submodules.fill(self.source, clone.place, root, clone.commit, base)
+            submodules.fill(self.source, clone)
         given = [*self.source.copy_hooks(root), *self.copy_to(root)]
         # So that `git add -A` passes them by.
         patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", each).replace("\n", "?") for each in given)

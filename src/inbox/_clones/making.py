@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from inbox._git.linked import read_line
 # So that no filter, hook or template of the user's runs on files that an agent may have written.
 NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DEFAULT_REF_FORMAT": "files"}
 FETCH_SECONDS = 600
+# On Windows only some users may make links, and no sandbox needs them.
+_HAS_LINKS = sys.platform != "win32"
 _INHERITED = re.compile(
     r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|whitespace|commentchar)|i18n\..*"
 )
@@ -58,7 +61,7 @@ class Source:
         mounts = [Mount(each, str(self._link(each) / "objects")) for each in self._stores]
         if (self.lfs / "objects").is_dir():
             mounts.append(Mount(self.lfs / "objects", str(self._link(self._stores[0]) / "lfs/objects")))
-        for each in mounts:
+        for each in mounts if _HAS_LINKS else ():
             link = Path(each.target)
             if link.resolve() != each.source.resolve():
                 link.parent.mkdir(parents=True, exist_ok=True)
@@ -72,8 +75,18 @@ class Source:
         root.mkdir(parents=True, exist_ok=True)
         self.init(root, commit, branch, refs)
         self.fetch_files(commit)
-        checkout = ("-c", f"lfs.storage={self.lfs}", "-c", "checkout.workers=0", "read-tree", "--reset", "-u")
-        git(root, *checkout, commit, env=NO_SETTINGS)
+        # This is not confined, so the commit's own files must choose neither a server nor a program.
+        settings = (f"lfs.storage={self.lfs}", f"lfs.url={root.as_uri()}", "checkout.workers=0")
+        env = {**NO_SETTINGS, "PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))}
+        git(
+            root,
+            *(x for each in settings for x in ("-c", each)),
+            "read-tree",
+            "--reset",
+            "-u",
+            commit,
+            env=env,
+        )
 
     def init(self, root: Path, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
         kind = self.settings.get("extensions.objectformat", "sha1")
@@ -142,7 +155,7 @@ class Source:
         return True
 
     def _link(self, store: Path) -> Path:
-        return self.links / str(self._stores.index(store))
+        return self.links / str(self._stores.index(store)) if _HAS_LINKS else store.parent
 
     def _global_file(self, setting: str, usual: str) -> Path:
         folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"

@@ -94,9 +94,7 @@ class ThreadClone(WorkClone):
         if self._exists and not self._state.is_refreshing:
             if self._state.modules:
                 # This fills none, but lets programs reach their objects.
-                submodules.fill(
-                    self._source, self.place, self._root, self.commit, self.base, self._state.modules
-                )
+                submodules.fill(self._source, self, self._state.modules)
             self._end_set_up()
             was_cut_short = self._state.home_at is None
             work = self.bring_home("Work that was left in the clone")
@@ -228,7 +226,7 @@ class ThreadClone(WorkClone):
         self._source.clone(self._root, self.commit, self._branch.usual_name, refs)
         self._inside.make()
         self._state.given, self._state.spared = {}, []
-        self._note_given(self._furnisher.furnish(self, self.base))
+        self._note_given(self._furnisher.furnish(self))
         self._exists, self._is_untouched, self.is_prepared = True, True, False
 
     def _refresh(self, refs: dict[str, str]) -> None:
@@ -248,9 +246,7 @@ class ThreadClone(WorkClone):
         if not files.mode_of(self.place.admin, "git/out/is-whole"):
             self._replace_git(refs)
         if files.mode_of(self._root, ".gitmodules"):
-            self.warnings += submodules.fill(
-                source, self.place, self._root, self.commit, self.base, state.spared
-            )
+            submodules.fill(source, self, state.spared)
         self._note_given(self._furnisher.copy_to(self._root))
 
     def _make_way(self, changes: Mapping[str, tuple[object, object]]) -> None:
@@ -283,7 +279,7 @@ class ThreadClone(WorkClone):
             self._source.init(Path(draft), self.commit, self._branch.usual_name, refs)
             self._inside.copy_index(Path(draft, ".git"))
             Path(draft, ".git").rename(self._root / ".git")
-        self._note_given(self._furnisher.furnish(self, self.base))
+        self._note_given(self._furnisher.furnish(self))
         self.is_prepared = False
 
     def _set_aside(self, top: Path, path: str) -> None:

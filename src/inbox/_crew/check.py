@@ -86,11 +86,14 @@ def run_check(
     # A task's own check was not known when the site vetted the others.
     if refusal := site.dependencies.refusal(shell.command):
         return refusal, False
+    if refusal := site.dependencies.refusal(shell.command):
+        return refusal, False
+    # An agent may have written a task's own check, which must not grant itself anything.
+    reach = Reach(with_named_files=shell == site.settings.check) | (more or Reach())
     try:
         with _ready(site, commit, branch, execute) as clone:
-            return execute(
-                clone.launch(shell.command, Role.CHECK, more, shell.from_file), shell.command
-            ), True
+            launch = clone.launch(shell.command, Role.CHECK, reach, shell.from_file)
+            return execute(launch, shell.command), True
     except SetUpFailed as failure:
         return failure.finished, False
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import signal
 import stat
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 from inbox._errors import InvalidState
 from inbox._exec.folders import opened
 from inbox._exec.watchdog import ProcessTree
+from inbox._git.linked import delete_folder
 
 # Every process of a launch inherits it, so daemons are found too.
 MARK = "INBOX_LAUNCH"
@@ -66,7 +66,7 @@ class Trace:
                 elif found.st_size == 0:
                     os.unlink(parts[-1], dir_fd=folder)
         for (path,) in self._notes("folder"):
-            _remove(path)
+            delete_folder(Path(path))
         for each in (self.status, self._record):
             with suppress(OSError):
                 each.unlink()
@@ -153,11 +153,3 @@ def _marked(marks: list[bytes]) -> Iterator[tuple[int, int]]:
         with suppress(OSError):
             if any(mark in environment for mark in marks):
                 yield pid, os.getsid(pid)
-
-
-def _remove(path: str) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.lexists(path):
-        # Go, for one, leaves folders that their owner cannot write. `chmod -R` follows no link.
-        subprocess.run(["/bin/chmod", "-R", "u+rwx", path], capture_output=True, check=False)
-        shutil.rmtree(path, ignore_errors=True)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inbox._clones.submodules import address, listed_in
 from inbox._gate.objects import SUBMODULE, Change, Objects
-from inbox._git.command import fields, git, try_git
+from inbox._git.command import git, try_git
 from inbox._git.repository import NO_HOOKS
 
 _LIST = ".gitmodules"
@@ -36,7 +37,7 @@ def judge(
     moved = {each.path: each.new.id for each in changes if each.new and each.new.mode == SUBMODULE}
     if not moved and not any(each.path == _LIST for each in changes):
         return findings
-    before, after = _listed(objects, base), _listed(objects, tree)
+    before, after = listed_in(objects.root, base), listed_in(objects.root, tree)
     known = {url: name for name, url in before.values()}
     if {url for _, url in after.values()} - known.keys():
         findings.protected[_LIST] = "a new address for a submodule, from which inbox has not tried to fetch"
@@ -48,7 +49,7 @@ def judge(
                 findings.refused[path] = _NESTED
             else:
                 findings.protected[path] = "a submodule at a new address"
-        elif (is_there := _can_fetch(_address(objects.root, known[url], url), commit)) is None:
+        elif (is_there := _can_fetch(address(objects.root, known[url], url), commit)) is None:
             findings.protected[path] = (
                 "a submodule's commit that is unconfirmed, as its remote did not answer"
             )
@@ -58,27 +59,6 @@ def judge(
                 "Point it at a commit that is published, or ask for yours to be published first"
             )
     return findings
-
-
-def _listed(objects: Objects, tree: str) -> dict[str, tuple[str, str]]:
-    """For each submodule's path, its name and address."""
-    if not (entry := objects.files(tree).get(_LIST)):
-        return {}
-    found = try_git(objects.root, "config", "-z", "--no-includes", "--blob", entry.id, "--list").out
-    values = dict(each.partition("\n")[::2] for each in fields(found))
-    names = {path: key.removesuffix(".path") for key, path in values.items() if key.endswith(".path")}
-    return {path.rstrip("/"): (name, values.get(f"{name}.url", "")) for path, name in names.items()}
-
-
-def _address(root: Path, name: str, url: str) -> str:
-    if configured := try_git(root, "config", "--get", f"{name}.url").out:
-        return configured
-    if not url.startswith(("./", "../")):
-        return url
-    above = (try_git(root, "config", "--get", "remote.origin.url").out or str(root)).rstrip("/")
-    while url.startswith("../"):
-        above, url = above[: max(above.rfind("/"), above.rfind(":") + 1)], url[3:]
-    return f"{above}{'' if above.endswith(':') else '/'}{url.removeprefix('./')}"
 
 
 def _can_fetch(url: str, commit: str) -> bool | None:

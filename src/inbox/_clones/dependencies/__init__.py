@@ -12,12 +12,13 @@ from inbox._clones.dependencies.checkout import Checkout
 from inbox._clones.dependencies.installs import Execute, InstallFailed, Installs
 from inbox._clones.dependencies.managers import Kind
 from inbox._clones.dependencies.manifests import Manifests
-from inbox._clones.dependencies.paths import Unprovided, real
+from inbox._clones.dependencies.paths import Unprovided
 from inbox._clones.dependencies.sources import sources
 from inbox._clones.dependencies.supply import Supply
 from inbox._errors import InvalidInput
 from inbox._exec.process import Finished
-from inbox._exec.sandbox import Sandbox
+from inbox._exec.sandbox import Reach, Role, Sandbox
+from inbox._exec.sandbox.paths import real
 from inbox._git.repository import Repository
 
 __all__ = ["Dependencies", "Execute"]
@@ -61,7 +62,7 @@ class Dependencies:
         """Why a command that was not known at the start, as a task's own check, would test the checkout."""
         try:
             if command not in self._commands:
-                Checkout(self._repository, self._sandbox, [command])
+                Checkout(self._repository, self._sandbox, [command], is_users=False)
         except InvalidInput as error:
             return Finished(1, "Refusal", f"{error.message}. {error.hint}")
         return None
@@ -71,6 +72,13 @@ class Dependencies:
 
         With a `prepare`, which the caller runs next, it only keeps the user's checkout out of the way.
         """
+        if clone.unfilled:
+            # With no more than an agent has. If it fails, the check says whether that matters.
+            words = ["git", "--literal-pathspecs", "submodule", "update", "--init", "--recursive", "--"]
+            reach = Reach(env={"GIT_TERMINAL_PROMPT": "0"})
+            execute(
+                clone.launch([*words, *clone.unfilled], Role.PREPARE, reach, True), "git submodule update"
+            )
         manifests = Manifests(self._checkout.root, clone.commit)
         supply = Supply(self._checkout, self._installs, clone, manifests, execute)
         try:

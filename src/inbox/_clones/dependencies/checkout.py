@@ -11,11 +11,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inbox._clones.dependencies.manifests import PYTHON, Manifests
-from inbox._clones.dependencies.paths import moved, names, read, real
+from inbox._clones.dependencies.paths import moved, names, read
 from inbox._clones.dependencies.python import Environment
 from inbox._errors import InvalidInput
 from inbox._exec.environment import inherited
 from inbox._exec.sandbox import Sandbox
+from inbox._exec.sandbox.paths import real
 from inbox._git.repository import Repository
 
 _SEARCH_PATHS = ("PYTHONPATH", "MYPYPATH", "NODE_PATH")
@@ -25,8 +26,11 @@ _NOT_MOVED = ("PATH", "HOME", "PWD", "OLDPWD", "TMPDIR")
 class Checkout:
     """The user's checkout and environments, as they were at the start. Raises `InvalidInput`."""
 
-    def __init__(self, repository: Repository, sandbox: Sandbox, commands: Sequence[str]) -> None:
-        self.root, self._sandbox = real(repository.root), sandbox
+    def __init__(
+        self, repository: Repository, sandbox: Sandbox, commands: Sequence[str], is_users: bool = True
+    ) -> None:
+        """Unless the commands are the user's, nothing that they name is ever run."""
+        self.root, self._sandbox, self._is_users = real(repository.root), sandbox, is_users
         self.subfolder = repository.subfolder.rstrip("/")
         self.manifests = Manifests(self.root, None)
         self.manifests.find([*PYTHON, "package.json"])  # now, before anything lands there
@@ -56,17 +60,17 @@ class Checkout:
                 self.on_path[entry] = next((e for e in self.on_path.values() if e == found), found)
         folders = {"", self.subfolder, *self.manifests.folders(PYTHON)}
         places = [self.root / folder / name for folder in folders for name in (".venv", "venv", "env")]
-        places += [each.venv for each in self.on_path.values() if each.venv]
+        places += (active := [each.venv for each in self.on_path.values() if each.venv])
         places += [Path(os.path.normpath(each)) for each in self._named_prefixes()]
         for place in places:
-            if not (found := Environment.at(place)):
+            if not (found := Environment.at(place, self._is_users)):
                 continue
             if place.is_relative_to(self.root):
                 self.venvs[place.relative_to(self.root).as_posix()] = found
-            elif found not in self.on_path.values() or any(names(each, place) for each in self.words):
+            elif found.venv not in active or any(names(each, place) for each in self.words):
                 self.refuse_copy(found, can_move=self._sandbox.can_mount)
         for each in self.on_path.values():
-            if each not in self.venvs.values():
+            if each.venv not in [found.venv for found in self.venvs.values()]:
                 self.refuse_copy(each, can_move=sys.platform != "win32")
 
     def _named_prefixes(self) -> Iterator[Path]:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +14,15 @@ from inbox._clones.dependencies.managers import Kind, Order, cargo_settings, var
 from inbox._clones.dependencies.paths import write
 from inbox._exec.process import Finished, Launch
 from inbox._exec.sandbox import Place, Reach, Role, Sandbox
+from inbox._git.linked import delete_folder, lock_on
 
 # Runs a program under the caller's lease, limits and log. The text says what it is, such as `npm ci`.
 Execute = Callable[[Launch, str], Finished]
 
 KEEP_SECONDS = 7 * 24 * 3600
+# Only folders with such a name are dropped, since the user may keep others here.
+_NAME_LENGTH = 20
+_CACHES = ("UV_CACHE_DIR", "PIP_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER")
 _WAIT = "import fcntl, sys; fcntl.flock(open(sys.argv[1]), fcntl.LOCK_EX)"
 
 
@@ -43,7 +45,7 @@ class Installs:
     def get(self, order: Order, reach: Callable[[Place], Reach], execute: Execute) -> Path:
         """`reach` readies the place of a new install, and says what more it needs."""
         about = f"{order!r} {self._sandbox.name}".encode(errors="backslashreplace")
-        state = self._folder / hashlib.sha256(about).hexdigest()[:20]
+        state = self._folder / hashlib.sha256(about).hexdigest()[:_NAME_LENGTH]
         self._folder.mkdir(parents=True, exist_ok=True)
         while True:
             with _locked(state) as is_held:
@@ -61,7 +63,7 @@ class Installs:
         place, store = Place(state / "tree", state / "admin"), state / "store"
         if state.exists():
             self._sandbox.end_orphans(place)
-            shutil.rmtree(state)
+            delete_folder(state)
         for folder in (place.root, place.admin, store, state / "home"):
             folder.mkdir(parents=True)
         for path, text in {**dict.fromkeys(order.blanks, ""), **order.files}.items():
@@ -69,42 +71,22 @@ class Installs:
         if order.kind is Kind.CARGO:
             write(store / "config.toml", cargo_settings())
         # A package's scripts could spoil a shared cache for other states, so each install has its own.
-        caches = (
-            "UV_CACHE_DIR",
-            "PIP_CACHE_DIR",
-            "POETRY_CACHE_DIR",
-            "npm_config_cache",
-            "YARN_CACHE_FOLDER",
-        )
-        env = {each: str(state / "home" / each.lower()) for each in caches} | variables(order.kind, store)
+        env = {each: str(state / "home" / each.lower()) for each in _CACHES} | variables(order.kind, store)
         more = reach(place) | Reach(write=(store, state / "home"), env=env)
         finished = execute(self._sandbox.launch(order.command, Role.PREPARE, place, more), order.command)
-        shutil.rmtree(state / "home", ignore_errors=True)
+        delete_folder(state / "home")
         must(replace(finished, output=f"$ {order.command}\n{finished.output}"))
 
     def _drop_old(self) -> None:
-        for state in filter(Path.is_dir, self._folder.iterdir()):
+        for state in self._folder.glob("[0-9a-f]" * _NAME_LENGTH):
             with _locked(state) as is_held, suppress(OSError):
                 used = state / "used"
-                if (
-                    is_held
-                    and (used if used.exists() else state).stat().st_mtime < time.time() - KEEP_SECONDS
-                ):
+                used_at = (used if used.exists() else state).stat().st_mtime
+                if is_held and used_at < time.time() - KEEP_SECONDS:
                     used.unlink(missing_ok=True)
-                    shutil.rmtree(state)
+                    delete_folder(state)
 
 
-@contextmanager
-def _locked(state: Path) -> Iterator[bool]:
-    descriptor, is_held = os.open(f"{state}.lock", os.O_CREAT | os.O_RDWR, 0o600), True
-    try:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                is_held = False
-        yield is_held
-    finally:
-        os.close(descriptor)
+def _locked(state: Path) -> AbstractContextManager[bool]:
+    (file := Path(f"{state}.lock")).touch(0o600)
+    return lock_on(file)

@@ -8,13 +8,11 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from inbox._exec.sandbox.paths import real
+
 
 class Unprovided(Exception):
     """A commit's dependencies cannot be given to it. The text says why, and what to do."""
-
-
-def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def moved(text: str, moves: Mapping[Path, Path]) -> str:
@@ -39,6 +37,8 @@ def names(text: str, folder: Path) -> bool:
 def read(path: Path, most: int = -1) -> str:
     """A file's text, whatever its bytes are. It is empty if there is no such file."""
     try:
+        if not path.is_file():  # a pipe would never open
+            return ""
         with path.open("rb") as file:
             return os.fsdecode(file.read(most))
     except OSError:

@@ -18,7 +18,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from inbox._clones.dependencies.paths import Unprovided, moved, names, read, real, write
+from inbox._clones.dependencies.paths import Unprovided, moved, names, read, write
+from inbox._exec.sandbox.paths import real
 from inbox._exec.sandbox.toolchains import is_broad, of_program
 
 # With -I and -S it runs nothing from the checkout or from the packages.
@@ -129,7 +130,7 @@ class Environment:
 def installed_in(state: Path) -> Environment:
     """An install runs other people's code, whose links must not choose what inbox reads."""
     folder = state / "tree/.venv"
-    parts = (path for each in ("*", "bin/*", "lib/*/*", "lib/*/*/*") for path in folder.glob(each))
+    parts = (path for each in ("*", "*/*", "[Ll]ib/*/*", "lib/*/*/*") for path in folder.glob(each))
     read_parts = (
         each
         for each in (folder, *parts)

@@ -28,10 +28,11 @@ from inbox._clones.dependencies.managers import (
 )
 from inbox._clones.dependencies.manifests import USUAL, Manifests, name_of, table
 from inbox._clones.dependencies.node import copy_modules
-from inbox._clones.dependencies.paths import Unprovided, clear, moved, read, real, write
+from inbox._clones.dependencies.paths import Unprovided, clear, moved, read, write
 from inbox._clones.dependencies.python import Environment, installed_in, layer
 from inbox._clones.dependencies.sources import Source
 from inbox._exec.sandbox import Mount, Place, Reach, Role
+from inbox._exec.sandbox.paths import real
 from inbox._exec.sandbox.toolchains import of_program
 
 _NO_LOCK = "Commit a lock file (`uv lock` makes one), or install the dependencies with `prepare`."
@@ -215,8 +216,9 @@ class Supply:
         return Reach(read=tuple(of_program(base.python)), env=env, path=(str(base.python.parent),))
 
     def _installed_in(self, state: Path) -> Environment:
+        installed = installed_in(state)  # first, since it refuses links that lead out
         self._reach |= Reach(read=(state / "tree/.venv", state / "store"))
-        return installed_in(state)
+        return installed
 
     def _lend_python(self, sources: Sequence[Source], has_prepare: bool) -> None:
         checkout = self._checkout

@@ -80,7 +80,7 @@ class Confining(Sandbox):
             path.append(str(self._lend_inbox(view, scratch)))
         env["PATH"] = os.pathsep.join([*path, env.get("PATH", os.defpath)])
         env["PWD"], env[MARK] = os.path.normpath(self.inside(place) / subfolder), trace.name
-        if reach.with_granted_files:
+        if reach.with_granted_files and reach.with_named_files:
             self._allow_named(command, view)
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         if role is Role.AGENT:
@@ -90,9 +90,8 @@ class Confining(Sandbox):
         return Launch(self._wrapped(words, env["PWD"], view, trace), "/", env, hide, trace)
 
     def _view(self, role: Role, place: Place, reach: Reach, scratch: Path) -> View:
-        cache = [reach.cache] if reach.cache else []
         own = [real(each) for each in (place.root, reach.home or scratch / "home", scratch / "tmp")]
-        for each in (*own, *cache):
+        for each in own:
             each.mkdir(parents=True, exist_ok=True)
         checkout = real(self.checkout)
         hidden = [real(each) for each in (*self.hidden, place.admin, *_git_folders(checkout))]
@@ -107,7 +106,7 @@ class Confining(Sandbox):
             has_network=role is not Role.CHECK or reach.network or self.grants.network,
             hidden=hidden,
             closed=[*hidden, checkout, *users, *secrets],
-            untrusted=[*own, *map(real, (*cache, *reach.write, *self.grants.write))],
+            untrusted=[*own, *map(real, (*reach.write, *self.grants.write))],
         )
         found, links, credentials = self._toolchains
         view.allowed |= {path: False for path in found if not is_within_any(path, hidden)}
@@ -116,8 +115,8 @@ class Confining(Sandbox):
         if reach.with_granted_files:
             view.allow(self.grants.read)
             view.allow(self.grants.write, is_writable=True)
-        view.allow([*reach.read, *cache], is_ours=True)
-        view.allow([*own, *reach.write, *cache * (role is Role.PREPARE)], is_writable=True, is_ours=True)
+        view.allow(reach.read, is_ours=True)
+        view.allow([*own, *reach.write], is_writable=True, is_ours=True)
         for mount in reach.mounts:
             before = dict(view.allowed)
             for source in view.allow([mount.source], mount.is_writable, is_ours=True):
@@ -171,15 +170,13 @@ class Confining(Sandbox):
             proxies = variables.matching(outside, variables.PROXIES)
             # An agent could not reach its provider without the proxy's password.
             env |= proxies if role is Role.AGENT else variables.without_credentials(proxies)
-        if reach.cache and role is not Role.AGENT:
-            env |= home.cache_variables(real(reach.cache), role is Role.PREPARE)
-        if role is Role.PREPARE:
+        if role is not Role.CHECK:
             indexes = variables.without_credentials(variables.matching(outside, variables.INDEXES))
             theirs = variables.matching(indexes, home.USERS_FOLDERS)
             env |= {name: value for name, value in indexes.items() if name not in theirs}
             files = variables.matching(indexes, variables.INSTALLERS_FILES)
             view.allow(self._apart_from_checkout(list(_paths_in(files))))
-            home.copy_settings(outside, view.home, real(reach.cache or view.home) / ".cargo")
+            home.copy_settings(outside, view.home)
         if role is Role.CHECK and not reach.home:
             view.allow(home.lend_hook_cache(outside, view.home))
         # So that `~/.pyenv`, or a granted `~/data`, is found under that name.
@@ -236,7 +233,7 @@ class Confining(Sandbox):
 
 
 def _named_files(command: list[str] | str) -> Iterator[Path]:
-    """A shell command may be a task's own, which an agent wrote, so it opens only programs and scripts."""
+    """Of a shell command's words, only programs and scripts count."""
     if isinstance(command, str):
         with suppress(ValueError):
             words = shlex.shlex(command, posix=True, punctuation_chars=True)

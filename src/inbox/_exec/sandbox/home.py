@@ -1,4 +1,4 @@
-"""Furnishes a confined program's home: the package managers' settings, their cache, and the hooks' cache."""
+"""Furnishes a confined program's home: the package managers' settings, and the hooks' cache."""
 
 from __future__ import annotations
 
@@ -41,18 +41,7 @@ _LONG_STRING = re.compile(r'("{3}|\'{3})[^\n"\']*\n.*?\1', re.DOTALL)
 _INLINE_KEY = re.compile(r"""[{,]\s*["']?([\w-]+)["']?\s*[=:]""")
 
 
-def cache_variables(cache: Path, is_writable: bool) -> dict[str, str]:
-    """Cargo and Go build from their caches, so a program that only reads the cache needs those two too."""
-    folders = {"CARGO_HOME": ".cargo", "GOMODCACHE": "go"}
-    if is_writable:
-        folders |= {"XDG_CACHE_HOME": ".cache", "npm_config_cache": "npm", "YARN_GLOBAL_FOLDER": "yarn"}
-        folders |= {"XDG_DATA_HOME": "data"}
-    else:
-        folders = {name: folder for name, folder in folders.items() if (cache / folder).is_dir()}
-    return {name: str(cache / folder) for name, folder in folders.items()}
-
-
-def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> None:
+def copy_settings(outside: Mapping[str, str], home: Path) -> None:
     # The system's file is closed if it holds a credential. pip reads this name before the user's newer one.
     with suppress(OSError):
         put_file(home, [".pip", "pip.conf"], without_secrets(os.fsdecode(Path("/etc/pip.conf").read_bytes())))
@@ -62,11 +51,7 @@ def copy_settings(outside: Mapping[str, str], home: Path, cargo_home: Path) -> N
         source = outside.get(variable) or outside.get(variable.lower()) or Path(folder, *rest)
         # A program that has put something in the way goes without.
         with suppress(OSError):
-            text = without_secrets(os.fsdecode(Path(source).read_bytes()))
-            if top == ".cargo":
-                put_file(cargo_home.parent, [cargo_home.name, *rest], text)
-            else:
-                put_file(home, [top, *rest], text)
+            put_file(home, [top, *rest], without_secrets(os.fsdecode(Path(source).read_bytes())))
 
 
 def credentials_in(folder: Path) -> Iterator[Path]:

@@ -42,11 +42,10 @@ class Reach:
     network: bool = False
     # A home that outlasts the program, in place of an empty one that is thrown away.
     home: Path | None = None
-    # A lasting cache for package managers. Only a set-up can write it.
-    cache: Path | None = None
-    # The user's grants, and the files that the command names. Off for inbox's own git, which would take
-    # a granted part of the checkout for work, and whose command holds names that an agent chose.
+    # The user's grants. Off for inbox's own git, which would take a granted part of the checkout for work.
     with_granted_files: bool = True
+    # The files that the command names. Off for a command in which an agent may have had a hand.
+    with_named_files: bool = True
 
     def __or__(self, other: Reach) -> Reach:
         return Reach(
@@ -58,8 +57,8 @@ class Reach:
             (*other.path, *self.path),
             self.network or other.network,
             other.home or self.home,
-            other.cache or self.cache,
             self.with_granted_files and other.with_granted_files,
+            self.with_named_files and other.with_named_files,
         )
 
 
