@@ -13,7 +13,7 @@ ANSWERS = Path(__file__).with_name("reference_answers.md")
 INTRODUCTION = """\
 # Command reference
 
-<!-- Generated from the command table and scripts/reference_answers.md: change those, then run `make docs`. -->
+<!-- Generated from the command table and scripts/reference_answers.md: change those, then `make docs`. -->
 
 `inbox [--db TARGET] [--agent NAME] [--json] COMMAND ...`
 

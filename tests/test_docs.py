@@ -33,6 +33,7 @@ EXAMPLES = [(page, language) for page in PAGES for language in ("bash", "python"
 )
 def test_examples_run(page, language, tmp_path):
     (home := tmp_path / "home").mkdir()
+    (home / ".gitconfig").write_text("[user]\nname = Example\nemail = example@example.invalid\n")
     (script := tmp_path / "examples").write_text("\n".join(blocks(page, language)), encoding="utf-8")
     done = subprocess.run(
         ["bash", "-eo", "pipefail", script] if language == "bash" else [sys.executable, script],
