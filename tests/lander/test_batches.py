@@ -138,6 +138,7 @@ def test_a_change_to_the_settings_needs_the_creator(any_shop):
     shop.land()
     assert shop.landed() == [other] and shop.standing(thread) == ("pending", "review", 1)
     assert "inbox.toml" in shop.notices()[0]
+    assert "inbox.toml" in shop.team.leader.status().attention[0].summary
     shop.team.leader.approve(thread)
     shop.land()
     assert shop.landed() == [other, thread]

@@ -12,8 +12,9 @@ from inbox._input import values
 from inbox._model import MAX_SUMMARY_BYTES
 from inbox._results import Finding
 
-# The first two keep a commit from landing until someone has allowed them.
-KINDS = ("protected", "tests_changed", "passed_before", "flaky", "left_out", "outside_paths")
+# These keep a commit from landing until someone has allowed them.
+HOLDING = ("protected", "tests_changed")
+KINDS = (*HOLDING, "passed_before", "flaky", "left_out", "outside_paths")
 
 
 def add(

@@ -143,6 +143,8 @@ class Prompts:
         if item.reason == "review":
             facts.append(f"round {thread.round} of {thread.max_rounds}")
         self._print(", ".join([*facts, *([f"{more} more waiting"] if more else [])]), "dim")
+        if item.summary != message.summary:
+            self._print(f"\n{line(item.summary)}", "yellow")
         self._print(f"\n{line(message.summary)}", "bold")
         if plan:
             self._print(proposal_text(plan))

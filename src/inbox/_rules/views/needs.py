@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core import pauses, presence
+from inbox._core import findings, pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import timestamp
 from inbox._results import Need, Pause
@@ -86,9 +86,23 @@ class Finder:
             (*given, self.run or "", self.view.agent, self.limit),
         )
         handed_in = self._heads([thread.handin_event_id for thread in threads])
+        # One that the lander asked for is about what the lander found.
+        found = findings.standing(self.view, [thread.thread_id for thread in threads])
+        asked = {
+            each.thread_id: {"summary": each.summary}
+            for each in reversed(found)
+            if each.kind in findings.HOLDING and not each.allowed_by
+        }
         return [
             _need(
-                "review", each, each.author, {**handed_in[each.handin_event_id], "to_agent": each.assigned_to}
+                "review",
+                each,
+                each.author,
+                {
+                    **handed_in[each.handin_event_id],
+                    "to_agent": each.assigned_to,
+                    **asked.get(each.thread_id, {}),
+                },
             )
             for each in threads
         ]
