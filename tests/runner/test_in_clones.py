@@ -38,9 +38,9 @@ def test_a_failed_thread_names_the_branch_that_has_its_work(team, crew, shop, en
 
 
 def test_a_thread_that_fails_its_last_round_names_its_branch_too(team, crew, shop):
-    thread = team.sent(land="main", max_rounds=1)
+    thread = team.sent(pool="p", land="main", max_rounds=1)
     shop.lander()
-    assert crew.work("touch bad") == {"handed_in": 1}
+    assert crew.work("touch bad", pool="p") == {"handed_in": 1}
     assert (team.thread(thread).status, last(team, thread).git.branch) == ("failed", f"inbox/{thread}")
 
 

@@ -101,12 +101,13 @@ def send_back(
         return change.post(thread, event_type, "control", thread.assigned_to, content)
     # A replay answers with the result that follows, since this event has no message.
     change.own_event_id = change.log(thread, event_type, content.summary) + 1
-    thread.assigned_to = thread.author
     last = note(f"Sent back in round {thread.round} of {thread.max_rounds}: {content.summary}")
-    last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
-    last.is_printed = content.is_printed
     if thread.pinned_commit and thread.handin_event_id:
         last.git = content_at(change, thread.handin_event_id).git  # where the work can still be found
+    # Nothing may be read from here on: a query saves the thread, which has a pool as well until it is closed.
+    thread.assigned_to = thread.author
+    last.body, last.payload, last.attachments = content.body, content.payload, content.attachments
+    last.is_printed = content.is_printed
     return transitions.close(change, thread, "failed", last, SYSTEM)
 
 
