@@ -4,7 +4,6 @@ import pytest
 
 from inbox import Inbox, InvalidInput, InvalidState, LeaseConflict
 from inbox._api.session import Session
-from inbox._core.tasks import set_task
 from inbox._model import Changes, Checkout, Git
 from inbox._results import Terms
 from inbox._rules.code.verdict import verdict_of
@@ -12,7 +11,8 @@ from support import database
 from support.upkeep import faults
 
 COMMIT = "c" * 40
-BOTH = "1. met: ran it\n2. met: read it"
+# As a script writes it that does not know how many criteria there are.
+BOTH = "".join(f"{number}. met: ran it\n" for number in range(1, 201))
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +38,13 @@ def land(team, key):
     team.a.claim(key)
     changes = Changes(since="b" * 40, files=1, added=1, removed=0, paths=["a"], uncommitted_in=None)
     thread = team.a.done(key, checkout=Checkout(git=Git(branch="w", commit=COMMIT), changes=changes)).thread
+    finish_landing(team, thread)
+
+
+def finish_landing(team, thread):
     lander = Session(team.b)
     lander.take_landings("main", [thread.thread_id], "token", 60)
+    lander.begin_landing("main", "token", [thread.thread_id], "b" * 40, COMMIT)
     lander.finish_landing("main", "token", {thread.thread_id: COMMIT})
 
 
@@ -182,13 +187,12 @@ def test_a_rejection_is_one_fix_and_one_that_changes_nothing_is_verified_too(tea
 
 
 def test_without_criteria_a_presets_tasks_are_the_criteria_unless_withdrawn(team):
-    apply(team, tasks=tasks("a", "b", "undo"))
-    for key in ("a", "b", "undo"):
+    apply(team, tasks=tasks("a", "b"))
+    for key in ("a", "b"):
         land(team, key)
-    undo, b = team.thread("undo").thread_id, team.thread("b").thread_id
-    with Inbox(database(team.db), "leader") as direct:
-        direct._context.write(lambda change: set_task(change, undo, role="revert", parent_id=b))
+    undo = team.leader.revert("b").threads[0]
+    finish_landing(team, undo)
     assert (pursue(team), pursue(team, is_preset=True)) == ("done", None)
     assert Session(team.leader).brief_outline("verify-1").surroundings.criteria == ["Do a"]
     assert "do not ask for it back: Do b" in team.leader.show("verify-1").messages[0].body
-    assert (pursue(team, pool=None), keys(team)) == ("done", ["a", "b", "undo"])
+    assert (pursue(team, pool=None), keys(team)) == ("done", sorted(["a", "b", undo.key]))
