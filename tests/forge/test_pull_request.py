@@ -94,13 +94,16 @@ def test_a_run_goes_through_red_ci_and_a_review_to_a_squash(shop, forge):
 @pytest.mark.parametrize("forge", ["gitea"], indirect=True)
 def test_a_conflict_with_the_base_ends_on_the_forge(shop, forge):
     (shop.out / "resolve").write_text("echo both > a")
-    run = shop.begin()
+    shop.move_main(**{"price": "1", "test_price.py": "1"})
+    run = shop.begin(flags=["--land", "main", "--pr", "--check", "cmp price test_price.py"])
     first = shop.head(run)
     # What the base brings is not the task's doing, so it needs nobody's approval.
-    main = shop.move_main(**{"a": "theirs\n", "inbox.toml": "# Settings\n"})
+    main = shop.move_main(
+        **{"a": "theirs\n", "inbox.toml": "# Settings\n", "price": "2", "test_price.py": "2"}
+    )
     head = shop.head(run)
     assert git(shop.root, "rev-parse", f"{head}^@").split() == [first, main]
-    assert git(shop.root, "show", f"{head}:a") == "both" and shop.files_at(head) == ["a", "inbox.toml"]
+    assert git(shop.root, "show", f"{head}:a") == "both" and "inbox.toml" in shop.files_at(head)
     forge.squash(1)
     assert run.answer().data["pull_request"]["state"] == "merged"
 
@@ -152,9 +155,8 @@ def test_a_merge_calls_off_a_fix_that_is_under_way(shop, forge):
     run = shop.begin()
     forge.job(shop.head(run), "failure", f"DO: {held_until('go')}")
     shop.started()
-    run.terminate()
-    run.answer()
     forge.squash(1)
+    assert run.answer().data["reason"] == "done"
     assert shop.begin().answer().data["pull_request"]["state"] == "merged"
     assert [each.status for each in shop.fixes()] == ["cancelled"]
     shop.write_plan(task("a"), task("b"))
@@ -166,6 +168,16 @@ def test_work_that_failed_is_shown_in_the_request_and_the_run_is_not_done(shop, 
     shop.write_plan(task("a"), task("b", "exit 1", max_attempts=1))
     assert shop.begin().answer().error(11, "work_failed")["details"]["reason"] == "stuck"
     assert "`Do b` (failed)" in forge.requests()[0]["body"]
+
+
+@on_github
+def test_a_new_inbox_finds_the_request_and_does_no_task_again(shop, forge):
+    head = shop.head(run := shop.begin())
+    killed(run)
+    shop.cli.db = str(shop.out / "another.db")
+    assert shop.head(shop.begin()) == head
+    [request] = forge.requests()
+    assert "`Do a`" in request["body"]
 
 
 @on_github

@@ -185,7 +185,8 @@ class PullRequest:
         before, known, self._request = self._request, self._known(), request
         if not before or (before.number, before.state) != (request.number, request.state):
             self._tell(News(f"the pull request is {request.state}: {request.url}"))
-        if (known.number, known.state) != (request.number, request.state):
+        # A run has no record until its plan is applied, as when it carries on with a new inbox.
+        if known.land and (known.number, known.state) != (request.number, request.state):
             facts = request.number, request.url, request.state.value
             self._call(partial(self._session.record_request, self._run, *facts))
         return request
