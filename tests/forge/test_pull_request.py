@@ -181,6 +181,15 @@ def test_a_new_inbox_finds_the_request_and_does_no_task_again(shop, forge):
 
 
 @on_github
+def test_a_fix_that_failed_is_forgiven_once_the_request_is_merged(shop, forge):
+    run = shop.begin()
+    forge.job(shop.head(run), "failure", "DO: inbox fail --summary Hopeless")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "stuck"
+    forge.squash(1)
+    assert shop.begin().answer().data["reason"] == "done"
+
+
+@on_github
 def test_the_rounds_bound_the_fixes(shop, forge):
     run = shop.begin("--max-rounds", "1")
     forge.job(shop.head(run), "failure", "DO: touch tried")

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
 # The roles of the threads that serve a run's goal. They never land, and do not count among its tasks.
 OF_THE_GOAL = ("plan", "verify")
 _NO_TASKS = (*OF_THE_GOAL, "revert")
-# Whether the thread `t` counts as one of its run's tasks.
-IS_TASK = f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND g.role IN {_NO_TASKS})"
+# How the key of a task that mends a pull request begins.
+FIX_PREFIX = "pr."
+# Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
+IS_TASK = (
+    f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND (g.role IN {_NO_TASKS} "
+    f"OR (t.stage = 'cancelled' AND substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}')))"
+)
 
 # A thread that has no row in `tasks` has these.
 _PLAIN: Row = {

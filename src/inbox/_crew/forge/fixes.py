@@ -11,7 +11,6 @@ from inbox._api.session import Session
 from inbox._crew.events import Label, News, Tone
 from inbox._crew.service import Service
 from inbox._errors import InvalidState
-from inbox._model import CLOSED
 
 _TROUBLES = {
     "conflict": "the pull request conflicts with its base",
@@ -52,7 +51,11 @@ class Fixes:
         return None
 
     def cancel(self) -> None:
-        for key in (key for key, status in self._known.fixes.items() if status not in CLOSED):
-            cancel = partial(self._session.cancel, f"{self._run}/{key}", reason="The request was merged")
+        """After the merge, neither an open fix nor one that failed may keep the run from being done."""
+        call, session = self._service.until_stopped, self._session
+        for key, status in self._known.fixes.items():
             with suppress(InvalidState):  # it has ended meanwhile, or is landing
-                self._service.until_stopped(cancel)
+                if status == "failed":
+                    call(partial(session.reopen, f"{self._run}/{key}"))
+                if status not in ("done", "cancelled"):
+                    call(partial(session.cancel, f"{self._run}/{key}", reason="The request was merged"))

@@ -72,14 +72,6 @@ class PullRequest:
         has_work = any(each.status != "done" for each in preview.threads)
         return not (has_work or self._has_news(self._remote.tip(self._branch)))
 
-    def excused(self, progress: Progress, reason: str) -> str:
-        """A fix that was called off leaves the run's work done. After the merge, so does one that failed."""
-        known = self._known()
-        spared = ("cancelled", "failed") if known.state == State.MERGED else ("cancelled",)
-        undone = sum(progress.counts.values()) - progress.counts["done"]
-        is_done = reason == "stuck" and 0 < undone == sum(each in spared for each in known.fixes.values())
-        return "done" if is_done else reason
-
     def meanwhile(self) -> str | None:
         """While tasks are live, it only looks whether somebody has merged or closed the request."""
         self._wait, self._due_at = None, 0

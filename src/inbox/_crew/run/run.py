@@ -283,7 +283,6 @@ class Run(Service):
             gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
             step: Step = ending(progress, was_working or self._is_working(), spent, gone)
             if isinstance(step, str) and not progress.live:
-                step = self._request.excused(progress, step) if self._request else step
                 step = next_step([self._verification, *filter(None, [self._request])], progress, step)
             elif self._request and not step:
                 step = self._request.meanwhile()

@@ -8,6 +8,7 @@ from inbox._core import transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import status_of
+from inbox._core.tasks import FIX_PREFIX as FIX_PREFIX
 from inbox._core.tasks import run_of, set_task
 from inbox._core.view import View
 from inbox._errors import NoInbox, NotFound, quoted
@@ -16,7 +17,6 @@ from inbox._input.task import Task
 from inbox._model import DEFAULT_MAX_ROUNDS, Record
 from inbox._rules.mail.send import open_thread
 
-FIX_PREFIX = "pr."
 _STATES = ("open", "merged", "closed")
 
 
