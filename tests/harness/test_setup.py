@@ -360,7 +360,7 @@ def test_setup_points_at_a_server_and_back_and_writes_no_token(here, repo):
     assert any("INBOX_TOKEN" in step for step in answer.data["next_steps"])
     for name in (".mcp.json", ".codex/config.toml", ".gemini/settings.json", "opencode.json"):
         text = (repo / name).read_text()
-        assert f'"{url}/mcp"' in text and "INBOX_TOKEN" in text and '"mcp"]' not in text
+        assert '"--db"' in text and f'"{url}"' in text
     assert "s3cret" not in answer.stdout + str(tree(repo))
     assert commands(repo / ".codex/hooks.json")["Stop"] == [f"inbox hook --db {url}"]
     assert all(state.ok for state in inspect_setup(str(repo)))
@@ -368,6 +368,6 @@ def test_setup_points_at_a_server_and_back_and_writes_no_token(here, repo):
     assert tree(repo)[".mcp.json"] == local[".mcp.json"]
     assert "url" not in codex_config(repo)["mcp_servers"]["inbox"]
     here("setup", env=env | {"INBOX_DB": url})
-    assert url in (repo / ".mcp.json").read_text()
+    assert tree(repo)[".mcp.json"] == local[".mcp.json"]
     here("setup", "--remove", env=env | {"INBOX_DB": url})
     assert tree(repo) == {}

@@ -130,7 +130,7 @@ def test_its_shell_hooks_and_mcp_tools_act_under_the_runners_lease(any_rig, proj
         served = request.getfixturevalue("served")
         db, token = served.db, served.token("wren", "worker", pool=["crew"])
         remote = {"INBOX_DB": served.url, "INBOX_TOKEN": token}
-    any_rig.set_up("--mcp")
+    any_rig.set_up("--mcp", *(["--db", served.url] if is_served else []))
 
     with Inbox(db, agent="leader") as leader:
         thread = leader.send(pool="crew", summary="Greet").thread.thread_id

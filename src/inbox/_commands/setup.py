@@ -27,7 +27,7 @@ COMMANDS = [
                 default="those found in the project",
                 choices=("claude", "codex", "gemini", "opencode"),
             ),
-            Option("--mcp", "", "Add the MCP server too; if --db is a server's URL, its /mcp"),
+            Option("--mcp", "", "Add the MCP server too"),
             Option("--dry-run", "", "Show what would change, and write nothing"),
             Option("--remove", "", "Take out what setup added; the database stays"),
         ],

@@ -92,7 +92,7 @@ def add_server(document: Document, keys: Keys, server: dict[str, Any]) -> None:
         document.put(keys, server)
     elif not has_server(document, keys):
         raise Unreadable("it already has an MCP server named inbox, which setup did not write")
-    elif ("url" in server) != ("url" in document.get(keys)):
+    elif "url" in document.get(keys):  # as an earlier release wrote it
         document.delete(keys)
         document.put(keys, server)
     else:
@@ -106,7 +106,7 @@ def add_server(document: Document, keys: Keys, server: dict[str, Any]) -> None:
             elif key == "env" and isinstance(present, dict):
                 for name in value:
                     document.put((*keys, key, name), present.get(name, value[name]))
-            elif key in ("command", "args", "url") or present is None:
+            elif key in ("command", "args") or present is None:
                 document.put((*keys, key), value)
 
 

@@ -77,10 +77,6 @@ class Harness:
         program, *arguments = site.command("mcp")
         return {"command": program, "args": arguments}
 
-    def remote_server(self, url: str) -> dict[str, Any]:
-        """Returns the settings entry for `inbox serve`. The harness reads the token from INBOX_TOKEN."""
-        return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${INBOX_TOKEN}"}}
-
     def grant_place(self, root: Path) -> Place | None:
         return None
 
@@ -144,9 +140,6 @@ class Codex(Harness):
     def server(self, site: Site) -> dict[str, Any]:
         return {**super().server(site), "env_vars": _variables(site), **self._server_settings}
 
-    def remote_server(self, url: str) -> dict[str, Any]:
-        return {"url": url, "bearer_token_env_var": "INBOX_TOKEN", **self._server_settings}
-
     def grant_place(self, root: Path) -> Place:
         return Place(root / ".codex/config.toml", ("sandbox_workspace_write", "writable_roots"), TomlDocument)
 
@@ -192,16 +185,6 @@ class OpenCode(Harness):
 
     def server(self, site: Site) -> dict[str, Any]:
         return {"type": "local", "command": site.command("mcp"), "timeout": _CALL_SECONDS * 1000}
-
-    def remote_server(self, url: str) -> dict[str, Any]:
-        headers = {"Authorization": "Bearer {env:INBOX_TOKEN}"}
-        return {
-            "type": "remote",
-            "url": url,
-            "headers": headers,
-            "oauth": False,
-            "timeout": _CALL_SECONDS * 1000,
-        }
 
 
 HARNESSES = {harness.name: harness for harness in (Claude(), Codex(), Gemini(), OpenCode())}

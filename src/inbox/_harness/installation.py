@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from inbox._api.checkouts import Checkouts, default_database
-from inbox._api.door import is_server
 from inbox._errors import InboxError
 from inbox._harness import entries
 from inbox._harness.drafts import Drafts
@@ -77,9 +76,8 @@ class Installation:
         if mcp or self.has_server():
             place = harness.server_place(self._root)
             with self._drafts.edit(place.path, place.parse) as document:
-                url = site.db.rstrip("/") + "/mcp" if is_server(site.db) else None
-                server = harness.remote_server(url) if url else harness.server(site)
-                entries.add_server(document, place.keys, server)
+                # Local for a server's inbox too: under a runner an agent has no token to send there.
+                entries.add_server(document, place.keys, harness.server(site))
         if grant := harness.grant_place(self._root):
             with self._drafts.edit(grant.path, grant.parse) as document:
                 if site.grant and harness.grant_is_read_only:
