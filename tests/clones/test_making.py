@@ -10,6 +10,7 @@ import pytest
 from inbox._clones import making
 from inbox._clones.clone import CloneFailed
 from inbox._clones.dependencies import Dependencies
+from inbox._clones.objects import Objects
 from inbox._exec.process import run
 from inbox._git.repository import Repository
 from support import git, new_repository
@@ -225,3 +226,10 @@ def test_a_clone_needs_no_links_where_users_cannot_make_them(desk, monkeypatch):
     monkeypatch.setattr(making, "_HAS_LINKS", False)
     assert desk.changed(desk.attempt("git log; echo open > sign")) == ["M", "sign"]
     assert not [each for each in desk.clones.home.rglob("*") if each.is_symlink()]
+
+
+def test_a_submodule_that_git_is_told_to_ignore_is_still_a_change(desk, library):
+    git(desk.root, "config", "submodule.lib.ignore", "all")
+    new = commit(library, {"code": "v2\n"})
+    work = desk.attempt(f"git -C lib fetch -q {library}; git -C lib checkout -q {new}")
+    assert list(Objects(Repository(desk.root)).changes(work.base, work.commit)) == ["lib"]

@@ -122,6 +122,11 @@ def test_a_passing_hook_formats_only_the_change(project):
     assert project.show(passed.commit, "till") == "neat"
 
 
-def test_a_pointer_to_a_large_file_that_only_the_hooks_clone_has_goes_back(project):
-    project.hook("pre-commit", "echo version https://git-lfs.github.com/spec/v1 > logo.png")
-    assert "logo.png, which is in Git LFS" in project.examine({"logo.png": "large"}).body
+@pytest.mark.parametrize("sandboxed", [False, True])
+def test_a_formatters_edit_to_a_large_file_is_kept(project, sandboxed):
+    git(project.root, "lfs", "install", "--local")
+    project.start({".gitattributes": "*.png filter=lfs -text\n"})
+    project.hook("pre-commit", "echo smaller > logo.png")
+    passed = project.examine({"logo.png": "large"}, sandboxed=sandboxed)
+    assert project.show(passed.commit, "logo.png").startswith("version ")
+    assert git(project.root, "cat-file", "--filters", f"{passed.commit}:logo.png") == "smaller"

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
@@ -20,8 +21,9 @@ from inbox._clones import upgrade
 from inbox._clones.branch import Branch
 from inbox._clones.clone import Clone, CloneFailed, WorkClone, as_clone_failure
 from inbox._clones.furnishing import Furnisher, files_to_copy
-from inbox._clones.making import digest
+from inbox._clones.making import Source, digest
 from inbox._clones.objects import Objects
+from inbox._clones.receiving import receive
 from inbox._clones.starting import Origins, Start
 from inbox._clones.work import ThreadClone
 from inbox._errors import quoted
@@ -123,6 +125,12 @@ class Clones:
                 furnisher.source.clone(stored.root, found, branch if base == found else None, refs)
                 furnisher.furnish(clone)
             yield clone
+
+    def receive(self, clone: Clone, pack: BinaryIO) -> None:
+        """Take what was packed in a scratch clone, with its new large files, into the user's repository."""
+        source = Source(self._repository.root, self._repository.common, self.home, clone.place.admin)
+        with as_clone_failure(clone.place.root):
+            receive(source, pack, clone.place.root, ".git")
 
     def copied(self) -> list[Path]:
         """The user's files that are copied into each clone."""

@@ -10,13 +10,11 @@ from pathlib import Path
 from inbox._clones import files, submodules
 from inbox._clones.inside import Inside
 from inbox._clones.making import Source
-from inbox._clones.objects import Entry, Objects
+from inbox._clones.objects import SUBMODULE, Entry, Objects, is_id
 from inbox._clones.snapshot import Snapshot
 from inbox._git import merge
 from inbox._git.command import fields, git, printable, start_git
 from inbox._git.stored import Holds, State
-
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Homecoming:
@@ -61,7 +59,9 @@ class Homecoming:
         if not any(key.startswith("filter.") and not key.startswith("filter.lfs.") for key in settings):
             return {}
         changes = self._objects.changes(self._state.given_commit, tree)
-        asked = "".join(f"{path}\0" for path, (_, new) in changes.items() if new and new[0].startswith("100"))
+        asked = "".join(
+            f"{path}\0" for path, (_, new) in changes.items() if new and new.mode.startswith("100")
+        )
         named: dict[str, str] = {}
         # The work may have added a filter's attribute, or have removed it.
         for each in (tree, base):
@@ -76,8 +76,8 @@ class Homecoming:
             if name == "lfs" or not new or not (clean or both):
                 continue
             # One that only cleans, as for notebooks' outputs, gives the same whenever it runs.
-            if not both and smudge in (None, "cat") and (blob := self._cleaned(path, name, new[1])):
-                found[path] = new[0], blob
+            if not both and smudge in (None, "cat") and (blob := self._cleaned(path, name, new.id)):
+                found[path] = Entry(new.mode, blob)
                 continue
             found[path] = old
             self._state.held.append(path)
@@ -117,7 +117,7 @@ class Homecoming:
                     f"{path} is a git repository of its own, so its files cannot be handed in. "
                     f"Remove {path}/.git to make them ordinary files, or delete the folder.",
                 )
-            elif is_edited or not _COMMIT.fullmatch(head):
+            elif is_edited or not is_id(head):
                 self._spare(
                     path,
                     f"There are edits inside the submodule {path}, which is another repository. "
@@ -132,7 +132,7 @@ class Homecoming:
             else:
                 state.module_heads[path] = head
                 state.held += [path] if holds_more else []
-                links.update({path: (submodules.GITLINK, head)} if is_moved else {})
+                links.update({path: Entry(SUBMODULE, head)} if is_moved else {})
         return links
 
     def _on_base(self, tree: str, base: str) -> str:
@@ -145,12 +145,12 @@ class Homecoming:
                 "earlier/COMMIT: bring back what belongs to the work."
             )
         fork, head = inside.answer("fork"), inside.answer("head")
-        if not fork and _COMMIT.fullmatch(head) and head != self._state.given_commit:
+        if not fork and is_id(head) and head != self._state.given_commit:
             # The history was rewritten from its root, so any commit since may have been left behind.
             fork = git(objects.root, "rev-list", "--first-parent", "--max-parents=0", base, "--")
         # An amended commit has left the files where they were.
         has_only_committed = all(each.startswith("commit") for each in inside.answer("moves").split("\n"))
-        if fork == base or not _COMMIT.fullmatch(fork) or has_only_committed:
+        if fork == base or not is_id(fork) or has_only_committed:
             return tree
         moved = objects.moved(fork, objects.commit(tree, [fork]), base, "The base")
         if moved.tree != tree:

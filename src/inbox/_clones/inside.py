@@ -6,28 +6,23 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
-import re
 import shlex
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.clone import Clone
-from inbox._clones.making import NO_SETTINGS, Source
+from inbox._clones.making import NO_SETTINGS
 from inbox._exec.process import Process
 from inbox._exec.sandbox import Reach, Role
-from inbox._git.command import GitFailed, fields, start_git
+from inbox._git.command import GitFailed, fields
 
 _SECONDS = 1800
-_UNPACK = ("unpack-objects", "-q", "--strict")
 _READY = b"inbox-is-ready"
 _START = r"""
 set -e
@@ -93,34 +88,6 @@ class Inside:
 
     def listed(self, name: str) -> list[str]:
         return fields(self.answer(name))
-
-    def receive(self, source: Source) -> None:
-        """Take the pack, and any new large files, into the user's repository. Both are checked on arrival."""
-        with files.opened(self._admin, "git/out/pack") as pack, start_git(source.folder, *_UNPACK) as process:
-            assert process.stdin
-            with suppress(BrokenPipeError):
-                shutil.copyfileobj(pack, process.stdin)
-            said = process.communicate()[1].decode(errors="replace").strip()
-        if process.returncode:
-            raise GitFailed(f"git refuses its files: {said[-2000:]}")
-        for each in (self._admin / "git/lfs/objects").glob("*/*/*") if source.has_lfs else ():
-            if re.fullmatch("[0-9a-f]{64}", each.name):
-                self._receive_large(each, source.lfs / "objects" / each.name[:2] / each.name[2:4] / each.name)
-
-    def _receive_large(self, file: Path, target: Path) -> None:
-        if target.exists():
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            path = file.relative_to(self._admin).as_posix()
-            with files.opened(self._admin, path) as given, open(draft, "w+b") as copy:
-                shutil.copyfileobj(given, copy)
-                copy.seek(0)
-                is_whole = hashlib.file_digest(copy, "sha256").hexdigest() == target.name
-            if not is_whole:
-                raise GitFailed(f"the large file {target.name} is damaged")
-            draft.replace(target)
 
     def copy_index(self, own: Path) -> None:
         with files.opened(self._admin, "git/index") as index:

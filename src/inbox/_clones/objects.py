@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from inbox._git import merge
 from inbox._git.command import fields, git, printable, try_git
 from inbox._git.repository import NO_HOOKS, Merged, Repository
 
 CONFLICT_SUFFIX = ".inbox-conflict"
-# A mode and an object's id.
-Entry = tuple[str, str]
+SUBMODULE = "160000"
+# What the user has set up for their own index.
+_OFF = ("core.fsmonitor", "core.splitIndex", "core.sparseCheckout", "core.ignoreCase")
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+def is_id(text: str) -> bool:
+    """What git says in a clone may be anything, and a name such as `stash` would mean the user's."""
+    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text))
 
 
 class Objects:
-    def __init__(self, repository: Repository, changelogs: Sequence[str]) -> None:
+    def __init__(self, repository: Repository, changelogs: Sequence[str] = ()) -> None:
         self.repository, self.root, self._changelogs = repository, repository.root, changelogs
 
     def commit(self, tree: str, parents: Sequence[str], message: str = "A step of a merge") -> str:
@@ -34,11 +47,12 @@ class Objects:
 
     def changes(self, before: str, after: str) -> dict[str, tuple[Entry | None, Entry | None]]:
         """What each path that differs was, and what it is."""
-        listed = iter(fields(git(self.root, "diff-tree", "-r", "-z", "--no-renames", before, after)))
+        words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
+        listed = iter(fields(git(self.root, *words, before, after)))
         found = {}
         for about, path in zip(listed, listed, strict=True):
             old_mode, mode, old, new, _ = about[1:].split()
-            found[path] = ((old_mode, old) if int(old_mode) else None, (mode, new) if int(mode) else None)
+            found[path] = _entry(old_mode, old), _entry(mode, new)
         return found
 
     @contextmanager
@@ -51,8 +65,7 @@ class Objects:
 
     def plain(self, *words: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run git without what the user has set up for their own index and refs."""
-        off = ("core.fsmonitor=false", "core.splitIndex=false", "core.sparseCheckout=false")
-        settings = (word for each in off for word in ("-c", each))
+        settings = (word for each in _OFF for word in ("-c", f"{each}=false"))
         return git(self.root, *NO_HOOKS, *settings, *words, stdin=stdin, env=env)
 
     def edited(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
@@ -92,7 +105,7 @@ class Objects:
                 "Make it keep what both sides meant, or remove it if it should go. Then delete this note.\n",
             ]
         )
-        return "100644", git(self.root, "hash-object", "-w", "--stdin", stdin=text)
+        return Entry("100644", git(self.root, "hash-object", "-w", "--stdin", stdin=text))
 
     def marked(self, tree: str, paths: Sequence[str]) -> set[str]:
         """Those of the files that have a conflict's markers."""
@@ -102,10 +115,14 @@ class Objects:
         return {each.removeprefix(f"{tree}:") for each in listed}
 
 
+def _entry(mode: str, object_id: str) -> Entry | None:
+    return Entry(mode, object_id) if int(mode) else None
+
+
 def _did(change: tuple[Entry | None, Entry | None] | None) -> str:
     if change is None:
         return "has nothing new at this path, but may have moved it or its folder."
     if change[1] is None:
         return "deleted or moved it."
     mode, name = change[1]
-    return f"set the submodule to {name}." if mode == "160000" else f"has this version: git show {name}"
+    return f"set the submodule to {name}." if mode == SUBMODULE else f"has this version: git show {name}"

@@ -12,6 +12,8 @@ from pathlib import Path
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
 from inbox._clones.leftovers import by_path, is_replaceable
+from inbox._clones.objects import is_id
+from inbox._clones.receiving import PACK
 from inbox._git.stored import State
 
 _STATUS = "status --porcelain -z --no-renames --untracked-files=all --ignored=matching"
@@ -46,7 +48,7 @@ def history(given: str, base: str, branches: Iterable[str], known: Iterable[str]
 
 
 class Snapshot:
-    """`tree` is in the user's repository once `Inside.receive` has brought it."""
+    """`tree` is in the user's repository once `receive` has brought it."""
 
     def __init__(self, inside: Inside, root: Path, state: State, asks: str = "") -> None:
         self._inside, self._root, self._state, self._wants_work = inside, root, state, bool(asks)
@@ -58,7 +60,7 @@ class Snapshot:
         self.vendored: set[str] = set()
         inside.run(_FILES + asks, self._sorted)
         self.tree = inside.answer("tree")
-        if not self.tree.isalnum():
+        if not is_id(self.tree):
             raise OSError("git wrote no tree of its files")
 
     @property
@@ -105,7 +107,7 @@ class Snapshot:
             {_update(dropped, "--force-remove")}
             ours write-tree >"$out/tree"
             printf '%s\\n' "$(cat "$out/tree")" {trees} |
-              ours -c pack.window=0 pack-objects -q --revs --local --stdout >"$out/pack"
+              ours {PACK} >"$out/pack"
         """
 
     def _work_among(self, new: list[str], committed: set[str], tracked: set[str]) -> set[str]:

@@ -11,11 +11,11 @@ from pathlib import Path
 from inbox._clones.clone import Clone
 from inbox._clones.files import is_within, mode_of
 from inbox._clones.making import FETCH_SECONDS, Source, add_settings, digest
+from inbox._clones.objects import SUBMODULE
 from inbox._git.command import GitFailed, commit_of, fields, git, printable, try_git
 from inbox._git.files import common_dir, git_dir, is_checkout, is_git_dir
 from inbox._git.linked import delete_folder
 
-GITLINK = "160000"
 # As `git submodule` does, since the address comes from a file in the repository.
 _NOT_TYPED = {"GIT_PROTOCOL_FROM_USER": "0"}
 
@@ -23,7 +23,7 @@ _NOT_TYPED = {"GIT_PROTOCOL_FROM_USER": "0"}
 def links_in(source: Source, commit: str) -> dict[str, str]:
     """The commit that a tree names for each submodule."""
     listed = fields(git(source.folder, "ls-tree", "-r", "-d", "-z", "--full-tree", commit))
-    entries = (each.partition("\t") for each in listed if each.startswith(GITLINK))
+    entries = (each.partition("\t") for each in listed if each.startswith(SUBMODULE))
     return {path: about.split()[2] for about, _, path in entries}
 
 

@@ -7,7 +7,7 @@ import os
 from inbox._clones import files
 from inbox._clones.branch import Branch
 from inbox._clones.clone import CloneFailed
-from inbox._clones.objects import CONFLICT_SUFFIX, Objects
+from inbox._clones.objects import CONFLICT_SUFFIX, SUBMODULE, Objects
 from inbox._git.changes import COPIED_LIST
 from inbox._git.command import commit_of, commits_of, fields, git, is_ancestor, printable, try_git
 from inbox._git.linked import Linked, linked_worktrees, lock_on, read_line
@@ -96,7 +96,7 @@ def _commit(objects: Objects, worktree: Linked, head: str, merging: str | None, 
 def _merged(objects: Objects, head: str, merging: str) -> str:
     """With the other side's submodules, which no file in the worktree stands for."""
     changes = objects.changes(objects.fork(head, merging) or head, merging)
-    links = {path: new for path, (_, new) in changes.items() if new and new[0] == "160000"}
+    links = {path: new for path, (_, new) in changes.items() if new and new.mode == SUBMODULE}
     return objects.edited(objects.tree(head), links)
 
 

@@ -17,7 +17,8 @@ from inbox._clones.furnishing import Furnisher
 from inbox._clones.homecoming import Homecoming
 from inbox._clones.inside import Inside, words
 from inbox._clones.leftovers import is_replaceable
-from inbox._clones.objects import CONFLICT_SUFFIX, Objects
+from inbox._clones.objects import CONFLICT_SUFFIX, Objects, is_id
+from inbox._clones.receiving import receive
 from inbox._clones.snapshot import Snapshot, history
 from inbox._clones.starting import Origins
 from inbox._exec.process import Launch
@@ -170,7 +171,8 @@ class ThreadClone(WorkClone):
             asks = history(self.commit, self.base, names, state.known)
             snapshot = Snapshot(self._inside, self._root, state, asks)
             began = time.time_ns()
-            self._inside.receive(self._source)
+            with files.opened(self.place.admin, "git/out/pack") as pack:
+                receive(self._source, pack, self.place.admin, "git")
             coming = Homecoming(objects, self._source, self._inside, self._root, state)
             tree = coming.tree_of(snapshot, self.base)
             branch.read()
@@ -179,7 +181,7 @@ class ThreadClone(WorkClone):
                 branch.files = objects.commit(tree, [since], message)
                 branch.add(since, branch.files, message)
             branch.save()
-            if (head := self._inside.answer("head")).isalnum():
+            if is_id(head := self._inside.answer("head")):
                 state.known = sorted({*state.known, head})
             state.conflicts, state.home_at = sorted({*state.conflicts, *branch.conflicts}), began
             self._save()

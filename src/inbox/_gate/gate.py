@@ -117,7 +117,11 @@ class Gate:
                 draft = Draft(found.tree, compose(*map(copied.withheld, (offer.subject, offer.account))))
             finished, left_out = None, found.left_out
             if with_hooks and hooks.names and found.changes:
-                finished, draft = _hooked(objects, hooks, base, found, draft, set_up, execute)
+                with set_up(staged := objects.stand_in(found.tree, base)) as clone:
+                    trial = Trial(objects, hooks, self._clones, clone, execute)
+                    guarded = [x for x in found.changes if found.protected.get(x.path) == protected.HOOKS]
+                    trial.stage(base, staged, guarded)
+                    finished, draft = _hooked(trial, draft)
                 finished = replace(finished, output=copied.withheld(finished.output))
                 if not finished.ok:
                     return _refused_by_hooks(finished)
@@ -142,7 +146,7 @@ class Gate:
             if not (hooks := Hooks(self._repository, objects, base)).names:
                 return
             with set_up(base) as clone:
-                trial = Trial(objects, hooks, clone, execute)
+                trial = Trial(objects, hooks, self._clones, clone, execute)
                 trial.stage(base, base)
                 if not (finished := trial.judge_files()[0]).ok and not finished.timed_out:
                     # It may only have minded that nothing was staged.
@@ -222,22 +226,12 @@ class Gate:
         return author.rsplit(" ", 2)[0], committer.rsplit(" ", 2)[0]
 
 
-def _hooked(
-    objects: Objects, hooks: Hooks, base: str, found: _Screened, draft: Draft, set_up: SetUp, execute: Execute
-) -> tuple[Finished, Draft]:
+def _hooked(trial: Trial, draft: Draft) -> tuple[Finished, Draft]:
     """Returns how the hooks ended, and the draft with their edits."""
-    commit = objects.stand_in(found.tree, base)
-    with set_up(commit) as clone:
-        trial = Trial(objects, hooks, clone, execute)
-        trial.stage(
-            base,
-            commit,
-            [each for each in found.changes if found.protected.get(each.path) == protected.HOOKS],
-        )
-        on_files, tree = trial.judge_files()
-        if not on_files.ok:
-            return on_files, draft
-        on_message, message = trial.judge_message(draft.message, draft.is_final)
+    on_files, tree = trial.judge_files()
+    if not on_files.ok:
+        return on_files, draft
+    on_message, message = trial.judge_message(draft.message, draft.is_final)
     finished = replace(on_files, output=on_files.output + on_message.output) if on_message.ok else on_message
     return finished, Draft(tree, draft.message if draft.is_final else message, is_final=True)
 

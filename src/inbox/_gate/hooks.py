@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inbox._clones.files import mode_of
 from inbox._exec.sandbox import Reach, toolchains
+from inbox._exec.sandbox.home import hook_cache
 from inbox._gate.manifests import parts
 from inbox._gate.objects import Objects
 from inbox._gate.protected import HOOKS, why_named
@@ -88,8 +89,7 @@ class Hooks:
         pythons = {Path(each[1]) for each in found if each}
         if not pythons and not self._text("", ".pre-commit-config.yaml"):
             return Reach()
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        store = Path(os.path.realpath(os.environ.get("PRE_COMMIT_HOME") or caches / "pre-commit"))
+        store = Path(os.path.realpath(hook_cache(os.environ)))
         # A clone with a pre-commit of its own keeps the environment that has the change's dependencies.
         pythons -= {
             each

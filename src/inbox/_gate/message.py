@@ -8,6 +8,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from inbox._exec.output import storable
 from inbox._gate.objects import Objects
 from inbox._git.repository import commit_message
 from inbox._text.safe import block, line
@@ -27,27 +28,23 @@ _NOT_PROSE = re.compile(r"^(?=#|---|diff -|Index: )", re.MULTILINE)
 
 
 def compose(subject: str, account: str) -> str:
-    lines = block(_storable(account.strip()[:_BODY_CHARACTERS]), indent="").split("\n")
+    lines = block(storable(account.strip()[:_BODY_CHARACTERS]), indent="").split("\n")
     body = "\n".join(textwrap.fill(each, _WIDTH - 1, break_on_hyphens=False) for each in lines)
     body = _ATTESTATION.sub(lambda found: found[0].replace("-", " "), _SKIP_CI.sub(r"(\1)", body))
     cut = "\n..." if len(account.strip()) > _BODY_CHARACTERS else ""
-    title = line(" ".join(_storable(subject).split()), _SUBJECT_BYTES) or "Untitled"
+    title = line(" ".join(storable(subject).split()), _SUBJECT_BYTES) or "Untitled"
     return tidy(commit_message(title, _NOT_PROSE.sub(" ", body) + cut))
 
 
 def tidy(message: str) -> str:
     """Bounded, safe to print, and with nothing that could pass for one of the lander's trailers."""
-    text = block(_storable(message.strip()[:_MESSAGE_CHARACTERS]), indent="")
+    text = block(storable(message.strip()[:_MESSAGE_CHARACTERS]), indent="")
     title, _, body = text.partition("\n")
     # A subject such as "inbox-cli: add a flag" is not where git looks for trailers.
     title = _OUR_TRAILER.sub(lambda found: "Inbox " if found[0][0] == "I" else found[0], title)
     body = _OUR_TRAILER.sub(lambda found: f"{found[0][:-1]} ", body)
     text = "\n".join(each.rstrip() for each in f"{title}\n{body}".split("\n"))
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)

@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from subprocess import Popen
-from typing import NamedTuple
 
+from inbox._clones.objects import SUBMODULE, Entry
+from inbox._clones.objects import Objects as Trees
 from inbox._git.command import GitFailed, fields, git, start_git
-from inbox._git.repository import NO_HOOKS, Repository
+from inbox._git.repository import Repository
 
-LINK, SUBMODULE = "120000", "160000"
-_ABSENT = "000000"
+__all__ = ["LINK", "MOST_BYTES", "SUBMODULE", "Change", "Entry", "Objects", "open_objects"]
+
+LINK = "120000"
 # A larger file is taken as empty. It is a left-over, which only the creator may allow.
 MOST_BYTES = 100 << 20
-_PLAIN_INDEX = ("core.fsmonitor", "core.splitIndex", "core.sparseCheckout", "core.ignoreCase")
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
 
 
 @dataclass(frozen=True)
@@ -39,23 +34,19 @@ class Change:
 @contextmanager
 def open_objects(repository: Repository) -> Iterator[Objects]:
     with start_git(repository.root, "cat-file", "--batch-command") as reader:
-        yield Objects(repository.root, reader)
+        yield Objects(repository, reader)
 
 
 class Objects:
     """One git process answers all reads. Commits and trees are given by their ids."""
 
-    def __init__(self, root: Path, reader: Popen[bytes]) -> None:
+    def __init__(self, repository: Repository, reader: Popen[bytes]) -> None:
         assert reader.stdin and reader.stdout
-        self.root, self._questions, self._answers = root, reader.stdin, reader.stdout
+        self.root, self._questions, self._answers = repository.root, reader.stdin, reader.stdout
+        self._trees = Trees(repository)
 
     def changes(self, base: str, tree: str) -> list[Change]:
-        words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
-        found, changes = fields(git(self.root, *words, base, tree)), []
-        for line, path in zip(found[::2], found[1::2], strict=True):
-            old_mode, new_mode, old, new, _ = line[1:].split()
-            changes.append(Change(path, _entry(old_mode, old), _entry(new_mode, new)))
-        return changes
+        return [Change(path, *sides) for path, sides in self._trees.changes(base, tree).items()]
 
     def files(self, tree: str) -> Mapping[str, Entry]:
         return _files(self.root, tree)
@@ -80,16 +71,7 @@ class Objects:
 
     def edited(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         """Returns the tree with these files set or removed."""
-        if not edits:
-            return self.id_of(f"{tree}^{{tree}}")
-        gone = Entry("0", "0" * len(self.id_of(tree)))
-        lines = "".join(f"{' '.join(entry or gone)}\t{path}\0" for path, entry in edits.items())
-        plain = (*NO_HOOKS, *(word for each in _PLAIN_INDEX for word in ("-c", f"{each}=false")))
-        with tempfile.TemporaryDirectory(prefix="inbox-gate-") as folder:
-            env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
-            git(self.root, *plain, "read-tree", tree, env=env)
-            git(self.root, *plain, "update-index", "-z", "--index-info", stdin=lines, env=env)
-            return git(self.root, *plain, "write-tree", env=env)
+        return self._trees.edited(self.id_of(f"{tree}^{{tree}}"), edits)
 
     def stand_in(self, tree: str, parent: str) -> str:
         """A commit that is only there to be cloned. The same tree and parent give the same one."""
@@ -105,10 +87,6 @@ class Objects:
                 f"{revision} is not in the repository at {self.root}", "Fetch it, then try again."
             )
         return answer[0].decode(), int(answer[2])
-
-
-def _entry(mode: str, object_id: str) -> Entry | None:
-    return None if mode == _ABSENT else Entry(mode, object_id)
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import posixpath
 import shutil
@@ -10,36 +11,38 @@ from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.clone import Clone, CloneFailed, as_clone_failure
+from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
-from inbox._exec.process import Finished, run
+from inbox._clones.objects import is_id
+from inbox._clones.receiving import PACK
+from inbox._exec.output import readable, with_last_line
+from inbox._exec.process import Finished, capture
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PREPARE_MESSAGE, Hooks
 from inbox._gate.objects import Change, Objects
-from inbox._git.command import git, printable
 from inbox._git.repository import NO_HOOKS
-from inbox._text.safe import line
 
 # Some hooks refuse any commit on the main branch.
 _BRANCH = "inbox-hooks"
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
-_BUNDLE, _BUNDLED = ".git/inbox.bundle", "refs/inbox/edited"
 _MOST_MESSAGE_BYTES = 1 << 20
-_LFS_POINTER = b"version https://git-lfs."
 _GIT_SECONDS = 600
 _NOTHING_RAN = Finished(0, "Exit 0", "")
 
 
 class Trial:
-    def __init__(self, objects: Objects, hooks: Hooks, clone: Clone, execute: Execute) -> None:
+    def __init__(
+        self, objects: Objects, hooks: Hooks, clones: Clones, clone: Clone, execute: Execute
+    ) -> None:
         self._objects, self._hooks, self._clone, self._execute = objects, hooks, clone, execute
-        self._top = clone.place.root
+        self._clones, self._top = clones, clone.place.root
         self._reach = hooks.reach(self._top) | Reach(env={"GIT_INDEX_FILE": ".git/index", "GIT_EDITOR": ":"})
-        self._commit = self._tree = ""
+        self._tree = ""
         self._guarded: Sequence[Change] = ()
 
     def stage(self, base: str, commit: str, guarded: Sequence[Change] = ()) -> None:
         """Stage all of the commit on the base. The `guarded` files are staged too, but run as they were."""
-        self._commit, self._tree, self._guarded = commit, self._objects.id_of(f"{commit}^{{tree}}"), guarded
+        self._tree, self._guarded = self._objects.id_of(f"{commit}^{{tree}}"), guarded
         # This also undoes the set-up's edits, which would pass for a formatter's.
         self._git("checkout", "-q", "-f", "-B", _BRANCH, commit, "--")
         self._git("reset", "-q", "--soft", base, "--")
@@ -70,17 +73,12 @@ class Trial:
                 self._git("update-index", "--remove", "--ignore-skip-worktree-entries", "--again")
             else:
                 self._git("add", "--update")
-            if (tree := self._git("write-tree")) == before:
+            if (tree := self._written_tree()) == before:
                 break
         if not finished.ok or tree == self._tree:
             return finished, self._tree
-        tree = self._brought_home(tree)
-        for each in self._objects.changes(self._tree, tree):
-            # Only the pointer has come home, and the content goes with the clone.
-            if self._objects.content(each.new).startswith(_LFS_POINTER):
-                said = f"It edits {line(printable(each.path))}, which is in Git LFS. Run it yourself first."
-                return Finished(1, "Edits not kept", said), self._tree
-        return finished, tree
+        self._clones.receive(self._clone, io.BytesIO(self._git(*PACK.split(), stdin=f"{tree}\n")))
+        return finished, self._objects.edited(tree, {each.path: each.new for each in self._guarded})
 
     def judge_message(self, message: str, is_prepared: bool = False) -> tuple[Finished, str]:
         """Returns how the hooks ended, and the message with their edits."""
@@ -104,14 +102,19 @@ class Trial:
         command = ["git", "-c", f"core.hooksPath={self._hooks.folder}", "hook", "run", name, "--", *arguments]
         return self._execute(self._clone.launch(command, Role.CHECK, self._reach, True), f"the {name} hook")
 
-    def _git(self, *words: str) -> str:
-        """Returns the last line of the output."""
+    def _git(self, *words: str, stdin: str = "") -> bytes:
         command = ["git", *NO_HOOKS, "--literal-pathspecs", *words]
         launch = self._clone.launch(command, Role.CHECK, Reach(with_granted_files=False), at_top=True)
-        finished = run(launch, timeout_seconds=_GIT_SECONDS)
-        if not finished.ok:
-            raise CloneFailed(f"git {words[0]} failed in the clone for the hooks: {finished.summary}")
-        return finished.output.strip().rpartition("\n")[2]
+        with as_clone_failure(self._top):
+            done = capture(launch, stdin.encode(), _GIT_SECONDS)
+        if done.returncode:
+            raise CloneFailed(with_last_line("git failed in the clone for the hooks", readable(done.stderr)))
+        return done.stdout
+
+    def _written_tree(self) -> str:
+        if not is_id(tree := readable(self._git("write-tree")).strip()):
+            raise CloneFailed("git wrote no tree in the clone for the hooks")
+        return tree
 
     def _cleared(self, path: str) -> Path:
         """A path in the clone with nothing at it, and no link on the way to it."""
@@ -120,13 +123,3 @@ class Trial:
         (target := self._top / path).parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
         return target
-
-    def _brought_home(self, tree: str) -> str:
-        edited = self._git("commit-tree", "-p", self._commit, "-m", "Edits of the hooks", tree)
-        self._git("update-ref", _BUNDLED, edited)
-        self._git("bundle", "create", "-q", _BUNDLE, f"{self._commit}..{_BUNDLED}")
-        with as_clone_failure(self._top), files.opened(self._top, _BUNDLE) as bundle:
-            # Unlike `git bundle unbundle`, this checks each object.
-            pack = os.fsdecode(bundle.read().partition(b"\n\n")[2])
-            git(self._objects.root, "unpack-objects", "-q", "--strict", stdin=pack)
-        return self._objects.edited(tree, {each.path: each.new for each in self._guarded})

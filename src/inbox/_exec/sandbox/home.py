@@ -90,10 +90,14 @@ def _sets_secret(line: str) -> bool:
     return any(map(is_secret, names)) or bool(_FOR_A_REGISTRY.match(line))
 
 
+def hook_cache(outside: Mapping[str, str]) -> Path:
+    cache = Path(outside.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(outside.get("PRE_COMMIT_HOME") or cache / "pre-commit")
+
+
 def lend_hook_cache(outside: Mapping[str, str], home: Path) -> list[Path]:
     """Returns what must be readable. pre-commit writes to its index at each run, so that is a copy."""
-    cache = Path(outside.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    theirs, ours = Path(outside.get("PRE_COMMIT_HOME") or cache / "pre-commit"), home / ".cache/pre-commit"
+    theirs, ours = hook_cache(outside), home / ".cache/pre-commit"
     if not os.path.isfile(theirs / "db.db"):
         return []
     with suppress(OSError):
