@@ -36,6 +36,14 @@ def test_an_editable_install_leads_to_the_clone(project, tmp_path, where, comman
     project.assert_judges()
 
 
+def test_the_projects_environment_need_not_be_active_if_it_has_the_checks_tool(project, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    project.commit(TILL)
+    editable(project, project.root / ".venv")
+    project.open("tester")
+    project.assert_judges()
+
+
 def test_it_does_with_a_prepare_too(project):
     project.commit(TILL)
     project.on_path(editable(project, project.root / ".venv") / "bin")

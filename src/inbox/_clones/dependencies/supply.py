@@ -248,6 +248,13 @@ class Supply:
             if self._is_due(target, below, sorted(each.installed)):
                 layer(target, seen, below, moves)
             self._layers[each] = seen
+            if each in bases and path and not has_prepare and self._is_meant(each):
+                self._first.append(seen)
+
+    def _is_meant(self, environment: Environment) -> bool:
+        """Whether the project's own environment has the check's tool, though nobody has activated one."""
+        tools = {each.name for folder in environment.bins for each in folder.glob("*")} & self._checkout.words
+        return "VIRTUAL_ENV" not in os.environ and any(not each.startswith("python") for each in tools)
 
     def _changed_requirements(self, folder: str, lent: Environment) -> list[Environment]:
         """Without a lock file: an install of what the commit asks for, if the lent one may not have it."""
