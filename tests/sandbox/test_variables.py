@@ -61,6 +61,11 @@ def test_whoever_installs_has_settings_without_credentials(scene, role):
     assert out == 'registry=https://npm.invalid/\n[registry]\ndefault = "corp"'
 
 
+def test_granted_settings_keep_their_credentials(scene):
+    scene.open(read=(scene.write("home/.npmrc", "_authToken=made-up\n"),))
+    assert scene.out("cat ~/.npmrc", Role.PREPARE) == "_authToken=made-up"
+
+
 def test_settings_are_not_written_through_a_link(scene):
     scene.write("home/.npmrc", "fund=false\n")
     home = scene.state / "lasting"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import shutil
 import sys
 import tempfile
 import threading
@@ -77,6 +78,8 @@ class Clones:
                 "git allows no branch inbox/THREAD_ID beside the branch inbox",
                 "Rename that branch: git branch -m inbox NAME",
             )
+        if not shutil.which("sh"):
+            raise GitFailed("work cannot be taken from a clone without `sh`", "Put Git's usr/bin on PATH.")
         usual = platformdirs.user_state_path("inbox", False) / "clones" / digest(repository.common)
         self.home = (root / repository.subfolder / os.path.expanduser(home) if home else usual).resolve()
         sandbox.hide(self._made_folder(self.home))

@@ -85,6 +85,8 @@ class Dependencies:
             supply.give(sources(self._checkout, manifests), self._has_prepare)
         except InstallFailed as failure:
             return failure.finished
-        except (Unprovided, OSError) as error:
+        except Unprovided as error:
             return Finished(1, "Refusal", str(error))
+        except OSError as error:
+            return Finished(1, "Failure", f"{error}. Put that right, or install the packages with `prepare`.")
         return None

@@ -170,18 +170,19 @@ class Confining(Sandbox):
             proxies = variables.matching(outside, variables.PROXIES)
             # An agent could not reach its provider without the proxy's password.
             env |= proxies if role is Role.AGENT else variables.without_credentials(proxies)
+        granted = [*self.grants.read, *self.grants.write]
         if role is not Role.CHECK:
             indexes = variables.without_credentials(variables.matching(outside, variables.INDEXES))
             theirs = variables.matching(indexes, home.USERS_FOLDERS)
             env |= {name: value for name, value in indexes.items() if name not in theirs}
             files = variables.matching(indexes, variables.INSTALLERS_FILES)
             view.allow(self._apart_from_checkout(list(_paths_in(files))))
-            home.copy_settings(outside, view.home)
+            home.copy_settings(outside, view.home, granted)
         if role is Role.CHECK and not reach.home:
             view.allow(home.lend_hook_cache(outside, view.home))
         # So that `~/.pyenv`, or a granted `~/data`, is found under that name.
         users, linked = Path.home(), list[Path]()
-        for path in sorted([*self._named_toolchains, *self.grants.read, *self.grants.write], key=str):
+        for path in sorted([*self._named_toolchains, *granted], key=str):
             if path != users and is_within(path, users) and not is_within_any(path, linked):
                 put_link(view.home, path.relative_to(users).parts, path)
                 linked.append(path)

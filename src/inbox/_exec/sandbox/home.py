@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from inbox._exec.environment import is_secret, without_url_credentials
 from inbox._exec.folders import put_file
+from inbox._exec.sandbox.paths import is_within_any
 
 # Each file of settings, and the variable by which the user may have moved it.
 _SETTINGS = {
@@ -41,11 +42,14 @@ _LONG_STRING = re.compile(r'("{3}|\'{3})[^\n"\']*\n.*?\1', re.DOTALL)
 _INLINE_KEY = re.compile(r"""[{,]\s*["']?([\w-]+)["']?\s*[=:]""")
 
 
-def copy_settings(outside: Mapping[str, str], home: Path) -> None:
+def copy_settings(outside: Mapping[str, str], home: Path, granted: Sequence[Path]) -> None:
+    """A file that the user has `granted` is left to be seen as it is, with its credentials."""
     # The system's file is closed if it holds a credential. pip reads this name before the user's newer one.
     with suppress(OSError):
         put_file(home, [".pip", "pip.conf"], without_secrets(os.fsdecode(Path("/etc/pip.conf").read_bytes())))
     for name, variable in _SETTINGS.items():
+        if is_within_any(Path.home() / name, granted):
+            continue
         top, *rest = name.split("/")
         folder = outside.get(_MOVED_FOLDERS.get(top, "")) or Path.home() / top
         source = outside.get(variable) or outside.get(variable.lower()) or Path(folder, *rest)
