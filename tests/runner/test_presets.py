@@ -53,6 +53,11 @@ def test_an_agent_that_said_nothing_has_no_usage_and_keeps_its_session(name):
     assert (agent.usage(0).input_tokens, agent.usage(0).cost_usd, agent.session) == (None, None, session)
 
 
+@pytest.mark.parametrize("given", ["/home/me/.ssh/key", "--dangerous"])
+def test_a_session_s_id_is_never_a_path_or_an_option(given):
+    assert replay("codex", printed({"type": "thread.started", "thread_id": given}))[0].session is None
+
+
 def test_claude_is_counted_while_it_runs_and_each_reply_once():
     work = recorded("claude")["work"]
     doubled = [each for each in work["stdout"][:-1] for _ in range(2)]

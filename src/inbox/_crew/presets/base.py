@@ -173,6 +173,9 @@ class Preset(ABC):
     def session(self) -> str | None:
         """A short text with which a later start resumes this session, or None if there is no session."""
         session_id = None if self.unknown_session else self._session_id or self._resumed
+        # It comes from the agent's output and goes on its command line, where a path would open a file.
+        if not re.fullmatch(r"\w[\w.-]*", str(session_id)):
+            return None
         totals = {"tokens": self._session_tokens, "cost_usd": self._session_cost_usd}
         return session_id and json.dumps({"id": session_id, **totals})
 
