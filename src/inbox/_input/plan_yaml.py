@@ -22,6 +22,8 @@ _QUOTE_IT = "Put quotes around such text."
 _CUT_VALUE = re.compile(r"\s+(#[^\s#].*)")
 _CUT_PROSE = re.compile(r"\s+(#\S.*)| (#.+)")
 _bare = lru_cache(maxsize=1024)(Bare)
+# The composer keeps its own anchors. Only some releases of the stubs allow None for one.
+_NO_ANCHOR: Any = None
 
 
 def load_yaml(text: str, dropped: list[str], excerpt: Callable[[int], str]) -> Any:
@@ -116,9 +118,9 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
         lines: dict[str, int] = {}
         self._open.append(lines)
         if isinstance(event, yaml.SequenceStartEvent):
-            value = self.compose_sequence_node(None).value  # type: ignore[arg-type]  # no anchor
+            value = self.compose_sequence_node(_NO_ANCHOR).value
         else:
-            value = _merged(self.compose_mapping_node(None).value, lines)  # type: ignore[arg-type]
+            value = _merged(self.compose_mapping_node(_NO_ANCHOR).value, lines)
             value.line, value.lines = line, lines
         self._open.pop()
         return value

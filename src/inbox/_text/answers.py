@@ -50,7 +50,7 @@ def _outcome(command: str, data: Data) -> str:
     if command == "done" and thread["step"] != "work" and thread["status"] == "pending":
         return f"handed in, now {records.standing(thread)}"
     if command == "split":
-        return f"split, so your work on it is over; now {records.standing(thread)}"
+        return "the plan is taken, and others do its tasks. Stop now"
     if command == "reject":
         return f"rejected{' and sent back' * (thread['status'] == 'pending')}, now {records.standing(thread)}"
     if command == "escalate":
