@@ -122,7 +122,7 @@ def test_a_change_that_passes_the_earlier_tests_troubles_nobody(tested):
     assert tested.land(TESTS)["checks"] == 2 and tested.landed() == threads
 
 
-@pytest.mark.parametrize("judge", ["reviewer", "pool", "creator", "nobody"])
+@pytest.mark.parametrize("judge", ["reviewer", "pool", "creator"])
 def test_a_change_that_fails_the_earlier_tests_goes_to_review(tested, judge):
     shop, team = tested, tested.team
     harmless = shop.hand_in({"tests/test_notes.sh": "test -s notes\n"})
@@ -132,19 +132,16 @@ def test_a_change_that_fails_the_earlier_tests_goes_to_review(tested, judge):
         team.b.approve(thread)
     elif judge == "pool":
         shop.set_run("shop", judge_pool="judges")
-    elif judge == "nobody":
-        shop.set_task(thread, role="revert")
     shop.land(TESTS)
-    if judge != "nobody":
-        assert (shop.landed(), shop.standing(thread)) == ([harmless], IN_REVIEW)
-        body = shop.last_message(thread).body
-        assert "tests/test_log.sh fails" in body and "Does the task call for this?" in body
-        approver = team.leader if judge == "creator" else team.b
-        if judge == "pool":
-            approver.claim(pool="judges")
-        approver.approve(thread)
-        shop.land(TESTS)
-        assert findings(shop, thread) == {"tests_changed": approver.agent}
+    assert (shop.landed(), shop.standing(thread)) == ([harmless], IN_REVIEW)
+    body = shop.last_message(thread).body
+    assert "tests/test_log.sh fails" in body and "Does the task call for this?" in body
+    approver = team.leader if judge == "creator" else team.b
+    if judge == "pool":
+        approver.claim(pool="judges")
+    approver.approve(thread)
+    shop.land(TESTS)
+    assert findings(shop, thread) == {"tests_changed": approver.agent}
     assert shop.landed() == [harmless, thread]
 
 

@@ -24,12 +24,12 @@ LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
     "call_off_landing return_landing report_troubles note_finding record_check"
 )
-OVERSEEING = "delivering report run_for_goal run_progress new_needs check_output board_*"
+OVERSEEING = "delivering report run_for run_for_goal leader_of run_progress new_needs check_output board_*"
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "revert start_notifying notified"
 )
-RULING = "take_over pursue_goal record_request open_fix export"
+RULING = "take_over mark_run pursue_goal record_request open_fix export"
 MAY = {
     "command": (SEEING, MAIL, HOLDING),
     "worker": (SEEING, MAIL, HOLDING, RUNNING),

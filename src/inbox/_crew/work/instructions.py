@@ -13,7 +13,7 @@ _COMMANDS = """\
 again with the answer.
 - Report progress: `inbox update --status in_progress --summary "..."`
 - See new instructions: `inbox show --thread {id} --unread --mark-read`
-- Save an artifact named above: `inbox artifact ID --output FILE`
+- If a message above names an artifact, save it with: `inbox artifact ID --output FILE`
 - If you cannot do all of it, do not hand in a part, but give up: `inbox fail --summary "why"`"""
 _VERDICT = """\
 End with one verdict. Without one nothing is approved, and the review is tried again.
