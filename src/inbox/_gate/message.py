@@ -30,16 +30,18 @@ _NOT_PROSE = re.compile(r"^(?=#|---|diff -|Index: )", re.MULTILINE)
 def compose(subject: str, account: str) -> str:
     lines = block(storable(account.strip()[:_BODY_CHARACTERS]), indent="").split("\n")
     body = "\n".join(textwrap.fill(each, _WIDTH - 1, break_on_hyphens=False) for each in lines)
-    body = _ATTESTATION.sub(lambda found: found[0].replace("-", " "), _SKIP_CI.sub(r"(\1)", body))
     cut = "\n..." if len(account.strip()) > _BODY_CHARACTERS else ""
     title = line(" ".join(storable(subject).split()), _SUBJECT_BYTES) or "Untitled"
-    return tidy(commit_message(title, _NOT_PROSE.sub(" ", body) + cut))
+    # A long subject goes on in the body, and an agent may have written that too.
+    title, _, body = commit_message(title, body + cut).partition("\n")
+    body = _ATTESTATION.sub(lambda found: found[0].replace("-", " "), _NOT_PROSE.sub(" ", body))
+    return tidy(f"{title}\n{body}")
 
 
 def tidy(message: str) -> str:
     """Bounded, safe to print, and with nothing that could pass for one of the lander's trailers."""
     text = block(storable(message.strip()[:_MESSAGE_CHARACTERS]), indent="")
-    title, _, body = text.partition("\n")
+    title, _, body = _SKIP_CI.sub(r"(\1)", text).partition("\n")
     # A subject such as "inbox-cli: add a flag" is not where git looks for trailers.
     title = _OUR_TRAILER.sub(lambda found: "Inbox " if found[0][0] == "I" else found[0], title)
     body = _OUR_TRAILER.sub(lambda found: f"{found[0][:-1]} ", body)

@@ -129,16 +129,17 @@ class Combiner:
         return Link(change, parent, parent, self.tree_of(parent))
 
     def _message(self, candidate: Taken, gated: str) -> str:
-        lines, sign_off = self._lines_of(gated), f"{trailers.SIGN_OFF}: {self._user}"
+        (subject, *lines), sign_off = self._lines_of(gated), f"{trailers.SIGN_OFF}: {self._user}"
+        said = " ".join(f"{candidate.subject} {candidate.account}".split())
         # A hook of the user's may have added it.
-        signs_off = self._signs_off or (sign_off in lines and sign_off not in candidate.account)
+        signs_off = self._signs_off or (sign_off in lines and sign_off not in said)
         undone = candidate.reverts
 
         def task(key: str | None, digest: str | None) -> str:
             return f"{line('/'.join(filter(None, (candidate.run, key))))} {digest or ''}".strip()
 
         return trailers.with_trailers(
-            "\n".join(each for each in lines if each != sign_off),
+            "\n".join([subject, *(each for each in lines if each != sign_off)]),
             [
                 (trailers.THREAD, candidate.thread_id),
                 (trailers.TASK, task(candidate.key, candidate.digest)),
