@@ -38,10 +38,10 @@ class LocalBranch(Target):
 
     def fast_forward(self, tip: str, condition: str = "") -> None:
         """Lock the ref, bring the files forward, and only then let go: nobody can commit in between."""
-        folders, moved = self._checkouts(), []
+        moved = []
         words = ("update-ref", "-m", "inbox land", "--stdin")
         # From the checkout, git locks its HEAD too, so nobody switches to another branch meanwhile.
-        where, identity = next(iter(folders), self._root), self._repository.identity
+        where, identity = next(iter(self._checkouts()), self._root), self._repository.identity
         with self._moving(), self._using_files(), start_git(where, *words, env=identity) as process:
             assert process.stdin and process.stdout
             request = f"start\n{condition}update {self._ref} {tip} {self.tip}\nprepare\n"
@@ -51,7 +51,8 @@ class LocalBranch(Target):
             try:
                 if is_locked and (obstacle := self.obstacle(tip)):
                     raise InTheWay(obstacle)
-                for folder in folders if is_locked else ():
+                # Listed again, since a person may have switched branches just before the lock.
+                for folder in self._checkouts() if is_locked else ():
                     checkout.bring_forward(folder, self.tip, tip)
                     moved.append(folder)
                 _, said = process.communicate(b"commit\n" if is_locked else b"")
