@@ -123,6 +123,12 @@ class Changes(Record):
     # The checkout's folder, if it has uncommitted work.
     uncommitted_in: str | None
     outside_paths: list[str] | None = None
+    # Where other lines of history end that it has merged, and that are not its own either.
+    also_since: list[str] | None = None
+
+    @property
+    def starts(self) -> list[str]:
+        return [self.since, *(self.also_since or ())] if self.since else []
 
 
 class Checkout(Record):

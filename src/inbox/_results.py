@@ -90,6 +90,8 @@ class Check(Record):
     seconds: float
     created_at: str | None = None
     output: str | None = None
+    # The commit's tree, if the check failed.
+    tree: str | None = None
 
     @property
     def has_passed(self) -> bool:

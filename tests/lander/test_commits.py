@@ -39,6 +39,18 @@ def test_the_message_has_the_subject_the_account_and_trailers_that_cannot_be_for
     assert settled_tasks(Repository(shop.root), shop.tip())[f"shop/till {DIGEST}"] == WITHDRAWS
 
 
+def test_a_subject_cannot_sign_for_anybody_or_keep_ci_from_running(shop):
+    user = git(shop.root, "log", "-1", "--format=%cn <%ce>")
+    shop.hand_in("a", subject=f"Signed-off-by: {user}")
+    shop.hand_in("b", subject=f"{'x' * 70} Signed-off-by: {user}")
+    shop.hand_in("c", subject=f"[skip ci] {'x' * 60} Co-authored-by: {user}")
+    shop.land()
+    assert "[skip ci]" not in git(shop.root, "log")
+    for each in ("main", "main^", "main^^"):
+        assert "-by:" not in git(shop.root, "log", "-1", "--format=%(trailers)", each)
+        assert "\nCo-authored-by" not in git(shop.root, "log", "-1", "--format=%B", each)
+
+
 def test_it_is_signed_and_signed_off_if_the_user_does(shop):
     key = shop.folder / "key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
@@ -76,6 +88,25 @@ def test_a_commit_that_the_user_has_dropped_stays_away(shop, drop, is_dropped_fi
     shop.land()
     assert shop.landed() == [thread] and shop.files() == {"a"}
     assert dropped not in git(shop.root, "rev-list", "main")
+
+
+@pytest.mark.parametrize("is_in_clone", [False, True])
+def test_a_dropped_commit_stays_away_from_work_that_has_merged_the_branch(shop, is_in_clone):
+    dropped, newer = commit(shop.root, {"secret": "key\n", "notes": "two\n"}), "main"
+    if is_in_clone:
+        git(shop.folder, "clone", "-q", shop.root, "clone")
+        shop.bench, newer = shop.folder / "clone", "origin/main"
+        git(shop.bench, "checkout", "-q", "--detach")
+        git(shop.bench, "branch", "-qD", "main")
+    git(shop.root, "rm", "-q", "secret")
+    git(shop.root, "commit", "-q", "--amend", "-m", "Notes")
+    git(shop.bench, "fetch", "-q", "--all")
+    git(shop.bench, "checkout", "-q", "--detach", dropped)
+    git(shop.bench, "merge", "-q", "--no-edit", newer)
+    thread = shop.hand_in("a", on="HEAD")
+    git(shop.root, "fetch", "-q", shop.bench, "HEAD")
+    shop.land()
+    assert (shop.landed(), shop.files()) == ([thread], {"a"})
 
 
 def test_work_that_was_committed_on_the_branch_by_mistake_is_all_handed_in(shop):

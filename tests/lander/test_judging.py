@@ -2,6 +2,11 @@
 
 import pytest
 
+from inbox._access.gate import Gate
+from inbox._access.line import ServedSession
+from inbox._api.session import Session
+from inbox._api.tokens import issue_token
+from inbox._results import Check
 from support import eventually, git
 from support.landing import CHECK, commit
 
@@ -62,7 +67,8 @@ def test_a_commit_that_has_failed_needs_two_passes_in_a_row(shop, failing_runs, 
     assert ("flaky" in findings(shop, thread)) == (standing == DONE)
 
 
-def test_a_failure_counts_after_a_restart(shop):
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_a_failure_counts_after_a_restart(shop, is_collected):
     thread, once = shop.hand_in("race"), shop.folder / "once"
     check = f"mkdir {once} && exit 1; {shop.gate.check}"
     lander = shop.lander(check)
@@ -70,6 +76,8 @@ def test_a_failure_counts_after_a_restart(shop):
     lander.stop()
     shop.counts(lander)
     shop.gate.open()
+    if is_collected:
+        git(shop.root, "gc", "-q", "--prune=now")
     assert shop.land(check)["checks"] == 2 and findings(shop, thread) == {"flaky": None}
 
 
@@ -153,6 +161,23 @@ def test_what_the_hooks_refuse_goes_back(shop):
     shop.land()
     assert (shop.landed(), shop.standing(refused)) == ([other], BACK)
     assert "hooks" in shop.last_message(refused).summary and git(shop.root, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("recorder", ["runner", "runner of another thread", "token"])
+def test_hooks_are_skipped_only_on_the_word_of_the_threads_own_runner(shop, recorder):
+    thread, other = shop.hand_in("secret"), shop.team.sent()
+    (hook := shop.root / ".git/hooks/pre-commit").write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    session = Session(shop.team.a)
+    if recorder == "token":
+        gate = Gate(shop.team.nobody)
+        token = issue_token(shop.team.nobody, "worker-a", "worker").token
+        session = ServedSession(gate.line(gate.identify(token)))
+    fields = {"branch": "main", "command": "hooks", "verdict": "passed", "cause": "", "seconds": 1.0}
+    check = Check(check_id="chk_1", kind="hooks", commit=shop.team.thread(thread).commit, **fields)
+    session.record_check(check, [other if "another" in recorder else thread])
+    shop.land()
+    assert shop.standing(thread) == (DONE if recorder == "runner" else BACK)
 
 
 def test_files_outside_a_tasks_paths_are_a_finding(shop):

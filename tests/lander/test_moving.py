@@ -202,6 +202,41 @@ def test_no_commit_of_the_users_is_published(shop):
     assert private not in git(origin, "cat-file", "--batch-all-objects", "--batch-check")
 
 
+@pytest.mark.parametrize("conflicts", [False, True])
+@pytest.mark.parametrize("is_private_newer", [False, True])
+def test_work_that_has_merged_the_remote_publishes_nothing_of_the_users(
+    shop, monkeypatch, conflicts, is_private_newer
+):
+    origin = shop.add_remote()
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2040-01-02T00:00:00Z")
+    theirs = commit(shop.bench, {"log": "theirs\n"})
+    git(shop.bench, "push", "-q", "origin", "HEAD:main")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"2040-01-0{3 if is_private_newer else 1}T00:00:00Z")
+    commit(shop.root, {"private": "", **({"log": "mine\n"} if conflicts else {})})
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2040-01-04T00:00:00Z")
+    git(shop.bench, "checkout", "-q", "--detach", "main")
+    git(shop.bench, "merge", "-q", "--no-edit", "-Xtheirs", theirs)
+    thread = shop.hand_in("a", on="HEAD")
+    shop.land(push="origin")
+    assert (shop.landed(origin), shop.files(origin)) == (([], set()) if conflicts else ([thread], {"a"}))
+    assert ("Cherry-pick" in shop.last_message(thread).body) == conflicts
+
+
+@pytest.mark.parametrize("leaves", [False, True])
+def test_a_switch_of_branches_just_before_the_move_keeps_the_checkout_whole(shop, monkeypatch, leaves):
+    thread, moving = shop.hand_in("a"), LocalBranch._moving
+    git(shop.root, "branch", "mine")
+    git(shop.root, "switch", "-q", "main" if leaves else "mine")
+
+    def after_a_switch(self):
+        git(shop.root, "switch", "-q", "mine" if leaves else "main")
+        return moving(self)
+
+    monkeypatch.setattr(LocalBranch, "_moving", after_a_switch)
+    shop.land()
+    assert shop.landed() == [thread] and git(shop.root, "status", "--porcelain") == ""
+
+
 def test_collecting_garbage_does_not_wedge_the_lander(shop):
     thread = shop.hand_in({"log": "two\n"})
     (shop.root / "log").write_text("mine\n")

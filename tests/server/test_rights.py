@@ -103,12 +103,13 @@ def test_a_check_is_recorded_only_for_the_callers_own_threads(served, role):
     scope = {"pool": ["own"]} if role == "worker" else {"branch": "own"}
     session = Session(served.member("m", role, **scope))
 
-    def record(threads, run=None, branch=None):
-        fields = {"kind": "work", "commit": None, "command": "true", "verdict": "passed", "cause": ""}
+    def record(threads, run=None, branch=None, kind="work"):
+        fields = {"kind": kind, "commit": None, "command": "true", "verdict": "passed", "cause": ""}
         session.record_check(Check(check_id="chk_1", branch=branch, seconds=1.0, **fields), threads, run)
 
     refused = [([other],), ([own, other],), ([other, own],), ([own], "other"), ([], "other")]
-    for arguments in refused + [([], None, "other")] * (role == "lander"):
+    refused += [([], None, "other"), *[([own], "own", "own", "land")] * (role == "worker")]
+    for arguments in refused:
         with pytest.raises(Forbidden):
             record(*arguments)
     with pytest.raises(NotFound):

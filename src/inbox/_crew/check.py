@@ -18,6 +18,7 @@ from inbox._crew.site import Site
 from inbox._exec.process import Finished, Launch, Listener, Process, run
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.gate import Offer, Passed, Refused
+from inbox._git.command import git
 from inbox._results import Check
 from inbox._text.safe import fenced
 
@@ -111,7 +112,8 @@ class Checker:
         began = time.monotonic()
         env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {}
         finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
-        return self.record(finished, commit, shell.command, kind, about, began, is_set_up)
+        tree = None if finished.ok else git(site.repository.root, "rev-parse", f"{commit}^{{tree}}")
+        return self.record(finished, commit, shell.command, kind, about, began, is_set_up, tree)
 
     def examine(
         self, site: Site, offer: Offer, about: Subject, execute: Execute, with_hooks: bool = True
@@ -148,6 +150,7 @@ class Checker:
         about: Subject,
         began: float,
         is_set_up: bool = True,
+        tree: str | None = None,
     ) -> Check:
         verdict = "passed" if finished.ok else "timed_out" if finished.timed_out else "failed"
         check = Check(
@@ -155,6 +158,7 @@ class Checker:
             kind=kind,
             branch=about.branch,
             commit=commit,
+            tree=tree,
             command=command,
             verdict=verdict if is_set_up else "not_set_up",
             cause=finished.cause,

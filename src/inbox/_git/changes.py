@@ -24,22 +24,30 @@ def changes_since(folder: str, since: list[str], is_clean: bool = False) -> Chan
     head, *known = commits_of(top, ["HEAD", *since])
     beyond = [each for each in known if each]
     refs = [name for name, tip in zip(since, known, strict=True) if head and tip and name.startswith("refs/")]
-    changes = changes_of(top, head, [*beyond, *filter(None, (_fork_point(top, each) for each in refs))])
+    changes = changes_of(top, head, [*beyond, *(each for ref in refs for each in _dropped_from(top, ref))])
     changes.uncommitted_in = printable(top) if not is_clean and uncommitted(top) else None
     return changes
 
 
-def _fork_point(top: str, ref: str) -> str | None:
-    """Return the commit at which HEAD left a branch, even if that has been amended or forced away since."""
-    if not (fork := try_git(top, "merge-base", "--fork-point", ref, "HEAD").out):
-        return None
-    # Whoever commits on the branch by mistake, and then sets it back, means to keep that work.
+def _dropped_from(top: str, ref: str) -> list[str]:
+    """Return the newest commits of HEAD that were on a branch, and have been amended or forced away since.
+
+    `git merge-base --fork-point` finds none once HEAD has merged the branch again.
+    """
     moves = _reflog(top, ref)
-    left_by = next((newer[1] for newer, older in pairwise(moves) if older[0] == fork), "")
-    was_set_back = left_by.startswith(("reset:", "branch:"))
-    if was_set_back and any(to == fork and how.startswith("commit") for to, how in _reflog(top, "HEAD")):
-        return None
-    return fork
+    # A fresh clone logs nothing of a remote's branch until that moves.
+    earliest = try_git(top, "rev-parse", "-q", "--verify", f"{ref}@{{{len(moves)}}}").out
+    dropped = {earliest, *(to for to, _ in moves)}.intersection(commits_beyond(top, "HEAD", [ref]))
+    if not dropped:
+        return []
+    # Whoever commits on the branch by mistake, and then sets it back, means to keep that work.
+    left_by = {older[0]: newer[1] for newer, older in reversed(list(pairwise(moves)))}
+    made_here = {to for to, how in _reflog(top, "HEAD") if how.startswith("commit")}
+    return [
+        each
+        for each in git(top, "merge-base", "--independent", *dropped).split()
+        if not (each in made_here and left_by.get(each, "").startswith(("reset:", "branch:")))
+    ]
 
 
 def _reflog(top: str, ref: str) -> list[list[str]]:
@@ -51,9 +59,11 @@ def _reflog(top: str, ref: str) -> list[list[str]]:
 def changes_of(folder: str, commit: str | None, beyond: list[str]) -> Changes:
     """Return what a commit adds beyond other commits. A renamed file counts once, under both its paths."""
     changes = Changes(since=None, files=0, added=0, removed=0, paths=[], uncommitted_in=None)
-    if commit is None or not (start := starting_point(folder, commit, beyond)):
+    if commit is None or not (bases := merge_bases(folder, commit, beyond)):
         return changes
-    changes.since, tree = start
+    changes.since, tree = bases[0], _tree_before(folder, bases)
+    if bases[1:]:
+        changes.also_since = bases[1:]
     if tree == commit:
         return changes
     entries = iter(fields(git(folder, "diff-tree", "-r", "-z", "-M", "--numstat", tree, commit)))
@@ -70,13 +80,22 @@ def changes_of(folder: str, commit: str | None, beyond: list[str]) -> Changes:
 
 def starting_point(folder: str, commit: str, beyond: list[str]) -> tuple[str, str] | None:
     """Return the newest commit that `commit` shares with the others, and the tree to compare it with."""
-    bases = try_git(folder, "merge-base", "--all", commit, *beyond).out.split() if beyond else []
+    bases = merge_bases(folder, commit, beyond)
+    return (bases[0], _tree_before(folder, bases)) if bases else None
+
+
+def merge_bases(folder: str, commit: str, beyond: list[str]) -> list[str]:
+    """Return the last commit of each line of history that `commit` shares with the others."""
+    return try_git(folder, "merge-base", "--all", commit, *beyond).out.split() if beyond else []
+
+
+def _tree_before(folder: str, bases: list[str]) -> str:
     if len(bases) > 1:
         # It has merged two lines of history, and neither line is its own work.
         merged = try_git(folder, "merge-tree", "--write-tree", "--no-messages", *bases[:2])
         if merged.code == 0:
-            return bases[0], merged.out
-    return (bases[0], bases[0]) if bases else None
+            return merged.out
+    return bases[0]
 
 
 def commits_beyond(folder: str, commit: str, beyond: list[str]) -> list[str]:

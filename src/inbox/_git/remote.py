@@ -46,8 +46,8 @@ class Remote:
         tip = self._repository.tip(branch)
         if tip and git(self._root, "rev-list", "-1", tip, "--not", f"--remotes={self.name}"):
             raise GitFailed(
-                f"{self.name} has no branch {branch}, and yours has commits that are not published there. "
-                f"If they may be, run: git push {self.name} {branch}"
+                f"{self.name} has no branch {branch}, and yours has commits that are not published there",
+                f"If they may be, run: git push {self.name} {branch}",
             )
         return tip
 

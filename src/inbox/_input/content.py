@@ -134,6 +134,6 @@ def checkout_of(given: Mapping[str, Any]) -> Checkout:
     checkout: Checkout = given.get("checkout") or Checkout(git=None, changes=None)
     if checkout.git and checkout.git.commit and not values.is_commit(checkout.git.commit):
         return Checkout(git=Git(branch=checkout.git.branch, commit=None), changes=None)
-    if checkout.changes and checkout.changes.since and not values.is_commit(checkout.changes.since):
+    if checkout.changes and not all(map(values.is_commit, checkout.changes.starts)):
         raise InvalidInput("the checkout's changes do not start from a commit", "Send a full commit id.")
     return checkout

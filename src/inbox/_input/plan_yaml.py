@@ -117,6 +117,7 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
             raise plan_values.too_deep(line)
         lines: dict[str, int] = {}
         self._open.append(lines)
+        # Older stubs do not allow for a node without an anchor.
         if isinstance(event, yaml.SequenceStartEvent):
             value = self.compose_sequence_node(_NO_ANCHOR).value
         else:

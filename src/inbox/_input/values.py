@@ -255,6 +255,12 @@ def is_commit(value: object) -> bool:
     return isinstance(value, str) and len(value) in (40, 64) and not value.strip("0123456789abcdef")
 
 
+def commit(value: object) -> str:
+    if not is_commit(value):
+        raise InvalidInput(f"{quoted(value)} is not a commit's id", "Pass the whole id, as git prints it.")
+    return str(value)
+
+
 def path_patterns(value: Many) -> list[str]:
     """Patterns for files in a repository, each relative to its top and with forward slashes."""
     patterns = []

@@ -61,6 +61,7 @@ _CHANGES = Shape(
     paths=list_of(_LONG_TEXT),
     uncommitted_in=nullable(_LONG_TEXT),
     outside_paths=added(list_of(_LONG_TEXT)),
+    also_since=added(list_of(_COMMIT)),
 )
 
 HEADER = Shape(last_event_id=whole(0, 2**62), pruned_through=whole(0, 2**62))
@@ -281,6 +282,8 @@ RECORDS = {
         kind=_WORD,
         branch=nullable(BRANCH),
         commit=(nullable(_COMMIT), "git_commit"),
+        tree=(nullable(_COMMIT), "git_tree"),
+        is_trusted=FLAG,
         command=_LONG_TEXT,
         verdict=_WORD,
         cause=TEXT,

@@ -8,7 +8,7 @@ from inbox._api.records import Taken
 from inbox._crew.check import Interrupted
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link, in_the_way
-from inbox._crew.land.intake import Change, Intake
+from inbox._crew.land.intake import Change, Intake, with_remedy
 from inbox._crew.land.judge import Judge, Trial, ending_of, summary_of
 from inbox._crew.land.queue import Blame, Changes, Land, Red, Try, next_step
 from inbox._crew.land.shared import Claim, Outdated, Return, Shared, Trouble, storable
@@ -46,11 +46,11 @@ class Batch:
         try:
             with self._claim.lease:
                 self._recover()
-                self._judge.recall(taken.failures)
+                self._ledger.recall(taken.failures)
                 self._work()
         except GitFailed as error:
             reason = "push_refused" if isinstance(error, PushRefused) else "git_failed"
-            summary = f"Landing on {branch} waits, and will be tried again: {error.message}"
+            summary = f"Landing on {branch} waits, and will be tried again: {with_remedy(error)}"
             self._settle_up(Trouble(list(self._waiting.values()), reason, summary))
         finally:
             with suppress(GitFailed):

@@ -9,7 +9,8 @@ from inbox._api.records import HandIn, Taken
 from inbox._crew.check import Subject
 from inbox._crew.land.shared import Claim, Return, Shared, Trouble
 from inbox._gate.gate import Offer, Passed, Refused
-from inbox._git.changes import commits_beyond, starting_point
+from inbox._gate.merges import unconflicted
+from inbox._git.changes import commits_beyond, merge_bases
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
 from inbox._git.linked import thread_branch
 from inbox._git.trailers import landed_threads
@@ -78,19 +79,28 @@ class Intake:
         if back := self._on_what_was_turned_down(candidate, beneath):
             return back
         # Work that has passed, and does not land here by itself, lands as a part of this change.
-        beyond += [each.commit for each in beneath if each.land == self._branch]
-        if not (start := starting_point(self._root, commit, beyond)):
-            raise GitFailed(f"its commit shares no history with {self._branch}")
-        base, tree = start
-        base = base if tree == base else self._repository.scratch_commit(tree, [base])
+        stacked_on = [each.commit for each in beneath if each.land == self._branch]
+        if not (starts := merge_bases(self._root, commit, [*beyond, *stacked_on])):
+            raise GitFailed(
+                f"its commit shares no history with {self._branch}",
+                "In a shallow clone, run git fetch --unshallow. Otherwise cancel it, and have it made there.",
+            )
+        base, *others = sorted(starts, key=self._shared.target.has, reverse=True) if starts[1:] else starts
+        for other in others:
+            # What settles a conflict would bring that commit's version of the file along.
+            if other not in stacked_on and not self._repository.merge(base, other).is_clean:
+                summary = f"It includes {other[:12]}, which is not on {self._branch} and conflicts with it"
+                body = f"That commit must not land. Cherry-pick your own commits onto {base}, without it."
+                return Return(candidate, "stacked", summary, body)
+            base = unconflicted(self._repository, base, other)
         return self._gated(candidate, base, commit, beneath)
 
     def _require_own_commit(self, thread_id: str, commit: str) -> None:
         is_here = commit_of(self._root, f"{commit}^")
         if not is_here or landed_threads(self._repository, f"{commit}^", commit).get(thread_id) != commit:
             raise GitFailed(
-                f"{commit[:12]} is gone, or holds other work than {thread_id}'s. "
-                "Cancel this revert, and undo the change with git."
+                f"{commit[:12]} is gone, or holds other work than {thread_id}'s",
+                "Cancel this revert, and undo the change with git.",
             )
 
     def _gated(self, candidate: Taken, base: str, commit: str, beneath: list[HandIn]) -> Change | Return:
@@ -180,9 +190,12 @@ class Intake:
 
 
 def cannot_land(candidate: Taken, branch: str, error: GitFailed) -> Trouble:
-    return Trouble(
-        [candidate], "git_failed", f"{candidate.thread_id} cannot be put on {branch}: {error.message}"
-    )
+    summary = f"{candidate.thread_id} cannot be put on {branch}: {with_remedy(error)}"
+    return Trouble([candidate], "git_failed", summary)
+
+
+def with_remedy(error: GitFailed) -> str:
+    return f"{error.message.rstrip('.')}. {error.hint}"
 
 
 def _with_reasons(paths: dict[str, str]) -> str:

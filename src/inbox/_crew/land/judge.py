@@ -58,13 +58,6 @@ class Judge:
         self._guard = threading.Lock()
         self._tried_before: set[str] = set()
 
-    def recall(self, failures: Sequence[Check]) -> None:
-        known = [each for each in failures if each.commit and each.commit.isalnum()]
-        asked = "".join(f"{each.commit}^{{tree}}\n" for each in known)
-        trees = git(self._root, "cat-file", "--batch-check=%(objectname)", stdin=asked) if known else ""
-        for failure, tree in zip(known, trees.splitlines(), strict=True):
-            self._ledger.recall((failure.command, tree), failure)
-
     def key(self, trial: Trial) -> Key:
         return trial.shell.command, self._combiner.tree_of(trial.commit)
 

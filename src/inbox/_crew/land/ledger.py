@@ -16,9 +16,9 @@ class Ledger:
     def add(self, key: Key, check: Check) -> None:
         self._recent.setdefault(key, []).append(check)
 
-    def recall(self, key: Key, failure: Check) -> None:
-        """Take in a failure from the inbox's record. Passes are not taken: others can record them too."""
-        self._failed_before[key] = failure
+    def recall(self, failures: list[Check]) -> None:
+        """Take in failures from the inbox's record. Passes are not taken: others can record them too."""
+        self._failed_before |= {(each.command, each.tree): each for each in failures if each.tree}
 
     def verdicts(self, key: Key) -> Verdicts:
         return Verdicts(
@@ -33,7 +33,7 @@ class Ledger:
     def age(self, key: Key) -> None:
         """From now on, what has been seen here proves nothing: what the check needs may have changed."""
         if failure := self.failure(key):
-            self.recall(key, failure)
+            self._failed_before[key] = failure
         self._recent.pop(key, None)
 
     def age_failures(self) -> None:

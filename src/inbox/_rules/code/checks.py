@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 KINDS = ("base", "work", "land", "own", "earlier_tests", "hooks")
 VERDICTS = ("passed", "failed", "timed_out", "not_set_up")
 OUTPUT_BYTES = 64 << 10
-_HEAD = "check_id, kind, branch, git_commit, command, verdict, cause, milliseconds, created_at"
+# A condition on `checks`, given a thread's id.
+OF_THREAD = "check_id IN (SELECT check_id FROM checked WHERE thread_id = ?)"
+_HEAD = "check_id, kind, branch, git_commit, git_tree, command, verdict, cause, milliseconds, created_at"
 
 
 def record_check(context: Context, check: Check, thread_ids: list[str], run: str | None = None) -> None:
@@ -32,7 +34,9 @@ def record_check(context: Context, check: Check, thread_ids: list[str], run: str
         "run_id": values.optional_label(run, "run"),
         "kind": values.choice(check.kind, "kind", KINDS),
         "branch": check.branch and values.branch(check.branch, "branch"),
-        "git_commit": values.optional_label(check.commit, "commit"),
+        "git_commit": check.commit and values.commit(check.commit),
+        "git_tree": check.tree and values.commit(check.tree),
+        "is_trusted": int(context.sees_everything),
         "command": values.text(check.command, "the command", 1 << 16),
         "verdict": values.choice(check.verdict, "verdict", VERDICTS),
         "cause": values.text(check.cause, "the cause"),
@@ -65,7 +69,7 @@ def checks_where(view: View, where: str, given: Sequence[Any], limit: int = 100)
 
 
 def of_thread(view: View, thread_id: str) -> list[Check]:
-    return checks_where(view, "check_id IN (SELECT check_id FROM checked WHERE thread_id = ?)", (thread_id,))
+    return checks_where(view, OF_THREAD, (thread_id,))
 
 
 def _record(row: Row) -> Check:
@@ -75,6 +79,8 @@ def _record(row: Row) -> Check:
         seconds=row["milliseconds"] / 1e3,
     )
     check.created_at = timestamp(row["created_at"])
+    if row["git_tree"]:
+        check.tree = row["git_tree"]
     if "output" in row:
         check.output = row["output"]
     return check

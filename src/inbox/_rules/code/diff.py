@@ -39,7 +39,7 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
         commit, starts = thread.pinned_commit, [thread.base_commit]
         if event_id := thread.handin_event_id or thread.result_event_id:
             message = view.messages_at([event_id], 0)[0]
-            starts += [message.changes.since] if message.changes else []
+            starts += message.changes.starts if message.changes else []
             if message.git and not thread.handin_event_id:
                 commit = message.git.commit
         if commit and thread.landed_commit and commit == undone_commit(view, thread):
@@ -47,7 +47,7 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
         reviewed = None
         if judged := _last_judged(view, thread):
             message = view.messages_at([judged], 0)[0]
-            starts += [message.changes.since] if message.changes else []
+            starts += message.changes.starts if message.changes else []
             reviewed = message.git.commit if message.git else None
         beyond = [each for each in starts if each]
         if thread.landed_commit and thread.landed_commit != commit:

@@ -20,8 +20,6 @@ from inbox._rules.code.land_queue import held_by_lander, in_turn, listed
 
 # Why a lander sends a thread back, which ends a round. Each is the type of that event.
 RETURNS = ("conflict", "check_failed", "stacked")
-# The findings over which it asks for a review instead.
-QUESTIONS = ("protected", "tests_changed")
 # Why threads wait although nobody is to blame. Each is the reason of a pause.
 TROUBLES = ("red", "edits_in_the_way", "push_refused", "git_failed", "missing_commit", "stacked")
 
@@ -78,7 +76,7 @@ def note_finding(
         # Nobody is asked about their own work. An earlier approval did not answer a question about tests.
         agree = [held.author, *(steps.approvers(change, held) if kind == "protected" else ())]
         is_for_creator = findings.judge_of(change, held, kind) == queue_name(held.created_by, None)
-        if kind in QUESTIONS and is_for_creator and held.created_by in agree:
+        if kind in findings.HOLDING and is_for_creator and held.created_by in agree:
             findings.allow(change, held, kind, held.created_by)
         return any(each.kind == kind and each.allowed_by for each in findings.standing(change, [thread_id]))
 
@@ -103,7 +101,7 @@ def begin_landing(
 ) -> bool:
     """Record the move from `base` to `tip`: the point of no return. False if a thread is no longer held."""
     branch, token = _checked(branch, lease_token)
-    wanted, base, tip = values.labels(thread_ids, "thread_ids"), _commit(base), _commit(tip)
+    wanted, base, tip = values.labels(thread_ids, "thread_ids"), values.commit(base), values.commit(tip)
 
     def begin(change: Change) -> bool:
         held = _mine(change, branch, token)
@@ -125,7 +123,7 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
     branch, token = _checked(branch, lease_token)
     if not isinstance(landed, dict):
         raise InvalidInput(f"landed cannot be {quoted(landed)}", "Map each thread's id to its commit.")
-    commits = {thread_id: _commit(commit) for thread_id, commit in landed.items()}
+    commits = {thread_id: values.commit(commit) for thread_id, commit in landed.items()}
 
     def finish(change: Change) -> list[str]:
         held = _mine(change, branch, token)
@@ -164,7 +162,10 @@ def return_landing(
 ) -> Thread | None:
     """Send a thread back to work, or to review over a finding. Returns None if it is no longer held."""
     branch, token = _checked(branch, lease_token)
-    thread_id, reason = values.label(thread, "thread"), values.choice(reason, "reason", RETURNS + QUESTIONS)
+    thread_id, reason = (
+        values.label(thread, "thread"),
+        values.choice(reason, "reason", RETURNS + findings.HOLDING),
+    )
     content = note(values.text(summary, "summary", MAX_BODY_BYTES))
     content.body, content.is_printed = values.text(body, "the body", MAX_BODY_BYTES), bool(printed)
     # Stored one on each line.
@@ -173,7 +174,7 @@ def return_landing(
     def give_up(change: Change) -> Thread | None:
         if not (held := _mine(change, branch, token).get(thread_id)):
             return None
-        if reason in QUESTIONS:
+        if reason in findings.HOLDING:
             steps.ask(change, held, findings.judge_of(change, held, reason), content)
         else:
             steps.send_back(change, held, reason, content, paths)
@@ -240,9 +241,3 @@ def _mine(view: View, branch: str, token: str) -> dict[str, ThreadRow]:
 
 def _checked(branch: str, lease_token: str) -> tuple[str, str]:
     return values.branch(branch, "branch"), values.label(lease_token, "lease_token")
-
-
-def _commit(value: object) -> str:
-    if not values.is_commit(value):
-        raise InvalidInput(f"{quoted(value)} is not a commit's id", "Pass the whole id, as git prints it.")
-    return str(value)

@@ -88,13 +88,15 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         "ORDER BY event_id DESC LIMIT 1",
         (thread.thread_id, thread.author),
     )
-    hooks = "git_commit = ? AND kind = 'hooks' AND verdict = 'passed'"
+    hooks = (
+        f"git_commit = ? AND kind = 'hooks' AND verdict = 'passed' AND is_trusted = 1 AND {checks.OF_THREAD}"
+    )
     return Taken(
         **vars(candidate),
         subject=thread.subject,
         account=values.clipped(account.strip(), _ACCOUNT_BYTES),
         is_reworked=len(steps.hand_ins(view, thread)) > 1,
-        bases=[each for each in (thread.base_commit, said.changes and said.changes.since) if each],
+        bases=[*filter(None, [thread.base_commit]), *(said.changes.starts if said.changes else ())],
         after=[each.thread_id for each in dependencies.needed_by(view, thread) if each.status != "done"],
         digest=task["digest"],
         own_check=task["check_command"],
@@ -103,5 +105,5 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         agent=(attempt and attempt["preset"]) or thread.author or "",
         reviewers=steps.approvers(view, thread),
         findings=findings.standing(view, [thread.thread_id]),
-        has_passed_hooks=bool(checks.checks_where(view, hooks, (candidate.commit,), 1)),
+        has_passed_hooks=bool(checks.checks_where(view, hooks, (candidate.commit, thread.thread_id), 1)),
     )

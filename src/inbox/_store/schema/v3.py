@@ -107,6 +107,10 @@ CREATE TABLE checks (
     branch TEXT,
     -- Null for a check of the runner's own folder.
     git_commit TEXT,
+    -- That commit's tree, if the check failed. A lander's commit may be gone when the failure is next needed.
+    git_tree TEXT,
+    -- 0 if it came with a token that is limited to some threads, and so may be an agent's own word.
+    is_trusted INTEGER NOT NULL,
     command TEXT NOT NULL,
     verdict TEXT NOT NULL,
     -- In words, such as Exit 1.

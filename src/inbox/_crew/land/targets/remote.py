@@ -8,6 +8,8 @@ from inbox._git.command import GitFailed, is_ancestor
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
 
+_REMEDY = "Put that right. If the branch is protected, open a pull request instead: inbox run --pr"
+
 
 class RemoteBranch(Target):
     def __init__(self, repository: Repository, name: str, remote: Remote) -> None:
@@ -51,4 +53,4 @@ class RemoteBranch(Target):
 
     def _update(self, moves: dict[str, tuple[str, str]], option: str) -> None:
         if (outcome := self._remote.update(moves, option)).code:
-            raise PushRefused(f"{self._remote.name} refused the push: {outcome.said}")
+            raise PushRefused(f"{self._remote.name} refused the push: {outcome.said}", _REMEDY)
