@@ -128,8 +128,8 @@ def test_a_link_that_a_program_made_opens_nothing(scene):
 
 def test_mounts_leave_nothing_in_the_clone(mounted):
     file = mounted.write("lent/file", "lent")
-    mounts = (Mount(file.parent, "a/b/packages"), Mount(file, "settings"), Mount(file, "~/.tool/settings"))
-    assert mounted.out("cat a/b/packages/file settings ~/.tool/settings", mounts=mounts) == "lent" * 3
+    mounts = (Mount(file.parent, "a/b/packages"), Mount(file, "settings"))
+    assert mounted.out("cat a/b/packages/file settings", mounts=mounts) == "lent" * 2
     assert not mounted.run("echo > a/b/packages/file", mounts=mounts).ok
     assert os.listdir(mounted.place.root) == ["code.txt"]
 

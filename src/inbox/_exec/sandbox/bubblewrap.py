@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from inbox._exec.folders import ensure, opened
+from inbox._exec.folders import ensure
 from inbox._exec.sandbox import toolchains
 from inbox._exec.sandbox.base import records
 from inbox._exec.sandbox.confining import ENTER, PYTHON, Confining
@@ -93,9 +92,7 @@ class Bubblewrap(Confining):
         layout |= {_OURS / "enter.py": _bind(ENTER, False), _OURS / "status": _bind(trace.status, True)}
         layout |= {self._aside(path): _bind(path, False) for path in view.aside}
         for mount in view.mounts:
-            is_at_home = mount.target.startswith("~/")
-            target = view.home / mount.target[2:] if is_at_home else view.checkout / mount.target
-            layout[Path(os.path.normpath(target))] = _bind(mount.source, mount.is_writable)
+            layout[Path(os.path.normpath(view.checkout / mount.target))] = _bind(mount.source, False)
         links = view.links | ({self.checkout: str(view.checkout)} if self.checkout != view.checkout else {})
         for link in sorted(links, key=lambda each: each.parts):
             above = innermost(link, layout)
@@ -144,16 +141,11 @@ def _has_mount_point(target: Path, layout: Layout, view: View, trace: Trace) -> 
     if layout[above][0] == "--ro-bind":
         return os.path.exists(root.joinpath(*parts)) and real(root.joinpath(*parts)) == root.joinpath(*parts)
     for depth in range(1, len(parts) + 1):
-        if root == view.home:
-            # A link must not spare a program its read-only settings. In a clone, it is someone's work.
-            with suppress(OSError), opened(root, parts[: depth - 1]) as folder:
-                os.readlink(parts[depth - 1], dir_fd=folder)
-                os.unlink(parts[depth - 1], dir_fd=folder)
         try:
             is_new = ensure(root, parts[:depth], is_folder or depth < len(parts))
         except OSError:
             return False
-        # Other programs may be using the same point in a lasting home.
+        # Elsewhere, as in a granted folder, other programs may be using the same point.
         if is_new and root == view.clone:
             trace.add_mount_point(root, parts[:depth])
     return True

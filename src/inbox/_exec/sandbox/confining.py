@@ -119,8 +119,8 @@ class Confining(Sandbox):
         view.allow([*own, *reach.write], is_writable=True, is_ours=True)
         for mount in reach.mounts:
             before = dict(view.allowed)
-            for source in view.allow([mount.source], mount.is_writable, is_ours=True):
-                view.mounts.append(Mount(source, mount.target, mount.is_writable))
+            for source in view.allow([mount.source], is_ours=True):
+                view.mounts.append(Mount(source, mount.target))
             if self.can_mount:
                 view.allowed = before
         return view

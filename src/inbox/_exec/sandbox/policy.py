@@ -17,14 +17,13 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Mount:
-    """Shows `source` at `target`. A relative target lies in the clone, and `~/` is the program's home.
+    """Shows `source`, read-only, at `target`. A relative target lies in the clone.
 
     Only a sandbox that `can_mount` does so. Any other just allows `source`, at its own path.
     """
 
     source: Path
     target: str
-    is_writable: bool = False
 
 
 @dataclass(frozen=True)
