@@ -68,8 +68,8 @@ inbox reject --summary "what is missing" --body-file - <<'EVIDENCE'
 EVIDENCE
 ```
 
-If the goal and every criterion are met, run `inbox approve` in the same way. A rejection is all that the \
-agent who mends it is told, so say how to reproduce each fault."""
+If the goal and every criterion are met, run `inbox approve --summary "what works"` with such a body. \
+A rejection is all that the agent who mends it is told, so say how to reproduce each fault."""
 _TESTS = """\
 The tests that existed before your change judge it too. If you remove, skip or weaken one, or change how the \
 tests are run, the work is held for review. So if a test looks wrong, ask. Each task must leave the check \

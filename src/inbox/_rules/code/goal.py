@@ -195,7 +195,9 @@ def _what_was_done(view: View, run: str) -> Iterator[str]:
     for each in tasks[:_MOST_TASKS]:
         asked = view.message_rows(following.LATEST_TASK, (each.thread_id,), room)[0]["body"]
         result = view.message_rows("event_id = ?", (each.result_event_id,), room)[0]
-        summary = "" if result["body"].startswith(result["summary"]) else f"{result['summary']}\n"
+        summary = (
+            "" if result["body"].startswith(result["summary"].removesuffix("…")) else f"{result['summary']}\n"
+        )
         commit = f" (commit {each.landed_commit[:12]})" if each.landed_commit else ""
         yield f"Task {each.task_key or each.thread_id}{commit}: {each.subject}"
         yield from [values.clipped(asked, room).strip()] if asked else []
