@@ -23,6 +23,8 @@ KINDS = ("task", "progress", "question", "answer", "control", "result")
 PRIORITIES = ("low", "normal", "high", "urgent")
 STEPS = ("work", "review", "land")
 SYSTEM = "inbox"
+# With a thread's id, it names the branch on which a runner keeps that thread's work.
+BRANCH_PREFIX = "inbox/"
 # The role of a caller that is bound to one lease: a runner's command.
 COMMAND = "command"
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from inbox._git.changes import COPIED_LIST, copied_files
 from inbox._git.command import GitFailed, fields, git
+from inbox._model import BRANCH_PREFIX
 
 # Ignored files that tools make again by themselves.
 _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/")
@@ -24,7 +25,7 @@ _STATE = "inbox-state.json"
 
 
 def thread_branch(thread_id: str) -> str:
-    return f"inbox/{thread_id}"
+    return BRANCH_PREFIX + thread_id
 
 
 def read_line(path: Path) -> str:

@@ -55,7 +55,7 @@ class Budget:
         base = self._base
         if not self._is_reported:
             summary = (
-                f"The budget is spent ({self.spent}), so {base.session.agent} starts no more work. "
+                f"The budget is spent ({self.spent}), so no more work starts. "
                 "To go on, start it again with a larger one."
             )
             base.patiently(lambda: base.session.pause_runner(list(base.settings.pools), "budget", summary))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 
@@ -97,7 +98,9 @@ class Outage:
             self.gave_up = now >= last_try
             seconds = None if self.gave_up else self._until - now
             plan = "gave up after a day" if seconds is None else f"tries again in {duration(seconds)}"
-            summary = f"{base.session.agent} has an outage and {plan}. {line(str(error), 1000)}"
+            summary = (
+                f"{os.path.basename(base.program.name)} has an outage and {plan}. {line(str(error), 1000)}"
+            )
             base.tell(News(summary, Tone.WARNING))
             self._is_shown = True
             base.patiently(

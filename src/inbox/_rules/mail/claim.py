@@ -99,7 +99,7 @@ class _Claim:
         attempt = f"attempt {thread.attempts} of {thread.max_attempts}"
         what = "for review " if thread.step == "review" else ""
         transitions.lease(change, thread, self.length, f"Claimed {what}by {self.agent} ({attempt})")
-        if thread.created_by == self.agent and thread.step == "work":
+        if thread.created_by == self.agent and thread.step == "work" and not thread.base_commit:
             change.warn(
                 "self_addressed",
                 f"{self.agent} also created this thread, and one's own messages wake no one; "

@@ -10,7 +10,7 @@ from inbox._core.view import marks
 from inbox._errors import InvalidInput, InvalidState
 from inbox._input import values
 from inbox._input.content import gather, note
-from inbox._model import CLOSED, BroadcastResult
+from inbox._model import BRANCH_PREFIX, CLOSED, BroadcastResult
 from inbox._results import DismissResult
 from inbox._wording import TEXT, command, option
 
@@ -117,6 +117,8 @@ def reassign(
     def act(change: Change, thread: ThreadRow) -> Message:
         transitions.refuse_closed(change, thread)
         former = thread.assigned_to or thread.lapsed_agent
+        if to and thread.step == "work" and thread.base_commit:
+            _tell_of_work(change, thread)
         transitions.hand_back(change, thread)
         _address_step(change, thread, to, pool_name)
         message = change.post(thread, "reassigned", "control", to, said)
@@ -130,6 +132,25 @@ def reassign(
         return message
 
     return _steer(context, thread, said, ["reassign", to, pool_name], act)
+
+
+def _tell_of_work(change: Change, thread: ThreadRow) -> None:
+    """For whoever takes a runner's thread over, while that still says whom to hand it back to."""
+    from inbox._core.tasks import OF_THE_GOAL, task_of
+
+    query = "SELECT 1 AS found FROM attempts WHERE thread_id = ? AND step = 'work' LIMIT 1"
+    if task_of(change, thread.thread_id)["role"] in OF_THE_GOAL or not change.one(query, (thread.thread_id,)):
+        return
+    name = f"{thread.run_id}/{thread.task_key}" if thread.task_key else thread.thread_id
+    to, pool = queue_parts(thread.work_queue) if thread.work_queue else (thread.assigned_to, thread.pool)
+    back = command("reassign", thread=name, to=None if pool else to, pool=pool)
+    when = "once its agent has stopped, in a few seconds, its" if thread.holder else "its"
+    change.warn(
+        "has_work",
+        f"{when} work so far is on a branch. See it: {command('diff', thread=name)}. "
+        f"Carry on there: git switch {BRANCH_PREFIX}{thread.thread_id}. "
+        f"To hand it back, commit and run: {back}",
+    )
 
 
 def reopen(
