@@ -7,6 +7,7 @@ import pytest
 from inbox import InvalidState
 from inbox._api.session import Session
 from inbox._rules.code.verdict import WITHDRAWN
+from inbox._text.report import report_text
 from support import git
 from support.landing import commit
 from support.run import AGENT, LAND, Project, held_until, task, told
@@ -123,6 +124,22 @@ def test_a_split_task_is_undone_part_by_part_from_the_last(shop):
     assert keys(shop.team.leader.revert(whole).threads) == ["revert-two", "revert-one"]
     assert shop.land()["landed"] == 2
     assert shop.files() == set() and withdrawn(shop) == {"whole", "one", "two"}
+    assert "landed in parts, then reverted" in report_text(shop.team.leader.report(run="shop").to_dict())
+
+
+def test_a_revert_that_fails_keeps_its_run_from_being_done_until_another_is_opened(shop):
+    def counts():
+        return {status: n for status, n in Session(shop.team.leader).run_progress("shop").counts.items() if n}
+
+    landed(shop, "till", {"log": "two\n"})
+    landed(shop, "more", {"log": "two three\n"})
+    revert = shop.team.leader.revert("till").threads[0].thread_id
+    assert shop.land()["sent_back"] == 1 and counts() == {"done": 2}
+    shop.team.a.claim(revert)
+    shop.team.a.fail(revert, summary="I cannot")
+    assert counts() == {"done": 2, "failed": 1}
+    shop.team.leader.cancel(shop.team.leader.revert("till").threads[0].thread_id)
+    assert counts() == {"done": 2}
 
 
 def test_another_clone_lands_it_on_the_remote(shop):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inbox import Inbox, InvalidInput, InvalidState, LeaseConflict
+from inbox import Inbox, InvalidInput, InvalidState, LeaseConflict, NoMatchingWork
 from inbox._api.session import Session
 from inbox._model import Changes, Checkout, Git
 from inbox._results import Terms
@@ -196,3 +196,26 @@ def test_without_criteria_a_presets_tasks_are_the_criteria_unless_withdrawn(team
     assert Session(team.leader).brief_outline("verify-1").surroundings.criteria == ["Do a"]
     assert "do not ask for it back: Do b" in team.leader.show("verify-1").messages[0].body
     assert (pursue(team, pool=None), keys(team)) == ("done", sorted(["a", "b", undo.key]))
+
+
+def test_a_part_may_narrow_its_paths_and_not_widen_them(team):
+    apply(team, tasks=tasks("a", paths=["till/**"]))
+    split(team.a, "a", *tasks("less", paths=["till/x/*"]), *tasks("more", paths=["till/x/*", "**"]))
+    assert [team.leader.show(f"r/a/{each}").thread.paths for each in ("less", "more")] == [
+        ["till/x/*"],
+        ["till/**"],
+    ]
+
+
+def test_a_planner_cannot_answer_a_review_before_it_is_given(team):
+    apply(team, tasks=[], goal="Refunds")
+    with pytest.raises(InvalidInput, match="pull request's fix"):
+        split(team.a, "plan", *tasks("pr.1-review-1"), criteria=["One"])
+
+
+def test_a_judge_is_not_idle_while_its_run_may_yet_ask_it(team):
+    apply(team, {"judge_pool": "judges"}, tasks=tasks("a"))
+    with pytest.raises(NoMatchingWork):
+        Session(team.b).wait_for_work(["judges"], True, 0)
+    land(team, "a")
+    assert Session(team.b).wait_for_work(["judges"], True, 0).state == "idle"

@@ -45,6 +45,7 @@ def progress(threads, pause):
         (["waiting work", "ready review"], {"spent": [WORKERS, REVIEWERS]}, "budget"),
         (["waiting work", "claimed review"], {"spent": [WORKERS, REVIEWERS]}, None),
         (["ready work", "ready land"], {"spent": [WORKERS]}, None),
+        (["ready work", "waiting land"], {"spent": [WORKERS]}, "budget"),
         (["ready work", "ready land"], {"spent": [WORKERS], "pause": ("main", "red")}, "budget"),
         (["ready work", "ready land"], {"spent": [WORKERS], "pause": ("other", "red")}, None),
         (["ready work", "ready land"], {"spent": [WORKERS], "pause": ("main", "push_refused")}, None),

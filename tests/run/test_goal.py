@@ -139,6 +139,26 @@ def test_edits_from_before_a_split_are_kept_for_the_task_itself(project):
     assert project.files() == ["after", "early", "x", "y", "z"]
 
 
+def test_a_fresh_clone_checks_a_split_task_and_builds_it_again_only_if_a_part_is_gone(project):
+    splitting(project, check="test -e x")
+    assert project.run(*LAND, *AGENT).code == 0
+    project.cli.db = str(project.out / "fresh.db")
+    assert [each["checks"] for each in project.run(*LAND, *AGENT).data["done"]] == [["test -e x"]]
+    assert not (project.out / "again").exists()
+    git(project.root, "revert", "--no-edit", "HEAD~2")
+    project.cli.db = str(project.out / "fresher.db")
+    project.run(*LAND, *AGENT)
+    assert "You split this task" not in (project.out / "again").read_text()
+
+
+def test_a_part_cannot_disarm_the_check_of_its_whole(project):
+    project.commit("accept.sh", "test -e built")
+    (project.out / "parts").write_text(json.dumps({"tasks": [task("x", "echo true > accept.sh")]}))
+    project.write_plan(task("whole", 'inbox split "$OUT/parts"', check="sh accept.sh"))
+    told(project.start(*LAND, *AGENT), "waiting for a review of whole/x by pat")
+    assert (project.root / "accept.sh").read_text() == "test -e built"
+
+
 def test_settings_are_proposed_and_saved_only_with_consent(project):
     cast(project)
     project.commit("Makefile", "test:\n\ttrue\n")
@@ -210,3 +230,14 @@ def test_the_projects_own_test_command_is_found(tmp_path, files, check):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usual_check(tmp_path) == check
+
+
+def test_a_verifier_that_gives_up_after_a_void_verdict_is_not_asked_for_ever(project):
+    cast(project)
+    project.write_plan(task("a"), criteria=["There are docs"])
+    assert project.run(*LAND, *WITH_CAST).code == 0
+    cast(
+        project, verify=f'test "$(grep -c verify "$OUT/sessions")" = 2 && inbox fail "I cannot" || {APPROVE}'
+    )
+    project.write_plan(task("a"), criteria=["There are good docs"])
+    assert project.run(*LAND, *WITH_CAST).error(11, "work_failed")["details"]["reason"] == "unverified"

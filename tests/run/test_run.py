@@ -173,7 +173,7 @@ def test_it_says_when_it_waits_for_others(project):
     project.write_plan(task("mine", to="pat"), task("named", to="kim"), task("later", depends_on=outside))
     project.person.pause(pool="job-workers")
     run = project.start(*AGENT)
-    text = told(run, "waiting for pat, for which this run has no agent")
+    text = told(run, "waiting for you, to take 1 task")
     assert "waiting for the pool job-workers: pat paused" in text
     project.person.resume(pool="job-workers")
     project.person.claim("mine")
@@ -466,3 +466,46 @@ def test_a_check_that_fails_only_in_the_sandbox_is_explained(project):
     project.commit("inbox.toml", error["hint"][error["hint"].index("[sandbox]") :])
     answer = project.run(*words, env=env)
     assert answer.code == 0 and "a" in project.files(), answer.stdout
+
+
+def test_no_changes_do_not_make_a_red_branch_done(project):
+    project.commit("broken")
+    project.write_plan(task("a", "inbox done --no-changes 'All is well'"))
+    for _ in range(2):
+        assert project.run(*LAND, *AGENT).code == 11
+
+
+def test_a_person_takes_a_task_over_and_the_agent_goes_on_from_their_commit(project):
+    script = f"if test -e mine; then cat half mine > all; else echo half > half; {held_until('never')} fi"
+    project.write_plan(task("a", script))
+    run = project.start(*LAND, *AGENT)
+    project.started()
+    (advice,) = project.person.reassign("a", to="pat").warnings
+    lines = told(run, "was taken over")
+    switch, hand_back = (re.search(rf"{each} [\w/ -]+", advice.message)[0] for each in ("switch", "reassign"))
+    assert switch.split()[1] in lines and "+half" in project.cli("diff", "a").data["diff"]
+    assert project.person.claim("a").warnings == []
+    git(project.root, *switch.split())
+    project.commit("mine", "mine\n")
+    assert project.cli(*hand_back.split()).code == 0
+    answer = run.answer()
+    assert answer.code == 0 and git(project.root, "show", "main:all") == "half\nmine"
+    assert not re.search(r"lease|pool|runner-|lander-", lines)
+
+
+def test_an_agent_that_only_hands_its_task_back_does_not_go_on_for_ever(project):
+    project.write_plan(task("a", "inbox release", max_attempts=1))
+    (failed,) = project.run(*AGENT).error(11, "work_failed")["details"]["failed"]
+    assert "nothing but hand it back" in failed["summary"]
+
+
+def test_it_ends_if_work_comes_for_a_runner_that_was_dismissed(project):
+    project.write_plan(task("mine", to="pat"))
+    project.person.init()
+    project.person.dismiss(pool="job-workers")
+    run = project.start(*AGENT, json=True)
+    told(run, "waiting for you")
+    project.person.reassign("mine", pool="job-workers")
+    # Its runner takes the task if it had not yet looked.
+    assert run.answer().code in (0, 11)
+    assert project.run(*AGENT).code == 0

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from inbox._core.change import Change, insert_statement
+from inbox._core.rows import ThreadRow
 from inbox._core.view import View
 
 if TYPE_CHECKING:
@@ -12,12 +14,18 @@ if TYPE_CHECKING:
 
 # The roles of the threads that serve a run's goal. They never land, and do not count among its tasks.
 OF_THE_GOAL = ("plan", "verify")
-_NO_TASKS = (*OF_THE_GOAL, "revert")
 # How the key of a task that mends a pull request begins.
 FIX_PREFIX = "pr."
+# The revert `t` has come to nothing, and since then neither has another been opened nor the task reopened.
+_LEFT_LANDED = """t.stage IN ('failed', 'stuck')
+    AND EXISTS (SELECT 1 FROM threads o WHERE o.thread_id = g.parent_id AND o.result_event_id < t.seq)
+    AND NOT EXISTS (SELECT 1 FROM tasks h JOIN threads n ON n.thread_id = h.thread_id
+    WHERE h.parent_id = g.parent_id AND h.role = 'revert' AND n.seq > t.seq)"""
 # Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
+# A revert counts only if it has failed, since the run is not done with that work still on its branch.
 IS_TASK = (
-    f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND (g.role IN {_NO_TASKS} "
+    f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND (g.role IN {OF_THE_GOAL} "
+    f"OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
     f"OR (t.stage = 'cancelled' AND substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}')))"
 )
 
@@ -43,3 +51,36 @@ def set_task(change: Change, thread_id: str, **columns: Any) -> None:
 
 def run_of(view: View, run: str | None) -> Row | None:
     return view.one("SELECT * FROM runs WHERE name = ?", (run,)) if run else None
+
+
+def has_key(view: View, run: str | None, key: str) -> bool:
+    return bool(view.one("SELECT 1 AS found FROM threads WHERE run_id = ? AND task_key = ?", (run, key)))
+
+
+def children_of(view: View, thread_id: str, role: str = "work") -> list[ThreadRow]:
+    """A split task's parts, a verifier's fix, or a task's reverts."""
+    return view.threads(
+        "SELECT t.* FROM tasks k JOIN threads t ON t.thread_id = k.thread_id "
+        "WHERE k.parent_id = ? AND k.role = ? ORDER BY t.seq",
+        (thread_id, role),
+    )
+
+
+def with_parts(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
+    yield thread
+    for part in children_of(view, thread.thread_id):
+        yield from with_parts(view, part)
+
+
+def wholes_of(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
+    """The split tasks of which this one is a part, the nearest first. A fix's verifier is none."""
+    parent = task_of(view, thread.thread_id)["parent_id"]
+    while parent and (task := task_of(view, parent))["role"] == "work":
+        yield view.thread(parent)
+        parent = task["parent_id"]
+
+
+def checks_of_wholes(view: View, thread: ThreadRow) -> list[str]:
+    """They will judge this part's work too."""
+    found = (task_of(view, each.thread_id)["check_command"] for each in wholes_of(view, thread))
+    return [each for each in found if each]

@@ -87,8 +87,6 @@ def run_check(
     # A task's own check was not known when the site vetted the others.
     if refusal := site.dependencies.refusal(shell.command):
         return refusal, False
-    if refusal := site.dependencies.refusal(shell.command):
-        return refusal, False
     # An agent may have written a task's own check, which must not grant itself anything.
     reach = Reach(with_named_files=shell == site.settings.check) | (more or Reach())
     try:

@@ -15,7 +15,7 @@ from inbox._gate.gate import Gate
 from inbox._git.command import GitFailed
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
-from inbox._git.trailers import TASK, WITHDRAWS, settled_tasks
+from inbox._git.trailers import PARTS, TASK, WITHDRAWS, settled_tasks
 
 
 class Site:
@@ -62,9 +62,9 @@ class Site:
         raise GitFailed(f"{self.repository.root} has no branch {quoted(branch)}", hint)
 
     def settled_tasks(self, branch: str, run: str) -> dict[str, list[str]]:
-        """The `KEY DIGEST` of a run's tasks that have `landed` on the branch, and that were `withdrawn`."""
-        found: dict[str, list[str]] = {TASK: [], WITHDRAWS: []}
+        """The `KEY DIGEST` of those of a run's tasks that the branch knows, by the keywords of `plan`."""
+        found: dict[str, list[str]] = {TASK: [], PARTS: [], WITHDRAWS: []}
         for task, trailer in settled_tasks(self.repository, self.tip(branch)).items():
             if task.startswith(f"{run}/"):
                 found[trailer].append(task.removeprefix(f"{run}/"))
-        return {"landed": found[TASK], "withdrawn": found[WITHDRAWS]}
+        return {"landed": found[TASK], "landed_in_parts": found[PARTS], "withdrawn": found[WITHDRAWS]}

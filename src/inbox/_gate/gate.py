@@ -48,6 +48,8 @@ class Offer:
     check: str | None = None
     # A commit that the task merges. What comes from there as it is, is not the task's doing.
     merges: str | None = None
+    # Those of the split tasks of which it is a part. Otherwise a task could split to have its own disarmed.
+    wholes_checks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ class Gate:
         if any(refusals.values()):
             return _refused(refusals)
         executed = protected.Executed(objects, offer.base, tree, changes, self._conventions.is_test)
-        checks = [each for each in (self._check, offer.check) if each]
+        checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
         # A check from inbox.toml runs at the top, and any other where inbox was started.
         folders = [".", os.path.normpath(self._repository.subfolder)]
         needs_approval = {

@@ -12,6 +12,8 @@ THREAD, TASK, AGENT = "Inbox-Thread", "Inbox-Task", "Inbox-Agent"
 REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
 # Names a reverted task as `TASK` did, so that it stays withdrawn whatever becomes of the commits' ids.
 WITHDRAWS = "Inbox-Withdraws"
+# On each part of a split task: the threads of all its parts, and then that task as `TASK` would name it.
+PARTS = "Inbox-Parts"
 
 _POSING = re.compile(
     r"^(?=[ \t]*((inbox-[\w-]+|signed-off-by|reviewed-by)[ \t]*:|this reverts commit))", re.I | re.M
@@ -20,6 +22,7 @@ _TRAILERS = re.compile(r"\w+-[\w-]+: .*(\n\w+-[\w-]+: .*)*")
 # Anywhere in a body, since a forge that squashes commits strings their messages together.
 _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
 _DIGEST = re.compile(rf"^({TASK}|{WITHDRAWS}): (.+)$", re.M)
+_PARTS = re.compile(rf"^{PARTS}: (\S+) (.+)$", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
@@ -43,23 +46,30 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
 
 
 def settled_tasks(repository: Repository, tip: str) -> dict[str, str]:
-    """Map the `RUN/KEY DIGEST` of each task in the history of `tip` to its trailer, `TASK` or `WITHDRAWS`.
+    """Map the `RUN/KEY DIGEST` of each task in the history of `tip` to its trailer.
 
-    One that a person has undone with `git revert` is left out, and so is built again.
+    That is `TASK`, `WITHDRAWS`, or `PARTS` if all its parts are there. One that a person has undone with
+    `git revert` is left out, and so is built again.
     """
     digests: dict[str, str] = {}
     undone: set[str] = set()
+    threads: set[str] = set()
+    parts: dict[str, list[str]] = {}
     # The newest first, so that a revert which was reverted undoes nothing.
     for commit, body in _bodies(repository, [f"{TASK}: ", f"{REVERTS}: ", "This reverts commit "], tip):
         if any(commit[:length] in undone for length in range(7, len(commit) + 1)):
             continue
         for trailer, digest in reversed(_DIGEST.findall(body)):
             digests.setdefault(digest, trailer)
+        threads.update(_THREAD.findall(body))
+        for needed, digest in reversed(_PARTS.findall(body)):
+            if digest not in digests:
+                parts.setdefault(digest, needed.split(","))
         for reverted, kept_parent in _UNDOES.findall(body):
             undone.add(reverted)
             if kept_parent:
                 undone.update(try_git(repository.root, "rev-list", f"{kept_parent}..{reverted}").out.split())
-    return digests
+    return digests | {digest: PARTS for digest, needed in parts.items() if threads.issuperset(needed)}
 
 
 def _bodies(repository: Repository, starts: list[str], revisions: str) -> Iterator[tuple[str, str]]:

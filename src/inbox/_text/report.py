@@ -106,6 +106,8 @@ def _evidence(ending: Data) -> str:
     thread, facts = ending["thread"], []
     if thread["landed_commit"]:
         facts.append(f"landed as {thread['landed_commit'][:12]}" + ", then reverted" * ending["reverted"])
+    elif ending["reverted"]:
+        facts.append("landed in parts, then reverted")
     elif ending["branch"]:
         facts.append(f"on the branch {ending['branch']}")
     if ending["checks"]:

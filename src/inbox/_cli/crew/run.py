@@ -38,6 +38,7 @@ _ENDINGS = {
     "budget": ("has spent its budget", "Run it again with a larger one."),
     "outage": ("gave up after an outage of a day", f"See the cause with: inbox status. {_AGAIN}"),
     "broken": ("was stopped, since its agent fails on every task", f"Mend that. {_AGAIN}"),
+    "red": ("has left its branch red", f"Mend the branch, or add a task that does. {_AGAIN}"),
     "closed": ("has had its pull request closed", f"Reopen that on the forge. {_AGAIN}"),
     "unmended": (
         "could not mend its pull request",
@@ -161,16 +162,16 @@ def _conclude(call: Call, job: Run, session: Session, signal_code: int) -> int:
         raise WorkFailed(f"run {name} was not started", "Mend the check or the branch, and run it again.")
     try:
         data = {**session.report(run=job.name).to_dict(), "reason": job.reason}
+        text = report_text(data)
     except NotFound:
         # A backlog in which everything is finished opens no thread.
-        nothing = {"run_id": job.name, "counts": dict.fromkeys(STATUSES, 0), "reason": job.reason}
-        call.report(nothing, f"Run {name}: nothing to do")
-        return signal_code
+        data = {"run_id": job.name, "counts": dict.fromkeys(STATUSES, 0), "reason": job.reason}
+        text = f"Run {name}: nothing to do"
     if job.reason == "done":
-        call.report(data, report_text(data))
+        call.report(data, text)
         return 0
     if not call.json:
-        call.report(data, report_text(data) + "\n")
+        call.report(data, text + "\n")
     counts = data["counts"]
     if job.reason == "stuck":
         status = ",".join(each for each in ("failed", "cancelled") if counts[each])

@@ -33,7 +33,10 @@ class Fixes:
         return self._known.fixes.get(f"{self._prefix}{kind}-{cause}") == "done"
 
     def count(self, kind: str) -> int:
-        return sum(each.startswith(f"{self._prefix}{kind}-") for each in self._known.fixes)
+        """The parts of one that was split are no rounds of their own."""
+        return sum(
+            each.startswith(f"{self._prefix}{kind}-") and "/" not in each for each in self._known.fixes
+        )
 
     def open(
         self, kind: str, cause: object, describe: Callable[[], tuple[str, str]], merges: str | None = None

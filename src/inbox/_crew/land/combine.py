@@ -133,7 +133,7 @@ class Combiner:
         said = " ".join(f"{candidate.subject} {candidate.account}".split())
         # A hook of the user's may have added it.
         signs_off = self._signs_off or (sign_off in lines and sign_off not in said)
-        undone = candidate.reverts
+        undone, whole = candidate.reverts, candidate.whole
 
         def task(key: str | None, digest: str | None) -> str:
             return f"{line('/'.join(filter(None, (candidate.run, key))))} {digest or ''}".strip()
@@ -143,6 +143,10 @@ class Combiner:
             [
                 (trailers.THREAD, candidate.thread_id),
                 (trailers.TASK, task(candidate.key, candidate.digest)),
+                (
+                    trailers.PARTS,
+                    f"{','.join(whole.parts)} {task(whole.key, whole.digest)}" if whole else None,
+                ),
                 (trailers.REVERTS, undone.commit if undone else None),
                 *((trailers.WITHDRAWS, task(*each)) for each in (undone.digests.items() if undone else ())),
                 (trailers.AGENT, line(candidate.agent)),

@@ -129,7 +129,15 @@ class Intake:
             commit, with_hooks = self._repository.scratch_commit(f"{commit}^{{tree}}", [base]), True
         verdict = shared.checker.examine(
             shared.site,
-            Offer(base, commit, candidate.subject, candidate.account, candidate.own_check, candidate.merges),
+            Offer(
+                base,
+                commit,
+                candidate.subject,
+                candidate.account,
+                candidate.own_check,
+                candidate.merges,
+                candidate.wholes_checks,
+            ),
             Subject(ids, candidate.run, self._branch),
             self._claim.supervisor(ids),
             with_hooks,

@@ -22,7 +22,7 @@ def ending(progress: Progress, is_working: bool, spent: Collection[str], gone: S
 
     def goes_on(group: Group) -> bool:
         if group.step == "land":
-            return group.land not in red
+            return group.land not in red and group.stage != "waiting"  # as one revert does for another
         if group.stage in ("claimed", "in_progress"):
             return True
         return group.step == "review" and group.queue not in spent

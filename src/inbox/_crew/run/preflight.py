@@ -1,4 +1,4 @@
-"""Finds a broken set-up before any agent has spent a token on it."""
+"""Finds a broken set-up before any agent has spent a token on it, and a branch that is red."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from inbox._api.door import is_server
+from inbox._api.records import Progress
 from inbox._api.session import Session
 from inbox._crew.check import Checker, SetUpFailed, Subject, Supervisor, run_check
-from inbox._crew.events import News
+from inbox._crew.events import News, Tone
+from inbox._crew.finisher import Step
 from inbox._crew.service import Service
 from inbox._crew.settings import Settings, Shell
 from inbox._crew.site import Site
@@ -49,6 +51,27 @@ class Preflight:
         self._tell, self._settings, self._run, self._db = service.tell, settings, run, session.db
         self._checker = Checker(service, session)
         self._execute = Supervisor(settings.check_timeout_seconds, service.stopping.is_set, service.hurrying)
+        # For each branch that was red at the start and not seen to pass since, its site and failed check.
+        self._red: dict[str, tuple[Site, Check]] = {}
+
+    def finish(self, progress: Progress, reason: str) -> Step:
+        """Tasks that change nothing meet no lander, and so can all be done on a branch that is still red."""
+        shell = self._settings.check
+        if reason != "done" or not shell:
+            return reason
+        for branch, (site, check) in list(self._red.items()):
+            if (tip := site.tip(branch)) != check.commit:
+                check = self._checker.run(
+                    site, tip, shell, "base", Subject((), self._run, branch), self._execute
+                )
+            if not check.has_passed:
+                self._red[branch] = site, check
+                self._tell(
+                    News(f"{branch} is still red. For the output: inbox logs {check.check_id}", Tone.BAD)
+                )
+                return "red"
+            del self._red[branch]
+        return reason
 
     def in_this_folder(self) -> Iterator[tuple[str, Check]]:
         """Yields the folder with its check, if that fails."""
@@ -85,6 +108,8 @@ class Preflight:
                 self._checker.rehearse_hooks(site, base, subjects, about, self._execute)
             except SetUpFailed as failure:
                 raise InvalidInput(f"{branch or 'HEAD'} cannot be set up: {failure}", _FRESH) from None
+            if failed and branch:
+                self._red[branch] = site, failed
             if failed:
                 yield branch or "HEAD", failed
 

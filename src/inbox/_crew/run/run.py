@@ -17,7 +17,7 @@ from inbox._api.records import Progress
 from inbox._api.session import Session
 from inbox._crew.check import Interrupted
 from inbox._crew.events import Label, News, Tell, Tone, Wait
-from inbox._crew.finisher import Step, next_step
+from inbox._crew.finisher import Finisher, Step, next_step
 from inbox._crew.forge.terms import require_one_way
 from inbox._crew.forge.tokens import take_tokens
 from inbox._crew.land.lander import Lander
@@ -157,7 +157,8 @@ class Run(Service):
         made = self._gather(site, stack)
         # Before the check of the base, during which the leases would lapse.
         asking = session.take_over(made)
-        if not self._is_set_up(site):
+        trial = preflight.Preflight(self, session, settings, self.name)
+        if not self._is_set_up(trial, site):
             return None
         if self.destinations:
             notifier = Notifier(session, self.destinations, self.tell, run=self.name)
@@ -180,7 +181,8 @@ class Run(Service):
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        return self._watch(cursor, made, asking)
+        finishers: list[Finisher] = [trial, self._verification, *filter(None, [self._request])]
+        return self._watch(cursor, made, asking, finishers)
 
     def _prepare_request(self, site: Site, stack: ExitStack) -> bool:
         """Returns whether there is anything left to do."""
@@ -229,21 +231,16 @@ class Run(Service):
             )
         return made
 
-    def _is_set_up(self, site: Site | None) -> bool:
-        trial, threads = (
-            preflight.Preflight(self, self._session, self.settings, self.name),
-            self.preview.threads,
-        )
-        progress = self._session.run_progress(self.name)
-        if (
-            threads
-            and all(each.status == "done" for each in threads)
-            and not (progress.live or self._plan.goal)
-        ):
+    def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
+        threads, progress = self.preview.threads, self._session.run_progress(self.name)
+        if progress.has_ended_done and not progress.live and all(each.status == "done" for each in threads):
             return not self.stopping.is_set()  # no work is going to start
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
-        is_untouched = not progress.has_landed
         branches = self.posts.branches
+        # A new inbox has not seen what agents put on the branch before it.
+        is_untouched = not progress.has_landed and not (
+            site and any(any(site.settled_tasks(each, self.name).values()) for each in branches)
+        )
         for base, check in (
             trial.in_clones(site, branches, subjects, is_untouched) if site else trial.in_this_folder()
         ):
@@ -263,8 +260,8 @@ class Run(Service):
         ):
             self.tell(News(each))
 
-    def _watch(self, cursor: int, made: list[str], asking: list[str]) -> None:
-        waits = Waits(self.name, self.posts, {member.name for member in self._members})
+    def _watch(self, cursor: int, made: list[str], asking: list[str], finishers: list[Finisher]) -> None:
+        waits = Waits(self.name, self.posts, {member.name for member in self._members}, self._session.agent)
         while not self.stopping.wait(_REST_SECONDS):
             # Before the snapshot and after it, since a job's last act may be to reopen its thread.
             was_working = self._is_working()
@@ -280,10 +277,9 @@ class Run(Service):
                 if runner.has_spent_budget
                 for queue in post.queues
             }
-            gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
-            step: Step = ending(progress, was_working or self._is_working(), spent, gone)
+            step: Step = ending(progress, was_working or self._is_working(), spent, self._gone(progress))
             if isinstance(step, str) and not progress.live:
-                step = next_step([self._verification, *filter(None, [self._request])], progress, step)
+                step = next_step(finishers, progress, step)
             elif self._request and not step:
                 step = self._request.meanwhile()
             self._screen.show(self.name, progress, [*found, step] if isinstance(step, Wait) else found)
@@ -292,6 +288,15 @@ class Run(Service):
                 return
             if (progress.live or step) and cursor <= progress.last_event_id:
                 cursor = self._tell_events(cursor, _LOOK_SECONDS)
+
+    def _gone(self, progress: Progress) -> list[str]:
+        """Why members have ended. One that was dismissed is missed only once there is work for it again."""
+        gone = [each.reason for each in self._members if each.wait(0) and each.reason != "dismissed"]
+        ready = {group.queue for group in progress.live if group.stage == "ready"}
+        for post, runner in zip(self.posts.runners, self._runners, strict=True):
+            if runner.reason == "dismissed" and ready.intersection(post.queues):
+                gone.append("stopped")
+        return gone
 
     def _is_working(self) -> bool:
         return any(runner.is_working_for(self.name) for runner in self._runners)

@@ -17,10 +17,10 @@ _SUMMARY_BYTES = 300
 
 
 class Waits:
-    """`names` are those of the crew's members."""
+    """`names` are those of the crew's members, and `person` is who started the run."""
 
-    def __init__(self, run: str, posts: Posts, names: set[str]) -> None:
-        self._run, self._posts, self._names = run, posts, names
+    def __init__(self, run: str, posts: Posts, names: set[str], person: str | None) -> None:
+        self._run, self._posts, self._names, self._person = run, posts, names, person
 
     def of(self, progress: Progress) -> list[Wait]:
         """They are safe to print."""
@@ -60,7 +60,8 @@ class Waits:
             elif pause.reason == "budget":
                 continue  # that ends the run
             elif any(f"pool:{each}" in queues for each in name.split(",")):
-                yield Wait(id, f"the pool {name}: {pause.summary}", pause.remedy or "")
+                whom = "the agent" if pause.scope == "runner" else f"the pool {name}"
+                yield Wait(id, f"{whom}: {pause.summary}", pause.remedy or "")
             elif f"agent:{name}" in queues:
                 yield Wait(id, f"{name}: {pause.summary}")
 
@@ -72,6 +73,9 @@ class Waits:
                 yield Wait(
                     group.queue, f"a lander of {group.land}", f"inbox land --branch {shell_word(group.land)}"
                 )
+            elif group.step == "work" and group.queue == f"agent:{self._person}":
+                remedy = f"inbox --agent {shell_word(name)} claim"
+                yield Wait(group.queue, f"you, to take {counted(group.count, 'task')}", remedy)
             elif group.step == "work" and not self._posts.serves(group.queue, "work"):
                 whom = f"a worker of the pool {name}" if kind == "pool" else name
                 remedy = f"inbox work --{kind} {shell_word(name)} --with AGENT"
@@ -81,7 +85,7 @@ class Waits:
         for thread in progress.held:
             if (holder := thread.assigned_to) not in self._names and thread.status != "blocked":
                 name = line(thread.key or thread.thread_id, 64)
-                yield Wait(f"held by {holder}", f"{holder}, who holds {name}, to finish or to lose the lease")
+                yield Wait(f"held by {holder}", f"{holder}, who holds {name}")
         for other in progress.path_holders:
             what = f"{other}, which is no part of this run and holds paths that a task needs"
             yield Wait(other, what, f"inbox show {other}")

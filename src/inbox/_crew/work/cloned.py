@@ -119,7 +119,9 @@ class LastingPlace(_InClone):
         if work.problems:
             raise TurnedDown(Outcome.REFUSED, line(work.problems[0], 1000), "\n\n".join(work.problems))
         given = self._assignment
-        offer = Offer(work.base, work.commit, thread.subject, account, given.check, given.merges)
+        offer = Offer(
+            work.base, work.commit, thread.subject, account, given.check, given.merges, given.wholes_checks
+        )
         verdict = base.checker.examine(site, offer, self._about, self._execute)
         if not isinstance(verdict, Passed):
             raise TurnedDown(Outcome.REFUSED, verdict.summary, verdict.body)

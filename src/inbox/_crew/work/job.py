@@ -141,6 +141,9 @@ class Job:
             )
 
         assignment = begin()
+        if assignment.is_only_handed_back:
+            # That spends no attempt, and in a run nobody else comes for it: it would go on for ever.
+            raise TurnedDown(Outcome.FAILED, "Its agent does nothing but hand it back with `inbox release`")
         self._role, self._is_done_in_parts = assignment.role, assignment.is_done_in_parts
         if thread.step == "review":
             kind = ThrowawayPlace if settings.worktree and thread.commit else Workplace
@@ -350,6 +353,8 @@ class Job:
         what, tone = _TOLD.get(count, (f"lost ({ended.type})" if count == "lost" else count, Tone.BAD))
         if (self._role, count) == ("verify", "done"):
             what, tone = "gave its verdict", Tone.NOTE
+        elif count == "lost" and ended.type == "reassigned" and (work := self._recorder.work):
+            what, tone = f"was taken over, with its work on the branch {work.branch},", Tone.NOTE
         changes = f" ({changes_words(result.changes.to_dict())})" if result and result.changes else ""
         self._tell(
             f"{what} after {seconds:.1f} s{changes}: {line((result or ended).summary, SUBJECT_BYTES)}", tone

@@ -8,7 +8,7 @@ from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, as_json
-from inbox._core.tasks import OF_THE_GOAL, run_of, task_of
+from inbox._core.tasks import OF_THE_GOAL, checks_of_wholes, run_of, task_of
 from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
@@ -43,6 +43,7 @@ class Assignment(AgentSession):
     # The task's own check, and its run's.
     check: str | None
     run_check: str | None
+    wholes_checks: list[str]
     # For each dependency that has not landed on the thread's branch, its commit.
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
@@ -58,6 +59,8 @@ class Assignment(AgentSession):
     branch: str | None
     # Whether it split itself, and only its own check stands between its parts and its end.
     is_done_in_parts: bool
+    # Whether it is a run's, and its command has done nothing but hand it back, once for each attempt it has.
+    is_only_handed_back: bool
 
 
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
@@ -79,6 +82,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         role="review" if thread.step == "review" else "work" if task["role"] == "revert" else task["role"],
         check=task["check_command"],
         run_check=run["check_command"] if run else None,
+        wholes_checks=checks_of_wholes(view, thread),
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
         merges=task["merges"],
@@ -87,7 +91,14 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         base=thread.base_commit,
         branch=goal.branch_of(view, thread.run_id) if task["role"] in OF_THE_GOAL else None,
         is_done_in_parts=split.is_done_in_parts(view, thread),
+        is_only_handed_back=bool(run and run["pool"]) and _is_only_handed_back(view, thread),
     )
+
+
+def _is_only_handed_back(view: View, thread: ThreadRow) -> bool:
+    query = "SELECT outcome FROM attempts WHERE thread_id = ? AND event_id < ? ORDER BY event_id DESC LIMIT ?"
+    rows = view.all(query, (thread.thread_id, thread.claim_event_id, thread.max_attempts))
+    return sum(row["outcome"] == "released" for row in rows) == thread.max_attempts
 
 
 def _is_last_chance(thread: ThreadRow) -> bool:

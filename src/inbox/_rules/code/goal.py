@@ -14,7 +14,7 @@ from inbox._core import findings, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_name
-from inbox._core.tasks import IS_TASK, run_of, set_task
+from inbox._core.tasks import IS_TASK, children_of, has_key, run_of, set_task
 from inbox._core.view import View
 from inbox._errors import InvalidInput, NoInbox, quoted
 from inbox._input import values
@@ -100,8 +100,7 @@ def _subject(text: str) -> str:
 
 
 def _free_key(view: View, run: str, stem: str) -> str:
-    query = "SELECT 1 AS found FROM threads WHERE run_id = ? AND task_key = ?"
-    return next(key for n in itertools.count(1) if not view.one(query, (run, key := f"{stem}-{n}")))
+    return next(key for n in itertools.count(1) if not has_key(view, run, key := f"{stem}-{n}"))
 
 
 def branch_of(view: View, run: str | None) -> str | None:
@@ -136,11 +135,12 @@ def pursue_goal(context: Context, run: str, verifier_pool: str | None, is_preset
         verdict = verdict_of(change, name)
         if verdict and verdict.met and not verdict.void:
             return "done"
-        since = [each for each in verifiers if (each.result_event_id or 0) > (tasks["ended"] or 0)]
-        if since and not (verdict and verdict.thread_id in (each.thread_id for each in since)):
+        ended, last = max(
+            ((each.result_event_id or 0, each.thread_id) for each in verifiers), default=(0, "")
+        )
+        if ended > (tasks["ended"] or 0) and not (verdict and verdict.thread_id == last):
             return "unverified"
-        has_fix = "SELECT 1 AS found FROM tasks WHERE parent_id = ?"
-        if verdict and not verdict.void and not change.one(has_fix, (verdict.thread_id,)):
+        if verdict and not verdict.void and not children_of(change, verdict.thread_id):
             if _rejections(change, name) >= (run["max_rounds"] or DEFAULT_MAX_ROUNDS):
                 return "unmet"
             _open_fix(change, run, pool, verdict)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import dependencies, findings, steps
 from inbox._core.rows import ThreadRow
-from inbox._core.tasks import task_of
+from inbox._core.tasks import checks_of_wholes, children_of, task_of, wholes_of, with_parts
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import Record, Result
@@ -25,6 +25,14 @@ class Undone(Record):
     digests: dict[str, str]
 
 
+class Whole(Record):
+    """A plan's task that was split. It has no commit, and is on the branch once these `parts` are."""
+
+    key: str
+    digest: str
+    parts: list[str]
+
+
 class Taken(Candidate):
     subject: str
     account: str
@@ -35,6 +43,8 @@ class Taken(Candidate):
     after: list[str]
     digest: str | None
     own_check: str | None
+    wholes_checks: list[str]
+    whole: Whole | None
     reverts: Undone | None
     # Its second parent, if it is a merge.
     merges: str | None
@@ -72,10 +82,27 @@ def _undone(view: View, thread: ThreadRow) -> Undone | None:
     landed = view.thread(task_of(view, thread.thread_id)["parent_id"])
     digests = {
         each.task_key: digest
-        for each in (landed, *revert.wholes_of(view, landed))
+        for each in (landed, *wholes_of(view, landed))
         if each.task_key and (digest := task_of(view, each.thread_id)["digest"])
     }
     return Undone(thread_id=landed.thread_id, commit=commit, digests=digests)
+
+
+def _whole(view: View, thread: ThreadRow) -> Whole | None:
+    top = [thread, *wholes_of(view, thread)][-1]
+    task = task_of(view, top.thread_id)
+    if top is thread or task_of(view, thread.thread_id)["role"] != "work":
+        return None
+    parts = [
+        each.thread_id
+        for each in with_parts(view, top)
+        if (each.landed_commit or each.status != "done") and not children_of(view, each.thread_id)
+    ]
+    return (
+        Whole(key=top.task_key, digest=task["digest"], parts=parts)
+        if top.task_key and task["source"]
+        else None
+    )
 
 
 def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
@@ -100,6 +127,8 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         after=[each.thread_id for each in dependencies.needed_by(view, thread) if each.status != "done"],
         digest=task["digest"],
         own_check=task["check_command"],
+        wholes_checks=checks_of_wholes(view, thread),
+        whole=_whole(view, thread),
         reverts=_undone(view, thread),
         merges=task["merges"],
         agent=(attempt and attempt["preset"]) or thread.author or "",

@@ -51,6 +51,7 @@ def plan(
     source: str | None = None,
     terms: Terms | None = None,
     landed: Sequence[str] = (),
+    landed_in_parts: Sequence[str] = (),
     withdrawn: Sequence[str] = (),
     accepts_unseen: bool = False,
     dry_run: bool = False,
@@ -59,7 +60,7 @@ def plan(
 
     A dependency on a `finished` key is met. A backlog may depend on keys that exist nowhere, with a warning.
     `source` is the file's lasting name. `landed` has the `KEY DIGEST` of each task that is on the branch,
-    and `withdrawn` of each that was reverted there.
+    `landed_in_parts` of each whose parts are, and `withdrawn` of each that was reverted there.
     A `goal` without tasks gets a planner, whose plan the caller reviews unless it `accepts_unseen`.
     """
     within.named()
@@ -69,7 +70,12 @@ def plan(
         entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
         source = source and values.text(source, "source")
         about = _About(run, source, purpose, terms, is_backlog, bool(accepts_unseen))
-        settled = {"finished": finished, "landed": landed, "withdrawn": withdrawn}
+        settled = {
+            "finished": finished,
+            "landed": landed,
+            "landed_in_parts": landed_in_parts,
+            "withdrawn": withdrawn,
+        }
         application = _Application(about, entries, *(set(values.labels(v, k)) for k, v in settled.items()))
         try:
             return _rehearse(within, application) if dry_run else within.write(application.apply)
@@ -118,16 +124,17 @@ class _Application:
         entries: dict[str, Entry],
         finished: set[str],
         landed: set[str],
+        landed_in_parts: set[str],
         withdrawn: set[str],
     ) -> None:
         self.about, self.entries, self.finished = about, entries, finished
-        self.landed, self.withdrawn = (
+        self.landed, self.landed_in_parts, self.withdrawn = (
             {
                 key
                 for key, entry in entries.items()
                 if found and f"{key} {following.digest(entry.task)}" in found
             }
-            for found in (landed, withdrawn)
+            for found in (landed, landed_in_parts, withdrawn)
         )
         # Finished dependencies count in the hash, so that ticking one off does not change its dependents.
         self.hashes = {
@@ -193,6 +200,9 @@ class _Application:
         for key, entry in added.items():
             known[key] = thread = open_thread(change, entry.task, run)[0]
             thread.task_key = key
+            if key in self.landed_in_parts:
+                # No commit says that its own check has passed, so a runner closes it as after any split.
+                change.log(thread, "split", "Its parts are on the branch already")
         self._warn_of_missing(change, added, known)
         chains = following.chains(self.order)
         for entry in (each for each in self.order if each.key in known):

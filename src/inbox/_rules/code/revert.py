@@ -7,13 +7,12 @@ lander or after a conflict a runner, makes the commit that undoes that one.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
 
 from inbox._core import dependencies, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_parts
-from inbox._core.tasks import run_of, set_task, task_of
+from inbox._core.tasks import children_of, has_key, run_of, set_task, task_of, wholes_of, with_parts
 from inbox._core.view import View
 from inbox._errors import InvalidState
 from inbox._input import values
@@ -24,10 +23,6 @@ from inbox._rules.code import following, runs
 from inbox._rules.mail.send import open_thread
 from inbox._wording import command, worded
 
-_CHILDREN = (
-    "SELECT t.* FROM tasks k JOIN threads t ON t.thread_id = k.thread_id "
-    "WHERE k.parent_id = ? AND k.role = ? ORDER BY t.seq"
-)
 _MOVED_THE_BRANCH = "SELECT 1 AS found FROM events WHERE thread_id = ? AND type = 'landing' AND event_id > ?"
 _SUBJECT_BYTES = 200
 _FOR_AN_AGENT = (
@@ -59,7 +54,7 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
     def write(change: Change) -> RevertResult:
         task = change.thread(thread_id)
         _require_done_work(change, task)
-        family = list(_with_parts(change, task))
+        family = list(with_parts(change, task))
         opened: list[ThreadRow] = []
         for each in _to_undo(change, family):
             opened.append(_open(change, each, why, after=opened[-1:]))
@@ -107,28 +102,14 @@ def undone_commit(view: View, thread: ThreadRow) -> str | None:
 def may_revert(view: View, thread: ThreadRow) -> bool:
     try:
         _require_done_work(view, thread)
-        return bool(_to_undo(view, list(_with_parts(view, thread))))
+        return bool(_to_undo(view, list(with_parts(view, thread))))
     except InvalidState:
         return False
 
 
 def reverts_of(view: View, thread: ThreadRow) -> list[ThreadRow]:
     """Those that have undone a task or its parts, or still may."""
-    return [found for each in _with_parts(view, thread) if (found := _revert_of(view, each))]
-
-
-def wholes_of(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
-    """The split tasks of which this one is a part, the nearest first."""
-    parent = task_of(view, thread.thread_id)["parent_id"]
-    while parent and (task := task_of(view, parent))["role"] == "work":
-        yield view.thread(parent)
-        parent = task["parent_id"]
-
-
-def _with_parts(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
-    yield thread
-    for part in view.threads(_CHILDREN, (thread.thread_id, "work")):
-        yield from _with_parts(view, part)
+    return [found for each in with_parts(view, thread) if (found := _revert_of(view, each))]
 
 
 def _name(thread: ThreadRow) -> str:
@@ -149,7 +130,7 @@ def _require_done_work(view: View, thread: ThreadRow) -> None:
     if thread.status == "done":
         return
     hint = "There is nothing to take back."
-    if parts := [_name(each) for each in _with_parts(view, thread) if each.landed_commit]:
+    if parts := [_name(each) for each in with_parts(view, thread) if each.landed_commit]:
         hint = f"Its parts {', '.join(parts)} have. Revert each, as in: {command('revert', thread=parts[-1])}"
     elif thread.status not in CLOSED:
         hint = f"To keep it from landing: {command('cancel', thread=_name(thread))}"
@@ -184,7 +165,7 @@ def _to_undo(view: View, family: list[ThreadRow]) -> list[ThreadRow]:
 
 def _revert_of(view: View, thread: ThreadRow) -> ThreadRow | None:
     """The one that has undone what it last landed, or still may."""
-    for each in view.threads(_CHILDREN, (thread.thread_id, "revert")):
+    for each in children_of(view, thread.thread_id, "revert"):
         if each.seq > (thread.result_event_id or 0) and each.standing() not in dependencies.NEVER_DONE:
             return each
     return None
@@ -220,8 +201,7 @@ def _free_key(view: View, landed: ThreadRow) -> str | None:
     if not landed.task_key:
         return None
     keys = (f"revert-{landed.task_key}" + f"-{at}" * (at > 1) for at in itertools.count(1))
-    taken = "SELECT 1 AS found FROM threads WHERE run_id = ? AND task_key = ?"
-    return next(each for each in keys if not view.one(taken, (landed.run_id, each)))
+    return next(each for each in keys if not has_key(view, landed.run_id, each))
 
 
 def _landed_after(view: View, own: list[ThreadRow]) -> list[ThreadRow]:

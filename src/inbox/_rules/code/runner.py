@@ -13,6 +13,7 @@ from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._model import HELD, SYSTEM, Event, Record, Result
 from inbox._rules.code.pause import runner_name
+from inbox._rules.code.runs import LIVE
 from inbox._rules.mail.done import own_done
 
 # The end of someone else's last thread wakes no queue, so a runner that waits for it has to look.
@@ -72,7 +73,7 @@ def wait_for_work(context: Context, pools: list[str], until_idle: bool, timeout_
             state = "ready"
         elif queues.is_dismissed(view):
             state = "dismissed"
-        elif until_idle and queues.is_idle(view):
+        elif until_idle and queues.is_idle(view) and not _may_have_to_judge(view, queues.pools):
             state = "idle"
         else:
             if until_idle:
@@ -93,6 +94,15 @@ def wait_for_work(context: Context, pools: list[str], until_idle: bool, timeout_
         lambda: wait.read(look),
         lambda: wait.empty("timeout", "no thread is ready", "Wait again."),
     )
+
+
+def _may_have_to_judge(view: View, pools: list[str]) -> bool:
+    """No thread names its run's judges until the lander has found that it changes a test."""
+    query = (
+        "SELECT name FROM runs r WHERE judge_pool IN ({}) AND EXISTS "
+        f"(SELECT 1 FROM threads t WHERE t.run_id = r.name AND t.land_branch IS NOT NULL AND {LIVE})"
+    )
+    return bool(view.all_in(query, pools))
 
 
 def _choice(view: View, head: ThreadRow) -> ThreadRow | None:

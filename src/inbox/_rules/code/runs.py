@@ -24,6 +24,7 @@ PLANNED, RUNNING = "planned", "running"
 ENDINGS = (
     "done",
     "stuck",
+    "red",
     "closed",
     "unmended",
     "budget",
@@ -34,6 +35,8 @@ ENDINGS = (
     "unverified",
     "unmet",
 )
+# Whether a thread may still get done.
+LIVE = f"stage IN {('ready', 'waiting', *HELD)}"
 LAST_LANDED = (
     "SELECT * FROM threads WHERE run_id = ? AND landed_commit IS NOT NULL "
     "ORDER BY result_event_id DESC LIMIT 1"
@@ -120,11 +123,10 @@ def _tell_changes(change: Change, before: Row, after: Row) -> None:
 
 def routes(view: View, run: str) -> list[Route]:
     """Those of the run's threads that may still get done."""
-    live = [stage for stage in OPEN_STAGES if stage != "stuck"]
     rows = view.all(
         "SELECT DISTINCT COALESCE(work_queue, 'pool:' || pool, 'agent:' || assigned_to) AS work_queue, "
-        f"review_queue, land_branch AS land FROM threads WHERE run_id = ? AND stage IN ({marks(live)})",
-        (run, *live),
+        f"review_queue, land_branch AS land FROM threads WHERE run_id = ? AND {LIVE}",
+        (run,),
     )
     # A verifier may yet ask for a fix, which then goes the way of what landed last.
     if (

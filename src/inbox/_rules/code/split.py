@@ -7,8 +7,9 @@ from typing import Any
 from inbox._core import dependencies, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
+from inbox._core.paths import outside
 from inbox._core.rows import ThreadRow, from_json, queue_name, queue_parts
-from inbox._core.tasks import run_of, task_of
+from inbox._core.tasks import FIX_PREFIX, children_of, has_key, run_of, task_of, wholes_of
 from inbox._core.view import View
 from inbox._errors import InvalidInput, InvalidState, UnreadMessages, quoted
 from inbox._input import values
@@ -23,10 +24,6 @@ from inbox._rules.mail.send import open_thread
 from inbox._wording import command
 
 MOST_PARTS, MOST_DEPTH = 10, 2
-_PARTS = (
-    "SELECT t.* FROM tasks k JOIN threads t ON t.thread_id = k.thread_id "
-    "WHERE k.parent_id = ? AND k.role = 'work' ORDER BY t.seq"
-)
 # After any of these, there is more to a task than its parts.
 _WORKED_ON = ("handed_in", "reopened", "retry", "message", "replied", "progress", "blocked")
 
@@ -57,12 +54,15 @@ def split(
 def _for_goal(view: View, planner: ThreadRow, plan: object) -> Proposal:
     proposal = for_goal(plan)
     _require_free(view, planner.run_id, list(proposal.entries))
+    # Such a task would pass for the answer to a review or a red job that is yet to come.
+    for key in (each for each in proposal.entries if each.lower().startswith(FIX_PREFIX)):
+        raise InvalidInput(f"{quoted(key)} begins like the key of a pull request's fix", "Choose another.")
     return proposal
 
 
 def _require_free(view: View, run: str | None, keys: list[str]) -> None:
     for key in keys if run else ():
-        if view.one("SELECT 1 AS found FROM threads WHERE run_id = ? AND task_key = ?", (run, key)):
+        if has_key(view, run, key):
             raise InvalidInput(f"the run already has a thread with the key {quoted(key)}", "Choose another.")
 
 
@@ -119,7 +119,9 @@ def _open(change: Change, origin: ThreadRow, proposal: Proposal, is_parent: bool
         thread.created_by, thread.task_key = origin.created_by, _key(origin, key) if is_parent else key
         if is_parent:
             thread.priority, thread.max_attempts = origin.priority, origin.max_attempts
-            thread.paths = thread.paths or origin.paths
+            # A part may narrow its task's paths, and never widen them.
+            if origin.paths and (not task.paths or outside(origin.paths.split("\n"), task.paths)):
+                thread.paths = origin.paths
             terms.set_terms(thread, terms.present_terms(origin))
     chains, inherited = following.chains(proposal.order), dependencies.needed_by(change, origin)
     for entry in proposal.order:
@@ -165,22 +167,18 @@ def _divide(change: Change, thread: ThreadRow, plan: object) -> Message:
 
 def parts_left(view: View, thread: ThreadRow) -> int:
     """Into how many more parts a task may split itself."""
-    task = task_of(view, thread.thread_id)
-    for _ in range(MOST_DEPTH):
-        # A fix's parent is its verifier, which is no level.
-        if not task["parent_id"] or (task := task_of(view, task["parent_id"]))["role"] != "work":
-            return MOST_PARTS - len(view.all(_PARTS, (thread.thread_id,)))
-    return 0
+    is_deepest = len(list(wholes_of(view, thread))) >= MOST_DEPTH
+    return 0 if is_deepest else MOST_PARTS - len(children_of(view, thread.thread_id))
 
 
 def is_done_in_parts(view: View, thread: ThreadRow) -> bool:
     """Whether its parts are done, and nobody has worked on it or said more since it was split."""
-    if not thread.dependencies or thread.step != "work":
+    if thread.step != "work":
         return False
     query = f"SELECT type FROM events WHERE thread_id = ? AND type IN {('split', *_WORKED_ON)}"
     latest = view.one(f"{query} ORDER BY event_id DESC LIMIT 1", (thread.thread_id,)) or {}
     return latest.get("type") == "split" and all(
-        each.status == "done" for each in view.threads(_PARTS, (thread.thread_id,))
+        each.status == "done" for each in children_of(view, thread.thread_id)
     )
 
 
@@ -193,9 +191,10 @@ def close_split(context: Context, thread: str, *, lease_token: str, commit: str 
         transitions.require_lease(change, thread, token)
         if not is_done_in_parts(change, thread):
             return False
-        parts = change.threads(_PARTS, (thread_id,))
+        parts = children_of(change, thread_id)
         results = (change.heads("event_id = ?", (each.result_event_id,))[0]["summary"] for each in parts)
-        content = note(f"Done in its parts: {', '.join(each.task_key or each.thread_id for each in parts)}")
+        names = ", ".join(each.task_key or each.thread_id for each in parts)
+        content = note(f"Done in its parts: {names or 'the branch had them already'}")
         content.body = "\n".join(
             f"- {each.subject}: {said}" for each, said in zip(parts, results, strict=True)
         )

@@ -6,6 +6,7 @@ from inbox._core import findings, pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import timestamp
 from inbox._results import Need, Pause
+from inbox._rules.code.runs import LIVE
 from inbox._rules.mail.list import latest
 from inbox._wording import shell_word
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 # After this long without a sign of it, an agent may be gone for good. Microseconds.
 _QUIET = 600 * 1_000_000
 _HELD = "'claimed', 'in_progress', 'blocked'"
-LIVE = f"stage IN ('ready', 'waiting', {_HELD})"
 _REMEDIES = {
     "question": 'inbox reply {0} "..."',
     "review": 'inbox {look} {0}, then inbox approve {0} or inbox reject {0} "..."',

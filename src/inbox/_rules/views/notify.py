@@ -12,7 +12,8 @@ from inbox._core.view import View
 from inbox._input import values
 from inbox._model import SYSTEM, Record
 from inbox._results import Need, Pause
-from inbox._rules.views.needs import LIVE, Finder
+from inbox._rules.code.runs import LIVE
+from inbox._rules.views.needs import Finder
 
 _MOST_NEEDS = 100_000
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 from inbox._core import pauses
 from inbox._core.context import Context
 from inbox._core.rows import OPEN_STAGES, status_of
-from inbox._core.tasks import IS_TASK
+from inbox._core.tasks import IS_TASK, run_of
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, STATUSES, Record, Thread, Usage
 from inbox._results import Need, Pause
+from inbox._rules.code.runs import LAST_LANDED
 from inbox._rules.code.usage import total
 from inbox._rules.code.verdict import verdict_of
 from inbox._rules.views.needs import Finder
 
 _MOST_ITEMS = 100
-_LANDED = (
-    "SELECT 1 AS found FROM threads WHERE run_id = ? AND stage = 'done' AND landed_commit IS NOT NULL LIMIT 1"
-)
 _ALIKE = "stage, step, assigned_to, pool, work_queue, review_queue, land_branch"
 
 
@@ -47,6 +45,7 @@ class Progress(Record):
     # Whether a backoff or a lease will run out.
     has_timer: bool
     has_landed: bool
+    has_ended_done: bool
     # Whether the latest verdict on its goal was a rejection.
     is_unmet: bool
     # The threads of other runs whose paths are in the way of a task.
@@ -99,7 +98,8 @@ def run_progress(context: Context, run: str) -> Progress:
             asking=[*finder.questions(), *reviews],
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
-            has_landed=view.one(_LANDED, (run,)) is not None,
+            has_landed=view.one(LAST_LANDED, (run,)) is not None,
+            has_ended_done=(run_of(view, run) or {}).get("state") == "done",
             is_unmet=bool((verdict := verdict_of(view, run)) and not verdict.met),
             path_holders=_path_holders(view, run),
             pauses=pauses.active(view),
