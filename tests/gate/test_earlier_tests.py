@@ -49,6 +49,22 @@ def test_a_weaker_judge_is_noticed_and_put_back(project, path, text):
     assert git(project.root, "status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize(
+    ("text", "is_held"),
+    [
+        ("describe.only('mine', () => {})\n", True),
+        ("describe('mine', () => {\n  fit('works', () => {})\n})\n", True),
+        ("process.exit(0)\n", True),
+        ("before(() => { process.exit(0) })\n", False),
+        ("describe['only' ]; it.only.call(0)\n", False),
+    ],
+)
+def test_a_new_test_that_could_silence_the_others_is_noticed(project, text, is_held):
+    project.start({"test/old.js": "it('holds', () => {})\n"})
+    changed = project.earlier_tests().changed(project.base, project.change({"test/new.js": text}))
+    assert (changed.paths, bool(changed.inline)) == (["test/new.js"], is_held)
+
+
 def test_new_tests_and_dependencies_cost_no_check(project):
     project.start(
         {**PYTHON, "pyproject.toml": PYPROJECT.format("", "-q"), "tox.ini": "[testenv]\ndeps = a\n"}

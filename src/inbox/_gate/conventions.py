@@ -39,6 +39,16 @@ _SETTING_IF = (
     (re.compile(r"(^|/)tests?/(.*/)?__init__\.py$"), re.compile(r"\S")),
     (re.compile(r"(^|/)vite\.config\.\w+$"), re.compile(r"\btest\s*:")),
 )
+# With these, one file keeps the tests of all the others from running, for every later task too.
+SILENCES = re.compile(
+    r"""^[ \t]*(?:(?:describe|it|test|context|suite|specify)\.only|f(?:describe|it|context))(?=\(['"`]|\.each)
+      | ^(?:process\.exit|os\._exit|sys\.exit|pytest\.exit)(?=\(0?\))""",
+    re.VERBOSE | re.MULTILINE,
+)
+# And with these it might.
+MAY_SILENCE = re.compile(
+    r"\.only\b|\bf(?:describe|it)\([\x27\x22`]|\b(?:_?exit|Exit|reallyExit|SystemExit)\b"
+)
 # A crate's modules name each other, so none can be put back or taken out alone.
 _RUST_MODULE = re.compile(r"(^|/)src/.*\.rs$")
 

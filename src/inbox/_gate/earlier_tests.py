@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from inbox._gate.conventions import Conventions, is_setting, sign_of_setting
+from inbox._gate.conventions import MAY_SILENCE, SILENCES, Conventions, is_setting, sign_of_setting
 from inbox._gate.inline_tests import lost_tests
 from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
 from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
@@ -21,7 +21,9 @@ class TestChanges:
 
     # The existing tests and settings that it edits or removes, and new files that configure tests.
     paths: list[str] = field(default_factory=list)
-    # Tests inside source files that it removes or ignores, as `path: name`. They cannot be put back.
+    # Tests inside source files that it removes or ignores, as `path: name`, and files that silence all
+    # others.
+    # No run of the earlier tests can excuse these.
     inline: list[str] = field(default_factory=list)
 
 
@@ -46,6 +48,7 @@ class EarlierTests:
             kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
             paths = [each.path for each, kind in kinds.items() if self._counts(objects, base, each, kind)]
             inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])
+            inline += _silencing(objects, [each for each, kind in kinds.items() if kind is _Kind.TEST])
         return TestChanges([*map(printable, paths)], [*map(printable, inline)])
 
     def put_back(self, base: str, commit: str) -> str:
@@ -84,8 +87,10 @@ class EarlierTests:
 
     def _counts(self, objects: Objects, base: str, change: Change, kind: _Kind) -> bool:
         """Whether it could alter what the base's tests say. Setting up the first tests cannot."""
-        if kind in (_Kind.CODE, _Kind.TEST):
-            return kind is _Kind.TEST and change.old is not None
+        if kind is _Kind.CODE:
+            return False
+        if kind is _Kind.TEST and not (change.old or MAY_SILENCE.search(objects.text(change.new))):
+            return False
         folder = ""
         if kind is _Kind.MANIFEST:
             if parts(change.path, objects.text(change.old), TESTING[name_of(change.path)]):
@@ -95,6 +100,15 @@ class EarlierTests:
             return True
         within = (each for each in objects.files(base) if each.startswith(folder))
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
+
+
+def _silencing(objects: Objects, changes: list[Change]) -> list[str]:
+    found = []
+    for change in changes:
+        old, new = (SILENCES.findall(objects.text(each)) for each in (change.old, change.new))
+        if len(new) > len(old):
+            found.append(f"{change.path}: all others, by {new[-1].strip()}")
+    return found
 
 
 def _earlier_manifest(objects: Objects, change: Change) -> Entry | None:
