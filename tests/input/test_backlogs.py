@@ -79,7 +79,7 @@ TASK_MASTER = {
     "master": {
         "tasks": [
             {"id": 1, "title": "Old", "status": "done"},
-            {"id": "2", "title": "Base", "status": "pending", "priority": "high", "dependencies": [1, 99]},
+            {"id": "2", "title": "Base", "status": "pending", "priority": "high", "dependencies": [1]},
             {
                 "id": 3,
                 "title": "Top",
@@ -173,7 +173,8 @@ def test_texts_and_subtasks_go_in_the_body(bring, sqlite_team, name, key, body):
 
 def test_what_was_not_brought_is_named(bring):
     result = bring(TEXTS["taskmaster"], "taskmaster", dry_run=True)
-    assert "2 on 99" in warned(result, "dependency_missing")
+    lost = json.dumps({"id": "b", "title": "T", "dependencies": [{"depends_on_id": "99"}]})
+    assert "b on 99" in warned(bring(lost, "beads", dry_run=True), "dependency_missing")
     assert "not: next" in warned(result, "backlog_partial")
     assert bring(TEXTS["taskmaster"], "taskmaster", tag="next", dry_run=True).added == ["1"]
     assert "s-after" in warned(bring(TEXTS["beads"], "beads", dry_run=True), "backlog_partial")
@@ -189,7 +190,7 @@ def test_a_plain_checklist_keeps_its_keys_as_it_changes(bring):
     grown = unicodedata.normalize("NFD", "* [x] Buy Öl\n* [ ] Cook\n* [ ] Eat\n")
     result = bring(grown, name="todo.md")
     assert (result.added, result.finished) == (["eat"], 1)
-    assert "still wait for a worker: buy-öl" in warned(result, "plan_changed")
+    assert "nobody will do them: buy-öl" in warned(result, "plan_changed")
 
 
 def test_no_break_spaces_and_decimal_points_change_nothing(bring):

@@ -152,9 +152,17 @@ def test_beads_offers_only_what_is_ready(read):
 def test_task_master_offers_only_what_is_ready(read):
     statuses = ["pending", "in-progress", "review", "blocked", "cancelled", "done"]
     tasks = [{"id": status, "title": "T", "status": status} for status in statuses]
-    tasks += [{"id": f"after-{each}", "title": "T", "dependencies": [each]} for each in statuses[-2:]]
+    tasks += [
+        {"id": f"after-{each}", "title": "T", "dependencies": [each]} for each in (*statuses[-2:], "lost")
+    ]
     plan = read(json.dumps({"tasks": tasks}), "tasks.json", "taskmaster")
     assert graph(plan) == "pending; in-progress; after-done"
+
+
+def test_beads_holds_what_waits_for_another_project_and_not_what_waits_for_nothing(read):
+    epic = {"id": "e", "issue_type": "epic", **edge("external:till:refunds", "blocks")}
+    issues = [{"id": "part", **edge("e", "parent-child")}, {"id": "free", **edge("deleted", "blocks")}]
+    assert [each["key"] for each in read(jsonl(epic, *issues), "i.jsonl", "beads")["tasks"]] == ["free"]
 
 
 def test_an_epic_and_comments_reach_the_task(read):

@@ -139,6 +139,9 @@ class _Family:
         }
         for key, item in self._items.items():
             item.depends_on = needs.get(key, [])
+            # beads passes over a blocker that is gone, but not one that lies in another project.
+            if outside := next((each for each in item.depends_on if each.startswith("external:")), None):
+                item.hold(f"blocked by {values.clipped(outside, 80)}")
             if key in groups:
                 item.state, item.held = "skipped", ""
             elif item.state == "open":

@@ -51,6 +51,10 @@ def read(text: str, tag: str | None) -> Backlog:
     for number, task in enumerate(items.records_in(tags[chosen], "`tasks`", _HINT), 1):
         with naming_place(None, f"entry {number} of `tasks`"):
             backlog.items.append(_item(task))
+    keys = {item.key for item in backlog.items}
+    for item in backlog.items:
+        if lost := [each for each in item.depends_on if each not in keys]:
+            item.hold(f"it depends on {listed(lost)}, which this tag does not have")
     return backlog
 
 
