@@ -6,6 +6,7 @@ import pytest
 
 from inbox import InvalidState
 from inbox._api.session import Session
+from inbox._api.upkeep import prune
 from inbox._rules.code.verdict import WITHDRAWN
 from inbox._text.report import report_text
 from support import git
@@ -208,3 +209,14 @@ def test_an_agent_gets_a_conflict_and_no_later_start_builds_the_task(tmp_path):
             ended = project.run("--db", tmp_path / db, *LAND, *agent)
             assert ended.code == 11 and "drawer on till" in ended.stderr, ended.stderr
             assert project.files() == ["log", "other"]
+
+
+def test_a_revert_lands_after_its_task_was_pruned(shop):
+    thread = shop.hand_in("a")
+    shop.land()
+    shop.team.leader.read()
+    (revert,) = shop.team.leader.revert(thread).threads
+    prune(shop.team.nobody, "0")
+    assert [row["thread_id"] for row in shop.team.sql("SELECT * FROM threads")] == [revert.thread_id]
+    assert refusal(shop, revert.thread_id) == "is_revert"
+    assert shop.land()["landed"] == 1 and shop.files() == set()

@@ -79,13 +79,12 @@ def batch_of(view: View, threads: list[ThreadRow]) -> TakenBatch:
 def _undone(view: View, thread: ThreadRow) -> Undone | None:
     if not (commit := revert.undone_commit(view, thread)):
         return None
-    landed = view.thread(task_of(view, thread.thread_id)["parent_id"])
     digests = {
         each.task_key: digest
-        for each in (landed, *wholes_of(view, landed))
+        for each in wholes_of(view, thread)
         if each.task_key and (digest := task_of(view, each.thread_id)["digest"])
     }
-    return Undone(thread_id=landed.thread_id, commit=commit, digests=digests)
+    return Undone(thread_id=task_of(view, thread.thread_id)["parent_id"], commit=commit, digests=digests)
 
 
 def _whole(view: View, thread: ThreadRow) -> Whole | None:
