@@ -2,10 +2,12 @@
 
 import pytest
 
+from inbox import InvalidInput
 from inbox._access.gate import Gate
 from inbox._access.line import ServedSession
 from inbox._api.session import Session
 from inbox._api.tokens import issue_token
+from inbox._input.config import read_config
 from inbox._results import Check
 from support import eventually, git
 from support.landing import CHECK, commit
@@ -178,6 +180,25 @@ def test_hooks_are_skipped_only_on_the_word_of_the_threads_own_runner(shop, reco
     session.record_check(check, [other if "another" in recorder else thread])
     shop.land()
     assert shop.standing(thread) == (DONE if recorder == "runner" else BACK)
+
+
+@pytest.mark.parametrize(
+    "setting", ['notify = ["./tools/run"]', 'pools.judges.command = ["sh", "tools/run"]']
+)
+def test_a_program_that_the_settings_name_is_the_creators_to_change(shop, setting):
+    commit(shop.root, {"inbox.toml": setting, "tools/run": "#!/bin/sh\n"})
+    thread, other = shop.hand_in({"tools/run": "#!/bin/sh\ntrue\n"}), shop.hand_in("tools/other")
+    shop.land(config=read_config(str(shop.root)))
+    assert (shop.landed(), shop.standing(thread)) == ([other], IN_REVIEW)
+
+
+def test_a_question_about_tests_cannot_be_answered_before_it_is_asked(tested):
+    thread = tested.team.sent(land="main", reviewer="worker-b")
+    token = tested.team.a.claim(thread).lease.lease_token
+    commit(tested.bench, {"log": "two\n"})
+    worker = Session(tested.team.a, folder=str(tested.bench))
+    with pytest.raises(InvalidInput, match="only a lander"):
+        worker.conclude(thread, lease_token=token, findings={"tests_changed": "A comment"})
 
 
 def test_files_outside_a_tasks_paths_are_a_finding(shop):

@@ -71,9 +71,9 @@ class Shop:
 
         self.team.leader._context.write(write)
 
-    def lander(self, check=CHECK, run=None, **options):
+    def lander(self, check=CHECK, run=None, config=None, **options):
         given = {"branch": "main", "check": check, "folder": str(self.root), **options}
-        settings = settings_from(given, Config(), self._tell)
+        settings = settings_from(given, config or Config(), self._tell)
         site = Site(settings, self.team.db, self._tell)
         self._landers.append(lander := Lander(self.team.nobody, settings, site, self._tell, run=run))
         lander.start()

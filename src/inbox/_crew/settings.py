@@ -64,6 +64,7 @@ class Settings:
     check_concurrency: int = 1
     tests: tuple[str, ...] | None = None
     changelogs: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
 
     @property
     def concurrency(self) -> int:
@@ -136,6 +137,7 @@ def settings_from(flags: Mapping[str, Any], config: Config, tell: Tell) -> Setti
         check_concurrency=count("check_concurrency", most=_MOST_CHECKS_AT_ONCE) or 1,
         tests=config.tests,
         changelogs=config.changelogs,
+        programs=config.programs,
     )
 
 

@@ -93,11 +93,14 @@ class Gate:
         check: str | None,
         tests: Sequence[str] | None,
         prepare: str | None = None,
+        programs: Sequence[str] = (),
     ) -> None:
         """`check` and `prepare` are the run's commands. The patterns `tests` override the conventions."""
         self._repository, self._clones, self._check = repository, clones, check
         # It runs in the check's clone just before the check, and so could put other tests there.
         self._set_up = [prepare] if prepare else []
+        # These run from the user's checkout, which landing moves forward: a notifier outside any sandbox.
+        self._programs = programs
         self._conventions = Conventions(tests)
 
     def examine(
@@ -210,6 +213,7 @@ class Gate:
         needs_approval = {
             **protected.leftovers(objects, changes),
             **modules.protected,
+            **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),

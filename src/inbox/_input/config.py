@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +63,8 @@ class Config:
     notify: bool | list[str] = False
     grants: Grants = field(default_factory=Grants)
     pools: Mapping[str, Worker] = field(default_factory=dict)
+    # The notifier's and the pools' commands as they are written, each as a line for a shell.
+    programs: tuple[str, ...] = ()
 
 
 def read_config(folder: str = ".") -> Config:
@@ -124,6 +127,7 @@ def _config(table: Table, top: str) -> Config:
             raise InvalidInput(f"the pool {name} is listed twice", "Letter case is ignored, so keep one.")
         pools[name] = _worker(_table(own, f"pools.{name}", example), f"pools.{name}.", top)
     notify = table.get("notify", False)
+    commands = [notify, *(each.get("command") for each in table.get("pools", {}).values())]
     return Config(
         check=_shell_command(table, "check"),
         branch=values.branch(table["branch"], "`branch`") if "branch" in table else None,
@@ -134,6 +138,7 @@ def _config(table: Table, top: str) -> Config:
         notify=notify if isinstance(notify, bool) else _notifier(notify, top),
         grants=_grants(table.get("sandbox", {}), top),
         pools=pools,
+        programs=tuple(shlex.join(each) for each in commands if isinstance(each, list)),
     )
 
 

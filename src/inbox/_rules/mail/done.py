@@ -62,6 +62,9 @@ def conclude(
     """
     if not isinstance(findings, dict | None):
         raise InvalidInput("findings must be a mapping", "Give each kind's summary.")
+    if "tests_changed" in (findings or ()):
+        # An ordinary approval would allow it, without the output of the earlier tests.
+        raise InvalidInput("only a lander can find that the tests have changed", "Leave that finding out.")
     return _finish(context, thread, lease_token, content, False, False, findings or {})
 
 
