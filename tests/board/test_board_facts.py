@@ -6,7 +6,9 @@ import pytest
 
 from inbox._api.session import Session
 from inbox._board import markdown
-from support import Team
+from inbox._model import Changes, Checkout, Git
+from inbox._results import Terms
+from support import Team, work_check
 
 
 @pytest.fixture
@@ -106,6 +108,38 @@ def test_every_lapse_of_an_agent_is_shown(clock, board, team):
     clock.advance(6)
     text = board.text("/agents")
     assert text.count("lease lapsed") == 4 and "and 2 more lapses" in text
+
+
+def test_work_that_is_rejected_in_its_last_round_is_no_lapse(board, team):
+    thread = team.held(reviewer="leader", max_rounds=1)
+    team.a.done(thread)
+    assert team.leader.reject(thread, summary="No").thread.status == "failed"
+    assert "lapsed" not in board.text("/agents")
+
+
+def test_a_review_says_that_a_check_passed_only_if_one_did_on_this_work(clock, board, team):
+    thread, runner = team.sent(reviewer="leader", max_rounds=9), Session(team.a)
+    for verdicts in ([], ["failed", "passed"], [], ["passed", "failed"]):
+        token = runner.claim(thread).lease.lease_token
+        runner.begin_attempt(thread, lease_token=token, check="make test")
+        for verdict in verdicts:
+            clock.advance(1)
+            runner.record_check(work_check("make test", verdict), [thread])
+        runner.conclude(thread, lease_token=token)
+        assert ("The check passed: make test" in board.text("/")) == (verdicts[-1:] == ["passed"])
+        clock.advance(1)
+        team.leader.reject(thread, summary="Again")
+
+
+def test_the_queue_of_a_run_that_has_stopped_names_the_command_that_carries_on(board, team):
+    leader, terms = Session(team.leader), Terms(pool="crew", land="main")
+    leader._plan(run="r", tasks=[{"key": "a", "summary": "Do a"}], terms=terms)
+    leader.mark_run("r", "stopped", command="inbox run plan.yaml")
+    changes = Changes(since="b" * 40, files=1, added=1, removed=0, paths=["a"], uncommitted_in=None)
+    checkout = Checkout(git=Git(branch="work", commit="c" * 40), changes=changes)
+    Session(team.a).conclude("a", lease_token=team.a.claim("a").lease.lease_token, checkout=checkout)
+    text = board.text("/landing")
+    assert "inbox run plan.yaml" in text and "inbox land" not in text
 
 
 def test_a_pool_says_why_its_work_waits(clock, board, team):

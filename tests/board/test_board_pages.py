@@ -5,7 +5,7 @@ import re
 
 from inbox._api.session import Session
 from inbox._model import Usage
-from support import Team, git, new_repository
+from support import Team, git, new_repository, work_check
 from support.board import BoardHere
 from support.landing import Shop
 
@@ -22,7 +22,8 @@ def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
     with Team(postgres_db) as team, BoardHere(team.leader) as board:
         checked = team.sent(reviewer="leader", run="r")
         claim = (runner := Session(team.a)).claim()
-        runner.begin_attempt(checked, lease_token=claim.lease.lease_token, check="true")
+        runner.begin_attempt(checked, lease_token=claim.lease.lease_token)
+        runner.record_check(work_check(), [checked])
         runner.record_attempt(checked, claim.event_id, usage=Usage(), log="printed")
         runner.conclude(checked, lease_token=claim.lease.lease_token)
         shop = Shop(team, tmp_path)

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from inbox._api.session import Session
 from inbox._model import Usage
+from support import work_check
 
 OUTPUT = (
     "pkg/__main__.py\nrm -rf build/*.o dist/*.o\n- old\n+ new\n\n"
@@ -151,12 +152,13 @@ def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, p
     thread, runner = team.sent(reviewer="leader"), Session(team.a)
     board.open(page, f"/threads/{thread}")
     claim = runner.claim(thread)
-    runner.begin_attempt(thread, lease_token=claim.lease.lease_token, check="test -e go")
+    runner.begin_attempt(thread, lease_token=claim.lease.lease_token)
     runner.record_attempt(thread, claim.event_id, usage=Usage(), log="\x1b[31m<b>one\x1b[0m\n10%")
     expect(page.locator("#log .a-red")).to_have_text("<b>one")
     runner.record_attempt(thread, claim.event_id, usage=Usage(), log="\r100%\ntwo\n")
     expect(page.locator("#log")).to_contain_text("two")
     assert page.locator("#log").inner_text() == "<b>one\n100%\ntwo\n"
+    runner.record_check(work_check("test -e go"), [thread])
     runner.conclude(thread, lease_token=claim.lease.lease_token)
     expect(page.locator(".check")).to_have_text("The check passed: test -e go")
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from inbox import Inbox
+from inbox._results import Check
 from inbox._store import READ
 
 ROOT = Path(__file__).parents[2]
@@ -208,3 +209,9 @@ class Cli:
         for process in self._started:
             with process:
                 process.kill()
+
+
+def work_check(command="true", verdict="passed"):
+    """A check of a thread's work that has just ended, for `record_check`."""
+    facts = {"kind": "work", "branch": None, "commit": None, "cause": "", "seconds": 0}
+    return Check(check_id=f"chk_{os.urandom(6).hex()}", command=command, verdict=verdict, **facts)

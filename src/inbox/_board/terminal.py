@@ -35,10 +35,6 @@ def styled(output: str) -> Iterator[tuple[str, str]]:
         yield text.plain[at:], ""
 
 
-def plain(output: str) -> str:
-    return "".join(text for text, _ in styled(output))
-
-
 def _rows(output: str) -> list[str]:
     """A row that is written on from its start is replaced whole, since programs redraw whole rows."""
     rows: list[list[str]] = [[]]

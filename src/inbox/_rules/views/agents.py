@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 _MOST_HELD_SHOWN = 4
-# Each lapse, with the agent of the claim before it.
+# Each lapse, with the agent of the claim before it. inbox also fails a thread that is sent back in its last
+# round, but that one is pending by then.
 _LAPSES = """
     SELECT thread_id, created_at, (
         SELECT c.agent FROM events c WHERE c.thread_id = e.thread_id AND c.event_id < e.event_id
             AND c.type = 'claimed' ORDER BY c.event_id DESC LIMIT 1
-    ) AS holder FROM events e WHERE agent = 'inbox' AND (type = 'expired' OR type = 'failed')"""
+    ) AS holder FROM events e WHERE agent = 'inbox' AND (type = 'expired' OR type = 'failed' AND (
+        SELECT b.status FROM events b WHERE b.thread_id = e.thread_id AND b.event_id < e.event_id
+        ORDER BY b.event_id DESC LIMIT 1) <> 'pending')"""
 
 
 class Lapse(Record):

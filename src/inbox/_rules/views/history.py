@@ -40,7 +40,7 @@ class Conversation(Record):
     """`entries` has the opening task and the latest messages. `work_pool` is where the work came from.
 
     Under review, `hand_in` is the result and `task` what it answers. `remarks` say why it was reworked.
-    `check` is the command that a runner saw it pass, and `referral` who passed the review on, and why.
+    `check` is the command that it was seen to pass, and `referral` who passed the review on, and why.
     `failure` is that of the earlier tests, with its last lines. `goal` is what a planner plans for.
     `step` is the one that the thread is at, or at which it failed.
     """
@@ -194,14 +194,16 @@ def _step_reached(view: View, thread: ThreadRow) -> str:
 
 
 def _check_passed(view: View, thread: ThreadRow) -> str | None:
-    """A runner with a check hands in nothing that has not passed it."""
-    row = view.one(
-        "SELECT a.check_command FROM events e LEFT JOIN attempts a ON a.event_id = e.event_id "
-        "WHERE e.thread_id = ? AND e.type = 'claimed' AND e.agent = ? AND e.event_id < ? "
-        "ORDER BY e.event_id DESC LIMIT 1",
-        (thread.thread_id, thread.author, thread.handin_event_id),
+    """Only a record tells, since a runner leaves the run's check to the lander, which comes after review."""
+    since_its_claim = (
+        "created_at >= (SELECT MAX(created_at) FROM events "
+        "WHERE thread_id = ? AND type = 'claimed' AND agent = ? AND event_id < ?)"
     )
-    return row["check_command"] if row else None
+    where = f"{checks.OF_THREAD} AND kind IN ('work', 'land') AND {since_its_claim}"
+    given = (thread.thread_id, thread.thread_id, thread.author, thread.handin_event_id)
+    return next(
+        (each.command for each in checks.checks_where(view, where, given, 1) if each.has_passed), None
+    )
 
 
 def _work_pool(thread: ThreadRow) -> str | None:
