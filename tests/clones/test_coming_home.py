@@ -130,17 +130,19 @@ def test_an_edit_that_cannot_be_told_from_the_set_up_is_named_and_kept(desk, pat
         ("echo notes > my.log", "ignored"),
         ("echo A=1 > .env", "ignored"),
         ("echo open > sign; git stash", "commits"),
+        ("echo open > sign; git stash; echo notes > my.log", "commits"),
         ("git checkout -qb side; git commit -q --allow-empty -m Side; git checkout -q -", "commits"),
     ],
 )
-def test_only_what_is_nowhere_else_keeps_a_clone_until_it_is_pruned(desk, script, holds):
+def test_only_what_is_nowhere_else_keeps_a_clone_and_prune_takes_no_commit(desk, script, holds):
     desk.attempt(script)
     desk.attempt("true")
     assert desk.clones.sweep(lambda asked: {}) == [] and desk.clone.place.root.exists()
     assert [each.holds for each in desk.sweep()] == [holds] * bool(holds) and desk.sweep() == []
     assert [each.holds for each in kept_worktrees(str(desk.root))] == [holds] * bool(holds)
     removed, kept = remove_worktrees(str(desk.root), [desk.thread])
-    assert (len(removed), kept) == (bool(holds), []) and not desk.clone.place.root.exists()
+    assert (len(removed), len(kept)) == (holds == "ignored", holds == "commits")
+    assert desk.clone.place.root.exists() == (holds == "commits")
     assert git(desk.root, "for-each-ref", "--format=%(refname:short)").split() == [desk.branch, "main"]
 
 

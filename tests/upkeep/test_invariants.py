@@ -51,6 +51,8 @@ RULES = {
     "holds paths that it should": thread("Untidy", "holds_paths = 1"),
     "an attempt is not that of a claim": "UPDATE attempts SET thread_id = 'thr_x'",
     "a log belongs to no thread": "UPDATE logs SET thread_id = 'thr_x'",
+    "a task or a finding belongs to no thread": "UPDATE findings SET thread_id = 'thr_x'",
+    "one of them is missing": "DELETE FROM checks",
     "does not begin with its task": "UPDATE messages SET kind = 'control' WHERE summary = 'Fails'",
     "disagrees with its latest event": thread("Claimed", "stage = 'in_progress'"),
     "does not point at its latest message": thread("Fails", "latest_message_id = 'msg_x'"),

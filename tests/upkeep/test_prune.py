@@ -8,11 +8,12 @@ import pytest
 
 from inbox import InvalidInput, NotFound, StorageBusy, _store
 from inbox._api import upkeep
+from inbox._api.session import Session
 from inbox._input.duration import microseconds
 from inbox._store.errors import DiskFull
 from inbox._store.open import upkeep_of
 from inbox._upkeep import prune as pruning
-from support import Team, eventually, git, new_repository
+from support import Team, eventually, git, new_repository, work_check
 from support.landing import commit
 from support.upkeep import every_row, exported, faults, imported, run_twice
 
@@ -101,6 +102,43 @@ def test_a_run_stays_while_any_of_it_is_open(team):
     assert (result.threads, result.kept["open_run"]) == (1, 1)
     team.leader.cancel(still_open)
     assert prune(team).threads == 2
+
+
+def test_a_run_stays_while_it_is_running_though_none_of_it_is_open(team, clock):
+    team.leader.plan({"run": "r", "tasks": [{"key": "a", "to": "worker-a", "summary": "Do a"}]})
+    team.leader.cancel("a")
+    Session(team.leader).mark_run("r", "running", 30)
+    assert prune(team).kept["open_run"] == 1
+    clock.advance(31)
+    assert prune(team).threads == 1 and every_row(team.db)["runs"] == []
+
+
+def test_a_task_and_its_parts_go_together(team, clock):
+    whole = team.held()
+    team.a.split(whole, {"tasks": [{"key": key, "summary": key} for key in ("one", "two")]})
+    for thread in [*team.thread(whole).depends_on, whole]:
+        clock.advance(2 * DAY)
+        team.a.claim(thread)
+        team.a.done(thread)
+    team.leader.read()
+    result = prune(team, "3d")
+    assert (result.threads, result.kept["family"]) == (0, 1)
+    assert prune(team).threads == 3
+
+
+def test_a_check_stays_with_any_of_its_threads_and_one_without_any_goes_by_its_age(team, clock):
+    def kept():
+        return {row["command"] for row in team.sql("SELECT command FROM checks")}
+
+    gone, staying, lander = finished(team, run="over"), team.sent(run="busy"), Session(team.b)
+    lander.record_check(work_check("both"), [gone, staying], "over")
+    lander.record_check(work_check("own"), [gone], "over")
+    for run in ("over", "busy", None):
+        lander.record_check(work_check(f"branch for {run}"), [], run)
+    clock.advance(2 * DAY)
+    lander.record_check(work_check("recent"), [])
+    assert prune(team, "1d").threads == 1
+    assert kept() == {"both", "branch for busy", "recent"}
 
 
 def test_bytes_that_another_thread_shares_stay(team):

@@ -35,7 +35,7 @@ class Homecoming:
         tree = self._on_base(tree, base)
         state.loose = snapshot.own_files
         has_files = state.loose or state.held or state.spared
-        state.holds = Holds.IGNORED if has_files else Holds.COMMITS if self._inside.answer("stray") else None
+        state.holds = Holds.COMMITS if self._inside.answer("stray") else Holds.IGNORED if has_files else None
         return tree
 
     def _without_set_up(self, tree: str) -> str:

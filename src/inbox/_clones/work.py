@@ -204,7 +204,7 @@ class ThreadClone(WorkClone):
             x for x, (_, new) in work.items() if new and x not in passed and not is_replaceable(x)
         ]
         if state.withheld:
-            state.held, state.holds = sorted({*state.held, *state.withheld}), Holds.IGNORED
+            state.held, state.holds = sorted({*state.held, *state.withheld}), state.holds or Holds.IGNORED
             self._save()
 
     def _end_set_up(self) -> None:

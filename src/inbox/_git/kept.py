@@ -39,7 +39,7 @@ def remove_worktrees(
             with lock_on(path) as is_free:
                 found = _measured(each) if isinstance(each, Stored) else described(each, each.holds())
                 found = found if is_free else replace(found, holds=Holds.IN_USE)
-                goes = found.holds not in (Holds.UNCOMMITTED, Holds.IN_USE) and (dry_run or each.delete())
+                goes = found.holds in (None, Holds.IGNORED) and (dry_run or each.delete())
                 (removed if goes else kept).append(found)
     if not dry_run and _common(folder):
         _forget(folder, wanted.difference(each.thread_id for each in kept))

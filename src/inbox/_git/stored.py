@@ -23,7 +23,7 @@ class Holds(StrEnum):
     UNCOMMITTED = "uncommitted"
     # Files that are ignored or were left out.
     IGNORED = "ignored"
-    # A stash, or commits on other branches.
+    # A stash, or commits on other branches. `prune` keeps those too, so this outranks `IGNORED`.
     COMMITS = "commits"
     IN_USE = "in_use"
 
@@ -115,7 +115,7 @@ class Stored:
                         newest = max(newest, min(about.st_mtime_ns, about.st_ctime_ns))
         if not state or (not state.is_refreshing and self.root.is_dir() and newest >= (state.home_at or 0)):
             return size, Holds.UNCOMMITTED
-        return size, Holds.IGNORED if self.aside.exists() else state.holds
+        return size, state.holds or (Holds.IGNORED if self.aside.exists() else None)
 
     def delete(self) -> bool:
         """Returns False if something is left."""

@@ -135,6 +135,12 @@ _RULES = {
         WHERE e.event_id IS NULL OR e.type <> 'claimed' OR e.thread_id <> a.thread_id""",
     "a log belongs to no thread": """SELECT DISTINCT l.thread_id AS name FROM logs l
         WHERE NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = l.thread_id)""",
+    "a task or a finding belongs to no thread": """SELECT r.thread_id AS name
+        FROM (SELECT thread_id FROM tasks UNION SELECT thread_id FROM findings) AS r
+        WHERE NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = r.thread_id)""",
+    "a check is on record for a thread, but one of them is missing": """SELECT c.check_id AS name
+        FROM checked c WHERE NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = c.thread_id)
+            OR NOT EXISTS (SELECT 1 FROM checks k WHERE k.check_id = c.check_id)""",
     "an idempotency key points at no event of its thread": """SELECT k.event_id AS name
         FROM idempotency_keys k LEFT JOIN events e ON e.event_id = k.event_id
         WHERE e.event_id IS NULL OR COALESCE(e.thread_id, '') <> COALESCE(k.thread_id, '')

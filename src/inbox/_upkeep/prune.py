@@ -37,19 +37,21 @@ _TABLES_BY_THREAD = (
 _ORPHANS = (
     "DELETE FROM checks WHERE check_id IN (SELECT check_id FROM checked WHERE thread_id {0}) AND NOT EXISTS "
     "(SELECT 1 FROM checked o WHERE o.check_id = checks.check_id AND o.thread_id NOT {0})",
-    *(
-        f"DELETE FROM {table} WHERE {run} IN (SELECT run_id FROM threads WHERE thread_id {{0}}) "
-        f"AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.run_id = {table}.{run} AND o.thread_id NOT {{0}})"
-        for table, run in (("checks", "run_id"), ("runs", "name"))
-    ),
+    "DELETE FROM runs WHERE name IN (SELECT run_id FROM threads WHERE thread_id {0}) AND NOT EXISTS "
+    "(SELECT 1 FROM threads o WHERE o.run_id = runs.name AND o.thread_id NOT {0})",
 )
-
+# A check of a branch by itself judged no thread, so it goes by its age, unless its run stays.
+_LOOSE_CHECKS = """DELETE FROM checks WHERE created_at <= ?
+    AND NOT EXISTS (SELECT 1 FROM checked o WHERE o.check_id = checks.check_id)
+    AND NOT EXISTS (SELECT 1 FROM threads t WHERE t.run_id = checks.run_id)"""
 # Why an old closed thread `t` stays, if it does. A cancellation reaches the creator as a note, not a result.
 _KEPT_FOR = f"""CASE
     WHEN EXISTS (SELECT 1 FROM dependencies d WHERE d.depends_on = t.thread_id
         AND (SELECT o.stage FROM threads o WHERE o.thread_id = d.thread_id) {IS_OPEN}) THEN 'dependency'
     WHEN (SELECT o.seq FROM threads o WHERE o.run_id = t.run_id AND o.stage {IS_OPEN} LIMIT 1) IS NOT NULL
         THEN 'open_run'
+    WHEN EXISTS (SELECT 1 FROM tasks c WHERE c.parent_id = t.thread_id
+        AND (SELECT o.stage FROM threads o WHERE o.thread_id = c.thread_id) {IS_OPEN}) THEN 'dependency'
     WHEN (SELECT MAX(CASE WHEN m.kind = 'result'
             OR m.to_agent = t.created_by AND m.event_id >= t.result_event_id THEN m.unread ELSE 0 END)
         FROM messages m WHERE m.thread_id = t.thread_id) = 1 THEN 'unread_result'
@@ -70,6 +72,13 @@ _STILL_NEEDED = f"""SELECT t.seq FROM (
         SELECT d.depends_on FROM needed JOIN dependencies d ON d.thread_id = needed.thread_id)
     SELECT thread_id FROM needed) AS n
     JOIN threads t ON t.thread_id = n.thread_id WHERE t.stage {IS_CLOSED}"""
+# It may yet verify its work, or mend its pull request.
+_OF_LIVE_RUNS = """SELECT t.seq FROM runs r JOIN threads t ON t.run_id = r.name
+    WHERE r.state = 'running' AND r.alive_until > ?"""
+_FAMILIES = f"""SELECT t.seq, t.thread_id, k.parent_id, t.stage, t.updated_at, {_KEPT_FOR} AS kept_for
+    FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id WHERE t.thread_id IN (
+        SELECT thread_id FROM tasks WHERE parent_id IS NOT NULL
+        UNION SELECT parent_id FROM tasks WHERE parent_id IS NOT NULL) ORDER BY t.seq"""
 _RECOUNT = "UPDATE threads SET " + ", ".join(
     f"{each.column} = {each.truth}"
     for each in DERIVED
@@ -78,7 +87,7 @@ _RECOUNT = "UPDATE threads SET " + ", ".join(
 
 
 class Worktree(Record):
-    """A runner's worktree. `holds` is why it has to stay: `uncommitted`, `in_use` or `ignored`."""
+    """A runner's clone. `holds` is what removing it loses: `uncommitted`, `commits`, `in_use` or `ignored`."""
 
     thread_id: str
     path: str
@@ -109,9 +118,10 @@ def prune(
     span = microseconds(older_than, "older_than")
     upkeep = upkeep_of(context.store)
 
-    def begin(tx: Transaction) -> tuple[Row, int, set[int]]:
+    def begin(tx: Transaction) -> tuple[Row, int, dict[int, str]]:
         upkeep.allow_long(tx)
-        return tx.state, max(tx.now - span, 0), {row["seq"] for row in tx.all(_STILL_NEEDED)}
+        cutoff = max(tx.now - span, 0)
+        return tx.state, cutoff, _held_back(tx, cutoff)
 
     def remove(batch: list[Row]) -> list[Row]:
         def work(tx: Transaction) -> list[Row]:
@@ -129,14 +139,14 @@ def prune(
         _rest(time.monotonic() - started)
         return removed
 
-    state, cutoff, needed = context.store.transact(READ, begin)
+    state, cutoff, held_back = context.store.transact(READ, begin)
     size, done, total = upkeep.size(), 0, sum(state[status] for status in CLOSED)
     kept = Counter(dependency=0, open_run=0, unread_result=0)
     gone = Counter(threads=0, messages=0, events=0)
     try:
         for closed, old in _closed_threads(context, cutoff, state["last_event_id"]):
             for row in old:
-                row["kept_for"] = "dependency" if row["seq"] in needed else row["kept_for"]
+                row["kept_for"] = held_back.get(row["seq"], row["kept_for"])
             kept.update(row["kept_for"] for row in old if row["kept_for"])
             for batch in _light_batches([row for row in old if not row["kept_for"]]):
                 removed = batch if dry_run else remove(batch)
@@ -147,7 +157,7 @@ def prune(
             if progress:
                 progress(min(done, total), total)
         if not dry_run:
-            context.store.transact(WRITE, _forget_old_answers)
+            context.store.transact(WRITE, lambda tx: _tidy_up(tx, cutoff))
             upkeep.reclaim(deleted_any=bool(gone["threads"]))
     except InboxError as error:
         if gone["threads"] and not dry_run:
@@ -165,8 +175,28 @@ def prune(
     )
 
 
-def _forget_old_answers(tx: Transaction) -> None:
-    """Deletes the copies of messages that a server, which may have stopped since, kept for retries."""
+def _held_back(tx: Transaction, cutoff: int) -> dict[int, str]:
+    """Why threads stay, by their `seq`, for the reasons that a look at one thread does not show."""
+    reasons = {row["seq"]: "open_run" for row in tx.all(_OF_LIVE_RUNS, (tx.now,))}
+    reasons |= {row["seq"]: "dependency" for row in tx.all(_STILL_NEEDED)}
+    # A task, its parts and its reverts go together, or `revert` would undo a part and call it the whole.
+    members, heads, staying = tx.all(_FAMILIES), dict[str, str](), set[str]()
+    for row in members:  # a parent comes before its children
+        head = heads[row["thread_id"]] = heads.get(row["parent_id"], row["thread_id"])
+        if (
+            row["stage"] not in CLOSED
+            or row["updated_at"] > cutoff
+            or row["kept_for"]
+            or row["seq"] in reasons
+        ):
+            staying.add(head)
+    kin = {row["seq"]: row["kept_for"] or "family" for row in members if heads[row["thread_id"]] in staying}
+    return kin | reasons
+
+
+def _tidy_up(tx: Transaction, cutoff: int) -> None:
+    tx.run(_LOOSE_CHECKS, (cutoff,))
+    # The copies of messages that a server, which may have stopped since, kept for retries.
     tx.run("DELETE FROM answers WHERE created_at < ?", (tx.now - _ANSWERS_KEPT_MICROSECONDS,))
 
 

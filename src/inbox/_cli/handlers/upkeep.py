@@ -15,10 +15,15 @@ from inbox._wording import shell_word, size_text
 
 _KEPT = {
     "dependency": "that open threads depend on",
-    "open_run": "in runs with open threads",
+    "open_run": "in runs that are still going",
+    "family": "whose task, part or revert stays",
     "unread_result": "with unread results (their creators can run: inbox read)",
 }
-_HOLDS: dict[str | None, str] = {"uncommitted": "has uncommitted work", "in_use": "is in use"}
+_HOLDS: dict[str | None, str] = {
+    "uncommitted": "has uncommitted work",
+    "commits": "has a stash or branches of its own",
+    "in_use": "is in use",
+}
 
 
 @contextmanager
@@ -82,7 +87,7 @@ def prune(call: Call) -> None:
     if removed := result.removed_worktrees:
         size = size_text(sum(each.size_bytes for each in removed))
         verb = "would remove" if result.dry_run else "removed"
-        lines.append(f"{verb} {len(removed)} worktree(s) of {size}; their branches stay")
+        lines.append(f"{verb} {len(removed)} clone(s) of {size}; their branches stay")
     lines += [
         f"kept {line(each.path)}, which {_HOLDS.get(each.holds, 'cannot be removed')}; "
         f"when it can go: {_removal(each.path)} {line(shell_word(each.path))}"
