@@ -172,6 +172,7 @@ def test_under_inbox_work_the_agent_is_not_told_to_claim_or_close(team, monkeypa
     thread = under_a_runner(monkeypatch, team.a, team.sent())
     start = said(team.a, "SessionStart")
     assert f"inbox show {thread}" in start and "inbox claim --wait" not in start
+    assert "as your brief says" in start and "final answer" not in start  # it may be a planner
     assert said(team.a, "Stop") == ""
     team.leader.send(thread=thread, summary="Change of plan")
     assert "Change of plan" in said(team.a, "Stop")

@@ -352,6 +352,12 @@ def test_a_windows_hook_line_survives_bash(monkeypatch):
     assert words.splitlines() == ["C:/Tools/inbox.exe", "hook", "--db", "C:/O'Neil & Co/team.db"]
 
 
+def test_the_mcp_server_needs_its_extra_even_for_a_servers_inbox(here, repo, monkeypatch):
+    monkeypatch.setattr("inbox._harness.setup.find_spec", lambda name: None)
+    answer = here("setup", "codex", "--mcp", "--db", "https://127.0.0.1:1", env={"INBOX_TOKEN": "made-up"})
+    assert "[mcp] extra" in answer.stdout and tree(repo) == {}
+
+
 def test_setup_points_at_a_server_and_back_and_writes_no_token(here, repo):
     url, env = "https://127.0.0.1:1/team", {"INBOX_TOKEN": "s3cret"}
     here("setup", *HARNESSES, "--mcp")

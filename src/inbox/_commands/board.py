@@ -22,7 +22,7 @@ COMMANDS = [
             Option("--no-open", "", "Print the address without opening a browser"),
         ],
         ["inbox board", "inbox board --agent leader --port 8080 --no-open"],
-        "Prints its address and serves a live page until Ctrl-C. The address holds a secret token. "
+        "Prints its address and serves a live page until Ctrl-C. The address signs one browser in. "
         "It acts as --agent, by default your login name, and marks nothing read. Needs the [board] extra.",
         handler="handlers.board:board",
     ),

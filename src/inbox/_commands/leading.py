@@ -131,7 +131,8 @@ COMMANDS = [
             "{key: b, pool: devs, summary: Test, depends_on: [a]}]}' | inbox plan -",
         ],
         "A plan has `run` and `tasks`. Each task has a `key` and send's options: summary, body, to or pool, "
-        "priority, max_attempts, depends_on (by key) and so on. Applying it again adds only new keys.",
+        "priority, max_attempts, depends_on (by key) and so on. Applied again, it adds new keys, and "
+        "tasks that have not started follow the file.",
     ),
     Command(
         "broadcast",

@@ -35,14 +35,14 @@ COMMANDS = [
     Command(
         "prune",
         UPKEEP,
-        "Remove old closed threads, with their logs and worktrees",
+        "Remove old closed threads, with their logs and clones",
         [
             Option("--older-than", "AGE", "Unchanged for this long, such as 30d, 12h or 90m", required=True),
             Option("--dry-run", "", "Only count what would go"),
         ],
         ["inbox prune --older-than 30d --dry-run", "inbox prune --older-than 30d"],
-        "Keeps what open threads depend on, threads with unread results, runs with open threads, "
-        "every branch, and worktrees with uncommitted work.",
+        "Keeps what open threads depend on, threads with unread results, runs that are still going, "
+        "every branch, and clones with work that is nowhere else.",
         handler="handlers.upkeep:prune",
     ),
 ]

@@ -39,7 +39,7 @@ def set_up(inbox: Inbox, given_db: str | None, names: list[str], mcp: bool, dry_
     if not installations:
         raise InvalidInput(f"found no sign of a coding agent in {checkouts.here}", _CHOICES)
     is_remote = is_server(inbox.db)
-    if mcp and not is_remote and find_spec("mcp") is None:
+    if mcp and find_spec("mcp") is None:
         raise InvalidInput(*missing_extra("mcp", "--mcp"))
     has_secret = Session(inbox).target != inbox.db
     names_db = given_db is not None and not has_secret and inbox.db != default_database(checkouts.here)

@@ -59,7 +59,8 @@ def runner_briefing(thread_id: str, is_review: bool) -> str:
     if is_review:
         duty = f"to review. End with your verdict: {_verdicts(line(thread_id))}"
     else:
-        duty = "and hands in your final answer as its result. You need no inbox claim or inbox done."
+        # A planner and a verifier hand in no final answer, and only the brief knows which this is.
+        duty = "so you need no inbox claim or inbox done. End as your brief says."
     return (
         f"inbox work holds {line(thread_id)} for you, {duty}\n"
         f"To see the task again: inbox show {line(thread_id)}\n"

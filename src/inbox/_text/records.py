@@ -73,13 +73,6 @@ def changes_words(changes: Data) -> str:
     return line(words)
 
 
-def usage_words(usage: Data) -> str:
-    words = [f"{usage['seconds']:.0f} s"]
-    if usage["input_tokens"] is not None:
-        words.append(f"{usage['input_tokens'] + (usage['output_tokens'] or 0):,} tokens")
-    return ", ".join(words + ([f"${usage['cost_usd']:.2f}"] if usage["cost_usd"] is not None else []))
-
-
 def thread_line(thread: Data, subject_bytes: int | None = SUBJECT_BYTES) -> str:
     priority = "" if thread["priority"] == "normal" else f" {thread['priority']}"
     subject = line(thread["subject"], subject_bytes)
@@ -107,7 +100,9 @@ def thread_facts(thread: Data) -> str:
     if thread.get("paths"):
         facts.append(line(f"paths {' '.join(thread['paths'])}", 400))
     if thread.get("usage"):
-        facts.append(f"used {usage_words(thread['usage'])}")
+        from inbox._text.usage import usage_text
+
+        facts.append(f"used {usage_text(thread['usage'])}")
     if needed := thread["depends_on"]:
         facts.append(
             f"depends on {' '.join(needed[:10])}"
