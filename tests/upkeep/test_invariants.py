@@ -73,7 +73,7 @@ RULES = {
     "an idempotency key": "UPDATE idempotency_keys SET event_id = 1",
     "would be used again": "UPDATE inbox_state SET last_event_id = last_event_id - 1",
     "were not pruned": "DELETE FROM events WHERE type = 'dismissed'",
-    "in a cycle": f"INSERT INTO dependencies VALUES ({of('Build it')}, {of('Ship it')}, 0)",
+    "in a cycle": f"INSERT INTO dependencies VALUES ({of('Build it')}, {of('Ship it')}, 0, 0)",
 }
 
 
@@ -120,5 +120,5 @@ def test_a_long_chain_written_backwards_is_sound_and_imports_as_stuck(team, tmp_
     team.leader.cancel(threads[-1].thread_id)
     imported(tmp_path / "copy.db", io.BytesIO(exported(team.db)))
     assert every_row(tmp_path / "copy.db") == every_row(team.db)
-    closing = f"INSERT INTO dependencies VALUES ('{threads[-1].thread_id}', '{threads[0].thread_id}', 0)"
+    closing = f"INSERT INTO dependencies VALUES ('{threads[-1].thread_id}', '{threads[0].thread_id}', 0, 0)"
     assert "in a cycle" in faults_after(team, closing)

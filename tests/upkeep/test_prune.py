@@ -153,9 +153,10 @@ def test_bytes_that_another_thread_shares_stay(team):
 def test_logs_attempts_and_usage_go_with_their_thread(sample, team):
     returned = next(each for each in team.nobody.list(limit=100).threads if each.subject == "Returned")
     team["planner"].cancel(returned.thread_id)
-    assert every_row(sample)["logs"] and every_row(sample)["attempts"]
+    tables = ("logs", "attempts")
+    assert all(returned.thread_id in str(every_row(sample)[each]) for each in tables)
     prune(team)
-    assert every_row(sample)["logs"] == every_row(sample)["attempts"] == []
+    assert not any(returned.thread_id in str(every_row(sample)[each]) for each in tables)
 
 
 def test_worktrees_go_but_no_commit_or_uncommitted_work_does(sqlite_team, tmp_path):

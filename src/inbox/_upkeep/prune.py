@@ -87,7 +87,7 @@ _RECOUNT = "UPDATE threads SET " + ", ".join(
 
 
 class Worktree(Record):
-    """A runner's clone. `holds` is what removing it loses: `uncommitted`, `commits`, `in_use` or `ignored`."""
+    """A runner's clone. `holds` is what only it has: `uncommitted`, `commits`, `in_use` or `ignored`."""
 
     thread_id: str
     path: str
@@ -183,12 +183,8 @@ def _held_back(tx: Transaction, cutoff: int) -> dict[int, str]:
     members, heads, staying = tx.all(_FAMILIES), dict[str, str](), set[str]()
     for row in members:  # a parent comes before its children
         head = heads[row["thread_id"]] = heads.get(row["parent_id"], row["thread_id"])
-        if (
-            row["stage"] not in CLOSED
-            or row["updated_at"] > cutoff
-            or row["kept_for"]
-            or row["seq"] in reasons
-        ):
+        is_old = row["stage"] in CLOSED and row["updated_at"] <= cutoff
+        if not is_old or row["kept_for"] or row["seq"] in reasons:
             staying.add(head)
     kin = {row["seq"]: row["kept_for"] or "family" for row in members if heads[row["thread_id"]] in staying}
     return kin | reasons

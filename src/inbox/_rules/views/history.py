@@ -201,9 +201,8 @@ def _check_passed(view: View, thread: ThreadRow) -> str | None:
     )
     where = f"{checks.OF_THREAD} AND kind IN ('work', 'land') AND {since_its_claim}"
     given = (thread.thread_id, thread.thread_id, thread.author, thread.handin_event_id)
-    return next(
-        (each.command for each in checks.checks_where(view, where, given, 1) if each.has_passed), None
-    )
+    latest = checks.checks_where(view, where, given, 1)
+    return next((each.command for each in latest if each.has_passed), None)
 
 
 def _work_pool(thread: ThreadRow) -> str | None:
