@@ -13,6 +13,13 @@ FORMAT = 'echo >> "$HOME/runs"; ! grep -q ugly till || { echo neat > till; exit 
 SIGN = 'printf "\\nSigned-off-by: %s\\n# A hint\\n" "$(git config user.name)" >> "$1"'
 
 
+def test_a_refusal_keeps_what_the_hooks_printed_as_printed_output(project):
+    project.hook("pre-commit", r"printf '\033[31mred\033[0m\n'; exit 1")
+    refused = project.examine({"a": "1"})
+    assert refused.printed and refused.body.endswith("\n\n\x1b[31mred\x1b[0m\n")
+    assert "\\x1b" not in refused.summary
+
+
 def test_the_hooks_judge_the_whole_change(project):
     project.hook("pre-commit", NO_SECRET)
     project.hook("post-commit", 'touch "$HOME/committed"')

@@ -20,7 +20,6 @@ from inbox._exec.sandbox import Reach, Role
 from inbox._gate.gate import Offer, Passed, Refused
 from inbox._git.command import git
 from inbox._results import Check
-from inbox._text.safe import fenced
 
 
 class Interrupted(Exception):
@@ -124,7 +123,7 @@ class Checker:
             )
         except SetUpFailed as failure:
             summary = f"The repository's hooks cannot be run on this work: {failure}"
-            verdict = Refused(summary, fenced(failure.finished.output), failure.finished)
+            verdict = Refused(summary, failure.finished.output, failure.finished, printed=True)
         if verdict.hooks:
             commit = verdict.commit if isinstance(verdict, Passed) else None
             self.record(

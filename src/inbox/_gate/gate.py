@@ -22,7 +22,7 @@ from inbox._gate.objects import Change, Entry, Objects, open_objects
 from inbox._gate.trial import Trial
 from inbox._git.command import git, printable
 from inbox._git.repository import Repository
-from inbox._text.safe import block, fenced, line
+from inbox._text.safe import block, line
 
 _MOST_LISTED = 50
 _TRIAL_FILE, _TRIAL_TEXT = "trial.txt", "This tries the hooks before any task starts.\n"
@@ -68,9 +68,10 @@ class Passed:
 @dataclass(frozen=True)
 class Refused:
     summary: str
-    # Markdown, with the remedy.
+    # With the remedy. Markdown, unless it holds what the hooks `printed`.
     body: str
     hooks: Finished | None = None
+    printed: bool = False
 
 
 @dataclass(frozen=True)
@@ -260,8 +261,8 @@ def _refused_by_hooks(finished: Finished) -> Refused:
     remedy = (
         "The hooks judge the whole change and its message, however it was committed. Mend what they report:"
     )
-    summary = f"The repository's hooks refuse the change: {line(finished.summary, 300)}"
-    return Refused(summary, f"{remedy}\n\n{fenced(finished.output or finished.cause)}", finished)
+    summary = f"The repository's hooks refuse the change: {finished.summary}"
+    return Refused(summary, f"{remedy}\n\n{finished.output or finished.cause}", finished, printed=True)
 
 
 def _unusable(what: str, finished: Finished, remedy: str) -> InvalidInput:

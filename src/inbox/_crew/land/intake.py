@@ -106,7 +106,7 @@ class Intake:
     def _gated(self, candidate: Taken, base: str, commit: str, beneath: list[HandIn]) -> Change | Return:
         verdict = self._through_gate(candidate, base, commit)
         if isinstance(verdict, Refused):
-            return Return(candidate, "check_failed", verdict.summary, verdict.body)
+            return Return(candidate, "check_failed", verdict.summary, verdict.body, printed=verdict.printed)
         if verdict.left_out:
             summary = f"Left out: {_with_reasons(verdict.left_out)}"
             self._claim.note(candidate, "left_out", summary)

@@ -124,7 +124,7 @@ class LastingPlace(_InClone):
         )
         verdict = base.checker.examine(site, offer, self._about, self._execute)
         if not isinstance(verdict, Passed):
-            raise TurnedDown(Outcome.REFUSED, verdict.summary, verdict.body)
+            raise TurnedDown(Outcome.REFUSED, verdict.summary, verdict.body, verdict.printed)
         left_out = {**work.left_out, **verdict.left_out}
         self._require_as_said(verdict.commit, no_changes, left_out)
         commit = verdict.commit or work.base
