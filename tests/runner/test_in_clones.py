@@ -142,3 +142,17 @@ def test_an_inherited_git_dir_does_not_reach_the_users_branch(team, cli, shop):
     thread = team.sent()
     work(cli, f"touch new; {COMMIT}", "--worktree", cwd=shop.root, env={"GIT_DIR": str(shop.root / ".git")})
     assert (shop.tip(), last(team, thread).changes.paths) == (shop.start, ["new"])
+
+
+def test_an_agent_is_told_that_its_work_is_on_another_branch(team, crew, shop):
+    thread = team.sent(land="main", max_attempts=1, max_rounds=1)
+    crew.work("git switch -qc side; echo a > new; git add new; git commit -qm New; git switch -q -")
+    assert "on another branch" in team.leader.report().failed[0].summary
+    assert team.thread(thread).status == "failed"
+
+
+def test_the_report_points_at_a_task_that_changed_nothing(team, crew, shop):
+    team.sent(land="main")
+    crew.work("inbox done --no-changes --summary 'It was there'")
+    (finding,) = team.leader.report().findings
+    assert (finding.kind, finding.summary) == ("no_changes", "It changed nothing, and said: It was there")

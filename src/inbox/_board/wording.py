@@ -130,6 +130,7 @@ _FINDINGS = {
     "tests_changed": "Tests changed",
     "passed_before": "Its check proves little",
     "flaky": "Flaky check",
+    "no_changes": "Nothing changed",
     "left_out": "Files left out",
     "outside_paths": "Outside its paths",
 }

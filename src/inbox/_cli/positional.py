@@ -43,4 +43,5 @@ def _is_summary(command: Command, thread: Option, word: str, given: dict[str, An
     if command.name == "send":
         return "to" in given or "pool" in given or given.keys().isdisjoint(_TEXT_FLAGS)
     # A single word may be another thread's key, and must not finish the one in the environment.
-    return "run" in given or bool(thread.env and os.environ.get(thread.env) and len(word.split()) > 1)
+    is_text = len(word.split()) > 1 or (command.name == "ask" and given.keys().isdisjoint(_TEXT_FLAGS))
+    return "run" in given or bool(thread.env and os.environ.get(thread.env) and is_text)

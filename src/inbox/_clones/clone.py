@@ -60,6 +60,8 @@ class Work:
     left_out: dict[str, str] = field(default_factory=dict)
     # Why it cannot be handed in as it is, each with its remedy. Only the clone could show these.
     problems: list[str] = field(default_factory=list)
+    # Whether the clone has commits on another branch or in the stash, which are no part of the work.
+    has_strays: bool = False
 
 
 class WorkClone(Clone, ABC):

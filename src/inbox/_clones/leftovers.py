@@ -44,6 +44,8 @@ _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)"
     rb"|\APuTTY-User-Key-File-|\AAGE-SECRET-KEY-1"
 )
+_LITTER = re.compile(r"nohup\.out|npm-debug\.log|.+(\.(orig|rej|bak|swp)|~)", re.DOTALL)
+_FIXTURE_FOLDERS = frozenset({"fixtures", "__fixtures__", "testdata", "test-data", "data"})
 _KEY_NAMES = frozenset({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"})
 
 
@@ -75,6 +77,8 @@ def by_path(path: str) -> Leftover | None:
         return Leftover(path, "a file of local settings, which may hold secrets")
     if name in _KEY_NAMES:
         return Leftover(path, "a private key")
+    if _LITTER.fullmatch(name) and _FIXTURE_FOLDERS.isdisjoint(folders):
+        return Leftover(path, "a backup or a log that a tool left")
     return None
 
 

@@ -186,7 +186,10 @@ class ThreadClone(WorkClone):
             state.conflicts, state.home_at = sorted({*state.conflicts, *branch.conflicts}), began
             self._save()
         left_out = {printable(path): why for path, why in coming.left_out.items()}
-        return Work(branch.base or self.base, branch.head or self.commit, left_out, coming.problems)
+        has_strays = bool(self._inside.answer("stray"))
+        return Work(
+            branch.base or self.base, branch.head or self.commit, left_out, coming.problems, has_strays
+        )
 
     def handed_in(self, commit: str) -> None:
         with as_clone_failure(self._root):

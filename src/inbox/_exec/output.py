@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -129,7 +130,9 @@ def storable(text: str) -> str:
 
 
 def with_last_line(cause: str, output: str) -> str:
-    last_line = "".join(output.strip().splitlines()[-1:]).strip()[:200]
+    """Node ends a failure with its stack, whose lines say nothing."""
+    lines = (each.strip() for each in reversed(output.splitlines()))
+    last_line = next((each for each in lines if each and not re.match(r"at .*:\d+:\d+\)?$", each)), "")[:200]
     return f"{cause}: {last_line}" if last_line else cause
 
 

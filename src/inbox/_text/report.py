@@ -108,7 +108,7 @@ def _evidence(ending: Data) -> str:
         facts.append(f"landed as {thread['landed_commit'][:12]}" + ", then reverted" * ending["reverted"])
     elif ending["reverted"]:
         facts.append("landed in parts, then reverted")
-    elif ending["branch"]:
+    elif ending["branch"] and (ending["changes"] or {}).get("files") != 0:
         facts.append(f"on the branch {ending['branch']}")
     if ending["checks"]:
         facts.append("passed " + " and ".join(f"`{line(each, 80)}`" for each in ending["checks"]))

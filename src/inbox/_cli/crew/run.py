@@ -115,8 +115,8 @@ def _agree(call: Call, screen: PlainScreen | LiveScreen, proposal: Proposal) -> 
         write(sys.stdout, block(proposal.text, indent="") + "\n")
     raise InvalidInput(
         f"run lacks settings, and proposes them as an {FILE_NAME}",
-        f"Save that as {proposal.path}, or pass --yes to have it saved. Or give them as --with AGENT, "
-        "--land BRANCH and --check COMMAND.",
+        f"Save that as {proposal.path}, or give what is missing as --with AGENT, --land BRANCH or "
+        "--check COMMAND. --yes saves it, and also accepts a goal's plan unseen.",
         {"reason": "settings_missing", "path": str(proposal.path), "file": proposal.text},
     )
 

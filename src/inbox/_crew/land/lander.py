@@ -237,4 +237,4 @@ class Lander(Service):
         # What stays is swept the next time.
         with suppress(GitFailed):
             for each in self._shared.site.clones.sweep(closed):
-                self.tell(News(f"{each.thread_id} keeps its clone, {each.path}: it holds {each.holds}"))
+                self.tell(News(f"{each.path} has files that are nowhere else, so it stays until inbox prune"))

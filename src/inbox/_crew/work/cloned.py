@@ -136,10 +136,13 @@ class LastingPlace(_InClone):
         changes = changes_of(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
         protected = {} if thread.land and not site.remote else verdict.protected
-        findings = {"left_out": left_out, "protected": protected}
+        findings = {"left_out": f"Left out: {_listed(left_out)}"} if left_out else {}
+        if protected:
+            findings["protected"] = f"It changes what only its creator may allow: {_listed(protected)}"
+        if thread.land and no_changes and account:
+            findings["no_changes"] = f"It changed nothing, and said: {line(' '.join(account.split()), 300)}"
         return Delivery(
-            Checkout(git=Git(branch=self._clone.branch, commit=commit), changes=changes),
-            {kind: _listed(paths) for kind, paths in findings.items() if paths},
+            Checkout(git=Git(branch=self._clone.branch, commit=commit), changes=changes), findings
         )
 
     def _require_as_said(self, commit: str | None, no_changes: bool, left_out: dict[str, str]) -> None:
@@ -147,6 +150,11 @@ class LastingPlace(_InClone):
             return
         if commit:
             summary = "It said --no-changes, but files were changed. Undo that, or hand the changes in."
+        elif self._work.has_strays:
+            summary = (
+                "The files are unchanged, and only they count. Bring back the work that is on another branch "
+                "or in the stash: see git branch and git stash list."
+            )
         else:
             but = f", apart from what never lands: {_listed(left_out)}" if left_out else ""
             summary = (

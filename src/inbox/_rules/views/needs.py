@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._core import findings, pauses, presence
+from inbox._core import pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import timestamp
 from inbox._results import Need, Pause
@@ -85,6 +85,10 @@ class Finder:
             "ORDER BY CASE WHEN assigned_to = ? THEN 0 WHEN pool IS NULL THEN 1 ELSE 2 END, seq LIMIT ?",
             (*given, self.run or "", self.view.agent, self.limit),
         )
+        if not threads:
+            return []
+        from inbox._core import findings  # not at the top, since `status` must start fast
+
         handed_in = self._heads([thread.handin_event_id for thread in threads])
         # One that the lander asked for is about what the lander found.
         found = findings.standing(self.view, [thread.thread_id for thread in threads])
