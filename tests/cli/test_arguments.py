@@ -95,6 +95,11 @@ def test_the_environment_gives_defaults(cli):
     cli("cancel", env=env).error(30, "invalid_input")
 
 
+def test_a_question_of_one_word_is_not_taken_for_a_thread(cli):
+    env = {"INBOX_AGENT": "worker-a", "INBOX_THREAD": cli.held()}
+    cli("ask", "Which?", "--timeout-seconds", "0", env=env).error(10, "no_matching_work")
+
+
 def test_an_artifact_comes_back_on_stdout_in_json_and_in_a_file(cli, tmp_path):
     data = bytes(range(256))
     sent = cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "-", stdin=data)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 PENDING_STAGES = ("ready", "waiting", "stuck")
 OPEN_STAGES = (*PENDING_STAGES, *HELD)
+# In SQL: whether a thread may still get done.
+LIVE = f"stage IN {tuple(each for each in OPEN_STAGES if each != 'stuck')}"
 # No name holds a space, so no ordinary claim can ask for such a pool.
 _LANDING_POOL = "land "
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from inbox._core.change import Change, insert_statement
 from inbox._core.rows import ThreadRow
 from inbox._core.view import View
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from inbox._store import Row
 
 # The roles of the threads that serve a run's goal. They never land, and do not count among its tasks.

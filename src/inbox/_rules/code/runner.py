@@ -7,13 +7,12 @@ from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.paths import overlap
 from inbox._core.queues import Queues
-from inbox._core.rows import ThreadRow, event_record, timestamp
+from inbox._core.rows import LIVE, ThreadRow, event_record, timestamp
 from inbox._core.view import View, marks, threads_query
 from inbox._core.wait import Wait
 from inbox._input import values
 from inbox._model import HELD, SYSTEM, Event, Record, Result
 from inbox._rules.code.pause import runner_name
-from inbox._rules.code.runs import LIVE
 from inbox._rules.mail.done import own_done
 
 # The end of someone else's last thread wakes no queue, so a runner that waits for it has to look.

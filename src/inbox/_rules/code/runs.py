@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
-from inbox._core.rows import OPEN_STAGES, queue_name, queue_parts
+from inbox._core.rows import LIVE, OPEN_STAGES, queue_name, queue_parts
 from inbox._core.tasks import run_of
 from inbox._core.view import View, marks
 from inbox._errors import InvalidInput, NoInbox, quoted
@@ -35,8 +35,6 @@ ENDINGS = (
     "unverified",
     "unmet",
 )
-# Whether a thread may still get done.
-LIVE = f"stage IN {('ready', 'waiting', *HELD)}"
 LAST_LANDED = (
     "SELECT * FROM threads WHERE run_id = ? AND landed_commit IS NOT NULL "
     "ORDER BY result_event_id DESC LIMIT 1"

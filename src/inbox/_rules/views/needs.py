@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from inbox._core import pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
-from inbox._core.rows import timestamp
+from inbox._core.rows import LIVE, timestamp
 from inbox._results import Need, Pause
-from inbox._rules.code.runs import LIVE
 from inbox._rules.mail.list import latest
 from inbox._wording import shell_word
 

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from inbox._core import pauses
 from inbox._core.change import Change
 from inbox._core.context import Context
-from inbox._core.rows import timestamp
+from inbox._core.rows import LIVE, timestamp
 from inbox._core.view import View
 from inbox._input import values
 from inbox._model import SYSTEM, Record
 from inbox._results import Need, Pause
-from inbox._rules.code.runs import LIVE
 from inbox._rules.views.needs import Finder
 
 _MOST_NEEDS = 100_000
