@@ -82,6 +82,17 @@ def test_diff_since_the_review_has_no_other_work(shop, cli):
     assert patch.count("diff --git") == 1 and "-first\n+second" in patch
 
 
+def test_diff_hides_nothing_that_only_an_earlier_round_left_out(shop, cli):
+    hidden = commit(shop.root, {"hidden": "x\n"})
+    thread = shop.hand_in("a", reviewer="worker-b")
+    shop.team.b.reject(thread, summary="Try again")
+    git(shop.root, "reset", "-q", "--hard", f"{hidden}^")
+    git(shop.root, "reflog", "expire", "--expire=all", "--all")
+    shop.hand_in("b", on="HEAD", thread=thread)
+    for words in ([], ["--since-review"]):
+        assert "b/hidden" in cli("diff", thread, *words).data["diff"]
+
+
 def test_a_reviewer_passes_a_review_up_to_the_creator(shop, cli):
     thread = shop.hand_in("a", reviewer="worker-b")
     assert "passed up" in cli.text("--agent", "worker-b", "escalate", thread, "Is this meant?").stdout

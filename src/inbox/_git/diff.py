@@ -35,6 +35,7 @@ class Own(Protocol):
     is_at_work: bool
     landed_commit: str | None
     reviewed: str | None
+    reviewed_beyond: list[str]
 
 
 class Diff(Record):
@@ -65,6 +66,7 @@ def own_diff(
             message = f"the commit {quoted(own.reviewed)}, which had the last verdict, is not here"
             raise GitFailed(message, "Leave out --since-review, to see the whole change.")
         # The change as it was then, put on what the work starts from now.
+        known += filter(None, commits_of(repository.root, own.reviewed_beyond))
         old, new = (
             tree if tree == commit else repository.scratch_commit(tree, [])
             for commit, tree in (_start(repository, own, judged, known), (since, before))

@@ -27,8 +27,9 @@ class OwnCommits(Record):
     # Then its branch may be further than `commit`.
     is_at_work: bool
     landed_commit: str | None
-    # The commit that had the last verdict.
+    # The commit that had the last verdict, and where its changes began. That may hide nothing of a later one.
     reviewed: str | None
+    reviewed_beyond: list[str]
 
 
 def own_commits(context: Context, thread: str) -> OwnCommits:
@@ -44,10 +45,10 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
                 commit = message.git.commit
         if commit and thread.landed_commit and commit == undone_commit(view, thread):
             commit, starts = thread.landed_commit, [f"{thread.landed_commit}^"]
-        reviewed = None
+        reviewed, reviewed_beyond = None, []
         if judged := _last_judged(view, thread):
             message = view.messages_at([judged], 0)[0]
-            starts += message.changes.starts if message.changes else []
+            reviewed_beyond = message.changes.starts if message.changes else []
             reviewed = message.git.commit if message.git else None
         beyond = [each for each in starts if each]
         if thread.landed_commit and thread.landed_commit != commit:
@@ -62,6 +63,7 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
             is_at_work=thread.step == "work" and thread.status != "done",
             landed_commit=thread.landed_commit,
             reviewed=reviewed,
+            reviewed_beyond=reviewed_beyond,
         )
 
     return context.read(look)
