@@ -280,9 +280,26 @@ def test_after_a_power_cut_in_mid_move_the_next_lander_carries_on(shop, clock):
     hook.unlink()
     assert (admin / "refs/heads/main.lock").exists()
     (admin / "index.lock").touch()
+    (admin / "inbox-moving").touch()
     (shop.root / "a").write_text("on")
     (shop.root / "log").unlink()
     clock.advance(3600)
     shop.land()
     assert shop.landed() == [thread] and not list(admin.rglob("*.lock"))
     assert git(shop.root, "status", "--porcelain") == "M notes"
+
+
+def test_what_a_person_does_after_a_push_was_cut_short_is_not_taken_for_half_a_move(shop, monkeypatch):
+    origin, thread = shop.add_remote(), shop.hand_in({"log": "one\ntwo\n", "notes": "two\n"})
+
+    def refuse(self, tip):
+        raise PushRefused("no answer")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RemoteBranch, "withdraw", refuse)
+        assert shop.land(push="origin")["waiting"] == 1
+    (shop.root / "log").write_text("")
+    (shop.root / "notes").unlink()
+    shop.land(push="origin")
+    assert (shop.landed(origin), shop.standing(thread)[0]) == ([thread], "done")
+    assert git(shop.root, "status", "--porcelain").split() == ["M", "log", "D", "notes"]

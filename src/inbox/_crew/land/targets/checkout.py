@@ -38,15 +38,24 @@ def obstacle(folder: Path, old: str, new: str) -> str | None:
 
 def bring_forward(folder: Path, old: str, new: str) -> None:
     """Change those files, all or none. Raises `GitFailed` if they cannot be written."""
+    _sign_of_move(folder).touch()
     if said := _read_tree(folder, {}, old, new):
         take_back(folder, old, new)
         raise GitFailed(
             f"the files in {printable(str(folder))} cannot be written, and stay as they were: {said}"
         )
+    _sign_of_move(folder).unlink()
+
+
+def _sign_of_move(folder: Path) -> Path:
+    """It is there while files may be half written. Otherwise a short or missing file is a person's doing."""
+    return Path(git_dir(str(folder)), "inbox-moving")
 
 
 def take_back(folder: Path, old: str, new: str) -> None:
     """Undo a move that broke off before git had written the index. A file with anything else in it stays."""
+    if not _sign_of_move(folder).exists():
+        return
     paths = fields(git(folder, "diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", old, new))
     tracked = set(fields(git(folder, "ls-files", "-z")))
     edited = set(fields(git(folder, "diff", "-z", "--name-only", "--no-ext-diff", "--ignore-submodules")))
@@ -62,6 +71,7 @@ def take_back(folder: Path, old: str, new: str) -> None:
                 f"some files in {printable(str(folder))} could not be put back ({outcome.said}). "
                 f"Do not commit that, but run: git restore -- {printable(' '.join(missing[:_NAMED_FILES]))}"
             )
+    _sign_of_move(folder).unlink()
 
 
 def goes_away(lock: Path) -> bool:
