@@ -115,11 +115,15 @@ def test_the_command_table_matches_the_library():
     commands = [command for command in all_commands() if hasattr(inbox.Inbox, command.method)]
     methods = {name for name in vars(inbox.Inbox) if not name.startswith("_")}
     assert methods - {command.method for command in commands} == {"follow", "cancel_run", "reopen_run"}
+    further = {"SenderArguments": "from_agent", "ReasonArguments": "reason"}
     for command in commands:
         parameters = dict(inspect.signature(getattr(inbox.Inbox, command.method)).parameters)
         del parameters["self"]
         parameters.pop("defaults", None)  # a mapping has no flag
-        content = {each.keyword for each in CONTENT} if parameters.pop("content", None) else set()
+        content = set()
+        if keywords := parameters.pop("content", None):
+            content = {each.keyword for each in CONTENT}
+            content |= {name for kind, name in further.items() if kind in keywords.annotation}
         options = {option.keyword: option for option in command.options if not option.cli_only}
         assert options.keys() == parameters.keys() | content, command.name
         for name, parameter in parameters.items():
