@@ -166,3 +166,14 @@ def test_the_environment_counts_as_on_the_command_line(connect, sqlite_team):
     server.error("lease_conflict", "done", thread=thread[:11])
     assert server("claim")["thread"]["thread_id"] == pooled
     assert server("done", thread=pooled)["thread"]["status"] == "done"
+
+
+def test_an_agent_that_was_started_with_a_lease_can_split_its_thread(connect, sqlite_db):
+    with Inbox(sqlite_db, "leader") as leader, Inbox(sqlite_db, "worker-a") as worker:
+        thread = leader.send(to="worker-a", summary="Large", run="job", key="whole").thread.thread_id
+        env = {"INBOX_THREAD": thread, "INBOX_LEASE_TOKEN": worker.claim().lease.lease_token}
+        server = connect(sqlite_db, "--agent", "worker-a", env=env)
+        assert server.tools()["split"]["inputSchema"]["required"] == ["file"]
+        server.error("invalid_input", "split", file="-")
+        server("split", file={"tasks": [{"key": "a", "summary": "Small"}]})
+        assert leader.show("job/whole/a").thread.subject == "Small"

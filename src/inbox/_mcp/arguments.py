@@ -16,6 +16,7 @@ _WANTED = {
     "number": "a number",
     "boolean": "true or false",
     "array": "a list of strings",
+    "object": "an object",
 }
 # What models reach for that is not a misspelling.
 _MEANT = {

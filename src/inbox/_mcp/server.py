@@ -26,7 +26,7 @@ from inbox._mcp.arguments import find_tool, keywords_for
 from inbox._mcp.calls import Calls
 from inbox._mcp.handlers import INSTRUCTIONS, await_result, listing, tool_result
 from inbox._mcp.project import project_root, refuse_files_without_project
-from inbox._mcp.tools import TOOLS
+from inbox._mcp.tools import local_tools
 from inbox._mcp.wire import Wire
 from inbox._model import OUTPUT_BUDGET_BYTES
 
@@ -73,13 +73,13 @@ class _Handlers:
                 await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def list_tools(self, context: object, params: object) -> types.ListToolsResult:
-        return listing(TOOLS.values())
+        return listing(local_tools(bool(given_lease())).values())
 
     async def call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            tool = find_tool(params.name, TOOLS)
+            tool = find_tool(params.name, local_tools(bool(given_lease())))
             keywords = keywords_for(tool, params.arguments or {})
             refuse_files_without_project(self.root, tool, keywords)
             session = self._session(keywords.pop("agent", None))

@@ -7,7 +7,7 @@ from typing import Any
 from inbox import _commands
 from inbox._commands import Command, Option
 from inbox._commands.environment import from_environment
-from inbox._commands.options import CONTENT, IDEMPOTENCY_KEY, LEASE_TOKEN, REASON
+from inbox._commands.options import CONTENT, HELD_THREAD, IDEMPOTENCY_KEY, LEASE_TOKEN, REASON
 
 # Under the shortest limit that any harness puts on a call.
 WAIT_SECONDS = 50
@@ -30,7 +30,14 @@ _ADVICE = {
     "status": "Call it first after losing context.",
 }
 _READ_ONLY = ("show", "list", "status")
-_TYPES = {"int": "integer", "number": "number", "switch": "boolean", "text": "string", "file": "string"}
+_TYPES = {
+    "int": "integer",
+    "number": "number",
+    "switch": "boolean",
+    "text": "string",
+    "file": "string",
+    "object": "object",
+}
 _HELP = {
     "artifact": "Files in the project to store with it, or URLs",
     "idempotency_key": "Makes repeating the call harmless",
@@ -42,6 +49,8 @@ _HELP = {
 }
 AGENT = Option("--agent", "NAME", "Your name, unless the server has it")
 PAYLOAD = Option("--payload", "JSON", "Structured data to go with it", "json")
+# As data, since a file in the agent's clone would count as its work.
+_PLAN = Option("file", "JSON", "The plan itself, in the form that your brief shows", "object", required=True)
 # `agent` names the sender, and `read` marks mail read, which leaves `show` read-only.
 _LEFT_OUT = ("from_agent", "mark_read")
 # The same on many tools, so only `send` explains them.
@@ -91,7 +100,7 @@ class Tool:
         )
         return {
             "name": self.name,
-            "description": f"{self.command.summary}. {_ADVICE[self.name]}".strip(),
+            "description": f"{self.command.summary}. {_ADVICE.get(self.name, '')}".strip(),
             "inputSchema": {**schema, "required": required} if required else schema,
             "annotations": {**effect, "openWorldHint": False},
         }
@@ -135,3 +144,11 @@ def value_schema(option: Option) -> dict[str, Any]:
 
 TOOLS = {name: Tool(command) for name in _ADVICE if (command := _commands.find(name))}
 REMOTE_TOOLS = {name: Tool(tool.command, is_remote=True) for name, tool in TOOLS.items()}
+
+
+def local_tools(has_lease: bool) -> dict[str, Tool]:
+    """Only a runner's agent is told of `split`, so only its turns pay for that."""
+    if not (has_lease and (split := _commands.find("split"))):
+        return TOOLS
+    command = Command(split.name, split.role, split.summary, [_PLAN, HELD_THREAD, LEASE_TOKEN], [])
+    return {**TOOLS, "split": Tool(command)}
