@@ -509,3 +509,27 @@ def test_it_ends_if_work_comes_for_a_runner_that_was_dismissed(project):
     # Its runner takes the task if it had not yet looked.
     assert run.answer().code in (0, 11)
     assert project.run(*AGENT).code == 0
+
+
+def test_an_agent_may_tick_off_its_own_task_and_no_other(project):
+    project.commit("todo.md", "- [ ] Make a\n- [ ] Make b\n- [ ] Make c\n")
+    project.plan = project.root / "todo.md"
+    project.person.init()
+
+    def agent_ticks(boxes):
+        script = held_until(boxes) + f'sed -i.old "{boxes}s/ ]/x]/" todo.md; rm *.old'
+        project.person.resume(pool="crew")
+        run = project.start(*LAND, "--pool", "crew", "--", "sh", "-c", f"cat >/dev/null; {script}")
+        project.started(int(boxes[0]))
+        project.person.pause(pool="crew")
+        (project.out / boxes).touch()
+        told(run, "landed on main")
+        run.send_signal(signal.SIGINT)
+        run.answer()
+
+    agent_ticks("1")
+    agent_ticks("2,3")
+    error = project.run(*LAND, "--pool", "crew", *AGENT).error(30, "invalid_state")
+    assert error["details"]["reason"] == "plan_edited_by_agent" and len(error["details"]["keys"]) == 1
+    project.plan.write_text(project.plan.read_text() + "\n")
+    assert project.run(*LAND, "--pool", "crew", *AGENT).code == 0

@@ -14,6 +14,9 @@ from inbox._crew.forge.terms import for_request
 from inbox._crew.run.posts import own_settings
 from inbox._crew.settings import Settings
 from inbox._errors import InvalidInput
+from inbox._git.command import try_git
+from inbox._git.files import checkout_root
+from inbox._git.trailers import THREAD
 from inbox._input import files, values
 from inbox._input.plan import Plan, read_plan
 from inbox._input.plan_tasks import purpose_of
@@ -87,6 +90,8 @@ class RunPlan:
                 for each in keywords["tasks"]
             }
             keywords["run"] = session.run_for(source, _names_for(source), subjects)
+        if isinstance(file := get("file"), str) and os.path.exists(file):
+            keywords["edited_by"] = _last_editor(file)
         return plan
 
     def set_terms(self, settings: Settings) -> None:
@@ -114,6 +119,18 @@ class RunPlan:
         # A run serves its pools itself, and says so if one that it cannot serve holds something up.
         result.warnings[:] = [each for each in result.warnings if each.code != "new_agent"]
         return result
+
+
+def _last_editor(file: str) -> str | None:
+    """The thread whose landed work made the file what it now is, if one did."""
+    folder, name = os.path.split(os.path.realpath(file))
+    if checkout_root(folder) is None:
+        return None
+    trailer = f"--format=%(trailers:key={THREAD},valueonly)"
+    found = try_git(folder, "--literal-pathspecs", "log", "-1", "--no-show-signature", trailer, "--", name)
+    if found.code or try_git(folder, "--literal-pathspecs", "diff", "--quiet", "HEAD", "--", name).code:
+        return None
+    return next(iter(found.out.split()), None)
 
 
 def _names_for(source: str) -> list[str]:
