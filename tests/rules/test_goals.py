@@ -134,6 +134,21 @@ def test_parts_take_their_tasks_terms_within_a_depth_and_a_number(team):
         split(team.a, "a/x/deep", *tasks("deeper"))
 
 
+def test_cancelling_a_split_task_cancels_its_open_parts_and_nothing_else_that_it_needs(team):
+    other = team.sent(to="worker-b")
+    whole = team.sent()
+    parts = split(team.a, whole, *tasks("x", "y"), *tasks("z", depends_on=["y"])).thread.depends_on
+    team.leader.edit(whole, depends_on=[*parts, other])
+    team.a.done(team.a.claim(parts[0]).thread.thread_id)
+    inner = split(team.a, parts[1], *tasks("inner")).thread.depends_on
+    team.a.claim(inner[0])
+    team.leader.read()
+    assert team.leader.cancel(whole, reason="Not wanted").message.thread_id == whole
+    statuses = [team.thread(each).status for each in (*parts, *inner, other)]
+    assert statuses == ["done", "cancelled", "cancelled", "cancelled", "pending"]
+    assert team.leader.status().unread == 0
+
+
 def test_a_thread_of_no_run_can_be_split(team):
     thread = team.leader.send(to="worker-a", summary="Large").thread.thread_id
     parts = split(team.a, thread, *tasks("x")).thread.depends_on

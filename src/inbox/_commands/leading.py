@@ -167,6 +167,7 @@ COMMANDS = [
             *CONTENT,
         ],
         ['inbox cancel retries "Fixed upstream"', "inbox cancel --run release"],
+        "If it was split, its open parts are cancelled too.",
         handler="handlers.steer:cancel",
     ),
     Command(

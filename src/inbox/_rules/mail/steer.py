@@ -78,10 +78,21 @@ def _place(thread: ThreadRow) -> str:
 
 
 def cancel(context: Context, thread: str, **content: Unpack[ReasonArguments]) -> MessageResult:
-    """Close the thread and tell its assignee why."""
+    """Close the thread, with its open parts if it was split, and tell its assignee why."""
     said = gather(content, "Cancelled")
 
-    return _steer(context, thread, said, ["cancel"], lambda change, thread: _cancel(change, thread, said))
+    def act(change: Change, thread: ThreadRow) -> Message:
+        message = _cancel(change, thread, said)
+        if thread.dependencies:
+            from inbox._core.tasks import with_parts
+
+            parts = [each for each in with_parts(change, thread) if each.status not in CLOSED]
+            for part in parts:
+                _cancel(change, part, said)
+            dependencies.spread(change, thread, *parts)
+        return message
+
+    return _steer(context, thread, said, ["cancel"], act)
 
 
 def _cancel(change: Change, thread: ThreadRow, content: Content) -> Message:
