@@ -182,7 +182,7 @@ def _held_back(tx: Transaction, cutoff: int) -> dict[int, str]:
     # A task, its parts and its reverts go together, or `revert` would undo a part and call it the whole.
     members, heads, staying = tx.all(_FAMILIES), dict[str, str](), set[str]()
     for row in members:  # a parent comes before its children
-        head = heads[row["thread_id"]] = heads.get(row["parent_id"], row["thread_id"])
+        head = heads[row["thread_id"]] = heads.get(row["parent_id"]) or str(row["thread_id"])
         is_old = row["stage"] in CLOSED and row["updated_at"] <= cutoff
         if not is_old or row["kept_for"] or row["seq"] in reasons:
             staying.add(head)
