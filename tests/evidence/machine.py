@@ -145,7 +145,11 @@ class Machine(RuleBasedStateMachine):
     def run(self, dice, agent, command, options, delivered=True, crash_after=None):
         remark = "" if delivered else "  # undelivered"
         self.note(f"{agent}.{command}({', '.join(f'{k}={v!r}' for k, v in ids(options).items())}){remark}")
-        keyed = "summary" in options and command not in ("ask", "return_landing") and dice.random() < 0.2
+        keyed = (
+            "summary" in options
+            and command not in ("ask", "return_landing", "note_finding")
+            and dice.random() < 0.2
+        )
         given = (
             {**options, "idempotency_key": f"key-{len(self.observer.log)}-{dice.random()}"}
             if keyed

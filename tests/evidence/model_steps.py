@@ -7,7 +7,7 @@ from evidence.records import SECOND, Lease, Refused
 class Steps(Writes):
     def _hand_in(self, agent, task, summary, commit):
         unread = len(task.unread(agent, [agent, None]))
-        task.author, task.commit, task.approved_by = agent, commit, None
+        task.author, task.commit, task.approved_by, task.approvers = agent, commit, None, ()
         self._enter(task, "review" if task.reviewers else "land" if commit else "work")
         mail = task.handed_in = self._post(task, "progress", agent, task.creator, summary)
         task.accounts = (*task.accounts, summary)
@@ -55,7 +55,10 @@ class Steps(Writes):
     def approve(self, agent, thread, lease_token, summary, commit):
         def verdict():
             self._enter(thread, "land" if thread.land and thread.commit else "review")
-            thread.approved_by = agent
+            thread.approved_by, thread.approvers = agent, (*thread.approvers, agent)
+            for kind in ("tests_changed", *["protected"] * (agent == thread.creator)):
+                if (thread.commit, kind) in thread.findings:
+                    thread.findings[thread.commit, kind] = True
             mail = self._post(thread, "progress", agent, thread.creator, summary)
             if thread.step == "review":
                 self._finish(thread)
@@ -93,6 +96,17 @@ class Steps(Writes):
                 task.status, task.assignee = "claimed", agent
                 task.lease = Lease(length, self.now + length, self.now, list(task.mail), token=lease_token)
         return {"is_busy": False, "candidates": set(self.batch())}
+
+    def note_finding(self, agent, branch, lease_token, thread, kind, summary):
+        if thread not in self.batch(lease_token):
+            return {"value": False}
+        if kind == "protected":
+            is_agreed = thread.creator in (thread.author, *thread.approvers)
+        else:
+            is_agreed = thread.creator == thread.author and thread.reviewers in (None, (thread.creator, None))
+        key = (thread.commit, kind)
+        thread.findings[key] = thread.findings.get(key, False) or is_agreed
+        return {"value": thread.findings[key]}
 
     def begin_landing(self, agent, branch, lease_token, thread_ids, base, tip):
         may_begin = set(thread_ids) <= set(self.batch(lease_token))

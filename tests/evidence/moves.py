@@ -14,7 +14,7 @@ WEIGHTS = {
     **{"edit": 2, "wait": 2, "cancel": 1, "plan": 1, "broadcast": 1, "dismiss": 1},
     **{"list": 1, "status": 1, "search": 1, "approve": 2, "reject": 1, "take_landings": 1},
     **{"begin_landing": 1, "finish_landing": 1, "return_landing": 1, "call_off_landing": 1},
-    **{"release_landings": 1, "escalate": 1},
+    **{"release_landings": 1, "escalate": 1, "note_finding": 1},
 }
 _PATHS = (["src"], ["src/a.py"], ["src/b.py", "docs"])
 _LANDER = "lander"
@@ -48,7 +48,7 @@ class Moves:
             "land": ["take_landings"] * 5 + ["instruct"],
         }[task.step]
         if task.step == "land" and task.lease:
-            moves = ["begin_landing", "begin_landing", "return_landing"]
+            moves = ["begin_landing", "begin_landing", "return_landing", "note_finding"]
             if task.is_landing:
                 moves = ["finish_landing", "finish_landing", "release_landings", "cancel", "instruct"]
         try:
@@ -184,6 +184,10 @@ class Moves:
 
     def take_landings(self):
         return self._as_lander(thread_ids=self._to_land(), lease_seconds=self.dice.choice(_LEASES))
+
+    def note_finding(self):
+        kind = self.dice.choice(("protected", "tests_changed"))
+        return self._as_lander(thread=self._to_land()[0], kind=kind, summary=self._text())
 
     def begin_landing(self):
         return self._as_lander(thread_ids=self._to_land(), base=self._commit(), tip=self._commit())

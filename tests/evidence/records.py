@@ -90,6 +90,9 @@ class Task:
     accounts: tuple = ()
     commit: str | None = None
     approved_by: str | None = None
+    # Who has approved its latest hand-in, and for each (commit, kind) of a finding whether it is allowed.
+    approvers: tuple = ()
+    findings: dict = field(default_factory=dict)
     # Past the point of no return.
     is_landing: bool = False
     landed_commit: str | None = None
