@@ -22,8 +22,11 @@ from inbox._gate.objects import Change, Entry, Objects, open_objects
 from inbox._gate.trial import Trial
 from inbox._git.command import git, printable
 from inbox._git.repository import Repository
+from inbox._input.plan_values import listed
 from inbox._text.safe import block, line
 
+# How a finding on protected paths begins.
+FOR_CREATOR = "It changes what only its creator may allow: "
 _MOST_LISTED = 50
 _TRIAL_FILE, _TRIAL_TEXT = "trial.txt", "This tries the hooks before any task starts.\n"
 _HOOKS_REMEDY = (
@@ -267,6 +270,10 @@ def _refused_by_hooks(finished: Finished) -> Refused:
 
 def _unusable(what: str, finished: Finished, remedy: str) -> InvalidInput:
     return InvalidInput(f"{what} ({finished.cause}):\n{block(finished.output)}".rstrip(":\n"), remedy)
+
+
+def with_reasons(paths: Mapping[str, str]) -> str:
+    return line(listed([f"{path} ({why})" for path, why in _printable(paths).items()]))
 
 
 def _printable(reasons: Mapping[str, str]) -> dict[str, str]:

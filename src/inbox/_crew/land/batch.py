@@ -11,9 +11,10 @@ from inbox._crew.land.combine import Combiner, Link, in_the_way
 from inbox._crew.land.intake import Change, Intake, with_remedy
 from inbox._crew.land.judge import Judge, Trial, ending_of, summary_of
 from inbox._crew.land.queue import Blame, Changes, Land, Red, Try, next_step
-from inbox._crew.land.shared import Claim, Outdated, Return, Shared, Trouble, storable
+from inbox._crew.land.shared import Claim, Outdated, Return, Shared, Trouble
 from inbox._crew.land.targets import InTheWay, PushRefused
 from inbox._crew.settings import Shell
+from inbox._exec.output import storable
 from inbox._git.command import GitFailed, commit_of
 from inbox._git.linked import thread_branch
 from inbox._git.trailers import landed_threads

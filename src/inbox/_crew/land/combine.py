@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from inbox._api.records import Candidate, Taken
-from inbox._crew.land.intake import Change, cannot_land, named
+from inbox._crew.land.intake import Change, cannot_land
 from inbox._crew.land.shared import Return, Shared, Trouble
 from inbox._crew.land.targets import Target
 from inbox._gate.merges import unconflicted
@@ -15,6 +15,7 @@ from inbox._git import trailers
 from inbox._git.command import GitFailed, git, printable, try_git
 from inbox._git.merge import apply
 from inbox._git.repository import Merged
+from inbox._input.plan_values import listed
 from inbox._text.safe import line
 
 _MOST_FILES = 1000
@@ -178,7 +179,7 @@ class Combiner:
         return Return(
             candidate,
             "conflict",
-            f"Conflicts with {name} in {named(files)}",
+            f"Conflicts with {name} in {line(listed(files))}",
             f"Putting {candidate.commit[:12]} on {name} at {tip[:12]} gives conflicts in:\n\n{listing}\n"
             f"Merge {name} into your work unless that is under way, keep what both sides meant, "
             "and hand it in again.",

@@ -8,7 +8,7 @@ from functools import partial
 from inbox._api.records import HandIn, Taken
 from inbox._crew.check import Subject
 from inbox._crew.land.shared import Claim, Return, Shared, Trouble
-from inbox._gate.gate import Offer, Passed, Refused
+from inbox._gate.gate import FOR_CREATOR, Offer, Passed, Refused, with_reasons
 from inbox._gate.merges import unconflicted
 from inbox._git.changes import commits_beyond, merge_bases
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
@@ -16,9 +16,7 @@ from inbox._git.linked import thread_branch
 from inbox._git.trailers import landed_threads
 from inbox._text.safe import line
 
-_FOR_CREATOR = "It changes what only its creator may allow: "
 _COMMITS_AT_ONCE = 5000
-_NAMED_PATHS = 20
 
 
 @dataclass(frozen=True)
@@ -108,12 +106,12 @@ class Intake:
         if isinstance(verdict, Refused):
             return Return(candidate, "check_failed", verdict.summary, verdict.body, printed=verdict.printed)
         if verdict.left_out:
-            summary = f"Left out: {_with_reasons(verdict.left_out)}"
+            summary = f"Left out: {with_reasons(verdict.left_out)}"
             self._claim.note(candidate, "left_out", summary)
             if not verdict.commit:
                 return Return(candidate, "check_failed", f"Nothing is left of this change. {summary}")
         if verdict.protected:
-            summary = _FOR_CREATOR + _with_reasons(verdict.protected)
+            summary = FOR_CREATOR + with_reasons(verdict.protected)
             if back := self._for_creator(candidate, summary):
                 return back
         return Change(candidate, base, verdict.commit, [each for each in beneath if not each.is_done])
@@ -158,8 +156,7 @@ class Intake:
             "If it was made on another machine, push it, and give the runners and the lander --push REMOTE."
         )
         if held_back:
-            asked = _FOR_CREATOR + held_back.summary.removeprefix(_FOR_CREATOR)
-            if back := self._for_creator(candidate, asked):
+            if back := self._for_creator(candidate, held_back.summary):
                 return back
             remote = self._shared.site.remote
             remedy = (
@@ -204,12 +201,3 @@ def cannot_land(candidate: Taken, branch: str, error: GitFailed) -> Trouble:
 
 def with_remedy(error: GitFailed) -> str:
     return f"{error.message.rstrip('.')}. {error.hint}"
-
-
-def _with_reasons(paths: dict[str, str]) -> str:
-    return named([f"{printable(path)} ({why})" for path, why in paths.items()])
-
-
-def named(things: list[str]) -> str:
-    more = f" and {len(things) - _NAMED_PATHS} more" if len(things) > _NAMED_PATHS else ""
-    return line(", ".join(things[:_NAMED_PATHS])) + more

@@ -15,7 +15,6 @@ from inbox._clones.clone import CloneFailed
 from inbox._crew.check import Subject, run_check
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link
-from inbox._crew.land.intake import named
 from inbox._crew.land.ledger import Key
 from inbox._crew.land.queue import Verdicts
 from inbox._crew.land.shared import Claim, Return, Shared
@@ -24,8 +23,10 @@ from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
-from inbox._git.command import commit_of, git, printable
+from inbox._git.command import commit_of, git
+from inbox._input.plan_values import listed
 from inbox._results import Check
+from inbox._text.safe import line
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -222,10 +223,10 @@ class Judge:
 def _about_tests(changed: TestChanges, check: Check | None) -> tuple[str, str]:
     said, details = [], []
     if check:
-        said.append(f"It changes what the tests expect, in {named(list(map(printable, changed.paths)))}.")
+        said.append(f"It changes what the tests expect, in {line(listed(changed.paths))}.")
         details.append(f"With the tests as they were before, `{check.command}` fails. {ending_of(check)}")
     if changed.inline:
-        said.append(f"It removes or ignores tests: {named(list(map(printable, changed.inline)))}.")
+        said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
     return " ".join(said), "\n\n".join([*details, _QUESTION])
 
 

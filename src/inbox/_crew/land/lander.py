@@ -14,7 +14,7 @@ from inbox._clones.clones import Closed
 from inbox._crew.check import Checker
 from inbox._crew.events import News, Tell, Tone
 from inbox._crew.land.batch import Batch
-from inbox._crew.land.shared import Shared, Trouble, storable
+from inbox._crew.land.shared import Shared, Trouble
 from inbox._crew.land.targets import Target
 from inbox._crew.land.targets.local import LocalBranch
 from inbox._crew.land.targets.remote import RemoteBranch
@@ -22,6 +22,7 @@ from inbox._crew.service import Service
 from inbox._crew.settings import Settings
 from inbox._crew.site import Site
 from inbox._errors import InboxError
+from inbox._exec.output import storable
 from inbox._git.command import GitFailed
 from inbox._model import Record
 

@@ -16,6 +16,7 @@ from inbox._crew.lease import Lease
 from inbox._crew.service import Service
 from inbox._crew.settings import Settings
 from inbox._crew.site import Site
+from inbox._exec.output import storable
 from inbox._gate.gate import Passed
 
 
@@ -96,7 +97,3 @@ class Claim:
         """Record a finding. Returns whether someone has allowed it."""
         note, words = self._shared.session.note_finding, storable(summary)
         return self._call(lambda: note(*self.key, candidate.thread_id, kind, words, check_id))
-
-
-def storable(text: str) -> str:
-    return text.replace("\0", "\\0").encode(errors="replace").decode()

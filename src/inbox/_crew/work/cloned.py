@@ -11,7 +11,7 @@ from inbox._crew.settings import Shell
 from inbox._crew.work.outage import Unavailable
 from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
-from inbox._gate.gate import Offer, Passed
+from inbox._gate.gate import FOR_CREATOR, Offer, Passed, with_reasons
 from inbox._git.changes import changes_of
 from inbox._git.command import GitFailed, commit_of
 from inbox._git.diff import own_diff
@@ -20,7 +20,6 @@ from inbox._model import Checkout, Git
 from inbox._text.safe import line
 
 _PUSH_TRIES = 3
-_NAMED_PATHS = 20
 
 
 class _InClone(Workplace):
@@ -136,9 +135,9 @@ class LastingPlace(_InClone):
         changes = changes_of(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
         protected = {} if thread.land and not site.remote else verdict.protected
-        findings = {"left_out": f"Left out: {_listed(left_out)}"} if left_out else {}
+        findings = {"left_out": f"Left out: {with_reasons(left_out)}"} if left_out else {}
         if protected:
-            findings["protected"] = f"It changes what only its creator may allow: {_listed(protected)}"
+            findings["protected"] = FOR_CREATOR + with_reasons(protected)
         if thread.land and no_changes and account:
             findings["no_changes"] = f"It changed nothing, and said: {line(' '.join(account.split()), 300)}"
         return Delivery(
@@ -156,7 +155,7 @@ class LastingPlace(_InClone):
                 "or in the stash: see git branch and git stash list."
             )
         else:
-            but = f", apart from what never lands: {_listed(left_out)}" if left_out else ""
+            but = f", apart from what never lands: {with_reasons(left_out)}" if left_out else ""
             summary = (
                 f"Nothing was changed{but}. If no change is needed, say so with: inbox done --no-changes"
             )
@@ -183,8 +182,3 @@ class LastingPlace(_InClone):
                 return
             if not tries_left or self._base.service.stopping.wait(1):
                 raise outcome.failure()
-
-
-def _listed(paths: dict[str, str]) -> str:
-    named = [f"{path} ({why})" for path, why in list(paths.items())[:_NAMED_PATHS]]
-    return ", ".join(named) + (f" and {len(paths) - len(named)} more" if len(paths) > len(named) else "")
