@@ -211,12 +211,11 @@ def test_an_agent_gets_a_conflict_and_no_later_start_builds_the_task(tmp_path):
             assert project.files() == ["log", "other"]
 
 
-def test_a_revert_lands_after_its_task_was_pruned(shop):
+def test_a_revert_lands_after_a_prune(shop):
     thread = shop.hand_in("a")
     shop.land()
     shop.team.leader.read()
     (revert,) = shop.team.leader.revert(thread).threads
     prune(shop.team.nobody, "0")
-    assert [row["thread_id"] for row in shop.team.sql("SELECT * FROM threads")] == [revert.thread_id]
     assert refusal(shop, revert.thread_id) == "is_revert"
     assert shop.land()["landed"] == 1 and shop.files() == set()

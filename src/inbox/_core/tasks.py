@@ -68,12 +68,6 @@ def children_of(view: View, thread_id: str, role: str = "work") -> list[ThreadRo
     )
 
 
-def parent_of(view: View, thread: ThreadRow) -> ThreadRow | None:
-    """The thread of which it is such a child, unless that has been pruned."""
-    query = "SELECT t.* FROM tasks k JOIN threads t ON t.thread_id = k.parent_id WHERE k.thread_id = ?"
-    return next(iter(view.threads(query, (thread.thread_id,))), None)
-
-
 def with_parts(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
     yield thread
     for part in children_of(view, thread.thread_id):
@@ -82,9 +76,10 @@ def with_parts(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
 
 def wholes_of(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
     """The split tasks of which this one is a part, the nearest first. A fix's verifier is none."""
-    if (parent := parent_of(view, thread)) and task_of(view, parent.thread_id)["role"] == "work":
-        yield parent
-        yield from wholes_of(view, parent)
+    parent = task_of(view, thread.thread_id)["parent_id"]
+    while parent and (task := task_of(view, parent))["role"] == "work":
+        yield view.thread(parent)
+        parent = task["parent_id"]
 
 
 def checks_of_wholes(view: View, thread: ThreadRow) -> list[str]:

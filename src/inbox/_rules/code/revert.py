@@ -12,16 +12,7 @@ from inbox._core import dependencies, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_parts
-from inbox._core.tasks import (
-    children_of,
-    has_key,
-    parent_of,
-    run_of,
-    set_task,
-    task_of,
-    wholes_of,
-    with_parts,
-)
+from inbox._core.tasks import children_of, has_key, run_of, set_task, task_of, wholes_of, with_parts
 from inbox._core.view import View
 from inbox._errors import InvalidState
 from inbox._input import values
@@ -131,9 +122,8 @@ def _refusal(thread: ThreadRow, reason: str, what: str, hint: str) -> InvalidSta
 
 
 def _require_done_work(view: View, thread: ThreadRow) -> None:
-    if task_of(view, thread.thread_id)["role"] == "revert":
-        task = parent_of(view, thread)
-        again = command("reopen", thread=_name(task)) if task else command("send")
+    if (task := task_of(view, thread.thread_id))["role"] == "revert":
+        again = command("reopen", thread=_name(view.thread(task["parent_id"])))
         stop = command("cancel", thread=_name(thread))
         hint = f"To have the task built again: {again}" if thread.status in CLOSED else f"To stop it: {stop}"
         raise _refusal(thread, "is_revert", "is itself a revert", hint)
