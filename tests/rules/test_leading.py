@@ -126,12 +126,10 @@ def test_a_failure_sends_few_notices_and_reopening_takes_them_back(team):
     team.leader.cancel(head)
     notices = team.leader.read(peek=True).messages
     assert (len(notices), "19 more" in notices[-1].summary) == (11, True)
-    with pytest.raises(InvalidState, match=r"\[t0\], which was cancelled") as caught:
+    with pytest.raises(InvalidState, match="/t0, which was cancelled") as caught:
         team.a.claim(last)
     assert f"inbox reopen --thread {head}" in caught.value.hint
-    assert f"it depends on {head} [t0], which was cancelled" in answer_text(
-        "status", team.a.status().to_dict()
-    )
+    assert "/t0, which was cancelled" in answer_text("status", team.a.status().to_dict())
     assert team.a.status(limit=1).attention[0].summary.endswith("which cannot start")
     team.leader.reopen(head)
     assert team.leader.status().unread == 0

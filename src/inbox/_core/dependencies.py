@@ -251,6 +251,5 @@ def stuck_hint(view: View, thread: ThreadRow) -> str:
 
 
 def _blame(cause: ThreadRow) -> str:
-    key = f" [{cause.task_key}]" if cause.task_key else ""
     state = {"failed": "failed", "cancelled": "was cancelled"}.get(cause.status, "cannot start")
-    return f"it depends on {cause.thread_id}{key}, which {state}"
+    return f"it depends on {cause.name}, which {state}"

@@ -145,6 +145,11 @@ class ThreadRow:
         self.assigned_to, self.pool = self.author, queue_parts(self.work_queue or "agent:")[1]
 
     @property
+    def name(self) -> str:
+        """What a person calls it, in a form that every command takes."""
+        return f"{self.run_id}/{self.task_key}" if self.task_key else self.thread_id
+
+    @property
     def holder(self) -> str | None:
         return self.assigned_to if self.status in HELD else None
 

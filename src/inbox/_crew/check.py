@@ -15,6 +15,7 @@ from inbox._clones.dependencies import Execute
 from inbox._crew.service import Service
 from inbox._crew.settings import Shell
 from inbox._crew.site import Site
+from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished, Launch, Listener, Process, run
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.gate import Offer, Passed, Refused
@@ -67,6 +68,10 @@ class Subject:
     thread_ids: Sequence[str] = ()
     run: str | None = None
     branch: str | None = None
+
+
+def summary_of(check: Check) -> str:
+    return with_last_line(check.cause, check.output or "")
 
 
 def set_up(site: Site, clone: Clone, execute: Execute, prepare: bool = True) -> None:

@@ -12,14 +12,13 @@ from itertools import groupby
 from typing import TypeVar
 
 from inbox._clones.clone import CloneFailed
-from inbox._crew.check import Subject, run_check
+from inbox._crew.check import Subject, run_check, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link
 from inbox._crew.land.ledger import Key
 from inbox._crew.land.queue import Verdicts
 from inbox._crew.land.shared import Claim, Return, Shared
 from inbox._crew.settings import Shell
-from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
@@ -228,10 +227,6 @@ def _about_tests(changed: TestChanges, check: Check | None) -> tuple[str, str]:
     if changed.inline:
         said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
     return " ".join(said), "\n\n".join([*details, _QUESTION])
-
-
-def summary_of(check: Check) -> str:
-    return with_last_line(check.cause, check.output or "")
 
 
 def ending_of(check: Check) -> str:

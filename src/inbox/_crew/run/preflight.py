@@ -9,15 +9,15 @@ from dataclasses import replace
 from inbox._api.door import is_server
 from inbox._api.records import Progress
 from inbox._api.session import Session
-from inbox._crew.check import Checker, SetUpFailed, Subject, Supervisor, run_check
+from inbox._crew.check import Checker, SetUpFailed, Subject, Supervisor, run_check, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.finisher import Step
+from inbox._crew.run.telling import last_lines
 from inbox._crew.service import Service
 from inbox._crew.settings import Settings, Shell
 from inbox._crew.site import Site
 from inbox._errors import Forbidden, InvalidInput
 from inbox._exec.environment import inherited
-from inbox._exec.output import with_last_line
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import suggest_grant
 from inbox._git.command import git
@@ -27,7 +27,6 @@ from inbox._text.safe import block
 
 # What a shell exits with for a program that it cannot run or find.
 _CANNOT_START = ("Exit 126", "Exit 127")
-_OUTPUT_LINES = 12
 _FRESH = "It runs in a fresh clone, without your untracked files."
 
 
@@ -129,13 +128,13 @@ class Preflight:
             and self._passes_outside(base, shell, about)
         ):
             raise InvalidInput(
-                f"{name} fails the check in the sandbox, and passes outside it: {_summary(check)}",
+                f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
                 _grant_hint(site, check.output or ""),
                 {"output": check.output},
             )
         if check.verdict == "not_set_up":
             raise InvalidInput(
-                f"{name} cannot be set up: {_summary(check)}",
+                f"{name} cannot be set up: {summary_of(check)}",
                 f"{_FRESH} Correct --prepare or give one, or bring what it needs with --copy GLOB.",
                 {"output": check.output},
             )
@@ -152,19 +151,16 @@ class Preflight:
 
 
 def _grant_hint(site: Site, output: str) -> str:
-    end = block("\n".join(output.rstrip().split("\n")[-_OUTPUT_LINES:]))
     grant = (
         suggest_grant(site.sandbox, output)
         or 'a [sandbox] table, with read = ["PATH"], env = ["NAME"] or network = true'
     )
-    return f"The end of its output:\n{end}\nGrant what it needs in {FILE_NAME}:\n{grant}"
-
-
-def _summary(check: Check) -> str:
-    return with_last_line(check.cause, check.output or "")
+    return (
+        f"The end of its output:\n{block(last_lines(output))}\nGrant what it needs in {FILE_NAME}:\n{grant}"
+    )
 
 
 def _started(check: Check, where: str, hint: str) -> Check:
     if check.cause in _CANNOT_START:
-        raise InvalidInput(f"the check cannot start {where}: {_summary(check)}", hint)
+        raise InvalidInput(f"the check cannot start {where}: {summary_of(check)}", hint)
     return check

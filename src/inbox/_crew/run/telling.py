@@ -29,15 +29,20 @@ _TONES = {
 }
 
 
+def last_lines(output: str) -> str:
+    return "\n".join(output.rstrip().split("\n")[-_OUTPUT_LINES:])
+
+
 def red_base(base: str, check: Check, lands: bool) -> News:
     effect = (
         "Nothing lands until it is mended, or a change makes it pass"
         if lands
         else "Each task has to make it pass"
     )
-    end = "\n".join((check.output or "").rstrip().split("\n")[-_OUTPUT_LINES:])
     return News(
-        f"{base} is red before any work: the check fails ({check.cause}). {effect}.", Tone.WARNING, output=end
+        f"{base} is red before any work: the check fails ({check.cause}). {effect}.",
+        Tone.WARNING,
+        output=last_lines(check.output or ""),
     )
 
 
@@ -80,6 +85,8 @@ def of_event(event: Event, crew_names: set[str]) -> News | None:
         return None
     by = "" if event.agent in (*crew_names, SYSTEM) else f" by {event.agent}"
     text = f"{event.type.replace('_', ' ')}{by}: {line(event.summary, _SUMMARY_BYTES)}"
+    # Its summary begins with those words.
+    text = line(event.summary, _SUMMARY_BYTES) if event.type == "cannot_start" else text
     return News(text, _TONES.get(event.type, Tone.NOTE))
 
 

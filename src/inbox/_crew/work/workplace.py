@@ -15,7 +15,7 @@ from pathlib import Path
 from inbox._access.channel import Channel
 from inbox._api.records import Assignment
 from inbox._clones.clone import Clone
-from inbox._crew.check import Subject, Supervisor
+from inbox._crew.check import Subject, Supervisor, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.presets import Preset
 from inbox._crew.work.base import Base
@@ -23,7 +23,7 @@ from inbox._crew.work.claim import Claim
 from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.recorder import Recorder
 from inbox._exec.environment import inherited
-from inbox._exec.output import storable, with_last_line
+from inbox._exec.output import storable
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import Reach
 from inbox._git.files import checkout_root
@@ -57,7 +57,7 @@ class Delivery:
 def require_pass(check: Check) -> None:
     if not check.has_passed:
         which = "The task's own check" if check.kind == "own" else "The check"
-        summary = f"{which} failed. {with_last_line(check.cause, check.output or '')}"
+        summary = f"{which} failed. {summary_of(check)}"
         end = (check.output or "")[-_TOLD_CHARACTERS:]
         raise TurnedDown(Outcome.CHECK_FAILED, summary, f"$ {check.command}\n{end}", printed=True)
 

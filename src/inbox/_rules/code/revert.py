@@ -67,11 +67,11 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
                 continue
             if following.is_started(change, each):
                 started.append(each)
-                summary = f"{_name(task)}, which this depends on, is being reverted. {why}".strip()
+                summary = f"{task.name}, which this depends on, is being reverted. {why}".strip()
                 transitions.notify(change, each, None, [each.holder], summary)
             else:
                 cancelled.append(each)
-        hold_back(change, dict.fromkeys(cancelled, _name(task)))
+        hold_back(change, dict.fromkeys(cancelled, task.name))
         return RevertResult(
             threads=change.records(opened),
             landed_dependents=change.records(_landed_after(change, own)),
@@ -86,7 +86,7 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
 def hold_back(change: Change, needs: dict[ThreadRow, str]) -> None:
     """Cancel threads that would build on nothing. Each maps to the reverted task that it needs."""
     for thread, name in needs.items():
-        reopen = worded(command("reopen", thread=_name(thread)))
+        reopen = worded(command("reopen", thread=thread.name))
         summary = f"It depends on {name}, which was taken back. To build it all the same: {reopen}"
         transitions.close(change, thread, "cancelled", note(summary))
     dependencies.spread(change, *needs)
@@ -112,28 +112,24 @@ def reverts_of(view: View, thread: ThreadRow) -> list[ThreadRow]:
     return [found for each in with_parts(view, thread) if (found := _revert_of(view, each))]
 
 
-def _name(thread: ThreadRow) -> str:
-    return f"{thread.run_id}/{thread.task_key}" if thread.task_key else thread.thread_id
-
-
 def _refusal(thread: ThreadRow, reason: str, what: str, hint: str) -> InvalidState:
     details = {"thread_id": thread.thread_id, "status": thread.status, "reason": reason}
-    return InvalidState(f"{_name(thread)} {what}", hint, details)
+    return InvalidState(f"{thread.name} {what}", hint, details)
 
 
 def _require_done_work(view: View, thread: ThreadRow) -> None:
     if (task := task_of(view, thread.thread_id))["role"] == "revert":
-        again = command("reopen", thread=_name(view.thread(task["parent_id"])))
-        stop = command("cancel", thread=_name(thread))
+        again = command("reopen", thread=view.thread(task["parent_id"]).name)
+        stop = command("cancel", thread=thread.name)
         hint = f"To have the task built again: {again}" if thread.status in CLOSED else f"To stop it: {stop}"
         raise _refusal(thread, "is_revert", "is itself a revert", hint)
     if thread.status == "done":
         return
     hint = "There is nothing to take back."
-    if parts := [_name(each) for each in with_parts(view, thread) if each.landed_commit]:
+    if parts := [each.name for each in with_parts(view, thread) if each.landed_commit]:
         hint = f"Its parts {', '.join(parts)} have. Revert each, as in: {command('revert', thread=parts[-1])}"
     elif thread.status not in CLOSED:
-        hint = f"To keep it from landing: {command('cancel', thread=_name(thread))}"
+        hint = f"To keep it from landing: {command('cancel', thread=thread.name)}"
     raise _refusal(thread, "not_landed", f"is {thread.status}, and has not landed", hint)
 
 
@@ -155,11 +151,11 @@ def _to_undo(view: View, family: list[ThreadRow]) -> list[ThreadRow]:
     if left := [each for each in own if not reverts[each]]:
         return sorted(left, key=lambda each: -(each.result_event_id or 0))
     if under_way := next((each for each in reverts.values() if each and each.status != "done"), None):
-        hint = f"See how that stands: {command('show', thread=_name(under_way))}"
+        hint = f"See how that stands: {command('show', thread=under_way.name)}"
         if lands := landing_command(view, under_way):
             hint = f"To land that: {lands}"
-        raise _refusal(task, "reverting", f"is already being reverted, by {_name(under_way)}", hint)
-    hint = f"To have it built again: {command('reopen', thread=_name(task))}"
+        raise _refusal(task, "reverting", f"is already being reverted, by {under_way.name}", hint)
+    hint = f"To have it built again: {command('reopen', thread=task.name)}"
     raise _refusal(task, "reverted", "is already reverted", hint)
 
 
@@ -174,7 +170,7 @@ def _revert_of(view: View, thread: ThreadRow) -> ThreadRow | None:
 def _open(change: Change, landed: ThreadRow, why: str, after: list[ThreadRow]) -> ThreadRow:
     commit, run = landed.landed_commit or "", run_of(change, landed.run_id)
     to, pool = (None, run["pool"]) if run and run["pool"] else queue_parts(landed.work_queue or "")
-    account = f"Takes back {_name(landed)}, which landed as {commit[:12]}."
+    account = f"Takes back {landed.name}, which landed as {commit[:12]}."
     body = f"{account} {why}".strip() + f"\n\n{_FOR_AN_AGENT}"
     words = {"summary": f'Revert "{values.clipped(landed.subject, _SUBJECT_BYTES)}"', "body": body}
     # It goes first, so that what waits to land is checked without the task.

@@ -152,13 +152,12 @@ def _tell_of_work(change: Change, thread: ThreadRow) -> None:
     query = "SELECT 1 AS found FROM attempts WHERE thread_id = ? AND step = 'work' LIMIT 1"
     if task_of(change, thread.thread_id)["role"] in OF_THE_GOAL or not change.one(query, (thread.thread_id,)):
         return
-    name = f"{thread.run_id}/{thread.task_key}" if thread.task_key else thread.thread_id
     to, pool = queue_parts(thread.work_queue) if thread.work_queue else (thread.assigned_to, thread.pool)
-    back = command("reassign", thread=name, to=None if pool else to, pool=pool)
+    back = command("reassign", thread=thread.name, to=None if pool else to, pool=pool)
     when = "once its agent has stopped, in a few seconds, its" if thread.holder else "its"
     change.warn(
         "has_work",
-        f"{when} work so far is on a branch. See it: {command('diff', thread=name)}. "
+        f"{when} work so far is on a branch. See it: {command('diff', thread=thread.name)}. "
         f"Carry on there: git switch {BRANCH_PREFIX}{thread.thread_id}. "
         f"To hand it back, commit and run: {back}",
     )

@@ -211,7 +211,6 @@ def _need(reason: str, thread: ThreadRow, agent: str | None, cause: Row | str) -
             "summary": cause,
             "created_at": thread.updated_at,
         }
-    name = shell_word(f"{thread.run_id}/{thread.task_key}") if thread.task_key else thread.thread_id
     return Need(
         reason=reason,
         thread_id=thread.thread_id,
@@ -223,7 +222,9 @@ def _need(reason: str, thread: ThreadRow, agent: str | None, cause: Row | str) -
         message_id=cause["message_id"],
         summary=cause["summary"],
         since=timestamp(cause["created_at"]),
-        remedy=_REMEDIES[reason].format(name, look="diff" if thread.pinned_commit else "show"),
+        remedy=_REMEDIES[reason].format(
+            shell_word(thread.name), look="diff" if thread.pinned_commit else "show"
+        ),
     )
 
 
