@@ -303,3 +303,25 @@ def test_what_a_person_does_after_a_push_was_cut_short_is_not_taken_for_half_a_m
     shop.land(push="origin")
     assert (shop.landed(origin), shop.standing(thread)[0]) == ([thread], "done")
     assert git(shop.root, "status", "--porcelain").split() == ["M", "log", "D", "notes"]
+
+
+def test_the_pre_push_hook_judges_in_a_clone_and_never_in_the_checkout(shop):
+    origin, refused, fine = shop.add_remote(), shop.hand_in("secret"), shop.hand_in("a")
+    (hook := shop.root / ".git/hooks/pre-push").write_text(
+        "#!/bin/sh\ntouch ran; read _ new _ old\n"
+        'if git diff --name-only $old $new | grep secret; then echo "not to $1"; exit 1; fi\n'
+    )
+    hook.chmod(0o755)
+    shop.land(push="origin")
+    assert shop.landed(origin) == [fine] and "not to origin" in shop.last_message(refused).body
+    assert not (shop.root / "ran").exists()
+
+
+def test_files_in_git_lfs_reach_the_remote(shop):
+    origin = shop.add_remote()
+    git(shop.root, "lfs", "install", "--local")
+    git(shop.root, "config", "lfs.url", origin.as_uri())
+    thread = shop.hand_in({".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "large"})
+    shop.land(push="origin")
+    assert shop.landed(origin) == [thread]
+    assert [each.read_text() for each in origin.glob("lfs/objects/*/*/*")] == ["large"]

@@ -45,7 +45,9 @@ class Site:
         )
         check = settings.check.command if settings.check else None
         prepare = settings.prepare.command if settings.prepare else None
-        self.gate = Gate(repository, self.clones, check, settings.tests, prepare, settings.programs)
+        self.gate = Gate(
+            repository, self.clones, check, settings.tests, prepare, settings.programs, settings.push
+        )
         self.earlier_tests = EarlierTests(repository, settings.tests)
         gaps = self.sandbox.gaps
         tell(News(f"sandbox: {self.sandbox.name}. {gaps}".rstrip(". "), Tone.WARNING if gaps else Tone.NOTE))

@@ -16,7 +16,7 @@ from inbox._exec.process import Finished
 from inbox._gate import conflicts, merges, protected, submodules
 from inbox._gate.conventions import Conventions
 from inbox._gate.copied import Copied
-from inbox._gate.hooks import Hooks
+from inbox._gate.hooks import PRE_PUSH, Hooks
 from inbox._gate.message import Draft, compose, seal, sealed_draft, tidy
 from inbox._gate.objects import Change, Entry, Objects, open_objects
 from inbox._gate.trial import Trial
@@ -98,6 +98,7 @@ class Gate:
         tests: Sequence[str] | None,
         prepare: str | None = None,
         programs: Sequence[str] = (),
+        remote: str | None = None,
     ) -> None:
         """`check` and `prepare` are the run's commands. The patterns `tests` override the conventions."""
         self._repository, self._clones, self._check = repository, clones, check
@@ -105,16 +106,19 @@ class Gate:
         self._set_up = [prepare] if prepare else []
         # These run from the user's checkout, which landing moves forward: a notifier outside any sandbox.
         self._programs = programs
-        self._conventions = Conventions(tests)
+        self._conventions, self._remote = Conventions(tests), remote
 
     def examine(
         self, offer: Offer, set_up: SetUp, execute: Execute, with_hooks: bool = True
     ) -> Passed | Refused:
-        """Without hooks it runs no program but git. A commit that has passed passes again, unchanged."""
+        """A commit that has passed passes again, unchanged.
+
+        Without hooks it still runs pre-push, since whoever passed the others may have had no remote.
+        """
         with open_objects(self._repository) as objects:
             base, commit = (objects.id_of(f"{each}^{{commit}}") for each in (offer.base, offer.commit))
             offer = replace(offer, base=base, commit=commit)
-            hooks = Hooks(self._repository, objects, base)
+            hooks = Hooks(self._repository, objects, base, bool(self._remote))
             copied = Copied(objects, base, self._clones.copied())
             found = self._screen(objects, offer, commit, hooks, copied)
             if isinstance(found, Refused):
@@ -125,12 +129,15 @@ class Gate:
             else:
                 draft = Draft(found.tree, compose(*map(copied.withheld, (offer.subject, offer.account))))
             finished, left_out = None, found.left_out
-            if with_hooks and hooks.names and found.changes:
+            if (hooks.names if with_hooks else PRE_PUSH in hooks.names) and found.changes:
                 with set_up(staged := objects.stand_in(found.tree, base)) as clone:
                     trial = Trial(objects, hooks, self._clones, clone, execute)
                     guarded = [x for x in found.changes if found.protected.get(x.path) == protected.HOOKS]
                     trial.stage(base, staged, guarded)
                     finished, draft = _hooked(trial, draft)
+                    if finished.ok and self._remote:
+                        on_push = trial.judge_push(self._remote, base, draft.message)
+                        finished = replace(on_push, output=finished.output + on_push.output)
                 finished = replace(finished, output=copied.withheld(finished.output))
                 if not finished.ok:
                     return _refused_by_hooks(finished)
@@ -152,7 +159,7 @@ class Gate:
         """Try the hooks on the untouched branch and on each subject. Raises `InvalidInput` if they refuse."""
         with open_objects(self._repository) as objects:
             base = objects.id_of(f"{base}^{{commit}}")
-            if not (hooks := Hooks(self._repository, objects, base)).names:
+            if not (hooks := Hooks(self._repository, objects, base, bool(self._remote))).names:
                 return
             with set_up(base) as clone:
                 trial = Trial(objects, hooks, self._clones, clone, execute)
@@ -174,6 +181,9 @@ class Gate:
                         raise _unusable(
                             f"the hooks refuse the subject `{line(subject, 200)}`", finished, remedy
                         )
+                message = compose(next(iter(subjects), "Try the hooks"), _TRIAL_TEXT)
+                if self._remote and not (finished := trial.judge_push(self._remote, base, message)).ok:
+                    raise _unusable("the pre-push hook refuses the untouched branch", finished, _HOOKS_REMEDY)
 
     def _screen(
         self, objects: Objects, offer: Offer, work: str, hooks: Hooks, copied: Copied

@@ -1,4 +1,4 @@
-"""The repository's commit hooks, as the user's checkout and a task's base have them."""
+"""The repository's hooks for commits and pushes, as the user's checkout and a task's base have them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from inbox._gate.scripts import commands_in
 from inbox._git.command import git
 from inbox._git.repository import Repository
 
-PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE = NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
+NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "pre-push")
+PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE, PRE_PUSH = NAMES
+# What `git lfs install` writes. It judges nothing, and inbox uploads those files itself.
+_ONLY_LFS = re.compile(r"#!/bin/sh\ncommand -v git-lfs .*\ngit lfs pre-push \"\$@\"\n*")
 # Where a clone has the hooks that are not among the repository's files.
 _IN_GIT_FOLDER = ".git/hooks"
 _MOST_SCRIPT_BYTES = 1 << 20
@@ -27,7 +30,7 @@ _PRE_COMMIT_PYTHON = re.compile(r"^INSTALL_PYTHON='?(/.*?)'?$", re.MULTILINE)
 
 
 class Hooks:
-    def __init__(self, repository: Repository, objects: Objects, base: str) -> None:
+    def __init__(self, repository: Repository, objects: Objects, base: str, pushes: bool) -> None:
         self._objects, self._root, self._tracked = objects, repository.root, objects.files(base)
         named = git(repository.root, "rev-parse", "--git-path", "hooks")
         self._source = source = Path(os.path.realpath(repository.root / named))
@@ -42,6 +45,8 @@ class Hooks:
         # The setting may name a link to the folder.
         self.protected = {self.home, posixpath.normpath(named)}
         self.names = [each for each in NAMES if self._is_runnable(each) and self._text(self.home, each)]
+        if PRE_PUSH in self.names and (not pushes or _ONLY_LFS.fullmatch(self._text(self.home, PRE_PUSH))):
+            self.names.remove(PRE_PUSH)
 
     def untracked(self) -> Iterator[tuple[str, Path]]:
         """The user's own files that the hooks need, each with its path in a clone."""

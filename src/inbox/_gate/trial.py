@@ -1,4 +1,4 @@
-"""Runs the commit hooks in a clone, as `git commit` would, but without the hooks that follow a commit."""
+"""Runs the hooks in a clone, as `git commit` and `git push` would, but not those that follow a commit."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from inbox._clones.receiving import PACK
 from inbox._exec.output import readable, with_last_line
 from inbox._exec.process import Finished, capture
 from inbox._exec.sandbox import Reach, Role
-from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PREPARE_MESSAGE, Hooks
+from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PRE_PUSH, PREPARE_MESSAGE, Hooks
 from inbox._gate.objects import Change, Objects
 from inbox._git.repository import NO_HOOKS
 
@@ -97,6 +97,17 @@ class Trial:
         own = set(message.split("\n"))
         edited = "\n".join(each for each in lines if each in own or not each.startswith("# "))
         return finished, edited if edited.strip() else message
+
+    def judge_push(self, remote: str, base: str, message: str) -> Finished:
+        """Commit what is staged, and ask the hook about pushing that. It may well run the change's tests."""
+        if PRE_PUSH not in self._hooks.names:
+            return _NOTHING_RAN
+        self._git("commit", "-q", "--allow-empty", "--no-gpg-sign", "-F", "-", stdin=message)
+        # `git hook run` cannot give a hook its input before git 2.40.
+        script = f'echo "$1 $(git rev-parse HEAD) $1 {base}" | "$0" "$2" "$2"'
+        command = ["sh", "-c", script, f"./{self._hooks.folder}/{PRE_PUSH}", f"refs/heads/{_BRANCH}", remote]
+        reach = self._hooks.reach(self._top) | Reach(env={"GIT_LFS_SKIP_PUSH": "1"})
+        return self._execute(self._clone.launch(command, Role.CHECK, reach, True), f"the {PRE_PUSH} hook")
 
     def _hook(self, name: str, *arguments: str) -> Finished:
         command = ["git", "-c", f"core.hooksPath={self._hooks.folder}", "hook", "run", name, "--", *arguments]

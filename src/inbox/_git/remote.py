@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import shutil
+
 from inbox._errors import quoted
 from inbox._git.command import GitFailed, Outcome, commit_of, commits_of, git, try_git
 from inbox._git.repository import Repository
 
 _TIMEOUT_SECONDS = 600
 # Whatever the user's settings say, nothing goes along with what is pushed.
-_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+# Here a pre-push hook would run landed code outside the sandbox, so the gate runs it instead.
+_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", "--no-verify")
 
 
 class Remote:
@@ -61,18 +64,25 @@ class Remote:
 
     def push(self, commit: str, branch: str) -> Outcome:
         """Set a branch there, by force."""
-        return self._run("push", [f"{commit}:refs/heads/{branch}"], *_PUSH, "--force")
+        return self._push({f"refs/heads/{branch}": commit}, "--force")
 
     def update(self, moves: dict[str, tuple[str, str]], *options: str) -> Outcome:
         """Move each ref there from one commit to another, if it still stands at the first. "" is no ref."""
         leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in moves.items()]
-        return self._run(
-            "push", [f"{new}:{ref}" for ref, (_, new) in moves.items()], *_PUSH, *leases, *options
-        )
+        return self._push({ref: new for ref, (_, new) in moves.items()}, *leases, *options)
 
     def delete(self, branches: dict[str, str]) -> None:
         """Try to remove each branch there, if it still stands at the given commit."""
-        self.update({f"refs/heads/{name}": (commit, "") for name, commit in branches.items()}, "--no-verify")
+        self.update({f"refs/heads/{name}": (commit, "") for name, commit in branches.items()})
+
+    def _push(self, commits: dict[str, str], *options: str) -> Outcome:
+        tips = [commit for ref, commit in commits.items() if commit and ref.startswith("refs/heads/")]
+        # Git LFS would do this from its pre-push hook.
+        if tips and shutil.which("git-lfs") and any((self._repository.common / "lfs/objects").glob("*")):
+            sent = try_git(self._root, "lfs", "push", self.name, *tips, timeout_seconds=_TIMEOUT_SECONDS)
+            if sent.code:
+                return sent
+        return self._run("push", [f"{commit}:{ref}" for ref, commit in commits.items()], *_PUSH, *options)
 
     def _fetch(self, what: str) -> Outcome:
         return self._run(
