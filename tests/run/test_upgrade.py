@@ -13,10 +13,27 @@ from support.run import AGENT, LAND, Project, held_until, task, told
 RELEASE = "c4b5aa71e80bc2833614286aab5b1b2cac4d63df"
 
 
-def test_one_task_in_review_and_one_half_written(db, tmp_path):
+def unpack_release(tmp_path):
     archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(tmp_path / "release", filter="data")
+
+
+def test_a_file_that_the_release_divided_otherwise_is_not_built_twice(tmp_path):
+    unpack_release(tmp_path)
+    (file := tmp_path / "b.md").write_text("### Task 1: Model\n\n- [ ] Write a test\n- [ ] Make it pass\n")
+    words = ["--db", tmp_path / "old.db", "--agent", "leader"]
+    env = {**os.environ, "PYTHONPATH": str(tmp_path / "release" / "src")}
+    plan = ["plan", file, "--run", "b", "--pool", "b-workers"]
+    subprocess.run([sys.executable, "-m", "inbox", *words, *plan], env=env, check=True)
+    run = [sys.executable, "-m", "inbox", *words, "run", file, "--", "true"]
+    first, again = (subprocess.run(run, cwd=tmp_path, capture_output=True, text=True) for _ in range(2))
+    assert first.returncode == 0 and "Run b: 2 done" in first.stdout, first.stderr
+    assert again.returncode == 30 and "an earlier release divided otherwise" in again.stderr
+
+
+def test_one_task_in_review_and_one_half_written(db, tmp_path):
+    unpack_release(tmp_path)
     with Project(tmp_path, db) as project:
         project.write_plan(
             task("landed"),

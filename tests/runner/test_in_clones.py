@@ -156,3 +156,11 @@ def test_the_report_points_at_a_task_that_changed_nothing(team, crew, shop):
     crew.work("inbox done --no-changes --summary 'It was there'")
     (finding,) = team.leader.report().findings
     assert (finding.kind, finding.summary) == ("no_changes", "It changed nothing, and said: It was there")
+
+
+def test_work_that_the_remote_refuses_goes_back_and_is_no_outage(team, crew, shop):
+    (hook := shop.add_remote() / "hooks/pre-receive").write_text("#!/bin/sh\necho it has a secret; exit 1\n")
+    hook.chmod(0o755)
+    thread = team.sent(max_attempts=1)
+    assert crew.work("echo a > new", worktree=True, push="origin") == {"failed": 1}
+    assert "it has a secret" in team.leader.show(thread).messages[-1].body

@@ -24,7 +24,10 @@ LANDING = (
     "wait_to_land hand_ins_among take_landings renew_landings release_landings begin_landing finish_landing "
     "call_off_landing return_landing report_troubles note_finding record_check"
 )
-OVERSEEING = "delivering report run_for run_for_goal leader_of run_progress new_needs check_output board_*"
+OVERSEEING = (
+    "is_read_otherwise delivering report run_for run_for_goal leader_of run_progress new_needs "
+    "check_output board_*"
+)
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "revert start_notifying notified"

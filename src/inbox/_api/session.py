@@ -108,6 +108,7 @@ class Session(Inbox):
     # `inbox run`. `take_over` hands back what others hold, as a run acts under several names.
     run_progress = method(lambda: views.progress.run_progress, right.OVERSEE)
     take_over = method(lambda: code.runs.take_over, right.ADMIN)
+    is_read_otherwise = method(lambda: code.runs.is_read_otherwise, right.OVERSEE)
     run_for = method(lambda: code.runs.run_for, right.OVERSEE)
     run_for_goal = method(lambda: code.goal.run_for_goal, right.OVERSEE)
     pursue_goal = method(lambda: code.goal.pursue_goal, right.ADMIN_AGAIN)

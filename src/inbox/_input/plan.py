@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from inbox._input.values import File
 
 FORMATS = ("markdown", "beads", "github", "taskmaster", "ralph")
-_MOST_FILE_BYTES = 64 << 20
+MOST_FILE_BYTES = 64 << 20
 _MOST_DROPPED_WARNINGS = 10
 # What a terminal's colours leave in text that was piped or pasted from it.
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
@@ -81,7 +81,7 @@ def read_plan(
     name, text = "", ""
     if not isinstance(source, Mapping):
         name = files.display_name(source)
-        text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
+        text = files.read_text(caller, source, "the plan", MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
         text = _COLOUR.sub("", text)
     plan = Plan({"file": name, "run": values.optional_label(run, "run")})
     if isinstance(source, str | os.PathLike):

@@ -18,9 +18,10 @@ from inbox._git.command import try_git
 from inbox._git.files import checkout_root
 from inbox._git.trailers import THREAD
 from inbox._input import files, values
-from inbox._input.plan import Plan, read_plan
+from inbox._input.plan import MOST_FILE_BYTES, Plan, read_plan
 from inbox._input.plan_tasks import purpose_of
 from inbox._input.plan_values import NoTasks
+from inbox._model import Notice
 from inbox._results import PlanResult, Terms
 
 # Stands for the run's name until that is known.
@@ -39,7 +40,7 @@ class RunPlan:
         get, self._session, self._flags = flags.get, session, flags
         for other in ("review_pool", "review_with", "no_review"):
             values.at_most_one({"reviewer": get("reviewer"), other: get(other)})
-        self.goal = self._given_goal()
+        self.goal, self.is_read_otherwise = self._given_goal(), False
         try:
             self._plan = self._for_goal(self.goal) if self.goal else self._from_file()
         except NoTasks as prose:
@@ -83,6 +84,9 @@ class RunPlan:
             tag=get("tag"),
             defaults={"run": _UNNAMED} if isinstance(get("file"), str) else {},
         )
+        if earlier := self._earlier_run(plan):
+            self.is_read_otherwise = True
+            return Plan({"run": earlier, "tasks": []})
         if (keywords := plan.keywords)["run"] == _UNNAMED:
             source = keywords["source"]
             subjects = {
@@ -93,6 +97,20 @@ class RunPlan:
         if isinstance(file := get("file"), str) and os.path.exists(file):
             keywords["edited_by"] = _last_editor(file)
         return plan
+
+    def _earlier_run(self, plan: Plan) -> str | None:
+        """The run that 0.2.0 left unfinished, if it found other tasks in this Markdown file."""
+        file, run = self._flags["file"], plan.keywords["run"]
+        if not (isinstance(file, str) and file.lower().endswith(".md") and os.path.isfile(file)):
+            return None
+        run = PurePosixPath(plan.keywords["source"]).stem.strip() if run == _UNNAMED else run
+        caller, encoding = self._session._backend.caller, self._flags.get("encoding")
+        text = files.read_text(caller, file, "the plan", MOST_FILE_BYTES, encoding)
+        keys = [
+            *(str(each.get("key")) for each in plan.keywords["tasks"]),
+            *plan.keywords.get("finished", ()),
+        ]
+        return run if run and self._session.is_read_otherwise(run, text, keys) else None
 
     def set_terms(self, settings: Settings) -> None:
         get, session, keywords = self._flags.get, self._session, self.keywords
@@ -118,6 +136,11 @@ class RunPlan:
         result = self._plan.apply(self._session._plan, dry_run)
         # A run serves its pools itself, and says so if one that it cannot serve holds something up.
         result.warnings[:] = [each for each in result.warnings if each.code != "new_agent"]
+        if self.is_read_otherwise:
+            message = (
+                "an earlier release divided this file into other tasks, and this finishes those as they are"
+            )
+            result.warnings.append(Notice(code="plan_changed", message=message))
         return result
 
 

@@ -180,5 +180,10 @@ class LastingPlace(_InClone):
             outcome = remote.push(commit, thread_branch(self._claim.thread.thread_id))
             if not outcome.code:
                 return
+            # The remote was reached and minds this work, as for a secret in it. Waiting would not help.
+            if "[remote rejected]" in outcome.said and not tries_left:
+                raise TurnedDown(
+                    Outcome.REFUSED, f"{remote.name} refuses the work", outcome.said, printed=True
+                )
             if not tries_left or self._base.service.stopping.wait(1):
                 raise outcome.failure()

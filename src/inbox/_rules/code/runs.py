@@ -11,10 +11,11 @@ from inbox._core.context import Context
 from inbox._core.rows import LIVE, OPEN_STAGES, queue_name, queue_parts
 from inbox._core.tasks import run_of
 from inbox._core.view import View, marks
-from inbox._errors import InvalidInput, NoInbox, quoted
+from inbox._errors import InvalidInput, InvalidState, NoInbox, quoted
 from inbox._input import values
 from inbox._model import HELD, SYSTEM
 from inbox._results import Route, Terms
+from inbox._wording import option
 
 if TYPE_CHECKING:
     from inbox._store import Row
@@ -161,6 +162,39 @@ def run_for(context: Context, source: str, names: list[str], subjects: dict[str,
         return context.read(look)
     except NoInbox:
         return names[0]
+
+
+def is_read_otherwise(context: Context, run: str, text: str, keys: list[str]) -> bool:
+    """Whether 0.2.0 made this run from the file that has this text, and divided it into other tasks.
+
+    Raises if all of that run is done, since starting anew would build everything twice.
+    """
+    run, words = values.label(run, "run"), _letters(values.text(text, "text", 1 << 30))
+    wanted = set(values.labels(keys, "keys"))
+
+    def look(view: View) -> bool:
+        query = "SELECT task_key, subject, stage FROM threads WHERE run_id = ? AND task_key IS NOT NULL"
+        threads = [] if (run_of(view, run) or {}).get("source") else view.all(query, (run,))
+        if all(row["task_key"] in wanted for row in threads):
+            return False
+        if not all(_letters(row["subject"]) in words for row in threads):
+            return False
+        if all(row["stage"] == "done" for row in threads):
+            raise InvalidState(
+                f"the run {quoted(run)} has done this file's tasks, which an earlier release "
+                "divided otherwise",
+                f"Tick off what is done, and start the rest as a new run with {option('run', 'NAME')}.",
+            )
+        return True
+
+    try:
+        return context.read(look)
+    except NoInbox:
+        return False
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 def mark_run(context: Context, run: str, state: str, seconds: float = 0, command: str | None = None) -> None:
