@@ -23,7 +23,7 @@ _COMMIT = "echo more >> 0/0.py && git commit -qam Change"
 _UPDATES = """
 import json, subprocess, sys, time
 commands = {
-    "update": ["inbox", "update", "--summary", "On it"],
+    "update": ["inbox", "update", "--status", "in_progress", "--summary", "On it"],
     "bare": [sys.executable, "-c", "import sqlite3, json"],
 }
 taken = {name: [] for name in commands}

@@ -74,11 +74,10 @@ def test_a_change_is_made_reviewed_and_landed(served, remote, tmp_path):
         assert list(asking._call("closed_threads", {"thread_ids": [first]})) == landed
     answers = [each.answer() for each in programs]
     assert [each.data["agent"] for each in answers] == ["coder", "critic"]
-    given = (tmp_path / "tokens").read_text().split()
-    assert len({coder, *given}) == 3
-    assert set((tmp_path / "seen-by-hooks").read_text().split()) == set(given)
+    assert (tmp_path / "tokens").read_text() == "\n\n"
+    assert (tmp_path / "seen-by-hooks").read_text().split() == []
     seen = [boss.logs(first).text, *(json.dumps(boss.show(each).to_dict()) for each in (first, second))]
-    assert not any(token in text for token in given for text in [*seen, *(each.stderr for each in answers)])
+    assert not any(coder in text for text in [*seen, *(each.stderr for each in answers)])
 
 
 def test_a_runner_rides_through_a_restart(served, remote):

@@ -52,7 +52,9 @@ def wheel(name, code):
 
 
 def snapshot(folder):
-    return {each: each.read_bytes() for each in folder.rglob("*") if each.is_file() and not each.is_symlink()}
+    """Python may cache what it imports, where no sandbox stops that."""
+    files = (each for each in folder.rglob("*") if each.is_file() and not each.is_symlink())
+    return {each: each.read_bytes() for each in files if each.suffix != ".pyc"}
 
 
 class Project:

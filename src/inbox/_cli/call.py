@@ -89,7 +89,7 @@ class Call:
         self._inbox: Inbox | None = None
         self._sessions: list[Session] = []
         self._login_name: str | None = None
-        self._typed: Any = None
+        self._typed = bytearray()
 
     @property
     def given_agent(self) -> str | None:
@@ -136,13 +136,12 @@ class Call:
     def _stdin(self, flag: str) -> Any:
         if sys.stdin is None:
             raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
-        if self.agent is not None or is_server(self.db):
+        may_run_again = self.agent is None and (self.name in _STEERING or sys.stdin.isatty())
+        if not (may_run_again or self._typed):
             return sys.stdin.buffer
-        from io import BytesIO
+        from inbox._cli.rereading import reread
 
-        # Kept, since the command may run again under another name.
-        self._typed = sys.stdin.buffer.read() if self._typed is None else self._typed
-        return BytesIO(self._typed)
+        return reread(sys.stdin.buffer, self._typed)
 
     def session(self, on_progress: Callable[[int, int], None] | None = None) -> Session:
         """An inbox whose messages count as read only once an answer has been printed."""

@@ -210,7 +210,7 @@ class Job:
                 claim.hold,
                 said_done=said_done,
                 has_news=bool(state.unseen),
-                is_asking=state.paused,
+                is_asking=state.asking,
                 wants_verdict=self._role in _UNSAID,
                 is_stopping=claim.is_interrupted(),
             )
@@ -237,7 +237,11 @@ class Job:
         if step is Step.AWAIT_ANSWER:
             self._tell("waits for the answer to its question")
             self._outage.got_through(self.claim.taken)
-            while not self.claim.is_interrupted() and self.claim.refresh().paused:
+            while (
+                not self.claim.is_interrupted()
+                and (state := self.claim.refresh()).asking
+                and not state.unseen
+            ):
                 self.claim.nap(3600)
         elif facts.exit is Exit.SESSION_GONE:
             self._tell("could not resume its session, and starts afresh")

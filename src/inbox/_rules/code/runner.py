@@ -50,6 +50,8 @@ class ClaimState(Record):
     ended: Event | None
     status: str
     paused: bool
+    # Whether its question is open. An instruction ends the lease's pause, but answers nothing.
+    asking: bool = False
     unseen: int
     finished: int
     last_event_id: int
@@ -184,6 +186,8 @@ def claim_state(context: Context, thread: str, claim_event_id: int) -> ClaimStat
             finished=own["event_id"] if own else 0,
             last_event_id=view.last_event_id,
         )
+        if thread.status == "blocked":
+            state.asking = bool(view.heads("event_id = ? AND awaited = 1", (thread.question_event_id,)))
         if own:
             message = view.messages_at([own["event_id"]], _ACCOUNT_CHARACTERS)[0]
             parts = (

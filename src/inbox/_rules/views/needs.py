@@ -31,9 +31,9 @@ _NEW_REVIEW = f"""EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id
     AND e.type IN ('handed_in', 'review_wanted', 'escalated', 'reassigned', 'released', 'expired'))
     AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.pool = t.pool AND o.stage IN ({_HELD})
     AND o.step = 'review' AND o.by_runner = 1)"""
-_IDLE_RUNS = f"""SELECT * FROM runs r WHERE state <> 'planned' AND ? IN ('', name)
+_IDLE_RUNS = f"""SELECT * FROM runs WHERE state <> 'planned' AND ? IN ('', name)
     AND (state <> 'running' OR alive_until < ?)
-    AND (SELECT 1 FROM threads t WHERE t.run_id = r.name AND {LIVE} LIMIT 1) IS NOT NULL
+    AND (SELECT 1 FROM threads t WHERE t.run_id = runs.name AND {LIVE} LIMIT 1) IS NOT NULL
     ORDER BY updated_at"""
 
 
