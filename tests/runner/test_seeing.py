@@ -85,14 +85,14 @@ def test_a_runner_whose_log_nobody_reads_works_on_and_can_be_stopped(team, cli):
 @everywhere
 def test_the_report_opens_with_what_to_look_at_and_says_how_each_task_was_judged(team, cli, crew, shop):
     thread = team.sent(run="night", summary="Add it", reviewer="ann")
-    runner = crew.start("echo a > new; echo KEY=1 > .env", check="echo looks fine", worktree=True)
+    runner = crew.start("echo a > new; echo made-up > id_rsa", check="echo looks fine", worktree=True)
     eventually(lambda: team.thread(thread).step == "review")
     team["ann"].approve(thread)
     crew.counts(runner)
     text = cli.text("report", "--run", "night").stdout
     parts = [
         "Look at:",
-        ".env",
+        "Left out: id_rsa",
         "Done:",
         f"on the branch inbox/{thread}; passed `echo looks fine`; approved by ann",
     ]

@@ -246,4 +246,4 @@ def test_the_command_says_what_to_do(sqlite_cli, tmp_path):
     for file, said in [("nothing.jsonl", "No such file"), (".", "directory"), ("coord.db", "own database")]:
         assert said in sqlite_cli("import", file).error(30, "invalid_input")["message"]
     assert "stdin: it is empty" in sqlite_cli("import", "-", stdin=b"").error(30, "invalid_input")["message"]
-    assert sqlite_cli.text("import", SAMPLE).stdout.startswith("imported 24 thread(s), ")
+    assert sqlite_cli.text("import", SAMPLE).stdout.startswith("imported 27 thread(s), ")
