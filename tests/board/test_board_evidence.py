@@ -52,7 +52,8 @@ def test_a_goal_is_followed_from_its_plan_to_a_revert_behind_a_server(db, page, 
             expect(card.get_by_label("Criteria").locator("li")).to_have_text(PLAN["criteria"])
             expect(card.locator(".proposed")).to_contain_text("grep two log")
             card.get_by_label("Your remarks").fill(remarks)
-            card.get_by_role("button", name=button).click()
+            # A click so soon after the card appeared would be taken for a slip.
+            card.get_by_role("button", name=button).press("Enter")
             expect(card).to_have_count(0)
 
         log = team.thread("log").thread_id
