@@ -30,6 +30,7 @@ _BATCH_SIZE = 64
 _CHECK_IN_SECONDS = 30.0
 # How long another run's lander has to take its turn.
 _TURN_SECONDS = 1.0
+_MOST_GATHERING_SECONDS = 2.0
 # How often it looks whether a trouble is over, at first and in the end, without and with a remote to ask.
 _LOOK_SECONDS, _REMOTE_LOOK_SECONDS = (0.5, 5.0), (2.0, 30.0)
 # A trouble whose end cannot be seen is tried again after a pause that doubles each time.
@@ -83,6 +84,7 @@ class Lander(Service):
         self._troubled_tip = ""
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self._reported_at = float("-inf")
+        self._batch_seconds = 0.0
         # The hand-ins that it leaves to other landers, and those of them for which none came.
         self._left: set[int] = set()
         self._unserved: set[int] = set()
@@ -104,10 +106,14 @@ class Lander(Service):
             self._sweep()
             if (queue := self._queue(seconds)) is None:
                 break
+            if seconds:
+                queue = self._gathered(queue)
             own = self._own(queue)
             self._drop_troubles_of_others(own)
             if not queue.is_busy and (chosen := self._choose(own)):
+                began = time.monotonic()
                 self._land(chosen)
+                self._batch_seconds = time.monotonic() - began
                 self._give_others_a_turn()
                 seconds, tried_at = 0, time.monotonic()
             elif self._settings.until_idle and not (queue.is_busy and own):
@@ -129,6 +135,13 @@ class Lander(Service):
             if self.stopping.is_set():
                 return None
             raise
+
+    def _gathered(self, queue: Candidates) -> Candidates:
+        """Tasks that began together often end together. A short wait for them saves a run of the check."""
+        deadline = time.monotonic() + min(self._batch_seconds / 10, _MOST_GATHERING_SECONDS)
+        while queue.has_more_coming and time.monotonic() < deadline and not self.stopping.wait(0.02):
+            queue = self._queue(0) or queue
+        return queue
 
     def _own(self, queue: Candidates) -> list[Candidate]:
         """Return the threads that are this lander's. Any lander settles a move that was begun."""

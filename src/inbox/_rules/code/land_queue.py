@@ -12,6 +12,8 @@ from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
 from inbox._model import HELD, Record, Result
 
+_AT_WORK = """SELECT 1 AS found FROM threads WHERE stage IN ('claimed', 'in_progress')
+    AND step || '' = 'work' AND by_runner = 1 AND land_branch || '' = ? LIMIT 1"""
 _MOST_LISTED = 1000
 # Written so that only the index of steps fits: a branch may have a long backlog that is still at work.
 _AT_LAND = "SELECT * FROM threads WHERE step <> 'work' AND step = 'land' AND land_branch || '' = ?"
@@ -37,6 +39,8 @@ class Candidates(Result):
 
     candidates: list[Candidate]
     is_busy: bool
+    # Whether a runner is at work on another thread for the branch.
+    has_more_coming: bool
 
 
 class HandIn(Record):
@@ -56,7 +60,11 @@ def wait_to_land(context: Context, branch: str, passed_over: list[int], seconds:
 
     def queue(view: View) -> Candidates:
         threads = in_turn(view, branch, _MOST_LISTED + len(known))
-        return Candidates(candidates=candidates(view, threads), is_busy=bool(held_by_lander(view, branch)))
+        return Candidates(
+            candidates=candidates(view, threads),
+            is_busy=bool(held_by_lander(view, branch)),
+            has_more_coming=bool(threads and view.one(_AT_WORK, (branch,))),
+        )
 
     def news() -> Candidates | None:
         found = wait.read(queue)
