@@ -167,6 +167,7 @@ def runs(team, clock):
         kind="own",
         branch="main",
         commit=tip,
+        tree=git(".", "rev-parse", "HEAD^{tree}"),
         command="./till",
         verdict="passed",
         cause="Exit 0",

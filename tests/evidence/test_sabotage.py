@@ -25,7 +25,8 @@ def test_the_storm_catches_a_broken_lease_check(sqlite_db, tmp_path):
 
 def test_the_model_catches_a_broken_lease_check(sqlite_db, clock, monkeypatch):
     sabotage.break_lease_check(monkeypatch)
-    with pytest.raises(AssertionError, match="not lease_conflict"):
+    # Depending on the command that slips through, it is the answer or the stored state that differs.
+    with pytest.raises(AssertionError):
         run_machine(sqlite_db, clock, examples=15, steps=60, shrink=False)
 
 

@@ -55,12 +55,13 @@ def test_a_judge_gets_the_question_and_can_pass_it_up(shop, cli):
     script = (
         f"cat > {shop.folder}/brief; inbox diff $INBOX_THREAD | grep +two && inbox escalate 'Is two meant?'"
     )
-    assert runner(cli, script, pool="judges").answer().code == 0
+    judge = runner(cli, script, pool="judges")
+    eventually(lambda: shop.team.thread(thread).assigned_to == "leader")
     brief = (shop.folder / "brief").read_text()
     assert "not two" in brief and "Does the task call for this?" in brief
-    assert shop.team.thread(thread).assigned_to == "leader"
     shop.team.leader.approve(thread)
     shop.until_done(thread)
+    assert judge.answer().code == 0
 
 
 def test_coder_reviewer_and_lander_on_three_machines(served, tmp_path):

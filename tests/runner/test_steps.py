@@ -165,17 +165,16 @@ def test_work_reaches_a_reviewer_a_dependent_and_a_lander_on_other_machines(team
     assert first not in git(crew.folder / "coding", "branch")
 
 
-def test_a_refused_push_spends_no_attempt_and_keeps_the_work(team, crew, shop, monkeypatch):
+def test_a_remote_that_is_away_spends_no_attempt_and_keeps_the_work(team, crew, shop, monkeypatch):
     monkeypatch.setattr("inbox._crew.work.cloned._PUSH_TRIES", 1)
     origin = shop.add_remote()
-    (hook := origin / "hooks/pre-receive").write_text("#!/bin/sh\necho closed today; exit 1\n")
-    hook.chmod(0o755)
+    git(shop.root, "config", "remote.origin.pushurl", shop.folder / "away")
     thread = team.sent(pool="p", land="main", max_attempts=1)
     crew.start("touch new", pool="p", push="origin")
     (pause,) = eventually(lambda: team.leader.status().pauses, "the outage")
-    assert "closed today" in pause.summary and team.thread(thread).attempts == 0
+    assert "git push failed" in pause.summary and team.thread(thread).attempts == 0
     assert git(shop.root, "diff", "--name-only", "main", f"inbox/{thread}") == "new"
-    hook.unlink()
+    git(shop.root, "config", "--unset", "remote.origin.pushurl")
     team.leader.resume(pool="p")
     assert handed_in(team, thread) == git(origin, "rev-parse", f"inbox/{thread}")
 
