@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from inbox._core import transitions
+from inbox._core.change import queue_topic
 from inbox._core.rows import landing_pool, queue_parts
 from inbox._errors import InvalidState
 from inbox._input.content import Content, StoredAttachment, note
@@ -24,6 +25,9 @@ _MOST_TURN_FILES = 1000
 
 def enter(change: Change, thread: ThreadRow, step: str) -> None:
     """End any lease, and put the thread in the queue of `step` with fresh attempts."""
+    if thread.status == "pending" and thread.pool and step == "work":
+        # If one pool has both steps, nothing else shows that the thread's author may now take it.
+        change.tx.topics.add(queue_topic("pool", thread.pool))
     transitions.requeue(change, thread)
     thread.step, thread.attempts = step, 0
     thread.landing_base = thread.landing_tip = None
