@@ -77,7 +77,9 @@ class Steps(Writes):
                 raise Refused("invalid_state")
             self._enter(thread, "review")
             thread.assignee, thread.pool = thread.creator, None
-            return self._post(thread, "control", agent, thread.creator, summary)
+            call = self._post(thread, "control", agent, thread.creator, summary)
+            call.is_call = True
+            return call
 
         return self._judge(agent, thread, lease_token, commit, verdict)
 
