@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from inbox._clones.dependencies.installs import KEEP_SECONDS
+from inbox._clones.dependencies.installs import KEEP_COUNT, KEEP_SECONDS
 from inbox._exec.process import Finished, Launch, run
 from inbox._exec.sandbox import Role
 from support.dependencies import write
@@ -99,6 +99,30 @@ def test_an_install_that_nobody_uses_is_dropped(locked):
     locked.check(locked.change({"package-lock.json": "two"}))
     assert len(states(locked)) == 1
     assert users.exists() and not old.parent.exists()
+
+
+@only_unconfined
+def test_only_the_latest_installs_stay_and_those_that_a_clone_has(locked):
+    with locked.clones.scratch("HEAD") as clone:
+        assert locked.dependencies.provide(clone, locked.execute) is None
+        [held] = states(locked)
+        for text in ("bad", *"abcd"):
+            locked.check(locked.change({"package-lock.json": text}))
+        assert held.exists() and len(states(locked)) == KEEP_COUNT + 1
+    locked.check(locked.change({"package-lock.json": "e"}))
+    folder = locked.clones.home / "dependencies"
+    assert sorted(each.read_text() for each in folder.glob("*/tree/package-lock.json")) == ["c", "d", "e"]
+    assert len(list(folder.iterdir())) == 2 * KEEP_COUNT  # each with its lock
+
+
+@only_unconfined
+def test_one_projects_installs_do_not_push_out_anothers(locked):
+    files = {"package.json": '{"dependencies": {"dep": "1"}}', "package-lock.json": "inner"}
+    locked.commit({f"{folder}/{name}": text for folder in "abcd" for name, text in files.items()})
+    locked.open("ls a b c d")
+    for commit in ("HEAD", locked.change({"package-lock.json": "two"}), "HEAD"):
+        assert locked.check(commit).ok
+    assert locked.ran.count(INSTALL) == 6
 
 
 @only_unconfined

@@ -97,6 +97,8 @@ class Order:
     """One install. Equal orders share it."""
 
     kind: Kind
+    # Its project's, in the repository.
+    folder: str
     command: str
     files: dict[str, str]
     # What else decides the outcome, such as the tools' versions.

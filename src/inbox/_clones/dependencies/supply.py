@@ -118,8 +118,8 @@ class Supply:
         base = self._checkout.environment(folder) if manager.kind is Kind.PYTHON else None
         found = filter(None, map(shutil.which, (manager.tool, str(base.python) if base else manager.kind)))
         tools = tuple(f"{real(each)} {os.stat(each).st_mtime}" for each in found)
-        order = Order(manager.kind, manager.install + flags, files, tools, blanks)
-        return self._installs.get(order, reach or (lambda _: Reach()), self._execute)
+        order = Order(manager.kind, folder, manager.install + flags, files, tools, blanks)
+        return self._installs.get(order, self._clone.place, reach or (lambda _: Reach()), self._execute)
 
     def _download(self, source: Source, has_prepare: bool) -> None:
         """Cargo and Go build in the clone from a store of downloads."""
@@ -275,8 +275,9 @@ class Supply:
         lines = sorted(each for each in wanted if name_of(each) not in own or each.startswith(options))
         pip = "uv pip" if shutil.which("uv") else ".venv/bin/python -m ensurepip && .venv/bin/python -m pip"
         files = self._manifests.find(["*.whl"], folder) | {"requirements.txt": "\n".join(lines)}
-        order = Order(Kind.PYTHON, f"{pip} install -r requirements.txt", files, (str(lent.python),))
-        return [self._installed_in(self._installs.get(order, partial(self._empty_venv, lent), self._execute))]
+        order = Order(Kind.PYTHON, folder, f"{pip} install -r requirements.txt", files, (str(lent.python),))
+        state = self._installs.get(order, self._clone.place, partial(self._empty_venv, lent), self._execute)
+        return [self._installed_in(state)]
 
     def _redirect(self) -> None:
         """Set the variables, and PATH above all, so that none leads to the checkout or past a layer."""
