@@ -39,6 +39,10 @@ def login(**changes):
     return OLD | {"openai": OLD["openai"] | changes}
 
 
+NEW = login(access="new", expires=2)
+NONSENSE = ("x", "not a token", "https://token.example", 12345, True, None, ["new"], {"access": "new"})
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
@@ -66,9 +70,12 @@ def sandbox_of(home, kind):
     ("agents", "users", "expected"),
     [
         (login(access="new", expires=2), OLD, login(access="new", expires=2)),
-        (login(access="new"), login(access="the user's"), login(access="the user's")),
-        (login(access="new"), OLD | {"other": {}}, login(access="new") | {"other": {}}),
-        (login(access="new"), {}, {}),
+        (NEW, login(access="theirs", expires=3), login(access="theirs", expires=3)),
+        (NEW, OLD | {"other": {}}, NEW | {"other": {}}),
+        (NEW, {}, {}),
+        (login(access="new"), OLD, OLD),
+        *((login(access=each, expires=2), OLD, login(expires=2)) for each in NONSENSE),
+        *((login(access="new", expires=each), OLD, OLD) for each in ("soon", True, -1, float("nan"))),
         (login(access="", expires=0), OLD, OLD),
         ({}, OLD, OLD),
         (login(type="wellknown", key="BASH_ENV"), OLD, OLD),
@@ -85,16 +92,26 @@ def test_one_agents_refresh_reaches_the_user_and_the_others_while_they_run(tmp_p
     one, two = (put(tmp_path / each / "auth.json", "left by a killed runner") for each in "ab")
     with Login(link, one.parent, [one.name]).lent(), Login(link, two.parent, [two.name]).lent():
         for token, refreshes, other in (("first", one, two), ("second", two, one)):
-            refreshes.write_text(json.dumps(login(access=token)))
+            refreshes.write_text(json.dumps(login(access=token, expires=len(token))))
             eventually(lambda token=token, other=other: token in other.read_text())
-    assert json.loads(link.read_text()) == login(access="second") and link.is_symlink()
+    assert json.loads(link.read_text()) == login(access="second", expires=6) and link.is_symlink()
     assert not one.exists() and not two.exists()
+
+
+def test_nonsense_stays_with_the_agent_and_hinders_no_later_refresh(tmp_path):
+    users, agents = put(tmp_path / "auth.json", json.dumps(OLD)), put(tmp_path / "home/auth.json", "")
+    lent = Login(users, agents.parent, [agents.name])
+    lent._step()
+    for written, expected in ((login(access="x"), OLD), ({}, OLD), (NEW, NEW)):
+        agents.write_text(json.dumps(written))
+        lent._step()
+        assert json.loads(users.read_text()) == expected
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("../elsewhere")])
 def test_a_login_that_is_no_plain_file_is_not_read(tmp_path, make):
     users = put(tmp_path / "auth.json", json.dumps(OLD))
-    put(tmp_path / "elsewhere", json.dumps(login(access="new")))
+    put(tmp_path / "elsewhere", json.dumps(NEW))
     agents = put(tmp_path / "home/auth.json", "")
     with Login(users, agents.parent, [agents.name]).lent():
         agents.unlink()
@@ -106,7 +123,7 @@ def test_a_login_that_is_no_plain_file_is_not_read(tmp_path, make):
 @pytest.mark.parametrize("name", PRESETS)
 def test_an_agent_has_only_what_is_its_own(home, name, kind, monkeypatch):
     for agent, (secret, settings, session, variable) in FILES.items():
-        put(home / secret, json.dumps({"token": f"login-of-{agent}"}))
+        put(home / secret, json.dumps({"token": f"login-of-{agent}", "expires": 1}))
         put(home / settings, json.dumps({"model": f"settings-of-{agent}"}))
         put(home / session, "the user's session")
         monkeypatch.setenv(variable, f"{agent}-v")
@@ -118,16 +135,17 @@ def test_an_agent_has_only_what_is_its_own(home, name, kind, monkeypatch):
         with PRESETS[name]().reach(clone) as reach:
             return run(clone.launch(script, Role.AGENT, reach), timeout_seconds=60).output
 
+    fresh = {"token": "a-renewed-token", "expires": 2}
     every = " ".join(f"~/{each} {home / each}" for files in FILES.values() for each in files[:3])
     seen = start(
         f"cat {every} 2>/dev/null; env; echo hook | tee ~/{settings} {home / settings}; "
-        f"""echo '{{"token": "new"}}' > ~/new && mv ~/new ~/{secret}; echo its session > ~/kept"""
+        f"""echo '{json.dumps(fresh)}' > ~/new && mv ~/new ~/{secret}; echo its session > ~/kept"""
     )
     for agent in FILES:
         own = [each in seen for each in (f"login-of-{agent}", f"settings-of-{agent}", f"={agent}-v")]
         assert own == [agent == name] * 3
     assert "the user's session" not in seen and "hook" not in (home / settings).read_text()
-    assert json.loads((home / secret).read_text()) == {"token": "new"}
+    assert json.loads((home / secret).read_text()) == fresh
     assert start(f"cat ~/kept ~/{settings}").strip() == f'its session\n{{"model": "settings-of-{name}"}}'
 
 

@@ -6,7 +6,9 @@ alone, and it can hold more than tokens: OpenCode's can name a server from which
 
 from __future__ import annotations
 
+import copy
 import json
+import math
 import os
 import re
 import threading
@@ -20,22 +22,40 @@ from inbox._exec.folders import opened, put_file
 _LOOK_SECONDS = 0.05
 _MOST_BYTES = 1 << 20
 _RENEWABLE = re.compile(r"token|access|refresh|expir", re.IGNORECASE)
+_TIME = re.compile(r"expir|last.?refresh", re.IGNORECASE)
+# No spaces, and no address, to which the user's own sessions might send their tokens.
+_TOKEN = re.compile(r"(?!.*://)[!-~]+")
 
 
-def renewed(before: dict[str, Any], agents: dict[str, Any], users: dict[str, Any]) -> dict[str, Any]:
-    """The user's login, with the tokens that the agent alone has renewed since both had `before`.
+def renewed(lent: dict[str, Any], agents: dict[str, Any], users: dict[str, Any]) -> dict[str, Any]:
+    """The user's login, with the tokens that the agent alone has renewed since it was `lent`.
 
-    Nothing is taken away: an agent that loses the race for a refresh logs itself out.
+    Only the provider could tell a good token, so this goes by what every refresh looks like: a time moves,
+    and each token gives way to one like it. Nothing is taken away, since an agent that loses the race for a
+    refresh logs itself out.
     """
-    result = dict(users)
-    for name, new in agents.items():
-        old, theirs = before.get(name), users.get(name)
-        if isinstance(old, dict) and isinstance(new, dict) and isinstance(theirs, dict):
-            result[name] = renewed(old, new, theirs)
-        elif new and theirs == old and _RENEWABLE.search(name):
-            is_plain = isinstance(new, str | int | float) and not isinstance(old, dict)
-            result |= {name: new} if is_plain else {}
+    result, changes = copy.deepcopy(users), list[tuple[dict[str, Any], str, Any]]()
+
+    def compare(before: dict[str, Any], now: dict[str, Any], theirs: dict[str, Any]) -> None:
+        for name, new in now.items():
+            old = before.get(name)
+            if isinstance(old, dict) and isinstance(new, dict) and isinstance(theirs.get(name), dict):
+                compare(old, new, theirs[name])
+            elif new != old == theirs.get(name) and _RENEWABLE.search(name) and _is_like(new, old):
+                changes.append((theirs, name, new))
+
+    compare(lent, agents, result)
+    if any(_TIME.search(name) for _, name, _ in changes):
+        for entry, name, new in changes:
+            entry[name] = new
     return result
+
+
+def _is_like(new: object, old: object) -> bool:
+    if isinstance(new, str) and isinstance(old, str | None):
+        return bool(_TOKEN.fullmatch(new)) and 2 * len(new) >= len(old or "")
+    is_number = isinstance(new, int | float) and not isinstance(new, bool) and 0 < new < math.inf
+    return is_number and isinstance(old, int | float | None)
 
 
 class Login:
@@ -69,19 +89,19 @@ class Login:
         # Either file may be missing, or half written.
         with suppress(OSError, ValueError, RecursionError):
             if self._users_had is not None and (agents := _read(self._home, self._parts)) != self._agent_had:
-                self._bring_home(agents)
+                self._bring_home(self._users_had, agents)
         with suppress(OSError, ValueError):
             if (users := self._read_users()) != self._users_had:
                 put_file(self._home, self._parts, json.dumps(users, indent=2))
                 self._users_had = self._agent_had = users
 
-    def _bring_home(self, agents: dict[str, Any]) -> None:
+    def _bring_home(self, lent: dict[str, Any], agents: dict[str, Any]) -> None:
         import fcntl
 
         with opened(self._users.parent, ()) as folder:
             fcntl.flock(folder, fcntl.LOCK_EX)  # against the other agents' runners
             users = self._read_users()
-            if (merged := renewed(self._agent_had, agents, users)) != users:
+            if (merged := renewed(lent, agents, users)) != users:
                 put_file(self._users.parent, [self._users.name], json.dumps(merged, indent=2))
         self._agent_had = agents
         if merged == agents:
