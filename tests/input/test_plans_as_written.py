@@ -184,6 +184,13 @@ def test_an_epic_and_comments_reach_the_task(read):
         ("  summary: Fix  #77", "Fix  #77"),
         ("  summary: #77 is broken", "#77 is broken"),
         ("  body: Drop what\n    #77 lists", "Drop what #77 lists"),
+        ("  summary: Drop it  #soon", "Drop it  #soon"),
+        ("  check: grep -c #include a.c", "grep -c #include a.c"),
+        ("  payload:\n    colour: #fff", "#fff"),
+        ("  depends_on: #b", "#b"),
+        ("  depends_on: b #12", "b #12"),
+        ("  body:\n    # Steps\n    Do it", "# Steps Do it"),
+        ("  body: Do it\n    ## Steps", "Do it ## Steps"),
         ("goal: Close #77", "Close #77"),
         ("criteria:\n- It is #fff", "It is #fff"),
     ],
@@ -194,9 +201,17 @@ def test_text_that_yaml_would_cut_is_refused_with_the_form_to_paste(read, writte
     assert json.dumps(whole) in refusal.value.hint
 
 
+def test_a_first_word_that_yaml_would_take_for_an_anchor_is_refused_unless_it_is_used_as_one(read):
+    text = "tasks:\n- key: a\n  pool: &unused p\n  summary: &more work\n"
+    with pytest.raises(InvalidInput, match="line 4: YAML would drop '&more' as an anchor"):
+        read(text, "plan.yaml")
+    assert read(f"{text}  body: *more", "plan.yaml")["tasks"][0]["body"] == "work"
+
+
 def test_real_comments_pass(read):
     text = (
         "# Top\ntasks: # all\n- key: a # first\n  summary: Do it  # soon\n  # Own line\n  body: 'a #1' # b\n"
+        "  pool: p #fast\n  check: make # all\n  context:  # why\n    Because\n"
     )
     [task] = read(text, "plan.yaml")["tasks"]
     assert (task["summary"], task["body"]) == ("Do it", "a #1")

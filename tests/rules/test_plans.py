@@ -162,21 +162,6 @@ def test_the_longest_chain_applies_and_fails_without_recursion(sqlite_team):
     assert leader.status().unread == 11  # ten notices, and one that counts the rest
 
 
-@pytest.mark.parametrize(
-    ("written", "dropped"),
-    [
-        ("summary: Drop it  #soon", "'#soon'"),
-        ("subject: &more work", "'&more'"),
-        ('summary: "Drop #77"', None),
-        ("summary: Drop it  # a real comment", None),
-    ],
-)
-def test_text_that_yaml_drops_is_named_with_its_line(sqlite_team, tmp_path, written, dropped):
-    result = applied(sqlite_team, tmp_path, f"run: r\ntasks:\n- key: a\n  pool: p\n  {written}\n")
-    said = [warning.message for warning in result.warnings if warning.code == "text_dropped"]
-    assert [f"line 5: YAML dropped {dropped}" in each for each in said] == ([True] if dropped else [])
-
-
 def test_defaults_fill_in_what_a_task_lacks(sqlite_team, tmp_path):
     text = """
 run: r

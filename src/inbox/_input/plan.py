@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     from inbox._input.values import File
 
 FORMATS = ("markdown", "beads", "github", "taskmaster", "ralph")
-MOST_FILE_BYTES = 64 << 20
-_MOST_DROPPED_WARNINGS = 10
+_MOST_FILE_BYTES = 64 << 20
 # What a terminal's colours leave in text that was piped or pasted from it.
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
 _PLAN_FIELD = re.compile(
@@ -43,6 +42,8 @@ class Plan:
     keywords: dict[str, Any]
     warnings: list[Notice] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
+    # The file's, if that is Markdown.
+    markdown: str | None = None
 
     def apply(self, rule: Callable[..., PlanResult], dry_run: bool = False) -> PlanResult:
         with _warning_on_error(self.warnings):
@@ -81,7 +82,7 @@ def read_plan(
     name, text = "", ""
     if not isinstance(source, Mapping):
         name = files.display_name(source)
-        text = files.read_text(caller, source, "the plan", MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
+        text = files.read_text(caller, source, "the plan", _MOST_FILE_BYTES, encoding, plan_values.SPLIT_IT)
         text = _COLOUR.sub("", text)
     plan = Plan({"file": name, "run": values.optional_label(run, "run")})
     if isinstance(source, str | os.PathLike):
@@ -91,12 +92,14 @@ def read_plan(
     reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
     if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
         from_format = "markdown"
+    plan.markdown = text if from_format == "markdown" else None
     with _warning_on_error(plan.warnings), plan_values.naming_file(name):
         if from_format:
             _read_backlog(plan, reader, text, from_format, values.optional_label(tag, "tag"), fallback)
         else:
             with _naming_cause(text, name):
-                tree = source if isinstance(source, Mapping) else _parsed(text, name, plan.warnings)
+                is_json = name.lower().endswith(".json")
+                tree = source if isinstance(source, Mapping) else plan_file.parse(text, is_json)
                 _read_tasks(plan, reader, tree, fallback, fallback_run)
         plan.keywords.update(run=plan.keywords["run"] or fallback_run, attachments=reader.attachments)
         if plan.keywords["run"] is None:
@@ -116,22 +119,10 @@ def _is_plan(text: str) -> bool:
     if not re.search(r"""(?i)\bkey["']?\s*:""", text):
         return False
     try:
-        tree = plan_file.parse(text, False, [])
+        tree = plan_file.parse(text, False)
     except InvalidInput:
         return False
     return isinstance(tree, dict) and "tasks" in map(plan_values.field_name, tree)
-
-
-def _parsed(text: str, name: str, warnings: list[Notice]) -> Any:
-    dropped: list[str] = []
-    tree = plan_file.parse(text, name.lower().endswith(".json"), dropped)
-    messages = [
-        f"{each}. To keep it, put quotes around the text." for each in dropped[:_MOST_DROPPED_WARNINGS]
-    ]
-    if len(dropped) > len(messages):
-        messages.append(f"YAML dropped text on {len(dropped) - len(messages)} more lines.")
-    warnings += [Notice(code="text_dropped", message=plan_values.in_file(name, each)) for each in messages]
-    return tree
 
 
 def _read_tasks(
@@ -226,7 +217,7 @@ def _naming_cause(text: str, name: str) -> Iterator[None]:
 
 @contextmanager
 def _warning_on_error(warnings: list[Notice]) -> Iterator[None]:
-    """Adds the warnings to a refusal too, since dropped text may be its cause."""
+    """Adds the warnings to a refusal too, since what was not read may be its cause."""
     try:
         yield
     except InboxError as error:

@@ -17,8 +17,7 @@ _TOO_MANY_VALUES = re.compile(
 )
 
 
-def parse(text: str, is_json: bool, dropped: list[str]) -> Any:
-    """The plan's values. `dropped` gets a line for each piece of text that YAML seems to have cut off."""
+def parse(text: str, is_json: bool) -> Any:
     text = without_fence(text)
     try:
         return load_json(text)
@@ -29,7 +28,7 @@ def parse(text: str, is_json: bool, dropped: list[str]) -> Any:
         from inbox._input.plan_yaml import load_yaml
 
         try:
-            return load_yaml(text, dropped, lambda line: excerpt(text, line))
+            return load_yaml(text, lambda line: excerpt(text, line))
         except InvalidInput:
             if not is_json:
                 raise

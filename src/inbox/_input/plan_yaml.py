@@ -10,23 +10,29 @@ from typing import Any
 
 import yaml
 
-from inbox._errors import quoted
+from inbox._errors import InvalidInput, quoted
 from inbox._input import plan_values
 from inbox._input.plan_values import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, SPLIT_IT, Bare, Fields, problem
 from inbox._model import MAX_PLAN_TASKS
 
 _TAGS = ("str", "int", "float", "bool", "null", "seq", "map")
 _PROSE = ("summary", "subject", "body", "goal", "criteria", "context")
+# These hold a name or a number, which a space ends.
+_NAMES = (
+    *("run", "key", "depends_on", "to", "pool", "reviewer", "review_pool", "land", "priority"),
+    *("max_attempts", "max_rounds", "encoding", "artifact_kind"),
+)
 _QUOTE_IT = "Put quotes around such text."
-# A comment that looks like more of the value. In prose, only `  # this` passes for a real comment.
-_CUT_VALUE = re.compile(r"\s+(#[^\s#].*)")
-_CUT_PROSE = re.compile(r"\s+(#\S.*)| (#.+)")
+# A comment that may be more of the value. After prose, only `  # this` passes for a real comment.
+_CUT_NAME = re.compile(r"\s+#\d.*")
+_CUT_VALUE = re.compile(r"\s+#[^\s#].*")
+_CUT_PROSE = re.compile(r"\s+#[^\s#].*| #.+")
 _bare = lru_cache(maxsize=1024)(Bare)
 # The composer keeps its own anchors. Only some releases of the stubs allow None for one.
 _NO_ANCHOR: Any = None
 
 
-def load_yaml(text: str, dropped: list[str], excerpt: Callable[[int], str]) -> Any:
+def load_yaml(text: str, excerpt: Callable[[int], str]) -> Any:
     documents = []
     try:
         composer = _Composer(text)
@@ -43,7 +49,8 @@ def load_yaml(text: str, dropped: list[str], excerpt: Callable[[int], str]) -> A
         ) from None
     if len(documents) > 1:
         raise problem(documents[1][1], "a second YAML document starts here", "Keep one plan in a file.")
-    dropped += [f"line {line}: {what}" for line, what in sorted([*composer.cuts, *composer.unused.values()])]
+    for name, line in composer.unused.items():
+        raise problem(line, f"YAML would drop {quoted('&' + name)} as an anchor that nothing uses", _QUOTE_IT)
     return documents[0][0] if documents else {}
 
 
@@ -60,9 +67,8 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
         self.check_event, self.get_event = parser.check_event, parser.get_event
         self.peek_event = parser.peek_event
         self.document_line = 0
-        # Comments that look like cut text, and by name the anchors on text that no alias has used.
-        self.cuts: list[tuple[int, str]] = []
-        self.unused: dict[object, tuple[int, str]] = {}
+        # The line of each anchor that may be the first word of a text, until an alias uses it.
+        self.unused: dict[str, int] = {}
         self._lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text) if "#" in text else []
         # Each anchor's value, with the values and characters that it expands to.
         self._anchored: dict[str, tuple[Any, int, int]] = {}
@@ -88,8 +94,11 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
         ):
             self._links += len(value)
             plan_values.check_link_count(self._links, line)
-        elif self._lines and isinstance(event, yaml.ScalarEvent) and not event.style and parent:
-            self._look_for_cut(event, index, parent.start_mark.column)
+        elif isinstance(event, yaml.ScalarEvent) and not event.style and parent:
+            if event.anchor and not (event.value and self._field(index) in _NAMES):
+                self.unused.setdefault(event.anchor, line)
+            if self._lines:
+                self._refuse_cut(event, index, parent.start_mark.column)
         return value
 
     def _compose(self, event: Any, line: int) -> Any:
@@ -106,10 +115,6 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
         if event.anchor:
             size = (self._values - values_before, self._characters - characters_before)
             self._anchored[event.anchor] = (value, *size)
-            if event.anchor in self.unused:
-                self.cuts.append(self.unused.pop(event.anchor))
-            if isinstance(value, Bare):
-                self.unused[event.anchor] = (line, f"YAML dropped {quoted('&' + event.anchor)} as an anchor")
         return value
 
     def _collection(self, event: Any, line: int) -> Any:
@@ -145,31 +150,39 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
             )
         self._open[-1][name] = line
 
-    def _look_for_cut(self, event: Any, index: str | int, indent: int) -> None:
-        """Refuses a comment that reads as more of the text, and notes one that only might be."""
-        field = index if isinstance(index, str) else next(reversed(self._open[-2:][0]), "")
-        is_prose = plan_values.field_name(field) in _PROSE
-        at = event.end_mark.line
+    def _field(self, index: object) -> str:
+        """The field whose value this is, or in whose list it is."""
+        fields = self._open[-2:][0]
+        return plan_values.field_name(index if isinstance(index, str) else next(reversed(fields), ""))
+
+    def _refuse_cut(self, event: Any, index: str | int, indent: int) -> None:
+        """Refuses a comment that may have been meant as a part of the text."""
+        field, text, at = self._field(index), event.value, event.end_mark.line
         this, following = [*self._lines[at : at + 2], "", ""][:2]
-        if match := (_CUT_PROSE if is_prose else _CUT_VALUE).match(this, event.end_mark.column):
-            cut, rest = match[1] or match[2], match[0]
-            is_text = cut[1].isdigit() or (is_prose and rest.startswith(" #"))
-        elif is_prose and "#" not in this and re.match(rf" {{{indent + 1},}}#", following):
-            at, cut, rest = at + 1, following.strip(), f" {following.strip()}"
-            is_text = bool(re.match(r"#\w", cut))
-        else:
+        pattern = _CUT_PROSE if field in _PROSE else _CUT_NAME if text and field in _NAMES else _CUT_VALUE
+        if match := pattern.match(this, event.end_mark.column):
+            remedy = "put two spaces before the # and one after it"
+            raise _cut(at, match[0], f"{text}{match[0]}", index, remedy)
+        if field not in _PROSE:
             return
-        if is_text:
-            whole = f"{event.value}{rest}".strip()
-            form = json.dumps(whole, ensure_ascii=not whole.isprintable()) if len(whole) < 4000 else '"TEXT"'
-            start = f"{index}:" if isinstance(index, str) and index.isprintable() else "-"
-            raise problem(
-                at + 1,
-                f"YAML would drop {quoted(cut.strip())} as a comment",
-                f"If it is a comment, put two spaces before the # and one after it. "
-                f"To keep it, write: {start} {form}",
-            )
-        self.cuts.append((at + 1, f"YAML dropped {quoted(cut.strip())} as a comment"))
+        remedy = "put it on a line above the field"
+        first = self._open[-1][index] if isinstance(index, str) else event.start_mark.line
+        for above in range(first, event.start_mark.line):
+            if cut := self._lines[above].strip():
+                raise _cut(above, cut, f"{cut} {text}", index, remedy)
+        if "#" not in this and re.match(rf" {{{indent + 1},}}#", following):
+            raise _cut(at + 1, following, f"{text} {following.strip()}", index, remedy)
+
+
+def _cut(at: int, comment: str, whole: str, index: str | int, remedy: str) -> InvalidInput:
+    whole = whole.strip()
+    form = json.dumps(whole, ensure_ascii=not whole.isprintable()) if len(whole) < 4000 else '"TEXT"'
+    start = f"{index}:" if isinstance(index, str) and index.isprintable() else "-"
+    return problem(
+        at + 1,
+        f"YAML would drop {quoted(comment.strip())} as a comment",
+        f"If it is a comment, {remedy}. To keep it, write: {start} {form}",
+    )
 
 
 def _merged(pairs: list[tuple[str, Any]], lines: dict[str, int]) -> Fields:

@@ -18,7 +18,7 @@ from inbox._git.command import try_git
 from inbox._git.files import checkout_root
 from inbox._git.trailers import THREAD
 from inbox._input import files, values
-from inbox._input.plan import MOST_FILE_BYTES, Plan, read_plan
+from inbox._input.plan import Plan, read_plan
 from inbox._input.plan_tasks import purpose_of
 from inbox._input.plan_values import NoTasks
 from inbox._model import Notice
@@ -100,12 +100,10 @@ class RunPlan:
 
     def _earlier_run(self, plan: Plan) -> str | None:
         """The run that 0.2.0 left unfinished, if it found other tasks in this Markdown file."""
-        file, run = self._flags["file"], plan.keywords["run"]
-        if not (isinstance(file, str) and file.lower().endswith(".md") and os.path.isfile(file)):
+        text, source, run = plan.markdown, plan.keywords.get("source"), plan.keywords["run"]
+        if not (text and source):
             return None
-        run = PurePosixPath(plan.keywords["source"]).stem.strip() if run == _UNNAMED else run
-        caller, encoding = self._session._backend.caller, self._flags.get("encoding")
-        text = files.read_text(caller, file, "the plan", MOST_FILE_BYTES, encoding)
+        run = PurePosixPath(source).stem.strip() if run == _UNNAMED else run
         keys = [
             *(str(each.get("key")) for each in plan.keywords["tasks"]),
             *plan.keywords.get("finished", ()),

@@ -169,12 +169,12 @@ def _front_matter(outline: Outline) -> dict[str, Any]:
     text = "\n".join(outline.lines[1 : outline.front_end - 1])
     for name in ("id", "title", "status", "priority", "dependencies"):
         if found := re.search(rf"(?m)^{name}:(.*(?:\n[ -].*)*)", text):
-            cut: list[str] = []
+            # As a plan's field of the same kind, which is refused if YAML would cut it.
+            like = "summary" if name == "title" else "key"
             try:
-                value = load_yaml(f"value:{found[1]}", cut, lambda _: "")["value"]
+                fields[name] = load_yaml(f"{like}:{found[1]}", lambda _: "")[like]
             except (InvalidInput, TypeError):
-                value, cut = None, [name]
-            fields[name] = found[1].strip() if cut and name == "title" else value
+                fields[name] = found[1].strip() if name == "title" else None
     return fields
 
 
