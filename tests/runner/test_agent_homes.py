@@ -149,6 +149,24 @@ def test_an_agent_has_only_what_is_its_own(home, name, kind, monkeypatch):
     assert start(f"cat ~/kept ~/{settings}").strip() == f'its session\n{{"model": "settings-of-{name}"}}'
 
 
+@pytest.mark.parametrize("kind", ["bubblewrap", "Landlock"])
+def test_a_linked_skill_is_lent_but_no_link_opens_the_home_or_the_checkout(home, kind):
+    (skills := home / ".claude/skills").mkdir(parents=True)
+    for name, target in {
+        "shared": "../../.agents/skills/shared",
+        "all": home,
+        "own": home / "shop/own",
+    }.items():
+        put((skills / target).resolve() / "SKILL.md", f"skill-{name}")
+        (skills / name).symlink_to(target)
+    (home / ".claude/commands").symlink_to(home / "shop/own")
+    place = Place(put(home.parent / "clone/file", "").parent, put(home.parent / "admin/file", "").parent)
+    clone = Clone(sandbox_of(home, kind), place, "", "")
+    with PRESETS["claude"]().reach(clone) as reach:
+        script = "cat ~/.claude/skills/*/SKILL.md ~/.claude/commands/* own/* 2>/dev/null"
+        assert run(clone.launch(script, Role.AGENT, reach), timeout_seconds=60).output == "skill-shared"
+
+
 def test_an_agent_that_goes_by_pwd_finds_its_clone(home):
     place = Place(put(home.parent / "clone/file", "").parent, home.parent / "admin")
     launch = sandbox_of(home, "bubblewrap").launch(["printenv", "PWD"], Role.AGENT, place)

@@ -11,12 +11,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inbox._clones.dependencies.manifests import PYTHON, Manifests
-from inbox._clones.dependencies.paths import moved, names, read
+from inbox._clones.dependencies.paths import moved, names
 from inbox._clones.dependencies.python import Environment
 from inbox._errors import InvalidInput
 from inbox._exec.environment import inherited
 from inbox._exec.sandbox import Sandbox
-from inbox._exec.sandbox.paths import real
+from inbox._exec.sandbox.paths import read, real
 from inbox._git.repository import Repository
 
 _SEARCH_PATHS = ("PYTHONPATH", "MYPYPATH", "NODE_PATH")

@@ -12,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from inbox._clones.dependencies.managers import Kind, Order, cargo_settings, variables
-from inbox._clones.dependencies.paths import read, write
+from inbox._clones.dependencies.paths import write
 from inbox._exec.process import Finished, Launch
 from inbox._exec.sandbox import Place, Reach, Role, Sandbox
+from inbox._exec.sandbox.paths import read
 from inbox._git.linked import delete_folder, lock_on
 
 # Runs a program under the caller's lease, limits and log. The text says what it is, such as `npm ci`.

@@ -9,8 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from inbox._clones.dependencies.manifests import Manifests, table
-from inbox._clones.dependencies.paths import read
 from inbox._exec.sandbox.home import without_secrets
+from inbox._exec.sandbox.paths import read
 
 
 class Kind(StrEnum):

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from inbox._clones.dependencies.paths import read
 from inbox._clones.dependencies.python import canonical
+from inbox._exec.sandbox.paths import read
 from inbox._git.command import fields, start_git, try_git
 
 # The extras and groups that tests usually need. The check's command may name more.

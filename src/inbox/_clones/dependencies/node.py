@@ -7,7 +7,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from inbox._clones.dependencies.paths import moved, read, write
+from inbox._clones.dependencies.paths import moved, write
+from inbox._exec.sandbox.paths import read
 
 # Tools keep what they have built from the project's code in these.
 _BUILT = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")

@@ -34,17 +34,6 @@ def names(text: str, folder: Path) -> bool:
     return moved(text, {folder: Path("/\0")}) != text
 
 
-def read(path: Path, most: int = -1) -> str:
-    """A file's text, whatever its bytes are. It is empty if there is no such file."""
-    try:
-        if not path.is_file():  # a pipe would never open
-            return ""
-        with path.open("rb") as file:
-            return os.fsdecode(file.read(most))
-    except OSError:
-        return ""
-
-
 def write(path: Path, text: str, mode: int = 0o644) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)

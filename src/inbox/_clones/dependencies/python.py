@@ -18,8 +18,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from inbox._clones.dependencies.paths import Unprovided, moved, names, read, write
-from inbox._exec.sandbox.paths import real
+from inbox._clones.dependencies.paths import Unprovided, moved, names, write
+from inbox._exec.sandbox.paths import read, real
 from inbox._exec.sandbox.toolchains import is_broad, of_program
 
 # With -I and -S it runs nothing from the checkout or from the packages.

@@ -28,11 +28,11 @@ from inbox._clones.dependencies.managers import (
 )
 from inbox._clones.dependencies.manifests import USUAL, Manifests, name_of, table
 from inbox._clones.dependencies.node import copy_modules
-from inbox._clones.dependencies.paths import Unprovided, clear, moved, read, write
+from inbox._clones.dependencies.paths import Unprovided, clear, moved, write
 from inbox._clones.dependencies.python import Environment, installed_in, layer
 from inbox._clones.dependencies.sources import Source
 from inbox._exec.sandbox import Mount, Place, Reach, Role
-from inbox._exec.sandbox.paths import real
+from inbox._exec.sandbox.paths import overlap, read, real
 from inbox._exec.sandbox.toolchains import of_program
 
 _NO_LOCK = "Commit a lock file (`uv lock` makes one), or install the dependencies with `prepare`."
@@ -239,7 +239,7 @@ class Supply:
                 shown = self._clone.place.admin / f"lent-{number}"
                 moves[each.venv] = shown if self._clone.sandbox.can_mount else each.venv
                 self._reach |= Reach(mounts=(Mount(each.venv, str(shown)),))
-            self._reach |= Reach(read=tuple(e for e in each.needs if not _overlap(real(e), checkout.root)))
+            self._reach |= Reach(read=tuple(e for e in each.needs if not overlap(real(e), checkout.root)))
             # A `prepare` may want to make its own there.
             if path and not has_prepare:
                 target, seen = self._root / path, self._inside / path
@@ -310,7 +310,3 @@ def _pnpm_store(project: Path) -> dict[str, str]:
     return dict.fromkeys(
         ("npm_config_store_dir", "pnpm_config_store_dir"), f"{project}/node_modules/.cache/pnpm"
     )
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)

@@ -10,6 +10,8 @@ from pathlib import Path
 from inbox._clones.clone import Clone
 from inbox._crew.presets.login import Login
 from inbox._exec.folders import opened, put_file, put_link
+from inbox._exec.sandbox.paths import children
+from inbox._exec.sandbox.toolchains import is_apart
 
 
 def users_folder(variable: str, usual: str) -> Path:
@@ -40,7 +42,9 @@ class Home:
             with suppress(OSError, ValueError):
                 if source.is_dir():
                     put_link(self.path, parts, source)
-                    self.linked.append(source)
+                    # A skill is often a link to one that several agents share, or into the user's dotfiles.
+                    wanted = (source, *filter(os.path.islink, children(source)))
+                    self.linked += (each for each in wanted if is_apart(each, Path(self.checkout)))
                 else:
                     put_file(self.path, parts, edit(os.fsdecode(source.read_bytes())))
                     if os.access(source, os.X_OK):

@@ -15,6 +15,7 @@ from inbox._crew.presets.base import Event, Preset, Request, Tokens, called, pro
 from inbox._crew.presets.home import Home, users_folder
 from inbox._crew.presets.trouble import Cause, cause_of
 from inbox._exec.sandbox import Reach
+from inbox._exec.sandbox.paths import read
 
 # At a limit it prints no event and waits to try again, so its own log is the only sign.
 # `small=true` marks a side request, such as for a title.
@@ -51,10 +52,8 @@ class OpenCode(Preset):
         return {}
 
     def _variables(self) -> tuple[str, ...]:
-        texts = [os.environ.get(_CONTENT, "")]
-        for each in (*_users_settings().glob("*.json*"), Path(os.environ.get("OPENCODE_CONFIG", ""))):
-            with suppress(OSError):
-                texts.append(os.fsdecode(each.read_bytes()))
+        files = (*_users_settings().glob("*.json*"), Path(os.environ.get("OPENCODE_CONFIG", "")))
+        texts = [os.environ.get(_CONTENT, ""), *map(read, files)]
         keys = (f"{each}_{what}" for each in _PROVIDERS for what in ("API_KEY", "BASE_URL"))
         return ("OPENCODE_*", *keys, *_NAMED_VARIABLE.findall("\n".join(texts)))
 

@@ -153,15 +153,7 @@ class Confining(Sandbox):
         return self._toolchains[0]
 
     def _apart_from_checkout(self, paths: list[Path]) -> list[Path]:
-        """What inbox finds by itself never opens the checkout, nor a folder as wide as a home."""
-        checkout = real(self.checkout)
-        return [
-            each
-            for each in dict.fromkeys(paths)
-            if os.path.exists(each)
-            and not (is_within(path := real(each), checkout) or is_within(checkout, path))
-            and not toolchains.is_broad(each)
-        ]
+        return [each for each in dict.fromkeys(paths) if toolchains.is_apart(each, self.checkout)]
 
     def _furnish(self, role: Role, reach: Reach, view: View, outside: dict[str, str]) -> dict[str, str]:
         """Fill the home for the role. Returns the role's variables."""

@@ -23,6 +23,10 @@ def is_within_any(path: Path, folders: Iterable[Path]) -> bool:
     return any(is_within(path, each) for each in folders)
 
 
+def overlap(one: Path, other: Path) -> bool:
+    return is_within(one, other) or is_within(other, one)
+
+
 def innermost(path: Path, folders: Iterable[Path]) -> Path | None:
     """The nearest of the folders above a path."""
     by_name, name = {str(each): each for each in folders}, str(path)
@@ -46,6 +50,17 @@ def resolved(path: Path) -> tuple[Path, dict[Path, str]]:
         here, followed = "/" if target.startswith("/") else here, followed + 1
         rest += target.split("/")[::-1]
     return Path(here), links
+
+
+def read(path: Path, most: int = -1) -> str:
+    """A file's text, whatever its bytes are. It is empty if there is no such file."""
+    try:
+        if not path.is_file():  # a pipe would never open
+            return ""
+        with path.open("rb") as file:
+            return os.fsdecode(file.read(most))
+    except OSError:
+        return ""
 
 
 def children(folder: Path) -> list[Path]:

@@ -7,10 +7,9 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from inbox._exec.sandbox.paths import children, is_within, is_within_any, real
+from inbox._exec.sandbox.paths import children, is_within, is_within_any, overlap, read, real
 
 SYSTEM = tuple(
     Path(each)
@@ -45,6 +44,7 @@ IN_HOME = (".tool-versions", ".python-version", ".local/lib")
 _MARKS = ("pyvenv.cfg", "conda-meta", "shims", "Cellar", "pkg/tool", "lib/jvm.cfg", "lib/node_modules")
 # Any other folder above a `bin` may be a project of the user's, so only these parts of it are shown.
 _PARTS = ("lib", "lib64", "libexec", "include", "share")
+_HEAD_BYTES = 2048
 
 
 def managers(env: Mapping[str, str]) -> dict[str, str]:
@@ -57,6 +57,11 @@ def is_broad(folder: Path) -> bool:
     home = real(Path.home())
     mixed = (home / ".local/share", home / ".config", home / ".cache", real(tempfile.gettempdir()), "/tmp")
     return any(is_within(Path(each), real(folder)) for each in mixed)
+
+
+def is_apart(path: Path, checkout: Path) -> bool:
+    """What inbox finds by itself never opens the checkout, nor a folder as wide as a home."""
+    return os.path.exists(path) and not overlap(real(path), real(checkout)) and not is_broad(path)
 
 
 def of_folder(folder: Path) -> Iterator[Path]:
@@ -80,7 +85,7 @@ def of_program(program: Path, is_interpreter: bool = False) -> Iterator[Path]:
             yield from _installation(path.parent)
         elif is_within(path.parent.parent, share := Path.home() / ".local/share"):
             yield share / path.relative_to(share).parts[0]
-    if not is_interpreter and (found := re.match(r"#!\s*(/\S+)", _start_of(program))):
+    if not is_interpreter and (found := re.match(r"#!\s*(/[^\s\0]+)", read(program, _HEAD_BYTES))):
         yield from of_program(Path(found[1]), is_interpreter=True)
 
 
@@ -96,14 +101,6 @@ def _installation(folder: Path) -> Iterator[Path]:
             yield prefix
         else:
             yield from (prefix / part for part in _PARTS)
-        base = re.search(r"^home\s*=\s*(/.*?)\s*$", _start_of(prefix / "pyvenv.cfg"), re.MULTILINE)
+        base = re.search(r"^home\s*=\s*(/.*?)\s*$", read(prefix / "pyvenv.cfg"), re.MULTILINE)
         if base and not os.path.exists(Path(base[1]).parent / "pyvenv.cfg"):
             yield from _installation(Path(base[1]))
-
-
-def _start_of(file: Path) -> str:
-    with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as opened:
-                return os.fsdecode(opened.read(2048)).partition("\0")[0]
-    return ""
