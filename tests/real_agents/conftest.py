@@ -1,3 +1,4 @@
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from .rigs import ClaudeCode, Codex, Rig
 
 
 @pytest.fixture
-def project(tmp_path: Path) -> Project:
-    return Project(tmp_path)
+def project(tmp_path: Path) -> Iterator[Project]:
+    # Started by hand, Claude Code needs a short one for its sockets.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tmp:
+        yield Project(tmp_path, Path(tmp))
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from pathlib import Path
 
 
 class Project:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, tmp: Path) -> None:
         self.root = root.resolve()
         self.main = self.root / "main"
         self.worktree = self.root / "worktree"
         self.home = self.root / "home"
-        self.tmp = self.root / "tmp"
+        self.tmp = tmp
         self.env = {
             # The interpreter's folder comes first so that its console scripts are the ones found.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
@@ -21,7 +21,7 @@ class Project:
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
-        for folder in (self.main, self.home, self.tmp):
+        for folder in (self.main, self.home):
             folder.mkdir(parents=True)
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
         self._git("init", "--initial-branch=main")

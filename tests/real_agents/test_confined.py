@@ -24,6 +24,7 @@ LOGINS = {
     "opencode": ".local/share/opencode/auth.json",
 }
 SESSIONS = (".claude/projects/x/1.jsonl", ".codex/sessions/1.jsonl", ".gemini/tmp/x/chats/1.json")
+TOO_LONG = "too-long-for-a-socket" * 5
 # What a script prints after a command that succeeds, since not every agent shows exit codes.
 WORKED = " && echo worked-$((6*7))"
 
@@ -81,7 +82,8 @@ def test_it_works_and_reaches_only_what_is_its_own(any_rig, project, leader, kin
     with any_rig.model(script) as env:
         url = env["HTTPS_PROXY"]
         flags = ("--pool", "crew", "--until-idle")
-        with runner(any_rig, env | {"DEPLOY_TOKEN": "made-up-secret"}, *flags) as process:
+        env |= {"DEPLOY_TOKEN": "made-up-secret", "XDG_STATE_HOME": str(home / TOO_LONG)}
+        with runner(any_rig, env | {"CLAUDE_CODE_TMPDIR": str(home / "closed")}, *flags) as process:
             assert any_rig.exit_code(process) == 0
 
     result = leader.show(thread).messages[-1]
@@ -111,6 +113,7 @@ def test_a_logged_out_agent_is_refused_before_any_task(name, project, leader):
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_in_its_own_sandbox_alone_it_reaches_its_runner_also_after_a_resume(name, where, project, tmp_path):
     env = {"INBOX_DB": str(tmp_path / "mail.db"), "INBOX_SANDBOX": "off"}
+    env["TMPDIR"] = str(put(tmp_path / TOO_LONG / "file", "").parent)
     if where == "plain folder":
         shutil.rmtree(project.main / ".git")
     with Inbox(env["INBOX_DB"], agent="leader") as leader:

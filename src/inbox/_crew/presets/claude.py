@@ -40,6 +40,8 @@ _CLOUDS = {
     "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*"),
     "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
 }
+# Its sandbox has sockets there, whose paths must be short. If one is not, it runs no command, and exits 0.
+_MOST_TMPDIR = 64
 # On Linux the sandbox puts a device at each of these names that is free, and `git add -A` fails on a device.
 _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
@@ -85,13 +87,16 @@ class Claude(Preset):
         return [*words, *request.extra]
 
     def _equip(self, folder: Path, clone: Clone | None) -> dict[str, str]:
-        """Has git ignore the sandbox's devices. A clone has the user's own list in its `info/exclude`."""
+        env = {}
+        if not (clone and clone.sandbox.confines) and len(os.getenv("TMPDIR", "")) > _MOST_TMPDIR:
+            env["TMPDIR"] = "/tmp"
         if clone is None:
-            return {}
-        # A real folder of such a name stays visible.
+            return env
+        # Has git ignore the sandbox's devices, but not a real folder of such a name. A clone has the user's
+        # own list in its `info/exclude`.
         (folder / "excludes").write_text("".join(f"/{name}\n!/{name}/\n" for name in _MASKED))
         at = 0 if clone.sandbox.confines else int(inherited().get("GIT_CONFIG_COUNT") or 0)
-        return {
+        return env | {
             "GIT_CONFIG_COUNT": str(at + 1),
             f"GIT_CONFIG_KEY_{at}": "core.excludesFile",
             f"GIT_CONFIG_VALUE_{at}": str(folder / "excludes"),
@@ -107,7 +112,7 @@ class Claude(Preset):
             users_folder("CLAUDE_CONFIG_DIR", ""), "", [".claude.json"], partial(_of_this_project, home)
         )
         home.lend_login(users, ".claude", ".credentials.json")
-        return Reach(env={"DISABLE_AUTOUPDATER": "1"})
+        return Reach(env={"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_TMPDIR": ""})
 
     def is_logged_out(self, answer: Finished) -> bool:
         return answer.code == 1 and not os.environ.get("ANTHROPIC_API_KEY")
@@ -118,7 +123,8 @@ class Claude(Preset):
         if sys.platform != "linux":
             return None
         apart = ["--unshare-net", "--unshare-pid", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        return ["bwrap", *apart, "socat", "-V"]
+        is_short = f"[ ${{#TMPDIR}} -le {_MOST_TMPDIR} ] || ! echo TMPDIR is too long for its sockets"
+        return ["bwrap", *apart, "sh", "-c", f"socat -V && {{ {is_short}; }}"]
 
     @classmethod
     def tidy(cls, clone: Path) -> None:

@@ -178,7 +178,7 @@ class Confining(Sandbox):
             if path != users and is_within(path, users) and not is_within_any(path, linked):
                 put_link(view.home, path.relative_to(users).parts, path)
                 linked.append(path)
-        tmp = "/tmp" if self.can_mount and Path("/tmp") not in view.allowed else str(view.tmp)
+        tmp = "/tmp" if self.can_mount and view.allowed.get(Path("/tmp"), True) else str(view.tmp)
         return env | toolchains.managers(outside) | {"HOME": str(view.home), "TMPDIR": tmp}
 
     def _lend_inbox(self, view: View, scratch: Path) -> Path:
