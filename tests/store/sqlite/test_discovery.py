@@ -1,4 +1,6 @@
-from concurrent.futures import ThreadPoolExecutor
+import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,7 @@ from inbox import Inbox, StorageError
 from inbox._git.files import head
 from inbox._store.sqlite import mounts
 from inbox._store.sqlite.locate import discover
-from support import PATIENCE, Cli, git, new_repository
+from support import Cli, git, new_repository
 
 
 @pytest.fixture
@@ -122,28 +124,77 @@ def test_no_inbox_is_made_on_a_network_file_system_but_one_that_is_there_opens(m
     assert not (folder / "new").exists()
 
 
-def test_an_inbox_from_before_git_init_outlives_git_clean_while_in_use(cli):
-    old = cli("init").data["db"]
-    with Inbox(old, "leader") as leader, Inbox(old, "w") as worker, ThreadPoolExecutor() as threads:
-        leader.send(to="other", summary="Before")
-        waiting = threads.submit(worker.claim, timeout_seconds=PATIENCE)
+def subjects(db):
+    with Inbox(db) as inbox:
+        return sorted(each.subject for each in inbox.list().threads)
+
+
+def clean(folder):
+    """Git must neither show nor add anything of the inbox, before or after."""
+    for _ in range(2):
+        git(folder, "add", "-A")
+        assert git(folder, "status", "--porcelain") == ""
+        git(folder, "clean", "-qfdx")
+
+
+@pytest.mark.parametrize("below", ["", "a/b"])
+def test_an_inbox_from_before_git_init_outlives_git_clean(tmp_path, monkeypatch, below):
+    (folder := tmp_path.resolve() / below).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(folder)
+    known, own = folder / ".inbox" / "inbox.db", tmp_path / ".git" / "inbox" / "inbox.db"
+    with Inbox(agent="leader") as leader:
+        leader.send(to="w", summary="Before")
+        git(tmp_path, "init", "-q")
+        with Inbox(own, "leader") as other:
+            other.send(to="w", summary="The repository's")
+        clean(tmp_path)
+        leader.send(to="w", summary="Still open")
+    for db in (None, known):
+        assert subjects(db) == ["Before", "Still open"]
+        with closing(sqlite3.connect(known)) as outsider:
+            assert outsider.execute("SELECT COUNT(*) FROM threads").fetchone() == (2,)
+        clean(tmp_path)
+    assert subjects(own) == ["The repository's"]
+
+
+def test_an_inbox_that_lay_in_the_open_is_sheltered_while_in_use(cli):
+    """Its writes are only in the log, as after a crash."""
+    with Inbox(cli.folder / "old.db", "leader") as leader:
+        leader.send(to="w", summary="Before")
+    (cli.folder / ".inbox").mkdir()
+    (cli.folder / "old.db-lock").unlink()
+    known = (cli.folder / "old.db").rename(cli.folder / ".inbox" / "inbox.db")
+    with closing(sqlite3.connect(known, isolation_level=None)) as outsider:
+        outsider.execute("UPDATE threads SET subject = 'Logged'")
+        for running in [cli.start("send", "--from", "leader", "--to", "w", "--summary", n) for n in "12"]:
+            assert running.answer().code == 0
+        outsider.execute("UPDATE threads SET subject = 'Seen' WHERE subject = '2'")
         git(cli.folder, "init", "-q")
-        for running in [cli.start("list") for _ in range(3)]:
-            assert len(running.answer().data["threads"]) == 1
-        assert git(cli.folder, "status", "--porcelain") == ""
-        git(cli.folder, "clean", "-qffdx")
-        assert cli("init").data["db"] == str(cli.folder / ".git" / "inbox" / "inbox.db")
-        cli("send", "--from", "leader", "--to", "w", "--summary", "After")
-        assert waiting.result(PATIENCE).thread.subject == "After"
-        git(cli.folder, "clean", "-qffdx")
-        leader.send(to="other", summary="By the old path")
-    assert len(cli("list").data["threads"]) == 3
+        clean(cli.folder)
+    assert subjects(known) == ["1", "Logged", "Seen"]
 
 
-def test_an_early_inbox_never_replaces_the_repositorys_own(cli):
-    early = cli("init").data["db"]
-    git(cli.folder, "init", "-q")
-    own = cli.folder / ".git" / "inbox" / "inbox.db"
-    cli("send", "--from", "leader", "--to", "w", "--summary", "s", "--db", own)
-    assert cli("init").data["db"] == early
-    assert len(cli("list", "--db", own).data["threads"]) == 1
+def test_an_inbox_that_is_put_in_the_links_place_is_used_and_both_are_kept(tmp_path):
+    known = tmp_path / ".inbox" / "inbox.db"
+    for db, subject in ((known, "First"), (tmp_path / "restored.db", "Restored")):
+        with Inbox(db, "leader") as leader:
+            leader.send(to="w", summary=subject)
+    (tmp_path / "restored.db").replace(known)
+    assert subjects(known) == ["Restored"]
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "clean", "-qfdx")
+    assert [subjects(each) for each in sorted(tmp_path.rglob("inbox.db"))] == [["Restored"], ["First"]]
+
+
+def test_an_inbox_opens_where_no_link_can_be_made(tmp_path, monkeypatch):
+    def refuse(*paths):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "symlink", refuse)
+    new, old = (tmp_path / name / ".inbox" / "inbox.db" for name in ("new", "old"))
+    for db in (new, tmp_path / "old.db"):
+        with Inbox(db, "leader") as leader:
+            leader.send(to="w", summary="Kept")
+    old.parent.mkdir(parents=True)
+    (tmp_path / "old.db").rename(old)
+    assert subjects(found_in(tmp_path / "new")) == subjects(old) == ["Kept"]

@@ -31,11 +31,11 @@ def create_or_upgrade(path: str, name: str, may_create: bool) -> bool:
             f"Use a newer build of Python, or PostgreSQL: {option('db', 'postgresql://HOST/DATABASE')}",
         )
     deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
-    if may_create and not early.restore_link(path):
+    if may_create:
         is_new = not (os.path.exists(path) and os.path.getsize(path))
         if is_new and (risk := mounts.network_risk(path)):
             raise StorageError(f"no inbox was made: {risk}", mounts.REMEDY, {"db": name})
-        _make_folder(os.path.dirname(path))
+        early.prepare(path)
     connection = Connection(path, "rwc" if may_create else "rw", deadline)
     try:
         connection.run("BEGIN")
@@ -64,15 +64,6 @@ def create_or_upgrade(path: str, name: str, may_create: bool) -> bool:
         return version == 0
     finally:
         connection.close()
-
-
-def _make_folder(folder: str) -> None:
-    if not os.path.isdir(folder):
-        os.makedirs(folder, exist_ok=True)
-        if os.path.basename(folder) == ".inbox":
-            # Keeps the database out of a repository that is later made around it.
-            with open(os.path.join(folder, ".gitignore"), "w", encoding="utf-8") as file:
-                file.write("*\n")
 
 
 def _version(path: str, name: str, connection: Connection, deadline: float) -> int:

@@ -1,59 +1,101 @@
-"""An inbox that was begun before `git init`. It lies in `.inbox`, which `git clean -x` would delete.
+"""Keeps an inbox in `.inbox` from `git clean -x`, should a repository be made around it.
 
-So its folder moves into `.git`, in one rename, which disturbs no lock and no open connection. `.inbox`
-becomes a link, for the processes and settings that know the old path.
+`git clean` spares a folder that is itself a repository, so the files lie in one that looks it. That folder
+is named `.git`, where `git status` and `git add` never look, and is not directly in `.inbox`, where agents'
+sandboxes forbid writing. `.inbox/inbox.db` is a link, which `git clean` does delete and inbox puts back.
 """
 
 from __future__ import annotations
 
 import os
+import time
 
-from inbox._git import files as git_files
+from inbox import _store
+from inbox._store.sqlite import fork
+from inbox._store.sqlite.connection import APPLICATION_ID, FAILURES, Connection
+from inbox._store.sqlite.lock import WriteLock
 
-_HOME = os.path.join(".git", "inbox")
-# Only a `.inbox` that inbox made has this file, and it moves with the folder.
-_MARK = ".gitignore"
+KNOWN_PATH = os.path.join(".inbox", "inbox.db")
+_LINK = os.path.join("store", ".git", "inbox.db")
+SHELTERED_PATH = os.path.join(".inbox", _LINK)
 
 
-def sheltered(path: str) -> str:
-    """Moves the database if it is such an inbox, and returns where it is."""
-    root = _root(path)
-    if root is None or not git_files.is_git_dir(os.path.join(root, ".git")):
+def real_path(name: str) -> str:
+    """Resolves links. An inbox that an earlier release left in the open is moved on the way."""
+    path = os.path.realpath(name)
+    if not path.endswith(os.sep + KNOWN_PATH):
         return path
-    folder = os.path.dirname(path)
-    if os.path.exists(os.path.join(folder, _MARK)) and not os.path.islink(folder):
-        try:
-            os.rename(folder, os.path.join(root, _HOME))
-            os.makedirs(info := os.path.join(root, ".git", "info"), exist_ok=True)
-            with open(os.path.join(info, "exclude"), "a", encoding="utf-8") as file:
-                file.write("\n/.inbox\n")
-        except OSError:
-            pass  # another process was first, or a sandbox guards `.git` and a later command will do it
-        restore_link(path)
-    return home(path) or path
-
-
-def home(path: str) -> str | None:
-    """Where the database that was at `path` has moved to, if it has."""
-    root = _root(path)
-    if root is None or not os.path.exists(os.path.join(root, _HOME, _MARK)):
-        return None
-    moved = os.path.join(root, _HOME, "inbox.db")
-    return moved if not os.path.exists(path) or os.path.realpath(path) == os.path.realpath(moved) else None
-
-
-def restore_link(path: str) -> bool:
-    """Returns whether `path` leads to an inbox that has moved. `git clean` deletes the link too."""
-    if home(path) is None:
-        return False
+    sheltered = path.removesuffix(KNOWN_PATH) + SHELTERED_PATH
     try:
-        os.symlink(_HOME, os.path.dirname(path), target_is_directory=True)
-    except OSError:
-        pass  # it is there already, or Windows allows no link
-    return True
+        if os.path.lexists(path):
+            fork.postponed(_move, path, sheltered)
+        elif os.path.exists(sheltered):
+            prepare(sheltered)
+    except FAILURES:
+        pass  # a folder that is read-only or takes no links: the inbox opens where it is
+    return os.path.realpath(path if os.path.lexists(path) else sheltered)
 
 
-def _root(path: str) -> str | None:
-    folder, name = os.path.split(path)
-    root, holder = os.path.split(folder)
-    return root if (holder, name) == (".inbox", "inbox.db") else None
+def prepare(path: str) -> None:
+    """Makes the folder for a database, and for a sheltered one the shelter and the link."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if path.endswith(os.sep + SHELTERED_PATH):
+        _make_shelter(path)
+        try:
+            os.symlink(_LINK, path.removesuffix(SHELTERED_PATH) + KNOWN_PATH)
+        except OSError:
+            pass  # it is there already, or Windows allows no link
+
+
+def _make_shelter(sheltered: str) -> None:
+    guard = os.path.join(os.path.dirname(sheltered), ".git")
+    for name in ("objects", "refs"):
+        os.makedirs(os.path.join(guard, name), exist_ok=True)
+    for path, text in (
+        (os.path.join(guard, "HEAD"), "ref: refs/heads/main\n"),
+        (sheltered.removesuffix(_LINK) + ".gitignore", "/.gitignore\n/inbox.db*\n"),
+    ):
+        if not os.path.exists(path):
+            with open(path, "w", encoding="utf-8") as file:
+                file.write(text)
+
+
+def _move(path: str, sheltered: str) -> None:
+    deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
+    lock = WriteLock(path + "-lock")
+    try:
+        if not lock.acquire(_store.LOCK_TIMEOUT_SECONDS) or os.path.islink(path):
+            return
+        # While it is open, the log and its index neither come nor go.
+        connection = Connection(path, "rw", deadline)
+        try:
+            is_inbox = connection.value("PRAGMA application_id", deadline) == APPLICATION_ID
+            if is_inbox and connection.value("PRAGMA user_version", deadline) <= _store.SCHEMA_VERSION:
+                _swap_for_links(path, sheltered)
+        finally:
+            connection.close()
+    finally:
+        lock.release()
+        lock.close()
+
+
+def _swap_for_links(path: str, sheltered: str) -> None:
+    """Hard links disturb no open connection. Until the first swap, the old place alone counts."""
+    suffixes = [each for each in ("", "-wal", "-shm", "-lock") if os.path.exists(path + each)]
+    drafts = {each: f"{path}{each}.{os.urandom(4).hex()}" for each in suffixes}
+    try:
+        for suffix, draft in drafts.items():
+            os.symlink(_LINK + suffix, draft)
+        if os.path.exists(sheltered):
+            # Someone has put another inbox in the link's place. Both are kept.
+            store = os.path.dirname(os.path.dirname(sheltered))
+            os.rename(store, f"{store}-{time.time_ns()}")
+        _make_shelter(sheltered)
+        for suffix in suffixes:
+            os.link(path + suffix, sheltered + suffix)
+        # The side files too, so that a process that is just opening the old path starts no second log.
+        for suffix, draft in drafts.items():
+            os.replace(draft, path + suffix)
+    finally:
+        for draft in filter(os.path.islink, drafts.values()):
+            os.unlink(draft)

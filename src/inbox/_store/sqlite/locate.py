@@ -6,7 +6,7 @@ import os
 
 from inbox._errors import InvalidInput, StorageError
 from inbox._git import files as git_files
-from inbox._store.sqlite import early
+from inbox._store.sqlite.early import KNOWN_PATH, SHELTERED_PATH
 from inbox._wording import option, phrase
 
 # A mangled URL, or libpq's other notation.
@@ -38,7 +38,7 @@ def database_path(target: str | None) -> str:
     try:
         if target:
             return os.path.abspath(os.path.expanduser(target))
-        return early.sheltered(discover(os.getcwd()))
+        return discover(os.getcwd())
     except OSError as error:
         raise StorageError(
             f"cannot find the database: {error.filename or 'the working directory'}: {error.strerror}",
@@ -49,10 +49,11 @@ def database_path(target: str | None) -> str:
 def discover(start: str) -> str:
     """Returns the path of the nearest inbox or repository's inbox. A submodule shares its superproject's."""
     for folder in git_files.ancestors(start):
-        # The second may have been made in a `.git` that is no repository.
-        for holder in (".inbox", os.path.join(".git", "inbox")):
-            if git_files.exists(path := os.path.join(folder, holder, "inbox.db")):
-                return early.home(path) or path
+        if any(git_files.exists(os.path.join(folder, each)) for each in (KNOWN_PATH, SHELTERED_PATH)):
+            return os.path.join(folder, KNOWN_PATH)
+        # It may have been made in a `.git` that is no repository.
+        if git_files.exists(path := os.path.join(folder, ".git", "inbox", "inbox.db")):
+            return path
         if git_files.is_checkout(folder):
             common = git_files.common_dir(git_files.git_dir(folder))
         elif git_files.is_git_dir(folder):
@@ -62,4 +63,4 @@ def discover(start: str) -> str:
         path = os.path.join(common, "inbox", "inbox.db")
         outer = None if git_files.exists(path) else git_files.superproject(common)
         return discover(outer) if outer else path
-    return os.path.join(start, ".inbox", "inbox.db")
+    return os.path.join(start, KNOWN_PATH)

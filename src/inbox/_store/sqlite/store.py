@@ -43,7 +43,7 @@ class SqliteStore(Store):
     def path(self) -> str:
         """Returns the path with links resolved, so that every name for it finds the same lock and pipes."""
         if not self._real_path:
-            self._real_path = os.path.realpath(self.name)
+            self._real_path = early.real_path(self.name)
         return self._real_path
 
     def create(self) -> bool:
@@ -106,9 +106,7 @@ class SqliteStore(Store):
         try:
             found = os.stat(self.path)
         except FileNotFoundError:
-            if not early.restore_link(self.path):
-                raise _store.missing(self.name) from None
-            found = os.stat(self.path)
+            raise _store.missing(self.name) from None
         file_id = (found.st_dev, found.st_ino)
         while idle:
             try:

@@ -13,6 +13,7 @@ import stat
 import sys
 
 from inbox._store import Subscription, topic_code
+from inbox._store.sqlite.early import KNOWN_PATH, SHELTERED_PATH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _SHARED = "/tmp"
 
 def folder_of(db: str) -> str:
     """The pipes lie beside the database, but never in `.git`, where Claude Code renames them and warns."""
+    db = db.replace(SHELTERED_PATH, KNOWN_PATH)
     if sys.platform == "win32" or ".git/" not in db:
         return db + "-wake"
     # Not TMPDIR, which differs between a sandbox and the writers outside it.
