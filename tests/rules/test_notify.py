@@ -4,6 +4,7 @@ import pytest
 
 from inbox._api.session import Session
 from inbox._crew.notify.notices import item_of
+from inbox._results import Terms
 
 
 class Destination:
@@ -73,3 +74,24 @@ def test_a_pause_is_told_once_however_often_it_is_brought_up_to_date(team, phone
     runner.resume_runner(["code"], "outage")
     runner.pause_runner(["code"], "outage", "Down again")
     assert phone.take() == [("pause", "Down again")]
+
+
+def test_work_that_a_dead_worker_left_is_told_once_unless_another_took_it(team, phone, clock):
+    left, taken = (team.held(lease_seconds=60, pool="code") for _ in range(2))
+    assert phone.take() == []
+    clock.advance(61)
+    team.b.claim(taken)
+    assert phone.take() == [("lapsed", "The lease of worker-a lapsed")]
+    team.leader.send(thread=left, summary="Anyone?")
+    assert phone.take() == []
+
+
+def test_a_killed_run_is_told_once(team, phone, clock):
+    Session(team.leader)._plan(run="v3", tasks=[{"key": "a", "summary": "A task"}], terms=Terms(pool="code"))
+    Session(team.leader).mark_run("v3", "running", 30, "inbox run plan.yaml")
+    team.a.claim("v3/a", lease_seconds=60)
+    assert phone.take() == []
+    clock.advance(61)
+    assert phone.take()[1:] == [("pause", "The run v3 was killed, with tasks to do")]
+    team.sent()
+    assert phone.take() == []

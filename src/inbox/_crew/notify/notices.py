@@ -22,6 +22,7 @@ _KINDS = {
     "question": ("question", "{thread} has a question", "inbox answer"),
     "review": ("review", "{thread} waits for a review", "inbox answer"),
     "failure": ("failure", "{thread} failed", "inbox status"),
+    "lapsed": ("lapsed lease", "{thread} has lost its worker", "inbox status"),
     "budget": ("spent budget", "The budget for {name} is spent", "inbox report"),
     "pause": ("pause", "Work on {name} is paused", "inbox status"),
     "run_finished": ("finished run", "The run {name} has finished", "inbox report"),

@@ -31,6 +31,11 @@ _NEW_REVIEW = f"""EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id
     AND e.type IN ('handed_in', 'review_wanted', 'escalated', 'reassigned', 'released', 'expired'))
     AND NOT EXISTS (SELECT 1 FROM threads o WHERE o.pool = t.pool AND o.stage IN ({_HELD})
     AND o.step = 'review' AND o.by_runner = 1)"""
+_NEW_LAPSE = """EXISTS (SELECT 1 FROM events e WHERE e.thread_id = threads.thread_id AND e.event_id > ?
+    AND e.type = 'expired')"""
+# A kill leaves no event, so it is new to whoever has seen no later one.
+_KILLED_SINCE = """SELECT name FROM runs WHERE state = 'running' AND alive_until >= COALESCE(
+    (SELECT created_at FROM events WHERE event_id <= ? ORDER BY event_id DESC LIMIT 1), 0)"""
 _IDLE_RUNS = f"""SELECT * FROM runs WHERE state <> 'planned' AND ? IN ('', name)
     AND (state <> 'running' OR alive_until < ?)
     AND (SELECT 1 FROM threads t WHERE t.run_id = runs.name AND {LIVE} LIMIT 1) IS NOT NULL
@@ -40,7 +45,7 @@ _IDLE_RUNS = f"""SELECT * FROM runs WHERE state <> 'planned' AND ? IN ('', name)
 class Finder:
     """Finds up to `limit` needs of each sort, within `run` if one is given.
 
-    With `after`, it finds only the questions, reviews and failures that have come about since that event.
+    With `after`, it finds only the questions, reviews, failures, lapses and kills since that event.
     """
 
     def __init__(self, view: View, run: str | None, limit: int, after: int | None = None) -> None:
@@ -52,8 +57,12 @@ class Finder:
         idle = [] if view.unnarrowed else view.all(_IDLE_RUNS, (self.run or "", view.now))
         return [*map(_of_idle_run, idle), *pauses.active(view)]
 
+    def killed_runs(self) -> list[Pause]:
+        names = {row["name"] for row in self.view.all(_KILLED_SINCE, (self.after or 0,))}
+        return [each for each in self.pauses() if each.reason == "killed" and each.name in names]
+
     def groups(self) -> list[list[Need]]:
-        sorts = (self.questions, self.reviews, self.failures, self._lapses, self._stuck, self._unclaimed)
+        sorts = (self.questions, self.reviews, self.failures, self.lapses, self._stuck, self._unclaimed)
         return [find() for find in sorts]
 
     def _latest(self, where: str, *given: object) -> list[ThreadRow]:
@@ -126,10 +135,11 @@ class Finder:
         )
         return {row["event_id"]: row for row in self.view.all_in(query, event_ids)}
 
-    def _lapses(self) -> list[Need]:
+    def lapses(self) -> list[Need]:
+        is_new, given = ("1 = 1", []) if self.after is None else (_NEW_LAPSE, [self.after])
         return [
             _need("lapsed", thread, thread.lapsed_agent, f"The lease of {thread.lapsed_agent} lapsed")
-            for thread in self._latest("lapsed_agent IS NOT NULL")
+            for thread in self._latest(f"lapsed_agent IS NOT NULL AND {is_new}", *given)
         ]
 
     def _stuck(self) -> list[Need]:

@@ -68,6 +68,7 @@ def new_needs(
             after = max(last, seen)
             finder = Finder(view, run, _MOST_NEEDS, after)
             needs += [*finder.questions(), *finder.reviews(), *finder.failures()[::-1], *_pauses(view, after)]
+            needs += [*finder.lapses(), *finder.killed_runs()]
             needs += _finished_runs(view, run, max(first, after))
         return Needs(needs=needs, event_id=view.last_event_id)
 
