@@ -40,7 +40,8 @@ PLAN = {
 
 
 def old_history(team, clock):
-    team.a.done(team.held(summary="Pruned"))
+    team.leader.plan({"run": "past", "tasks": [{"key": "old", "summary": "Pruned", "to": "worker-a"}]})
+    team.a.done(team.a.claim().thread.thread_id)
     team.leader.read()
     clock.advance(40 * DAY)
     upkeep.prune(team.nobody, "30d")

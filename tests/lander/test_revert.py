@@ -211,6 +211,18 @@ def test_an_agent_gets_a_conflict_and_no_later_start_builds_the_task(tmp_path):
             assert project.files() == ["log", "other"]
 
 
+def test_a_reverted_task_stays_withdrawn_after_a_prune(shop):
+    leader, tasks = shop.team.leader, [task("a"), task("b", depends_on="a")]
+    plan = {"run": "r", "defaults": {"to": "worker-a", "land": "main"}, "tasks": tasks}
+    thread = shop.hand_in("a", thread=leader.plan(plan).threads[0].thread_id)
+    shop.land()
+    leader.revert(thread)
+    shop.land()
+    leader.read(limit=100)
+    assert prune(shop.team.nobody, "0").threads == 3
+    assert [(each.key, each.status) for each in leader.plan(plan).threads] == [("b", "cancelled")]
+
+
 def test_a_revert_lands_after_a_prune(shop):
     thread = shop.hand_in("a")
     shop.land()

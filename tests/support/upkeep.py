@@ -16,7 +16,7 @@ STORED_AT = 1_767_225_600_000_000
 TABLES = (
     *("inbox_state", "recipients", "threads", "dependencies", "events", "messages", "thread_reads"),
     *("blobs", "artifacts", "idempotency_keys", "pauses", "attempts", "logs", "notifiers"),
-    *("runs", "tasks", "checks", "checked", "findings"),
+    *("runs", "tasks", "pruned_tasks", "checks", "checked", "findings"),
 )
 
 

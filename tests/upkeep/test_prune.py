@@ -63,6 +63,32 @@ def test_only_old_closed_threads_go(team, clock):
     assert prune(team, "30d").threads == 0
 
 
+def test_a_plan_does_not_open_again_what_was_done_in_the_same_words(team):
+    def apply(*tasks):
+        return team.leader.plan(
+            {"run": "r", "defaults": {"to": "worker-a", "summary": "Old"}, "tasks": tasks}
+        )
+
+    def end(*keys):
+        for key in keys:
+            team.a.done(team.a.claim(key).thread.thread_id)
+        team.leader.read()
+        prune(team)
+        assert not remaining(team)
+
+    apply({"key": "same"}, {"key": "reworded"}, {"key": "cancelled"}, {"key": "elsewhere"})
+    team.leader.cancel("cancelled")
+    end("same", "reworded", "elsewhere")
+    later = {"key": "cancelled", "depends_on": ["same", "elsewhere"]}
+    result = apply(*(tasks := [{"key": "same"}, {"key": "reworded", "summary": "New"}, later]))
+    assert result.added == ["reworded", "cancelled"]
+    assert ["since: same." in each.message for each in result.warnings if each.code == "already_done"] == [
+        True
+    ]
+    end(*result.added)
+    assert apply(*tasks).added == []
+
+
 def test_what_open_threads_depend_on_stays(team):
     first = finished(team)
     second = finished(team, depends_on=[first])

@@ -30,6 +30,16 @@ IS_TASK = (
     f"OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
     f"OR (t.stage = 'cancelled' AND substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}')))"
 )
+_REVERTS = "tasks r JOIN threads u ON u.thread_id = r.thread_id AND r.role = 'revert' AND u.stage = 'done'"
+# Whether the thread `t` is a revert that is done, or what one took back and nobody has reopened since.
+# A split task, at either level, goes with any of its parts.
+WITHDRAWN = f"""(t.thread_id IN (WITH RECURSIVE undone (thread_id) AS (
+    SELECT o.thread_id FROM {_REVERTS} JOIN threads o ON o.thread_id = r.parent_id
+    WHERE o.result_event_id < u.seq
+    UNION SELECT w.thread_id FROM undone JOIN tasks p ON p.thread_id = undone.thread_id
+    JOIN threads w ON w.thread_id = p.parent_id LEFT JOIN tasks q ON q.thread_id = w.thread_id
+    WHERE COALESCE(q.role, 'work') = 'work'
+) SELECT thread_id FROM undone UNION SELECT r.thread_id FROM {_REVERTS}))"""
 
 # A thread that has no row in `tasks` has these.
 _PLAIN: Row = {

@@ -274,6 +274,14 @@ RECORDS = {
         chain=_COUNT,
         own_terms=nullable(matching("[a-z_,]{0,200}", "names of terms")),
     ),
+    "pruned_task": Shape(
+        "pruned_tasks",
+        "run_id task_key",
+        run_id=LABEL,
+        key=(LABEL, "task_key"),
+        digest=_DIGEST,
+        is_reverted=FLAG,
+    ),
     "check": Shape(
         "checks",
         "check_id",
@@ -305,7 +313,10 @@ RECORDS = {
     ),
 }
 # An older export neither has nor counts these.
-ADDED_RECORDS = ("pause", "attempt", "log", "notifier", "run", "task", "check", "checked", "finding")
+ADDED_RECORDS = (
+    *("pause", "attempt", "log", "notifier"),
+    *("run", "task", "pruned_task", "check", "checked", "finding"),
+)
 # An older export has these, which no longer mean anything.
 DROPPED_FIELDS = ("thread.runner_finishes",)
 # For each older version, what the migrations since then have filled in beyond the fields' defaults.

@@ -9,6 +9,7 @@ from typing import Any
 
 from inbox._core.context import Context
 from inbox._core.rows import timestamp
+from inbox._core.tasks import WITHDRAWN
 from inbox._core.view import View, batches, marks
 from inbox._errors import InboxError
 from inbox._input.duration import microseconds
@@ -33,6 +34,14 @@ _TABLES_BY_THREAD = (
     *("logs", "attempts", "tasks", "checked", "findings", "unconfirmed_claims", "tokens"),
     *("dependencies", "idempotency_keys", "thread_reads", "messages", "events", "threads"),
 )
+# A task that nobody claimed was only ticked off, which its file may take back.
+_REMEMBER_DONE = f"""INSERT INTO pruned_tasks (run_id, task_key, digest, is_reverted)
+    SELECT t.run_id, t.task_key, COALESCE(k.digest, t.plan_hash), CASE WHEN {WITHDRAWN} THEN 1 ELSE 0 END
+    FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id
+    WHERE t.thread_id {{}} AND t.stage = 'done' AND t.plan_hash IS NOT NULL AND t.task_key IS NOT NULL
+        AND t.run_id IS NOT NULL AND t.claim_event_id IS NOT NULL
+    ON CONFLICT (run_id, task_key)
+    DO UPDATE SET digest = excluded.digest, is_reverted = excluded.is_reverted"""
 # What belongs to several threads goes with the last of them.
 _ORPHANS = (
     "DELETE FROM checks WHERE check_id IN (SELECT check_id FROM checked WHERE thread_id {0}) AND NOT EXISTS "
@@ -285,6 +294,7 @@ def _delete(view: View, ids: Sequence[str]) -> None:
             batch,
         )
     run(f"DELETE FROM dependencies WHERE depends_on {listed}", ids)
+    run(_REMEMBER_DONE.format(listed), ids)
     for statement in _ORPHANS:
         run(statement.format(listed), [*ids, *ids])
     for table in _TABLES_BY_THREAD:

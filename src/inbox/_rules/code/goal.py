@@ -14,7 +14,7 @@ from inbox._core import findings, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_name
-from inbox._core.tasks import IS_TASK, children_of, has_key, run_of, set_task
+from inbox._core.tasks import IS_TASK, WITHDRAWN, children_of, has_key, run_of, set_task
 from inbox._core.view import View
 from inbox._errors import InvalidInput, NoInbox, quoted
 from inbox._input import values
@@ -25,7 +25,7 @@ from inbox._model import DEFAULT_MAX_ROUNDS, MAX_BODY_BYTES, OPEN, Git, Message
 from inbox._results import Criterion, Verdict
 from inbox._rules.code import following, split
 from inbox._rules.code.runs import LAST_LANDED
-from inbox._rules.code.verdict import MET, UNMET, WITHDRAWN, criteria_of, question_digest, verdict_of
+from inbox._rules.code.verdict import MET, UNMET, criteria_of, question_digest, verdict_of
 from inbox._rules.mail.send import open_thread
 from inbox._wording import option
 

@@ -12,7 +12,7 @@ from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.idempotency import fingerprint
 from inbox._core.rows import ThreadRow
-from inbox._core.tasks import run_of
+from inbox._core.tasks import WITHDRAWN, run_of
 from inbox._errors import InvalidInput, NoInbox, nearest, quoted
 from inbox._input import values
 from inbox._input.files import Attachment
@@ -20,7 +20,6 @@ from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order, purp
 from inbox._input.plan_values import listed, naming_file, problem
 from inbox._results import PlanResult, Terms
 from inbox._rules.code import following, goal, revert, runs
-from inbox._rules.code.verdict import WITHDRAWN
 from inbox._rules.mail.send import open_thread
 from inbox._store.open import open_store
 from inbox._wording import option
@@ -183,7 +182,7 @@ class _Application:
         stored = {row["thread_id"]: row for row in change.all(query, (about.run,))}
         known = {thread.task_key: thread for thread in threads if thread.task_key}
         following.refuse_differing(about.run, self._differing(change, known, stored))
-        dropped = self._drop(change, known, stored)
+        dropped, pruned = self._drop(change, known, stored), self._recall_pruned(change, known)
         outside = {other for entry in self.entries.values() for other in entry.depends_on} - {
             *known,
             *self.entries,
@@ -198,7 +197,7 @@ class _Application:
             if thread.run_id and thread.task_key not in self.entries:
                 following.retarget(change, thread, None, stored.get(thread.thread_id), run)
         # Opened in the file's order, which is the order of claims; linked in the order of dependency.
-        not_new = {*known, *self.landed, *self.withdrawn}
+        not_new = {*known, *self.landed, *self.withdrawn, *pruned}
         added = {key: entry for key, entry in self.entries.items() if key not in not_new}
         for key, entry in added.items():
             known[key] = thread = open_thread(change, entry.task, run)[0]
@@ -245,6 +244,27 @@ class _Application:
             and not following.is_ticked_off(thread)
             and following.differs(change, thread, stored.get(thread.thread_id), entry.task)
         ]
+
+    def _recall_pruned(self, change: Change, known: dict[str, ThreadRow]) -> list[str]:
+        """What was done in its present words counts as finished, or as withdrawn. Returns the former."""
+        done = []
+        for row in change.all("SELECT * FROM pruned_tasks WHERE run_id = ?", (self.about.run,)):
+            entry = self.entries.get(key := row["task_key"])
+            if key in known or (
+                entry and row["digest"] not in (following.digest(entry.task), self.hashes[key])
+            ):
+                continue
+            if not row["is_reverted"] and key not in self.withdrawn:
+                self.finished.add(key)
+                done += [key] if entry else []
+            elif entry:
+                self.withdrawn.add(key)
+        if done:
+            again = f"To do them again, use a new run, with {option('run', 'NAME')}"
+            change.warn(
+                "already_done", f"these were done, and have been pruned since: {listed(done)}. {again}"
+            )
+        return done
 
     def _drop(self, change: Change, known: dict[str, ThreadRow], stored: dict[str, Row]) -> list[str]:
         gone = [

@@ -4,23 +4,13 @@ from __future__ import annotations
 
 from inbox._core.idempotency import fingerprint
 from inbox._core.rows import from_json
-from inbox._core.tasks import run_of
+from inbox._core.tasks import WITHDRAWN, run_of
 from inbox._core.view import View
 from inbox._results import Criterion, Verdict
 
 # The types of the event that comes just before a verifier's result. A plain `done` has none.
 MET, UNMET = "met", "unmet"
 _MOST_TASKS_AS_CRITERIA = 50
-_REVERTS = "tasks r JOIN threads u ON u.thread_id = r.thread_id AND r.role = 'revert' AND u.stage = 'done'"
-# Whether the thread `t` is a revert that is done, or what one took back and nobody has reopened since.
-# A split task, at either level, goes with any of its parts.
-WITHDRAWN = f"""(t.thread_id IN (WITH RECURSIVE undone (thread_id) AS (
-    SELECT o.thread_id FROM {_REVERTS} JOIN threads o ON o.thread_id = r.parent_id
-    WHERE o.result_event_id < u.seq
-    UNION SELECT w.thread_id FROM undone JOIN tasks p ON p.thread_id = undone.thread_id
-    JOIN threads w ON w.thread_id = p.parent_id LEFT JOIN tasks q ON q.thread_id = w.thread_id
-    WHERE COALESCE(q.role, 'work') = 'work'
-) SELECT thread_id FROM undone UNION SELECT r.thread_id FROM {_REVERTS}))"""
 _OWN_TASKS = f"""SELECT t.subject FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id
     WHERE t.run_id = ? AND COALESCE(k.role, 'work') = 'work' AND k.parent_id IS NULL AND NOT {WITHDRAWN}
     ORDER BY t.seq LIMIT ?"""

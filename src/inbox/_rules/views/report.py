@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from inbox._core import findings, transitions
 from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
-from inbox._core.tasks import IS_TASK, run_of
+from inbox._core.tasks import IS_TASK, WITHDRAWN, run_of
 from inbox._core.view import marks
 from inbox._input import duration, values
 from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
 from inbox._results import Ending, PullRequest, ReportResult
 from inbox._rules.code.usage import total
-from inbox._rules.code.verdict import WITHDRAWN, verdict_of
+from inbox._rules.code.verdict import verdict_of
 from inbox._rules.views.needs import Finder
 
 TYPE_CHECKING = False

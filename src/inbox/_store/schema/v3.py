@@ -100,6 +100,16 @@ CREATE TABLE tasks (
 ){keyed};
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 
+-- What stays of a plan's task that was done and then pruned, so that its plan does not open it again.
+CREATE TABLE pruned_tasks (
+    run_id TEXT NOT NULL,
+    task_key TEXT NOT NULL,
+    -- Of its words. A task of an earlier release has only its thread's plan_hash.
+    digest TEXT NOT NULL,
+    is_reverted INTEGER NOT NULL,
+    PRIMARY KEY (run_id, task_key)
+){keyed};
+
 CREATE TABLE checks (
     check_id TEXT NOT NULL PRIMARY KEY,
     run_id TEXT,
