@@ -32,9 +32,9 @@ COMMANDS = [
             Option("--test", "", "Send a test notice, and exit"),
         ],
         ["inbox notify ntfys://tk_TOKEN@ntfy.example.com/my-topic", "inbox notify -- ./page-me.sh"],
-        "It tells of questions, reviews, failures, pauses, spent budgets and finished runs. It carries on "
-        "where it left off, tries a failed delivery again, and folds a burst into one notice. URLs need the "
-        "[notify] extra.",
+        "It tells of questions, reviews, failures, lapsed leases, pauses, spent budgets and finished runs. "
+        "It carries on where it left off, tries a failed delivery again, and folds a burst into one notice. "
+        "URLs need the [notify] extra.",
         handler="crew.notify:notify",
     ),
     Command(
