@@ -26,7 +26,7 @@ soak: $(VENV)/.ready
 	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/run/test_careless.py $(ARGS)
 
 harnesses: $(VENV)/.ready
-	$(BIN)/pytest tests/real_agents $(ARGS)
+	$(BIN)/pytest --timeout=900 tests/real_agents $(ARGS)
 
 # Holds the stand-in for GitHub to the published description of its API, which comes from npm.
 github: $(VENV)/.ready

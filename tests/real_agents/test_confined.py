@@ -35,6 +35,11 @@ def put(path, text):
     return path
 
 
+def without_bubblewrap(project):
+    put(project.root / "broken/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    project.env["PATH"] = f"{project.root / 'broken'}:{project.env['PATH']}"
+
+
 def work(rig, script, *flags, env=None):
     with (
         rig.model(script) as given,
@@ -47,8 +52,7 @@ def work(rig, script, *flags, env=None):
 def test_it_works_and_reaches_only_what_is_its_own(any_rig, project, leader, kind, capfd):
     name, home = any_rig.name, project.home
     if kind == "Landlock":
-        put(project.root / "broken/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o755)
-        project.env["PATH"] = f"{project.root / 'broken'}:{project.env['PATH']}"
+        without_bubblewrap(project)
     others = [each for agent, each in LOGINS.items() if agent != name]
     secrets = [put(home / each, '{"key": "made-up-secret"}') for each in (".ssh/key", *others, *SESSIONS)]
     settings = home / SETTINGS[name]
