@@ -234,3 +234,23 @@ def test_a_judge_is_not_idle_while_its_run_may_yet_ask_it(team):
         Session(team.b).wait_for_work(["judges"], True, 0)
     land(team, "a")
     assert Session(team.b).wait_for_work(["judges"], True, 0).state == "idle"
+
+
+@pytest.mark.parametrize("remarks", [{}, {"summary": "Keep the API"}, {"body": "Keep the API"}])
+def test_what_is_said_on_accepting_a_plan_reaches_its_tasks(team, remarks):
+    apply(team, goal="G", tasks=[])
+    split(team.a, "plan", *tasks("a"), criteria=["One"], context="In src/")
+    team.leader.approve("plan", **remarks)
+    said = "leader accepted the plan, and said: Keep the API\n\n" * bool(remarks)
+    assert Session(team.leader).brief_outline("a").surroundings.context == [f"{said}In src/"]
+
+
+def test_a_branch_stops_being_red_as_soon_as_a_change_has_landed(team):
+    apply(team, tasks=tasks("a"))
+    team.a.claim("a")
+    changes = Changes(since="b" * 40, files=1, added=1, removed=0, paths=["a"], uncommitted_in=None)
+    thread = team.a.done("a", checkout=Checkout(git=Git(branch="w", commit=COMMIT), changes=changes)).thread
+    trouble = {"reason": "red", "summary": "It fails", "thread_ids": [thread.thread_id]}
+    assert Session(team.b).report_troubles("main", [trouble]) == ["red"]
+    finish_landing(team, thread)
+    assert team.sql("SELECT reason FROM pauses") == []

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from inbox._core.view import View
     from inbox._model import Message
 
+# The summary of an approval without remarks.
+APPROVED = "Approved"
 _MOST_TURN_FILES = 1000
 
 

@@ -128,6 +128,8 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
     def finish(change: Change) -> list[str]:
         held = _mine(change, branch, token)
         finished = [held[each] for each in commits if each in held]
+        if any(each.landing_tip for each in finished):
+            pauses.end(change, "branch", branch, "red")  # the new tip has passed
         for thread in finished:
             commit = commits[thread.thread_id]
             change.log(thread, "landed", f"Landed on {branch} as {commit[:12]}")

@@ -37,7 +37,7 @@ def approve(
     **content: Unpack[ContentArguments],
 ) -> MessageResult:
     """Pass the work that was handed in. With `commit`, only if that is still the one under review."""
-    return _judge(context, "approve", thread, commit, lease_token, gather(content, "Approved"))
+    return _judge(context, "approve", thread, commit, lease_token, gather(content, steps.APPROVED))
 
 
 def reject(

@@ -90,6 +90,11 @@ def accept(change: Change, planner: ThreadRow, remarks: Content) -> Message:
     """Approve a plan and open its tasks. A plan in the payload of `remarks` takes its place."""
     edited, handed_in = remarks.payload != "{}", steps.content_at(change, planner.handin_event_id or 0)
     proposal = _for_goal(change, planner, from_json((remarks if edited else handed_in).payload))
+    said = remarks.body if remarks.summary_is_derived else f"{remarks.summary}\n\n{remarks.body}"
+    if (said := said.strip()) != steps.APPROVED:
+        # The planner is done, so these words can only be meant for the tasks.
+        parts = (f"{change.agent} accepted the plan, and said: {said}", proposal.purpose.get("context"))
+        proposal.purpose["context"] = values.clipped("\n\n".join(filter(None, parts)), MOST_CONTEXT_BYTES)
     planner.approved_by = change.agent
     message = change.post(planner, "approved", "progress", planner.created_by, remarks)
     _apply(change, planner, proposal, f"The plan, as {change.agent} edited it" if edited else "The plan")
