@@ -2,7 +2,7 @@
 
 import pytest
 
-from inbox import InvalidInput
+from inbox import InvalidInput, InvalidState
 from inbox._access.gate import Gate
 from inbox._access.line import ServedSession
 from inbox._api.session import Session
@@ -205,3 +205,15 @@ def test_files_outside_a_tasks_paths_are_a_finding(shop):
     thread = shop.hand_in({"a": "", "b": ""}, paths="a")
     shop.land()
     assert (shop.standing(thread), findings(shop, thread)) == (DONE, {"outside_paths": None})
+
+
+@pytest.mark.parametrize(
+    ("command", "standing"), [("true", ("done", "land", 1)), ("false", ("pending", "work", 2))]
+)
+def test_saying_by_hand_that_nothing_had_to_change_does_not_skip_a_tasks_own_check(shop, command, standing):
+    shop.set_task(thread := shop.team.held(land="main"), check_command=command)
+    with pytest.raises(InvalidState, match="no git checkout"):
+        Session(shop.team.a, folder=str(shop.folder)).done(thread, no_changes=True)
+    Session(shop.team.a, folder=str(shop.bench)).done(thread, no_changes=True)
+    shop.land()
+    assert (shop.standing(thread), shop.tip()) == (standing, shop.start)

@@ -165,7 +165,23 @@ def _conclude(
         return transitions.close(change, thread, "done", content)
     from inbox._core.steps import hand_in
 
-    return hand_in(change, thread, content, None if no_changes else commit)
+    is_for_lander = not no_changes or _awaits_own_check(change, thread, commit)
+    return hand_in(change, thread, content, commit if is_for_lander else None)
+
+
+def _awaits_own_check(view: View, thread: ThreadRow, commit: str | None) -> bool:
+    """A runner has run it by now. For work by hand, only a lander can."""
+    from inbox._core.tasks import task_of
+
+    if thread.by_runner or not thread.land_branch or not task_of(view, thread.thread_id)["check_command"]:
+        return False
+    if not commit:
+        raise InvalidState(
+            f"{thread.thread_id} has a check of its own, and this is no git checkout",
+            f"Run this in a checkout of {thread.land_branch}, so that a lander can check that.",
+            {"thread_id": thread.thread_id, "status": thread.status, "reason": "no_changes"},
+        )
+    return True
 
 
 def compared_with(land_branch: str | None, base: str | None) -> list[str]:
