@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from inbox._model import MAX_ARTIFACT_BYTES
+from inbox._text.screen import as_shown
 
 # Output up to this size is the result's body, whole. Beyond it, the body is an excerpt.
 _WHOLE_BYTES = 256 << 10
@@ -131,7 +132,7 @@ def storable(text: str) -> str:
 
 def with_last_line(cause: str, output: str) -> str:
     """Node ends a failure with its stack, whose lines say nothing."""
-    lines = (each.strip() for each in reversed(output.splitlines()))
+    lines = (each.strip() for each in reversed(as_shown(output).splitlines()))
     last_line = next((each for each in lines if each and not re.match(r"at .*:\d+:\d+\)?$", each)), "")[:200]
     return f"{cause}: {last_line}" if last_line else cause
 
@@ -151,7 +152,10 @@ def rewound(content: dict[str, Any]) -> dict[str, Any]:
 
 def result_content(stdout: Capture) -> dict[str, Any]:
     if (text := stdout.whole()) is not None:
-        return {"body": text}
+        # Otherwise the summary would be the first frame of a progress bar, in escapes.
+        start = text[:EXCERPT_BYTES]
+        first_line = shown.strip().partition("\n")[0][:200] if (shown := as_shown(start)) != start else ""
+        return {"body": text, **({"summary": first_line} if first_line else {})}
     content = _attached(stdout)
     if stdout.size > MAX_ARTIFACT_BYTES:
         rest = f"the artifact has its start and its end, {MAX_ARTIFACT_BYTES >> 20} MiB in all"

@@ -12,6 +12,7 @@ from inbox._exec.output import storable
 from inbox._gate.objects import Objects
 from inbox._git.repository import commit_message
 from inbox._text.safe import block, line
+from inbox._text.screen import as_shown
 
 _SUBJECT_BYTES = 1000
 _BODY_CHARACTERS = 4000
@@ -28,6 +29,7 @@ _NOT_PROSE = re.compile(r"^(?=#|---|diff -|Index: )", re.MULTILINE)
 
 
 def compose(subject: str, account: str) -> str:
+    account = as_shown(account[: 4 * _BODY_CHARACTERS])
     lines = block(storable(account.strip()[:_BODY_CHARACTERS]), indent="").split("\n")
     body = "\n".join(textwrap.fill(each, _WIDTH - 1, break_on_hyphens=False) for each in lines)
     cut = "\n..." if len(account.strip()) > _BODY_CHARACTERS else ""
