@@ -40,11 +40,11 @@ def pipes(db: str) -> list[str]:
 
 def notify(db: str, topics: Collection[str]) -> None:
     """Wakes the topics' waiters. Never fails: the change is already committed, and waiters poll as well."""
-    if paths := pipes(db):
-        codes = {topic_code(topic) for topic in topics}
-        for path in paths:
-            if not codes.isdisjoint(os.path.basename(path).split(".")):
-                _write_or_remove(path, b"\n")
+    if names := _names(folder := folder_of(db)):
+        own, codes = topic_code(db) + ".", {topic_code(topic) for topic in topics}
+        for name in names:
+            if name.startswith(own) and not codes.isdisjoint(name.split(".")):
+                _write_or_remove(f"{folder}/{name}", b"\n")
 
 
 def subscribe(db: str, topics: Collection[str]) -> Subscription:
