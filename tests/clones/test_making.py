@@ -233,3 +233,19 @@ def test_a_submodule_that_git_is_told_to_ignore_is_still_a_change(desk, library)
     new = commit(library, {"code": "v2\n"})
     work = desk.attempt(f"git -C lib fetch -q {library}; git -C lib checkout -q {new}")
     assert list(Objects(Repository(desk.root)).changes(work.base, work.commit)) == ["lib"]
+
+
+def test_what_a_program_prints_of_a_copied_files_secrets_is_withheld(each_desk):
+    (each_desk.root / ".env").write_text("COLOUR=blue\nAPI_KEY=made-up-0123\n")
+    each_desk.options = {"copy": [".env"]}
+    each_desk.attempt("cat .env")
+    with each_desk.clones.scratch("main") as clone:
+        assert each_desk.said == each_desk.sh(clone, "cat .env") == "COLOUR=blue\nAPI_KEY=[withheld]"
+
+
+def test_an_edit_in_a_large_clones_first_moment_comes_home_and_stores_no_other_file(each_desk):
+    commit(each_desk.root, {f"many/{number}": f"{number:03}" for number in range(300)})
+    work = each_desk.attempt("printf new > many/7; git commit -qam Edit; find .git/objects -type f | wc -l")
+    assert each_desk.changed(work) == ["M", "many/7"]
+    # A checkout that runs into the next second may leave fewer new files than are worth backdating.
+    assert int(each_desk.said) < 110

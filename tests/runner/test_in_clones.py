@@ -164,3 +164,25 @@ def test_work_that_the_remote_refuses_goes_back_and_is_no_outage(team, crew, sho
     thread = team.sent(max_attempts=1)
     assert crew.work("echo a > new", worktree=True, push="origin") == {"failed": 1}
     assert "it has a secret" in team.leader.show(thread).messages[-1].body
+
+
+@pytest.mark.parametrize("ignored", ["", "local"])
+def test_work_that_waits_to_land_keeps_its_files_only_if_some_are_nowhere_else(team, crew, shop, ignored):
+    thread, clones = team.sent(pool="p", land="main"), shop.folder / "clones"
+    options = {"pool": "p", "worktrees_in": str(clones)}
+    runner = crew.start(f"touch bad half {ignored}", **options)
+    crew.until_said("handed in")
+    runner.stop()
+    assert crew.counts(runner) == {"handed_in": 1}
+    assert (clones / "threads" / thread / "clone").exists() == bool(ignored)
+    shop.lander()
+    assert crew.work(f"ls {ignored} && rm bad", **options) == {"handed_in": 1}
+    assert shop.files() == {"half"}
+
+
+def test_colours_and_progress_bars_reach_neither_a_summary_nor_a_commit(team, crew, shop):
+    thread = team.sent(pool="p", land="main")
+    shop.lander()
+    crew.work(r"touch a; printf '\r\033[32m1 of 2\r2 of 2\033[0m\nAll pass\n'", pool="p")
+    assert last(team, thread).summary == "2 of 2"
+    assert git(shop.root, "log", "-1", "--format=%b", "main").startswith("2 of 2\nAll pass\n")

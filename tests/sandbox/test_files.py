@@ -145,7 +145,7 @@ def test_a_mount_follows_no_link_in_the_clone(mounted):
 def test_a_granted_part_of_the_checkout_is_shown_only_to_those_who_want_it(mounted):
     mounted.open(read=(mounted.write("home/shop/data/big", "granted").parent,))
     assert mounted.out("cat data/big") == "granted"
-    assert mounted.out("ls", with_granted_files=False) == "code.txt"
+    assert mounted.out("ls", is_own_git=True) == "code.txt"
 
 
 @pytest.mark.parametrize("wide", ["/", "/tmp"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inbox._clones.objects import Objects
-from inbox._git.command import commits_of, is_ancestor
+from inbox._git.command import commit_of, commits_of, is_ancestor
 from inbox._git.linked import checkouts_of, thread_branch
 from inbox._git.stored import private_refs
 
@@ -33,10 +33,14 @@ class Branch:
         self.read()
 
     def read(self) -> None:
-        named = [f"refs/heads/{self.usual_name}", f"refs/heads/{self._spare_name}"]
-        self._tip, self._spare, *found = commits_of(self._root, named + [self._private + x for x in _PRIVATE])
-        self._stored = dict(zip(_PRIVATE, found, strict=True))
-        self.base, self.head, self.seen, self.files, self.handed_in, self.resumed = found
+        refs = [f"refs/heads/{self.usual_name}", f"refs/heads/{self._spare_name}"]
+        refs += [self._private + each for each in _PRIVATE]
+        self._stored = dict(zip(refs, commits_of(self._root, refs), strict=True))
+        self._take_up_stored()
+
+    def _take_up_stored(self) -> None:
+        self._tip, self._spare, *private = self._stored.values()
+        self.base, self.head, self.seen, self.files, self.handed_in, self.resumed = private
 
     def take_in_commits(self) -> None:
         """Bring what a person has done to the branch into `head`."""
@@ -67,58 +71,53 @@ class Branch:
         return name
 
     def save(self) -> None:
-        lines = self._private_lines()
-        is_ours = self._tip in (None, self.seen)
-        spare_is_ours = self._spare in (None, self._stored["head"], self.head)
+        is_ours, branches = self._tip in (None, self.seen), dict[str, str | None]()
+        spare_is_ours = self._spare in (None, self._stored[f"{self._private}head"], self.head)
         if self._tip == self.head or (is_ours and not self._is_checked_out(self.usual_name, self._tip)):
-            lines += _move(f"refs/heads/{self.usual_name}", self._tip, self.head)
-            self.name, self.seen = self.usual_name, self.head
+            self.name = self.usual_name
+            branches[self.name] = self.seen = self.head
             if self._spare and spare_is_ours and not self._is_checked_out(self._spare_name, self._spare):
-                lines += _move(f"refs/heads/{self._spare_name}", self._spare, None)
+                branches[self._spare_name] = None
         elif spare_is_ours and not self._is_checked_out(self._spare_name, self._spare):
-            lines += _move(f"refs/heads/{self._spare_name}", self._spare, self.head)
             self.name = self._spare_name
+            branches[self.name] = self.head
         elif self.head:
             self.name = self.set_aside(self.head)
-        self._write([*lines, *_move(f"{self._private}seen", self._stored["seen"], self.seen)])
+        self._write(branches)
 
-    def remove_landed(self, landed: str) -> None:
-        """Remove the branch, unless it has later commits or is checked out."""
+    def close(self, landed: str | None, has_clone: bool) -> None:
+        """Remove the branch of work that has `landed`, unless it has later commits or is checked out."""
         tips = {self.usual_name: self._tip, self._spare_name: self._spare}
         commits = {each for each in (self.head, *tips.values()) if each} - {landed}
-        if all(is_ancestor(self._root, each, landed) for each in commits) and not any(
-            self._is_checked_out(name, tip) for name, tip in tips.items()
-        ):
-            lines = [each for name, tip in tips.items() for each in _move(f"refs/heads/{name}", tip, None)]
-            self.base = self.head = self.handed_in = self.resumed = None
-            self._write([*lines, *self._private_lines(), *_move(f"{self._private}seen", self.seen, None)])
+        goes = (
+            landed
+            and (not commits or commit_of(self._root, landed))
+            and all(is_ancestor(self._root, each, landed) for each in commits)
+            and not any(self._is_checked_out(name, tip) for name, tip in tips.items())
+        )
+        if goes:
+            self.base = self.head = self.seen = self.handed_in = self.resumed = None
+        if not has_clone:
+            self.files = None
+        self._write(dict.fromkeys(tips) if goes else {})
 
-    def forget_files(self) -> None:
-        self._write(_move(f"{self._private}files", self.files, None))
-
-    def _private_lines(self) -> list[str]:
-        names = (each for each in _PRIVATE if each != "seen")
-        return [
-            x for each in names for x in _move(self._private + each, self._stored[each], getattr(self, each))
-        ]
-
-    def _write(self, lines: list[str]) -> None:
-        if lines:
-            self._objects.plain("update-ref", "-m", "inbox", "--stdin", stdin="".join(lines))
-            self.read()
+    def _write(self, branches: dict[str, str | None]) -> None:
+        """Move these branches, and the private refs with them."""
+        refs = {f"refs/heads/{name}": commit for name, commit in branches.items()}
+        refs |= {self._private + each: getattr(self, each) for each in _PRIVATE}
+        if lines := "".join(_move(ref, self._stored[ref], new) for ref, new in refs.items()):
+            self._objects.plain("update-ref", "-m", "inbox", "--stdin", stdin=lines)
+            self._stored |= refs
+            self._take_up_stored()
 
     def _is_checked_out(self, name: str, tip: str | None) -> bool:
         return bool(tip and checkouts_of(self._root, name))
 
 
-def _move(ref: str, old: str | None, new: str | None) -> list[str]:
+def _move(ref: str, old: str | None, new: str | None) -> str:
     """Git refuses the whole change if a ref no longer stands at `old`."""
     if old == new:
-        return []
-    return [
-        f"create {ref} {new}\n"
-        if not old
-        else f"update {ref} {new} {old}\n"
-        if new
-        else f"delete {ref} {old}\n"
-    ]
+        return ""
+    if not old:
+        return f"create {ref} {new}\n"
+    return f"update {ref} {new} {old}\n" if new else f"delete {ref} {old}\n"

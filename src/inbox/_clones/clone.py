@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from inbox._clones.secrets import WITHHELD
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import Place, Reach, Role, Sandbox
 from inbox._git.command import GitFailed, printable
@@ -33,8 +34,11 @@ def as_clone_failure(path: Path) -> Iterator[None]:
 class Clone:
     """`notes` are sentences for the command's brief, and `warnings` are for the person too."""
 
-    def __init__(self, sandbox: Sandbox, place: Place, commit: str, subfolder: str) -> None:
+    def __init__(
+        self, sandbox: Sandbox, place: Place, commit: str, subfolder: str, secrets: Sequence[str] = ()
+    ) -> None:
         self.sandbox, self.place, self._subfolder = sandbox, place, subfolder
+        self._hide = dict.fromkeys(secrets, WITHHELD)
         # What it held when it was handed out.
         self.commit = commit
         self.notes: list[str] = []
@@ -47,7 +51,8 @@ class Clone:
     ) -> Launch:
         """How to start a program here: in the subfolder in which inbox was started, unless `at_top`."""
         is_there = not at_top and (self.place.root / self._subfolder).is_dir()
-        return self.sandbox.launch(command, role, self.place, more, self._subfolder if is_there else "")
+        launch = self.sandbox.launch(command, role, self.place, more, self._subfolder if is_there else "")
+        return replace(launch, hide={**launch.hide, **self._hide})
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from inbox._clones.work import ThreadClone
 from inbox._errors import quoted
 from inbox._exec.process import GRACE_SECONDS
 from inbox._exec.sandbox import Place, Sandbox
-from inbox._git.command import GitFailed, commit_of, commits_of, git, printable
+from inbox._git.command import GitFailed, commit_of, commits_of, git
 from inbox._git.kept import described
 from inbox._git.linked import lock_on
 from inbox._git.remote import Remote
@@ -123,7 +123,9 @@ class Clones:
         with self._scratch_folder() as stored:
             with as_clone_failure(stored.root):
                 furnisher = Furnisher(self._repository, self.home, stored, self._copy)
-                clone = Clone(self._sandbox, furnisher.place, found, self._repository.subfolder)
+                clone = Clone(
+                    self._sandbox, furnisher.place, found, self._repository.subfolder, furnisher.secrets()
+                )
                 refs = {f"refs/heads/{branch}": base} if branch else {}
                 furnisher.source.clone(stored.root, found, branch if base == found else None, refs)
                 furnisher.furnish(clone)
@@ -159,17 +161,18 @@ class Clones:
         for thread_id, end in (closed(known) if known else {}).items():
             # What is wrong with one thread's keeps that one, and `inbox doctor` lists it.
             with suppress(GitFailed, OSError):
-                if thread_id in clones:
-                    kept += self._sweep_clone(clones[thread_id])
+                clone = clones.get(thread_id)
+                kept += self._sweep_clone(clone) if clone else []
                 if thread_id in old and (holds := upgrade.remove_if_clean(old[thread_id])):
                     kept += (
                         []
                         if old[thread_id].state().get("is_reported")
-                        else [described(old[thread_id], holds)]
+                        else [described(old[thread_id].path, holds)]
                     )
                     old[thread_id].note(is_reported=True)
-                if end.landed and (landed := commit_of(root, end.landed)):
-                    Branch(self._objects, thread_id).remove_landed(landed)
+                has_clone = bool(clone and clone.folder.exists())
+                if end.landed or (clone and not has_clone):
+                    Branch(self._objects, thread_id).close(end.landed, has_clone)
         return kept
 
     def _sweep_clone(self, stored: Stored) -> list[Kept]:
@@ -177,18 +180,29 @@ class Clones:
         with lock_on(stored.folder) as is_free:
             if not is_free or not (state := stored.state()) or state.is_reported:
                 return []
-            branch = Branch(self._objects, thread_id)
-            size, holds = stored.measure()
-            if holds == Holds.UNCOMMITTED:
+            if (holds := stored.holds()) == Holds.UNCOMMITTED:
                 with suppress(CloneFailed):
-                    self._clone_in(stored, branch).recover()
-                size, holds = stored.measure()
+                    self._clone_in(stored, Branch(self._objects, thread_id)).recover()
+                holds = stored.holds()
             if not holds:
                 stored.delete()
-                branch.forget_files()
                 return []
             stored.save(replace(stored.state() or state, is_reported=True))
-            return [Kept(thread_id, printable(str(stored.folder)), size, holds)]
+            return [described(stored.folder, holds)]
+
+    def shed(self, thread_id: str) -> None:
+        """Remove the files of work that waits to be judged, unless some are nowhere else.
+
+        The agent's sessions stay, for the case that the work comes back.
+        """
+        for stored in stored_clones(self._repository.common, thread_id):
+            with (
+                suppress(GitFailed, OSError),
+                self._scratch_folder() as waste,
+                lock_on(stored.folder) as is_free,
+            ):
+                if is_free and not stored.holds():
+                    stored.root.rename(waste.root)
 
     @contextmanager
     def slot(self, name: str) -> Iterator[int | None]:

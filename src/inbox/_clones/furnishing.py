@@ -5,17 +5,22 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from inbox._clones import submodules
 from inbox._clones.clone import Clone
 from inbox._clones.files import copy_in
 from inbox._clones.making import Source
+from inbox._clones.secrets import MOST_SEARCHED_BYTES, secrets_of
 from inbox._errors import quoted
 from inbox._exec.sandbox import Place
 from inbox._git.command import GitFailed, fields, try_git
 from inbox._git.repository import Repository
 from inbox._git.stored import Stored
+
+# Each is a pass over all that a program prints.
+_MOST_SECRETS = 200
 
 
 class Furnisher:
@@ -36,6 +41,16 @@ class Furnisher:
         with open(root / ".git/info/exclude", "ab") as file:
             file.write(os.fsencode("".join(f"/{each}\n" for each in patterns)))
         return given
+
+    def secrets(self) -> list[str]:
+        """Those of the copied files, the longest first. A small file is likelier to hold real ones."""
+        found = []
+        for path in files_to_copy(self.source.folder, self._globs):
+            with suppress(OSError), open(self.source.folder / path, "rb") as file:
+                lines = (each for each in secrets_of(file.read(MOST_SEARCHED_BYTES + 1)) if "\n" not in each)
+                found.append(list(dict.fromkeys(lines)))
+        most = [each for secrets in sorted(found, key=len) for each in secrets][:_MOST_SECRETS]
+        return sorted(most, key=len, reverse=True)
 
     def copy_to(self, root: Path) -> list[str]:
         own = self.source.folder

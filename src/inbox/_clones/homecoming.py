@@ -10,11 +10,12 @@ from pathlib import Path
 from inbox._clones import files, submodules
 from inbox._clones.inside import Inside
 from inbox._clones.making import Source
-from inbox._clones.objects import SUBMODULE, Entry, Objects, is_id
+from inbox._clones.objects import Objects
 from inbox._clones.snapshot import Snapshot
 from inbox._git import merge
 from inbox._git.command import fields, git, printable, start_git
 from inbox._git.stored import Holds, State
+from inbox._git.trees import SUBMODULE, Entry, is_id
 
 
 class Homecoming:

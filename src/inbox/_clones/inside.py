@@ -59,7 +59,7 @@ class Inside:
             each for each in place.reach.mounts if Path(each.target).is_relative_to(self._admin.parent)
         )
         env = {**NO_SETTINGS, "GIT_OPTIONAL_LOCKS": "1", "GIT_CONFIG_COUNT": "0"}
-        reach = Reach(place.reach.read, (own,), objects, env, with_granted_files=False)
+        reach = Reach(place.reach.read, (own,), objects, env, is_own_git=True)
         command = ["sh", "-c", f'{_START}{script}\necho {_READY.decode()}\neval "$(cat)"', "sh", str(own)]
         launch = self._clone.sandbox.launch(command, Role.CHECK, replace(place, reach=reach))
         paused, exited, heard = threading.Event(), threading.Event(), bytearray()

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +14,12 @@ from pathlib import Path
 from inbox._clones.files import copy_in
 from inbox._exec.sandbox import Mount, Reach
 from inbox._git.command import fields, git, try_git
-from inbox._git.linked import read_line
+from inbox._git.linked import files_under, read_line
 
 # So that no filter, hook or template of the user's runs on files that an agent may have written.
 NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DEFAULT_REF_FORMAT": "files"}
 FETCH_SECONDS = 600
+_WORTH_BACKDATING = 100
 # On Windows only some users may make links, and no sandbox needs them.
 _HAS_LINKS = sys.platform != "win32"
 _INHERITED = re.compile(
@@ -75,18 +77,30 @@ class Source:
         root.mkdir(parents=True, exist_ok=True)
         self.init(root, commit, branch, refs)
         self.fetch_files(commit)
+        self._git_in(root, "read-tree", "--reset", "-u", commit)
+
+    def backdate(self, root: Path) -> None:
+        """Make a new clone's files older than its index.
+
+        Otherwise git cannot trust their times, and reads them again for each `status`. For `commit -a` it
+        would even store them again, since it may not touch the shared objects.
+        """
+        second = int((root / ".git/index").stat().st_mtime)
+        new = [
+            path
+            for path, about in files_under(root, ".git")
+            if about.st_mtime >= second and stat.S_ISREG(about.st_mode)
+        ]
+        if len(new) >= _WORTH_BACKDATING:
+            for path in new:
+                os.utime(path, (second - 2, second - 2))
+            self._git_in(root, "update-index", "-q", "--refresh")
+
+    def _git_in(self, root: Path, *words: str) -> None:
         # This is not confined, so the commit's own files must choose neither a server nor a program.
         settings = (f"lfs.storage={self.lfs}", f"lfs.url={root.as_uri()}", "checkout.workers=0")
         env = {**NO_SETTINGS, "PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))}
-        git(
-            root,
-            *(x for each in settings for x in ("-c", each)),
-            "read-tree",
-            "--reset",
-            "-u",
-            commit,
-            env=env,
-        )
+        git(root, *(x for each in settings for x in ("-c", each)), *words, env=env)
 
     def init(self, root: Path, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
         kind = self.settings.get("extensions.objectformat", "sha1")

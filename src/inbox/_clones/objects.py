@@ -3,30 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from inbox._git import merge
 from inbox._git.command import fields, git, printable, try_git
 from inbox._git.repository import NO_HOOKS, Merged, Repository
+from inbox._git.trees import SUBMODULE, Entry, Sides, differences, tree_of
 
 CONFLICT_SUFFIX = ".inbox-conflict"
-SUBMODULE = "160000"
 # What the user has set up for their own index.
 _OFF = ("core.fsmonitor", "core.splitIndex", "core.sparseCheckout", "core.ignoreCase")
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
-
-
-def is_id(text: str) -> bool:
-    """What git says in a clone may be anything, and a name such as `stash` would mean the user's."""
-    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text))
 
 
 class Objects:
@@ -40,20 +28,13 @@ class Objects:
         return git(self.root, "commit-tree", *words, tree, stdin=message.replace("\0", ""), env=env)
 
     def tree(self, commit: str) -> str:
-        return git(self.root, "rev-parse", "--verify", f"{commit}^{{tree}}")
+        return tree_of(self.root, commit)
 
     def fork(self, one: str, other: str) -> str | None:
         return try_git(self.root, "merge-base", one, other).out or None
 
-    def changes(self, before: str, after: str) -> dict[str, tuple[Entry | None, Entry | None]]:
-        """What each path that differs was, and what it is."""
-        words = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
-        listed = iter(fields(git(self.root, *words, before, after)))
-        found = {}
-        for about, path in zip(listed, listed, strict=True):
-            old_mode, mode, old, new, _ = about[1:].split()
-            found[path] = _entry(old_mode, old), _entry(mode, new)
-        return found
+    def changes(self, before: str, after: str) -> Mapping[str, Sides]:
+        return differences(self.root, before, after)
 
     @contextmanager
     def index_of(self, tree: str) -> Iterator[dict[str, str]]:
@@ -115,11 +96,7 @@ class Objects:
         return {each.removeprefix(f"{tree}:") for each in listed}
 
 
-def _entry(mode: str, object_id: str) -> Entry | None:
-    return Entry(mode, object_id) if int(mode) else None
-
-
-def _did(change: tuple[Entry | None, Entry | None] | None) -> str:
+def _did(change: Sides | None) -> str:
     if change is None:
         return "has nothing new at this path, but may have moved it or its folder."
     if change[1] is None:

@@ -12,9 +12,9 @@ from pathlib import Path
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
 from inbox._clones.leftovers import by_path, is_replaceable
-from inbox._clones.objects import is_id
 from inbox._clones.receiving import PACK
 from inbox._git.stored import State
+from inbox._git.trees import is_id
 
 _STATUS = "status --porcelain -z --no-renames --untracked-files=all --ignored=matching"
 _FILES = f'ours {_STATUS} --ignore-submodules=all >"$out/status"'

@@ -11,10 +11,10 @@ from pathlib import Path
 from inbox._clones.clone import Clone
 from inbox._clones.files import is_within, mode_of
 from inbox._clones.making import FETCH_SECONDS, Source, add_settings, digest
-from inbox._clones.objects import SUBMODULE
 from inbox._git.command import GitFailed, commit_of, fields, git, printable, try_git
 from inbox._git.files import common_dir, git_dir, is_checkout, is_git_dir
 from inbox._git.linked import delete_folder
+from inbox._git.trees import SUBMODULE
 
 # As `git submodule` does, since the address comes from a file in the repository.
 _NOT_TYPED = {"GIT_PROTOCOL_FROM_USER": "0"}

@@ -7,11 +7,12 @@ import os
 from inbox._clones import files
 from inbox._clones.branch import Branch
 from inbox._clones.clone import CloneFailed
-from inbox._clones.objects import CONFLICT_SUFFIX, SUBMODULE, Objects
+from inbox._clones.objects import CONFLICT_SUFFIX, Objects
 from inbox._git.changes import COPIED_LIST
 from inbox._git.command import commit_of, commits_of, fields, git, is_ancestor, printable, try_git
 from inbox._git.linked import Linked, linked_worktrees, lock_on, read_line
 from inbox._git.repository import NO_HOOKS
+from inbox._git.trees import SUBMODULE
 
 
 def old_worktrees(objects: Objects, thread_id: str = "") -> list[Linked]:

@@ -17,7 +17,7 @@ from inbox._clones.furnishing import Furnisher
 from inbox._clones.homecoming import Homecoming
 from inbox._clones.inside import Inside, words
 from inbox._clones.leftovers import is_replaceable
-from inbox._clones.objects import CONFLICT_SUFFIX, Objects, is_id
+from inbox._clones.objects import CONFLICT_SUFFIX, Objects
 from inbox._clones.receiving import receive
 from inbox._clones.snapshot import Snapshot, history
 from inbox._clones.starting import Origins
@@ -26,6 +26,7 @@ from inbox._exec.sandbox import Reach, Role, Sandbox
 from inbox._git.command import printable
 from inbox._git.linked import delete_folder
 from inbox._git.stored import Holds, State, Stored
+from inbox._git.trees import is_id
 
 _NAMED_FILES = 50
 _REFRESH = """
@@ -60,7 +61,7 @@ class ThreadClone(WorkClone):
     def __init__(
         self, sandbox: Sandbox, objects: Objects, furnisher: Furnisher, stored: Stored, branch: Branch
     ) -> None:
-        super().__init__(sandbox, furnisher.place, "", objects.repository.subfolder)
+        super().__init__(sandbox, furnisher.place, "", objects.repository.subfolder, furnisher.secrets())
         self._objects, self._furnisher, self._source = objects, furnisher, furnisher.source
         self._stored, self._branch, self._root = stored, branch, stored.root
         self._inside, self._is_untouched = Inside(self), False
@@ -229,6 +230,7 @@ class ThreadClone(WorkClone):
         for each in (self._root, self.place.admin / "git"):
             delete_folder(each)
         self._source.clone(self._root, self.commit, self._branch.usual_name, refs)
+        self._source.backdate(self._root)
         self._inside.make()
         self._state.given, self._state.spared = {}, []
         self._note_given(self._furnisher.furnish(self))

@@ -19,7 +19,7 @@ from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished, Launch, Listener, Process, run
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.gate import Offer, Passed, Refused
-from inbox._git.command import git
+from inbox._git.trees import tree_of
 from inbox._results import Check
 
 
@@ -114,7 +114,7 @@ class Checker:
         began = time.monotonic()
         env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {}
         finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
-        tree = None if finished.ok else git(site.repository.root, "rev-parse", f"{commit}^{{tree}}")
+        tree = None if finished.ok else tree_of(site.repository.root, commit)
         return self.record(finished, commit, shell.command, kind, about, began, is_set_up, tree)
 
     def examine(

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import translate
+from functools import cache
 
 from inbox._git.command import without_repository
 
@@ -55,8 +56,13 @@ def inherited() -> dict[str, str]:
 
 def matching(env: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
     """Case does not count, since proxies and npm's settings come in either."""
-    wanted = re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE)
+    wanted = _any_of(*patterns)
     return {name: value for name, value in env.items() if wanted.match(name)}
+
+
+@cache
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE)
 
 
 def is_secret(name: str) -> bool:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from inbox._clones.clone import Clone
 from inbox._clones.clones import Clones
@@ -19,8 +18,8 @@ from inbox._gate.copied import Copied
 from inbox._gate.hooks import PRE_PUSH, Hooks
 from inbox._gate.message import Draft, compose, seal, sealed_draft, tidy
 from inbox._gate.objects import Change, Entry, Objects, open_objects
-from inbox._gate.trial import Trial
-from inbox._git.command import git, printable
+from inbox._gate.trial import NOTHING_RAN, Trial
+from inbox._git.command import printable
 from inbox._git.repository import Repository
 from inbox._input.plan_values import listed
 from inbox._text.safe import block, line
@@ -134,7 +133,7 @@ class Gate:
                     trial = Trial(objects, hooks, self._clones, clone, execute)
                     guarded = [x for x in found.changes if found.protected.get(x.path) == protected.HOOKS]
                     trial.stage(base, staged, guarded)
-                    finished, draft = _hooked(trial, draft)
+                    finished, draft = _hooked(trial, draft) if with_hooks else (NOTHING_RAN, draft)
                     if finished.ok and self._remote:
                         on_push = trial.judge_push(self._remote, base, draft.message)
                         finished = replace(on_push, output=finished.output + on_push.output)
@@ -152,7 +151,7 @@ class Gate:
                 return passed
             draft = Draft(found.tree, tidy(copied.withheld(draft.message)), draft.is_final)
             if draft != earlier:
-                commit = seal(objects, draft, base, offer.subject, self._people, commit)
+                commit = seal(objects, draft, base, offer.subject, self._repository.people, commit)
             return replace(passed, commit=commit)
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
@@ -235,15 +234,6 @@ class Gate:
         }
         left_out = {each.path: f"it holds the copied file {name}" for each, name in copies.items()}
         return _Screened(tree, changes, left_out, needs_approval)
-
-    @cached_property
-    def _people(self) -> tuple[str, str]:
-        """The author and the committer, each as a name and an address."""
-        root, env = self._repository.root, self._repository.identity
-        author, committer = (
-            git(root, "var", f"GIT_{each}_IDENT", env=env) for each in ("AUTHOR", "COMMITTER")
-        )
-        return author.rsplit(" ", 2)[0], committer.rsplit(" ", 2)[0]
 
 
 def _hooked(trial: Trial, draft: Draft) -> tuple[Finished, Draft]:

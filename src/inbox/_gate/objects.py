@@ -6,14 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from subprocess import Popen
 
-from inbox._clones.objects import SUBMODULE, Entry
 from inbox._clones.objects import Objects as Trees
-from inbox._git.command import GitFailed, fields, git, start_git
+from inbox._git.command import GitFailed, git, start_git
 from inbox._git.repository import Repository
+from inbox._git.trees import SUBMODULE, Entry, files_of
 
 __all__ = ["LINK", "MOST_BYTES", "SUBMODULE", "Change", "Entry", "Objects", "open_objects"]
 
@@ -49,7 +47,7 @@ class Objects:
         return [Change(path, *sides) for path, sides in self._trees.changes(base, tree).items()]
 
     def files(self, tree: str) -> Mapping[str, Entry]:
-        return _files(self.root, tree)
+        return files_of(self.root, tree)
 
     def id_of(self, revision: str) -> str:
         return self._ask("info", revision)[0]
@@ -87,11 +85,3 @@ class Objects:
                 f"{revision} is not in the repository at {self.root}", "Fetch it, then try again."
             )
         return answer[0].decode(), int(answer[2])
-
-
-@lru_cache(maxsize=4)
-def _files(root: Path, tree: str) -> Mapping[str, Entry]:
-    lines = (
-        each.split("\t", 1) for each in fields(git(root, "ls-tree", "-r", "-z", "--end-of-options", tree))
-    )
-    return {path: Entry(*about.split()[::2]) for about, path in lines}

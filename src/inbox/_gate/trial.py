@@ -13,7 +13,6 @@ from inbox._clones import files
 from inbox._clones.clone import Clone, CloneFailed, as_clone_failure
 from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
-from inbox._clones.objects import is_id
 from inbox._clones.receiving import PACK
 from inbox._exec.output import readable, with_last_line
 from inbox._exec.process import Finished, capture
@@ -21,13 +20,14 @@ from inbox._exec.sandbox import Reach, Role
 from inbox._gate.hooks import CHECK_MESSAGE, PRE_COMMIT, PRE_PUSH, PREPARE_MESSAGE, Hooks
 from inbox._gate.objects import Change, Objects
 from inbox._git.repository import NO_HOOKS
+from inbox._git.trees import is_id
 
 # Some hooks refuse any commit on the main branch.
 _BRANCH = "inbox-hooks"
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 _MOST_MESSAGE_BYTES = 1 << 20
 _GIT_SECONDS = 600
-_NOTHING_RAN = Finished(0, "Exit 0", "")
+NOTHING_RAN = Finished(0, "Exit 0", "")
 
 
 class Trial:
@@ -62,7 +62,7 @@ class Trial:
     def judge_files(self) -> tuple[Finished, str]:
         """Returns how the hook ended, and the tree with its edits. After edits it runs once more."""
         if PRE_COMMIT not in self._hooks.names:
-            return _NOTHING_RAN, self._tree
+            return NOTHING_RAN, self._tree
         tree = self._tree
         for _ in range(2):
             finished, before = self._hook(PRE_COMMIT), tree
@@ -82,7 +82,7 @@ class Trial:
 
     def judge_message(self, message: str, is_prepared: bool = False) -> tuple[Finished, str]:
         """Returns how the hooks ended, and the message with their edits."""
-        finished = _NOTHING_RAN
+        finished = NOTHING_RAN
         with as_clone_failure(self._top):
             self._cleared(_MESSAGE_FILE).write_bytes(os.fsencode(message))
         if PREPARE_MESSAGE in self._hooks.names and not is_prepared:
@@ -101,7 +101,7 @@ class Trial:
     def judge_push(self, remote: str, base: str, message: str) -> Finished:
         """Commit what is staged, and ask the hook about pushing that. It may well run the change's tests."""
         if PRE_PUSH not in self._hooks.names:
-            return _NOTHING_RAN
+            return NOTHING_RAN
         self._git("commit", "-q", "--allow-empty", "--no-gpg-sign", "-F", "-", stdin=message)
         # `git hook run` cannot give a hook its input before git 2.40.
         script = f'echo "$1 $(git rev-parse HEAD) $1 {base}" | "$0" "$2" "$2"'
@@ -115,7 +115,7 @@ class Trial:
 
     def _git(self, *words: str, stdin: str = "") -> bytes:
         command = ["git", *NO_HOOKS, "--literal-pathspecs", *words]
-        launch = self._clone.launch(command, Role.CHECK, Reach(with_granted_files=False), at_top=True)
+        launch = self._clone.launch(command, Role.CHECK, Reach(is_own_git=True), at_top=True)
         with as_clone_failure(self._top):
             done = capture(launch, stdin.encode(), _GIT_SECONDS)
         if done.returncode:

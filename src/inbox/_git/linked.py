@@ -10,7 +10,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -157,6 +157,26 @@ def checkouts_of(root: Path, branch: str) -> list[Path]:
         elif entry == f"branch refs/heads/{branch}" and (path / ".git").exists():
             found.append(path)
     return found
+
+
+def files_under(top: Path, passed_by: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    """All that is no folder, outside the folders of the name `passed_by`. It follows no link."""
+    folders = [str(top)]
+    for folder in folders:
+        # A running command may remove either at any moment.
+        with suppress(OSError), os.scandir(folder) as entries:
+            for each in entries:
+                try:
+                    if not each.is_dir(follow_symlinks=False):
+                        yield each.path, each.stat(follow_symlinks=False)
+                    elif each.name != passed_by:
+                        folders.append(each.path)
+                except OSError:
+                    continue
+
+
+def size_of(folder: Path) -> int:
+    return sum(about.st_size for _, about in files_under(folder))
 
 
 def delete_folder(path: Path) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inbox._git.command import GitFailed, fields, git, start_git, try_git
 from inbox._git.repository import NO_HOOKS, Merged, Repository
+from inbox._git.trees import tree_of
 
 _USUAL = r"(change-?log|changes|history|news|releases|release[-_]?notes)"
 # Without an ending, only a capital tells `HISTORY` from a script called `history`.
@@ -35,7 +36,7 @@ def apply(
     lines at one place in a changelog, both are kept. `changelogs` are patterns beyond the usual names.
     """
     if base == onto:
-        return Merged(git(repository.root, "rev-parse", "--verify", f"{commit}^{{tree}}"), True, [])
+        return Merged(tree_of(repository.root, commit), True, [])
     try:
         with tempfile.TemporaryDirectory(prefix="inbox-merge-") as folder:
             bench = _Bench(repository, Path(folder), onto)

@@ -88,10 +88,21 @@ class Repository:
         return git(self.root, "hash-object", "-t", "tree", "--stdin")
 
     @cached_property
+    def _told(self) -> dict[str, str]:
+        """For each role, the name and address that git has been told, if any."""
+        return {each: try_git(self.root, "var", f"GIT_{each}_IDENT").out.rsplit(" ", 2)[0] for each in _ROLES}
+
+    @property
     def identity(self) -> dict[str, str]:
         """The variables that let git commit on a machine where nobody has told it a name."""
-        roles = [each for each in _ROLES if try_git(self.root, "var", f"GIT_{each}_IDENT").code]
+        roles = [role for role, who in self._told.items() if not who]
         return {f"GIT_{role}_{part}": value for role in roles for part, value in _STAND_IN.items()}
+
+    @property
+    def people(self) -> tuple[str, str]:
+        """The author and the committer, each as a name and an address."""
+        author, committer = (who or "{NAME} <{EMAIL}>".format(**_STAND_IN) for who in self._told.values())
+        return author, committer
 
     @cached_property
     def _signing(self) -> list[str]:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from inbox._git.linked import delete_folder, read_line
+from inbox._git.linked import delete_folder, files_under, read_line
 
 # In the repository's git folder: each home that it has used, on a line.
 _HOMES = "inbox-homes"
@@ -100,22 +100,15 @@ class Stored:
         draft.write_text(json.dumps(asdict(state)))
         draft.replace(self.folder / "state.json")
 
-    def measure(self) -> tuple[int, str | None]:
-        """Its size, and what removing it would lose."""
-        state, size, newest = self.state(), 0, 0
-        for folder, _, names in os.walk(self.folder):
-            is_among_files = f"{folder}{os.sep}".startswith(f"{self.root}{os.sep}") and ".git" not in folder[
-                len(str(self.root)) :
-            ].split(os.sep)
-            for name in names:
-                with suppress(OSError):  # a running command has just removed it
-                    about = os.lstat(os.path.join(folder, name))
-                    size += about.st_size
-                    if is_among_files:
-                        newest = max(newest, min(about.st_mtime_ns, about.st_ctime_ns))
-        if not state or (not state.is_refreshing and self.root.is_dir() and newest >= (state.home_at or 0)):
-            return size, Holds.UNCOMMITTED
-        return size, state.holds or (Holds.IGNORED if self.aside.exists() else None)
+    def holds(self) -> str | None:
+        """What removing it would lose."""
+        if not (state := self.state()):
+            return Holds.UNCOMMITTED
+        if not state.is_refreshing and self.root.is_dir():
+            times = (min(each.st_mtime_ns, each.st_ctime_ns) for _, each in files_under(self.root, ".git"))
+            if max(times, default=0) >= (state.home_at or 0):
+                return Holds.UNCOMMITTED
+        return state.holds or (Holds.IGNORED if self.aside.exists() else None)
 
     def delete(self) -> bool:
         """Returns False if something is left."""

@@ -12,7 +12,8 @@ from typing import Any
 
 from inbox._clones.dependencies.python import canonical
 from inbox._exec.sandbox.paths import read
-from inbox._git.command import fields, start_git, try_git
+from inbox._git.command import start_git
+from inbox._git.trees import files_of
 
 # The extras and groups that tests usually need. The check's command may name more.
 USUAL = frozenset({"dev", "test", "tests", "testing", "lint"})
@@ -47,15 +48,11 @@ class Manifests:
     def __init__(self, checkout: Path, commit: str | None) -> None:
         """With no commit, they are the files in the checkout, from which the user has installed."""
         self._checkout, self._is_commit = checkout, bool(commit)
-        listed = try_git(checkout, "ls-tree", "-rz", commit or "HEAD")
-        if commit and listed.code:
-            raise listed.failure()
-        entries = (each.split("\t", 1) for each in fields(listed.out))
         # The blob of each ordinary file. A tree that was made by hand can hold any name.
         self.files = {
-            path: about.split()[2]
-            for about, path in entries
-            if about.startswith("100") and not {"..", ""} & set(path.split("/"))
+            path: entry.id
+            for path, entry in files_of(checkout, commit or "HEAD").items()
+            if entry.mode.startswith("100") and "/../" not in f"/{path}/" and "//" not in f"/{path}/"
         }
         self._texts: dict[str, str] = {}
 
@@ -90,9 +87,9 @@ class Manifests:
         return found
 
     def folders(self, patterns: Iterable[str]) -> set[str]:
-        wanted = re.compile(_any_of(patterns))
-        split = (each.rpartition("/") for each in self.files)
-        return {folder for folder, _, name in split if wanted.fullmatch(name) and folder.count("/") < 3}
+        wanted = re.compile(rf"(^|/)({_any_of(patterns)})\Z")
+        found = {each.rpartition("/")[0] for each in filter(wanted.search, self.files)}
+        return {each for each in found if each.count("/") < 3}
 
     def pyproject(self, folder: str) -> dict[str, Any]:
         return self.parsed("pyproject.toml", folder, is_deep=False).get("", {})

@@ -15,6 +15,7 @@ from inbox._git import trailers
 from inbox._git.command import GitFailed, git, printable, try_git
 from inbox._git.merge import apply
 from inbox._git.repository import Merged
+from inbox._git.trees import tree_of
 from inbox._input.plan_values import listed
 from inbox._text.safe import line
 
@@ -59,9 +60,7 @@ class Combiner:
         self.landed: set[str] = set()
 
     def tree_of(self, commit: str) -> str:
-        if commit not in self._trees:
-            self._trees[commit] = git(self._root, "rev-parse", "--verify", f"{commit}^{{tree}}")
-        return self._trees[commit]
+        return self._trees.get(commit) or tree_of(self._root, commit)
 
     def line_up(self, tip: str, changes: Sequence[Change]) -> Lineup:
         lineup = self.chain(tip, changes)
@@ -160,10 +159,9 @@ class Combiner:
         words = ("rev-list", "-1", "--no-commit-header", "--format=%B", *filters, commit, "--")
         return git(self._root, *words).split("\n")
 
-    @cached_property
+    @property
     def _user(self) -> str:
-        ident = git(self._root, "var", "GIT_COMMITTER_IDENT", env=self._repository.identity)
-        return ident[: ident.rindex(">") + 1]
+        return self._repository.people[1]
 
     @cached_property
     def _signs_off(self) -> bool:

@@ -23,6 +23,7 @@ from inbox._crew.work.budget import Budget
 from inbox._crew.work.claim import CLAIM_ENDED
 from inbox._crew.work.job import Job
 from inbox._crew.work.outage import Outage, Streak
+from inbox._crew.work.outcome import Outcome
 from inbox._errors import InboxError, NoMatchingWork
 from inbox._model import CLOSED, OUTPUT_BUDGET_BYTES, ClaimResult, Record
 
@@ -65,6 +66,8 @@ class Runner(Service):
         self._outage, self._streak, self._budget = Outage(base), Streak(settings.max_failures), Budget(base)
         self._changed, self._sweeping = threading.Condition(), threading.Lock()
         self._jobs: dict[Job, threading.Thread] = {}
+        # The jobs that are over, but for removing their clones. That holds up no other.
+        self._tidying: set[Job] = set()
         self._latest: dict[str, threading.Thread] = {}
         self._checked_in_at = 0.0
         self._told: set[str] = set()
@@ -121,7 +124,7 @@ class Runner(Service):
         most = self._settings.concurrency
         # Without a clone, a thread that waits for an answer still has the runner's folder to itself.
         blocked = sum(job.claim.state.paused and job.has_clone for job in self._jobs)
-        return len(self._jobs) < most + min(blocked, most)
+        return len(self._jobs) - len(self._tidying) < most + min(blocked, most)
 
     def _dispatch(self) -> None:
         while True:
@@ -164,6 +167,15 @@ class Runner(Service):
             with self._sweeping, suppress(InboxError, OSError):  # `prune` gets what is left
                 for kept in site.clones.sweep(closed):
                     self.tell(News(f"{kept.path} is kept: it has {kept.holds}"))
+
+    def _tidy_after(self, job: Job, count: str) -> None:
+        with self._changed:
+            self._tidying.add(job)
+            self._changed.notify_all()
+        if job.has_clone and job.claim.state.status in CLOSED:
+            self._sweep()
+        elif job.has_clone and count == Outcome.HANDED_IN.value:
+            self._base.site().clones.shed(job.claim.thread.thread_id)
 
     def _look(self) -> tuple[str | None, str | None]:
         """Returns `ready`, `held`, a reason to end, or None to look again; and any thread to take."""
@@ -242,13 +254,13 @@ class Runner(Service):
             count = None
             try:
                 count = job.work(earlier)
-                if job.has_clone and job.claim.state.status in CLOSED:
-                    self._sweep()
+                self._tidy_after(job, count)
             except Exception as error:
                 self.stop(error)
             with self._changed:
                 if count:
                     self.counts[count] = self.counts.get(count, 0) + 1
+                self._tidying.discard(job)
                 if self._jobs.pop(job) is self._latest[thread_id]:
                     del self._latest[thread_id]
                 self._changed.notify_all()

@@ -68,6 +68,8 @@ class Bubblewrap(Confining):
             options += [*layout[target], str(target)]
         for target in sealed:
             options += ["--remount-ro", str(target)]
+        if not view.is_watched:
+            return [str(self._program), *options, "--chdir", folder, "--", *words]
         enter = [str(self._aside(PYTHON)), "-I", "-S", str(_OURS / "enter.py")]
         mode = ["watch", str(_OURS / "status"), *["networked"] * view.has_network]
         return [str(self._program), *options, "--", *enter, folder, *mode, "--", *words]

@@ -80,7 +80,7 @@ class Confining(Sandbox):
             path.append(str(self._lend_inbox(view, scratch)))
         env["PATH"] = os.pathsep.join([*path, env.get("PATH", os.defpath)])
         env["PWD"], env[MARK] = os.path.normpath(self.inside(place) / subfolder), trace.name
-        if reach.with_granted_files and reach.with_named_files:
+        if reach.with_named_files and not reach.is_own_git:
             self._allow_named(command, view)
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         if role is Role.AGENT:
@@ -98,21 +98,23 @@ class Confining(Sandbox):
         secrets = [each for each in toolchains.SYSTEM_SECRETS if os.access(each, os.R_OK)]
         # A home may lie in a folder of the system, such as /opt.
         users = [each for each in [real(Path.home())] if innermost(each, toolchains.SYSTEM)]
+        has_network = role is not Role.CHECK or reach.network or self.grants.network
         view = View(
             own[0],
             checkout,
             own[1],
             own[2],
-            has_network=role is not Role.CHECK or reach.network or self.grants.network,
+            has_network=has_network and not reach.is_own_git,
             hidden=hidden,
             closed=[*hidden, checkout, *users, *secrets],
             untrusted=[*own, *map(real, (*reach.write, *self.grants.write))],
+            is_watched=not reach.is_own_git,
         )
         found, links, credentials = self._toolchains
         view.allowed |= {path: False for path in found if not is_within_any(path, hidden)}
         view.links |= links
         view.closed += credentials
-        if reach.with_granted_files:
+        if not reach.is_own_git:
             view.allow(self.grants.read)
             view.allow(self.grants.write, is_writable=True)
         view.allow(reach.read, is_ours=True)

@@ -41,8 +41,8 @@ class Reach:
     network: bool = False
     # A home that outlasts the program, in place of an empty one that is thrown away.
     home: Path | None = None
-    # The user's grants. Off for inbox's own git, which would take a granted part of the checkout for work.
-    with_granted_files: bool = True
+    # It gets none of the user's grants, since it would take a granted part of the checkout for work.
+    is_own_git: bool = False
     # The files that the command names. Off for a command in which an agent may have had a hand.
     with_named_files: bool = True
 
@@ -56,7 +56,7 @@ class Reach:
             (*other.path, *self.path),
             self.network or other.network,
             other.home or self.home,
-            self.with_granted_files and other.with_granted_files,
+            self.is_own_git or other.is_own_git,
             self.with_named_files and other.with_named_files,
         )
 

@@ -25,6 +25,8 @@ class View:
     closed: list[Path]
     # Where programs can make links, which must never lead inbox to open something else.
     untrusted: list[Path]
+    # Whether it matters how exactly the program ended, as by which signal.
+    is_watched: bool = True
     # Whether each is writable.
     allowed: dict[Path, bool] = field(default_factory=dict)
     links: dict[Path, str] = field(default_factory=dict)
