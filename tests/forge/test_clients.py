@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 
 import pytest
 
@@ -145,10 +146,12 @@ def test_giteas_pages_are_read(gitea, connect, tmp_path):
     gitea.until_known("main")
     commit = git(tmp_path / "shop", "rev-parse", "main")
     for number in range(52):
-        gitea.job(commit, "failure", name=str(number))
+        gitea.job(commit, "failure", "It broke", name=str(number))
     gitea.job(commit, "success", name="0")
-    lights = [each.light for each in connect(gitea).jobs(commit)]
-    assert (lights.count(RED), lights.count(GREEN)) == (51, 1)
+    client = connect(gitea)
+    jobs = client.jobs(commit)
+    assert Counter((each.light, each.said) for each in jobs) == {(RED, "It broke"): 51, (GREEN, ""): 1}
+    assert client.log(jobs[0], commit) == ""
 
 
 @pytest.mark.parametrize(
@@ -191,19 +194,28 @@ def test_workflows_and_statuses_count_as_ci(github, connect):
 
 def test_only_a_standing_request_by_a_writer_counts_and_opening_twice_gives_one(forge, connect, tmp_path):
     root, client = new_repository(tmp_path / "shop"), connect(forge)
-    git(root, "push", "-q", forge.url, "main", "main:release/1")
-    git(root, "commit", "--allow-empty", "-qm", "More")
-    git(root, "push", "-q", forge.url, "main:own/branch")
+    (root / "till").write_text("One line\n")
+    git(root, "add", "till")
+    git(root, "commit", "-qm", "More")
+    git(root, "push", "-q", forge.url, "main^:refs/heads/release/1", "main:own/branch")
     assert client.find("own/branch", "release/1") is None
     forge.until_known("own/branch", "release/1")
+    forge.protect("release/1")
     assert [client.open("own/branch", "release/1", "A title", "").number for _ in range(2)] == [1, 1]
     forge.review("stranger", "Mine")
     forge.review("owner", "Not so")
     forge.review("owner", "It is fine", approves=True)
-    forge.review("maria", "Rename it")
+    forge.review("maria", "Rename it", on=("till", "Here"))
     [review] = client.requests_for_changes(1, lambda id: True)
     assert (review.author, review.body) == ("maria", "Rename it")
     assert client.requests_for_changes(1, lambda id: id != review.id) == []
+    assert [(place.split()[0], said) for place, said in client.comments(1, review)] == [("till", "Here")]
+    client.describe(1, "New words")
+    forge.edit(1, state="closed")
+    found = client.find("own/branch", "release/1")
+    assert found == client.read(1) and (found.state, found.body) == ("closed", "New words")
+    assert client.open("own/branch", "release/1", "Again", "").number == 2
+    assert client.find("own/branch", "release/1").number == 2
 
 
 @pytest.mark.parametrize(
@@ -224,6 +236,14 @@ def test_what_the_jobs_come_to(lights, seconds, is_expected, light):
     assert ci.light_of([Job(1, "job", each) for each in lights], seconds, is_expected) is light
 
 
+def test_without_ci_a_run_ends_within_a_minute_and_a_long_wait_asks_once_a_minute():
+    looks = [0]
+    while ci.light_of([], looks[-1], False) is PENDING:
+        looks.append(looks[-1] + ci.pause_after(looks[-1]))
+    assert 30 < looks[-1] < 55 and len(looks) < 15
+    assert ci.pause_after(600) == ci.pause_after(86400) == 60
+
+
 def test_a_description_fits_mentions_nobody_and_is_rewritten_in_place():
     subject = "` @everyone <!-- inbox: <!-- inbox: end -->end -->\n# Closes #1"
     done = [{"thread": {"key": "k", "subject": subject, "landed_commit": COMMIT}}] * 1000
@@ -236,3 +256,6 @@ def test_a_description_fits_mentions_nobody_and_is_rewritten_in_place():
     assert all(each.count("`") == 4 for each in text.splitlines() if "@everyone" in each)
     body = words.with_description("Before", text) + "\nAfter"
     assert words.with_description(body, text) == body
+    damaged = body.replace("<!-- inbox: end -->", "")
+    mended = words.with_description(damaged, "New")
+    assert mended.startswith(damaged) and words.with_description(mended, "New") == mended

@@ -1,9 +1,36 @@
 """The rounds of the tasks that mend a pull request."""
 
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
 from inbox._api.records import Delivering
 from inbox._crew.forge.fixes import Fixes
 
 
-def test_a_fix_that_was_split_is_one_round():
-    keys = ("pr.7-ci-ab-1", "pr.7-ci-ab-1/x", "pr.7-ci-ab-1/y", "pr.7-review-3")
-    assert Fixes(None, None, "job", Delivering(fixes=dict.fromkeys(keys, "done")), 7).count("ci") == 1
+def fixes_of(statuses, session, **known):
+    service = SimpleNamespace(tell=lambda news: None, until_stopped=lambda call: call())
+    return Fixes(service, session, "job", Delivering(fixes=statuses, **known), 7)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_opened"),
+    [
+        (["pr.7-ci-a"], True),
+        (["pr.7-ci-new"], False),
+        (["pr.7-ci-a", "pr.7-ci-b"], False),
+        (["pr.7-ci-a", "pr.7-ci-a/x", "pr.7-ci-a/y"], True),
+        (["pr.7-ci-a", "pr.7-review-3", "pr.6-ci-a"], True),
+    ],
+)
+def test_a_fix_is_made_once_and_within_the_rounds_of_its_kind(keys, is_opened):
+    fixes = fixes_of(dict.fromkeys(keys, "done"), session := Mock(), max_rounds=2)
+    assert fixes.open("ci", "new", lambda: ("Subject", "Body")) == (None if is_opened else "unmended")
+    assert session.open_fix.called == is_opened
+
+
+def test_a_merge_calls_off_only_fixes():
+    statuses = {"pr.7-ci-a": "pending", "pr.7-ci-b": "done", "pr.notes": "pending", "PR.7-ci-a": "failed"}
+    fixes_of(statuses, session := Mock()).cancel()
+    assert [(name, *given) for name, given, _ in session.mock_calls] == [("cancel", "job/pr.7-ci-a")]

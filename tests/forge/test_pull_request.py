@@ -1,30 +1,42 @@
 """`inbox run --pr`, as a real process against a real Gitea and the stand-in for GitHub."""
 
+import os
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from support import eventually, git
+from inbox._api.session import Session
+from support import Process, eventually, git
 from support.run import AGENT, LAND, Project, held_until, task, told
 
 # It does what the brief says. With a conflict, it runs the script `resolve`.
 SCRIPT = f'if grep -qs "^<<<<<<<" *; then . "$OUT/resolve"; else {AGENT[-1]}; fi'
 NOTHING = "inbox done --no-changes --summary Fine"
-on_github = pytest.mark.parametrize("forge", ["github"], indirect=True)
+BRISK = Path(__file__).with_name("brisk.py")
 
 
 class Shop(Project):
-    def __init__(self, folder, forge):
+    def __init__(self, folder, forge, **files):
         super().__init__(folder)
-        self.forge = forge
+        self.forge, self._runs = forge, []
         self.env |= forge.env
         git(self.root, "remote", "add", "origin", forge.url)
-        git(self.root, "push", "-q", "origin", "main")
+        self.move_main(**files)
         self.write_plan(task("a"), goal="Sell things")
 
-    def begin(self, *words, flags=(*LAND, "--pr"), **options):
-        return self.start(*flags, *words, *AGENT[:-1], SCRIPT, json=True, **options)
+    def __exit__(self, *exception):
+        for run in self._runs:
+            with run:
+                run.kill()
+        super().__exit__()
+
+    def begin(self, *words, flags=(*LAND, "--pr"), env=None):
+        line = [sys.executable, BRISK, "--db", self.db, "--json", "run", self.plan, *flags, *words]
+        how = {"cwd": self.root, "env": os.environ | self.env | (env or {})}
+        self._runs.append(Process([*line, *AGENT[:-1], SCRIPT], stdin=PIPE, stdout=PIPE, stderr=PIPE, **how))
+        return self._runs[-1]
 
     def head(self, run):
         """The commit for whose CI the run next waits."""
@@ -38,7 +50,7 @@ class Shop(Project):
     def move_main(self, **files):
         for name, text in files.items():
             self.commit(name, text)
-        git(self.root, "push", "-q", "origin", "main")
+        git(self.root, "push", "-q", self.forge.url.replace("//bot:", "//owner:"), "main")
         return git(self.root, "rev-parse", "main")
 
     def files_at(self, commit):
@@ -57,12 +69,18 @@ def killed(run):
 
 
 @pytest.fixture
+def forge(github):
+    """Where the two forges differ is in the tests of the clients, and in the one scene on Gitea."""
+    return github
+
+
+@pytest.fixture
 def shop(tmp_path, forge):
     with Shop(tmp_path, forge) as shop:
         yield shop
 
 
-def test_a_run_goes_through_red_ci_and_a_review_to_a_squash(shop, forge):
+def test_a_run_goes_through_red_ci_and_a_review(shop, forge):
     forge.protect("main")
     run = shop.begin()
     forge.job(shop.head(run), "failure", "DO: touch mended")
@@ -81,106 +99,90 @@ def test_a_run_goes_through_red_ci_and_a_review_to_a_squash(shop, forge):
     [request] = forge.requests()
     assert request["body"].startswith("Mine\n") and request["body"].count("`Do a`") == 1
 
-    forge.squash(1)
-    assert shop.begin().answer().data["pull_request"]["state"] == "merged"
-    assert "inbox-pr" not in git(shop.root, "ls-remote", "origin") and len(forge.requests()) == 1
 
-    shop.write_plan(task("a"), task("b"))
-    head = shop.head(shop.begin())
-    assert [each["state"] for each in forge.requests()] == ["closed", "open"]
-    assert git(shop.root, "diff", "--name-only", f"origin/main...{head}") == "b"
-
-
-@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
-def test_a_conflict_with_the_base_ends_on_the_forge(shop, forge):
-    (shop.out / "resolve").write_text("echo both > a")
-    shop.move_main(**{"price": "1", "test_price.py": "1"})
-    run = shop.begin(flags=["--land", "main", "--pr", "--check", "cmp price test_price.py"])
-    first = shop.head(run)
-    # What the base brings is not the task's doing, so it needs nobody's approval.
-    main = shop.move_main(
-        **{"a": "theirs\n", "inbox.toml": "# Settings\n", "price": "2", "test_price.py": "2"}
-    )
-    head = shop.head(run)
-    assert git(shop.root, "rev-parse", f"{head}^@").split() == [first, main]
-    assert git(shop.root, "show", f"{head}:a") == "both" and "inbox.toml" in shop.files_at(head)
-    forge.squash(1)
-    assert run.answer().data["pull_request"]["state"] == "merged"
+def test_a_conflict_with_a_protected_base_ends_in_a_squash_on_gitea(tmp_path, gitea):
+    with Shop(tmp_path, gitea, **{"price": "1", "test_price.py": "1"}) as shop:
+        gitea.protect("main")
+        (shop.out / "resolve").write_text("echo both > a")
+        flags = ["--land", "main", "--pr", "--check", "cmp price test_price.py"]
+        run = shop.begin(flags=flags)
+        first = shop.head(run)
+        # What the base brings is not the task's doing, so it needs nobody's approval.
+        brought = {"a": "theirs\n", "inbox.toml": "# Settings\n", "price": "2", "test_price.py": "2"}
+        main, head = shop.move_main(**brought), shop.head(run)
+        assert git(shop.root, "rev-parse", f"{head}^@").split() == [first, main]
+        assert git(shop.root, "show", f"{head}:a") == "both" and "inbox.toml" in shop.files_at(head)
+        gitea.squash(1)
+        assert run.answer().data["pull_request"]["state"] == "merged"
+        assert shop.begin(flags=flags).answer().data["pull_request"]["state"] == "merged"
+        assert "inbox-pr" not in git(shop.root, "ls-remote", "origin") and len(gitea.requests()) == 1
 
 
-@on_github
-def test_a_conflict_that_is_settled_in_our_favour_ends_too(shop):
+def test_a_conflict_may_be_settled_in_our_favour_but_not_drop_what_else_the_base_brought(shop):
     (shop.out / "resolve").write_text(f"echo made > a; {NOTHING}")
     run = shop.begin()
     first, main = shop.head(run), shop.move_main(a="theirs\n")
     assert git(shop.root, "rev-parse", f"{shop.head(run)}^@").split() == [first, main]
 
-
-@on_github
-def test_a_merge_cannot_drop_what_the_base_brought(shop):
     (shop.out / "resolve").write_text("echo both > a; rm other")
-    run = shop.begin()
-    shop.head(run)
-    shop.move_main(other="theirs\n", a="theirs\n")
+    shop.move_main(other="theirs\n", a="theirs again\n")
     told(run, "a merge that is incomplete (other)")
 
 
-def test_a_closed_request_ends_the_run_and_stays_closed(shop, forge):
-    run = shop.begin()
-    shop.head(run)
-    forge.edit(1, state="closed")
-    assert run.answer().error(11, "work_failed")["details"]["reason"] == "closed"
-    assert "was closed" in shop.begin().answer().error(11, "work_failed")["message"]
-    assert len(forge.requests()) == 1
-
-
-@on_github
-def test_a_kill_as_the_request_opens_makes_no_second_and_the_restart_keeps_the_terms(shop, forge):
+def test_a_kill_as_the_request_opens_makes_no_second_and_closing_it_ends_the_run(shop, forge):
     run = shop.begin()
     forge.instead = lambda method, path: run.kill() if method == "POST" else None
     assert run.answer().code < 0
     forge.edit(1, state="closed")
-    assert shop.begin().answer().code == 11
+    assert "was closed" in shop.begin().answer().error(11, "work_failed")["message"]
     forge.edit(1, state="open")
     run = shop.begin(flags=["--land", "main"])
     forge.job(shop.head(run), "failure", "DO: touch mended")
     eventually(shop.fixes)
     killed(run)
-    assert shop.files_at(shop.head(shop.begin(flags=[]))) == ["a", "mended"]
+    run = shop.begin(flags=[])
+    assert shop.files_at(shop.head(run)) == ["a", "mended"]
+    forge.edit(1, state="closed")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "closed"
     assert len(shop.fixes()) == len(forge.requests()) == 1 and git(forge.bare, "ls-tree", "main") == ""
 
 
-@on_github
 def test_a_merge_calls_off_a_fix_that_is_under_way(shop, forge):
     run = shop.begin()
     forge.job(shop.head(run), "failure", f"DO: {held_until('go')}")
     shop.started()
+    # A token that is refused for a while stops no agent.
+    forge.instead = lambda method, path: (401, {}, b"Expired")
+    eventually(lambda: [each.status for each in forge.seen].count(401) > 1 or run.poll())
+    forge.instead = lambda method, path: None
     forge.squash(1)
     assert run.answer().data["reason"] == "done"
-    assert shop.begin().answer().data["pull_request"]["state"] == "merged"
     assert [each.status for each in shop.fixes()] == ["cancelled"]
     shop.write_plan(task("a"), task("b"))
-    assert shop.files_at(shop.head(shop.begin())) == ["a", "b"]
+    head = shop.head(shop.begin())
+    assert [each["state"] for each in forge.requests()] == ["closed", "open"]
+    assert (
+        shop.files_at(head) == ["a", "b"] and git(forge.bare, "diff", "--name-only", f"main...{head}") == "b"
+    )
 
 
-@on_github
 def test_work_that_failed_is_shown_in_the_request_and_the_run_is_not_done(shop, forge):
     shop.write_plan(task("a"), task("b", "exit 1", max_attempts=1))
     assert shop.begin().answer().error(11, "work_failed")["details"]["reason"] == "stuck"
     assert "`Do b` (failed)" in forge.requests()[0]["body"]
 
 
-@on_github
-def test_a_new_inbox_finds_the_request_and_does_no_task_again(shop, forge):
+def test_a_new_inbox_finds_the_request_and_does_neither_a_task_nor_a_fix_again(shop, forge):
+    forge.review("maria", "DO: echo more >> a")
     head = shop.head(run := shop.begin())
     killed(run)
-    shop.cli.db = str(shop.out / "another.db")
-    assert shop.head(shop.begin()) == head
+    shop.db = str(shop.out / "another.db")
+    assert shop.begin(env={"HAS_NO_CI": "1"}).answer().data["reason"] == "done"
     [request] = forge.requests()
-    assert "`Do a`" in request["body"]
+    assert "`Do a`" in request["body"] and git(forge.bare, "rev-parse", request["head"]["ref"]) == head
+    assert git(shop.root, "show", f"{head}:a") == "made\nmore"
 
 
-@on_github
 def test_a_fix_that_failed_is_forgiven_once_the_request_is_merged(shop, forge):
     run = shop.begin()
     forge.job(shop.head(run), "failure", "DO: inbox fail --summary Hopeless")
@@ -189,42 +191,24 @@ def test_a_fix_that_failed_is_forgiven_once_the_request_is_merged(shop, forge):
     assert shop.begin().answer().data["reason"] == "done"
 
 
-@on_github
-def test_the_rounds_bound_the_fixes(shop, forge):
-    run = shop.begin("--max-rounds", "1")
-    forge.job(shop.head(run), "failure", "DO: touch tried")
-    forge.job(shop.head(run), "failure", "DO: touch again")
-    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
-    assert len(shop.fixes()) == 1
-
-
-@on_github
-def test_a_fix_that_changes_nothing_is_not_made_again(shop, forge):
-    run = shop.begin()
-    forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
-    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
-    [fix] = shop.fixes()
-    assert f"````\n[token] ``` DO: {NOTHING}\n##[error]Exit 1\n````" in shop.body_of(fix)
-
-
-@on_github
-def test_it_waits_through_an_outage_in_which_an_answer_is_lost(shop, forge):
-    forge.instead = lambda method, path: (502, {}, b"") if method == "POST" else None
-    run = shop.begin()
-    told(run, "waiting for the forge")
-    shop.head(run)
-    assert [each.method for each in forge.seen if each.path.endswith("/pulls")].count("POST") == 1
-
-
-@on_github
-def test_no_program_and_no_record_has_the_token(shop, forge):
+def test_through_an_outage_and_a_fix_that_changes_nothing_no_program_or_record_has_the_token(shop, forge):
     shop.program("look", Path(__file__).with_name("environments.py").read_text())
     for name in ("pre-push", "pre-commit"):
         (hook := shop.root / ".git" / "hooks" / name).write_text(f"#!/bin/sh\nlook {name}\n")
         hook.chmod(0o755)
     shop.write_plan(task("a", "look agent; touch a"))
-    run = shop.begin(flags=["--land", "main", "--pr", "--no-sandbox", "--check", "look check"])
-    shop.head(run)
+    # The request is opened, and the answer is lost.
+    forge.instead = lambda method, path: (502, {}, b"") if method == "POST" else None
+    run = shop.begin(
+        "--max-rounds", "2", flags=["--land", "main", "--pr", "--no-sandbox", "--check", "look check"]
+    )
+    told(run, "waiting for the forge")
+    forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
+    assert [each.method for each in forge.seen if each.path.endswith("/pulls")].count("POST") == 1
+    [fix] = shop.fixes()
+    assert f"````\n[token] ``` DO: {NOTHING}\n##[error]Exit 1\n````" in shop.body_of(fix)
+    assert Session(shop.person).delivering("job").max_rounds == 2
     for name in ("agent", "check", "pre-push", "pre-commit"):
         seen = (shop.out / f"{name}.seen").read_bytes()
         assert b"LOGNAME=pat" in seen and forge.token.encode() not in seen
@@ -234,7 +218,6 @@ def test_no_program_and_no_record_has_the_token(shop, forge):
     )
 
 
-@on_github
 def test_what_cannot_work_is_refused_before_any_agent_starts(shop, forge):
     def refusal(*words, **options):
         return shop.begin(*words, **options).answer().json["error"]["message"]

@@ -43,6 +43,7 @@ class Gitea(Server):
         return f"http://127.0.0.1:{self.port}"
 
     def start(self):
+        self._client = httpx.Client(timeout=PATIENCE)
         (settings := self.folder / "app.ini").write_text(_SETTINGS.format(folder=self.folder, port=self.port))
         self.hand_over(settings)
         words = [find_gitea(), "-c", settings]
@@ -53,21 +54,32 @@ class Gitea(Server):
             return subprocess.run([*words, *more], check=True, capture_output=True, text=True, **how).stdout
 
         run("migrate")
-        self.tokens = {}
-        for name in ("owner", "bot", "maria", "stranger"):
-            said = run(
-                *("admin", "user", "create", "--username", name, "--password", PASSWORD, "--admin=false"),
-                *("--email", f"{name}@example.invalid", "--must-change-password=false", "--access-token"),
-            )
-            self.tokens[name] = next(each for each in said.split() if len(each) == 40)
+        said = run(
+            *("admin", "user", "create", "--username", "root", "--password", PASSWORD, "--admin"),
+            *("--email", "root@example.invalid", "--must-change-password=false", "--access-token"),
+        )
+        self.tokens = {"root": next(each for each in said.split() if len(each) == 40)}
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen([*words, "web"], stdout=log, stderr=log, **how)
         self._janitor.stdin.write(b"%d\n" % self.process.pid)
         eventually(self._answers, "Gitea to start")
+        for name in ("owner", "bot", "maria", "stranger"):
+            account = {
+                "email": f"{name}@example.invalid",
+                "password": PASSWORD,
+                "must_change_password": False,
+            }
+            self.call("root", "POST", "/admin/users", username=name, **account).raise_for_status()
+            token = {"name": "tests", "scopes": ["all"]}
+            made = self._client.post(
+                f"{self.url}/api/v1/users/{name}/tokens", auth=(name, PASSWORD), json=token
+            )
+            self.tokens[name] = made.json()["sha1"]
         return self
 
     def stop(self, *how):
         if self.process:
+            self._client.close()
             self.process.kill()
             self.process.wait()
             self._janitor.stdin.write(b"\n")
@@ -75,14 +87,14 @@ class Gitea(Server):
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         try:
-            return httpx.get(f"{self.url}/api/v1/version").is_success
+            return self._client.get(f"{self.url}/api/v1/version").is_success
         except httpx.TransportError:
             return False
 
     def call(self, who, method, path, **fields):
         headers = {"Authorization": f"token {self.tokens[who]}"}
         url = f"{self.url}/api/v1{path}"
-        return httpx.request(method, url, headers=headers, json=fields or None, timeout=PATIENCE)
+        return self._client.request(method, url, headers=headers, json=fields or None)
 
 
 class OnGitea:
@@ -112,7 +124,9 @@ class OnGitea:
         eventually(knows, "the push to show")
 
     def protect(self, branch):
-        self._call("owner", "POST", "/branch_protections", rule_name=branch, enable_push=False)
+        """Only the owner may push to it."""
+        who = {"enable_push": True, "enable_push_whitelist": True, "push_whitelist_usernames": ["owner"]}
+        self._call("owner", "POST", "/branch_protections", rule_name=branch, **who)
 
     def requests(self):
         return sorted(self._call("owner", "GET", "/pulls?state=all"), key=lambda each: each["number"])
@@ -121,7 +135,8 @@ class OnGitea:
         self._call("owner", "PATCH", f"/pulls/{number}", **fields)
 
     def job(self, commit, state, said="", name="tests"):
-        self._call("owner", "POST", f"/statuses/{commit}", state=state, context=name, description=said)
+        told = {"state": state, "context": name, "description": said, "target_url": f"{self._server.url}/ci"}
+        self._call("owner", "POST", f"/statuses/{commit}", **told)
 
     def review(self, who, body, approves=False, on=None):
         """`on` is a file, and a comment on its first line."""

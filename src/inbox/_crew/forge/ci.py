@@ -1,4 +1,4 @@
-"""What a commit's CI jobs come to."""
+"""What a commit's CI jobs come to, and when to look at them again."""
 
 from __future__ import annotations
 
@@ -10,6 +10,12 @@ from inbox._crew.forge.forges import Job, Light
 GRACE_SECONDS = 40.0
 # A quick job may be over before a slow one is listed.
 SETTLING_SECONDS = 10.0
+FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 2.0, 60.0
+
+
+def pause_after(still_seconds: float) -> float:
+    """It looks often just after a change, and less often the longer nothing happens."""
+    return min(max(FIRST_PAUSE_SECONDS, still_seconds / 4), LAST_PAUSE_SECONDS)
 
 
 def light_of(jobs: Sequence[Job], still_seconds: float, is_expected: bool) -> Light:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,8 @@ _TROUBLES = {
     "review": "a collaborator asks for changes",
     "ci": "the pull request's CI is red",
 }
+# A plan's own key may begin like a fix's.
+_KEY = re.compile(rf"{re.escape(FIX_PREFIX)}\d+-({'|'.join(_TROUBLES)})-")
 
 
 class Fixes:
@@ -56,7 +59,8 @@ class Fixes:
     def cancel(self) -> None:
         """After the merge, neither an open fix nor one that failed may keep the run from being done."""
         call, session = self._service.until_stopped, self._session
-        for key, status in self._known.fixes.items():
+        for key in filter(_KEY.match, self._known.fixes):
+            status = self._known.fixes[key]
             with suppress(InvalidState):  # it has ended meanwhile, or is landing
                 if status == "failed":
                     call(partial(session.reopen, f"{self._run}/{key}"))

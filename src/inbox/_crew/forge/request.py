@@ -15,7 +15,7 @@ from inbox._crew.forge import ci, words
 from inbox._crew.forge.finding import open_forge
 from inbox._crew.forge.fixes import Fixes
 from inbox._crew.forge.forges import Forge, Job, Light, Request, State, foremost
-from inbox._crew.forge.web import Away
+from inbox._crew.forge.web import Away, Refused
 from inbox._crew.service import Service
 from inbox._crew.site import Site
 from inbox._errors import NotFound, WorkFailed, quoted, without_passwords
@@ -24,8 +24,6 @@ from inbox._git.command import GitFailed, git, is_ancestor
 from inbox._results import PlanResult, Terms
 from inbox._text.safe import line
 
-# It looks often just after a change, and less often the longer nothing happens.
-_FIRST_PAUSE_SECONDS, _LAST_PAUSE_SECONDS = 2.0, 60.0
 _OUTAGE_SECONDS = 24 * 3600
 _MOST_TASKS = 1000
 
@@ -49,12 +47,13 @@ class PullRequest:
         assert site.remote and terms.land and terms.base
         self._service, self._session, self._forge, self._run = service, session, forge, run
         self._call, self._tell = service.until_stopped, service.tell
-        self._repository, self._remote = site.repository, site.remote
+        self._site, self._repository, self._remote = site, site.repository, site.remote
         self._branch, self._base = terms.land, terms.base
         self._request: Request | None = None
         self._wait: Wait | None = None
         self._jobs: tuple[str, list[Job]] = ("", [])
         self._has_ci = False
+        self._on_branch: dict[str, str] = {}
         self._looked_at = self._due_at = self._changed_at = time.monotonic()
         self._away_since: float | None = None
 
@@ -76,7 +75,7 @@ class PullRequest:
         """While tasks are live, it only looks whether somebody has merged or closed the request."""
         self._wait, self._due_at = None, 0
         is_open = self._request and self._request.state is State.OPEN
-        if not is_open or time.monotonic() < self._looked_at + _LAST_PAUSE_SECONDS / 2:
+        if not is_open or time.monotonic() < self._looked_at + ci.LAST_PAUSE_SECONDS / 2:
             return None
         self._looked_at = time.monotonic()
         try:
@@ -85,8 +84,8 @@ class PullRequest:
                 self._fixes(request).cancel()
                 if self._call(partial(self._session.run_progress, self._run)).live:
                     self.make_branch()
-        except (Away, GitFailed):
-            return None
+        except (Away, Refused, GitFailed):
+            return None  # no reason to stop the agents; `finish` tells of it if it lasts
         return "closed" if request and request.state is State.CLOSED else None
 
     def finish(self, progress: Progress, reason: str) -> Step:
@@ -103,8 +102,7 @@ class PullRequest:
             least = error.seconds if isinstance(error, Away) else 0
             step = Wait("forge", f"the forge: {line(without_passwords(error.message), 300)}")
         self._wait, self._looked_at = step if isinstance(step, Wait) else None, time.monotonic()
-        pause = min(max(_FIRST_PAUSE_SECONDS, (now - since) / 4), _LAST_PAUSE_SECONDS)
-        self._due_at = self._looked_at + max(pause, least) if self._wait else 0
+        self._due_at = self._looked_at + max(ci.pause_after(now - since), least) if self._wait else 0
         return step
 
     def _look(self, reason: str) -> Step:
@@ -163,7 +161,9 @@ class PullRequest:
         return self._call(partial(self._session.delivering, self._run))
 
     def _fixes(self, request: Request) -> Fixes:
-        return Fixes(self._service, self._session, self._run, self._known(), request.number)
+        known = self._known()
+        known.fixes = self._on_branch | known.fixes
+        return Fixes(self._service, self._session, self._run, known, request.number)
 
     def _find(self) -> Request | None:
         number = self._known().number
@@ -218,9 +218,14 @@ class PullRequest:
     def make_branch(self) -> None:
         """A branch that has nothing of its own starts again from the base as that now is."""
         tip, base = self._remote.tip(self._branch), self._base_tip()
-        if tip == base or self._has_news(tip):
+        if tip == base:
             return
-        outcome = self._remote.update({f"refs/heads/{self._branch}": (tip or "", base)}, "--no-verify")
+        if self._has_news(tip):
+            # A new or a pruned inbox knows of the earlier fixes only from their commits.
+            tasks = (x for found in self._site.settled_tasks(self._branch, self._run).values() for x in found)
+            self._on_branch = {each.partition(" ")[0]: "done" for each in tasks}
+            return
+        outcome = self._remote.update({f"refs/heads/{self._branch}": (tip or "", base)})
         if outcome.code and self._remote.tip(self._branch) in (tip, None):
             hint = "Git needs a login of its own that may push there. It is not given the forge's token."
             raise GitFailed(f"{self._remote.name} refuses the branch {self._branch}: {outcome.said}", hint)

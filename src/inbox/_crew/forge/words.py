@@ -59,9 +59,13 @@ def _task(ending: dict[str, Any]) -> str:
 
 def with_description(body: str, text: str) -> str:
     """What people have written around it stays."""
-    before, _, rest = body.replace("\r\n", "\n").partition(_START)
+    body = body.replace("\r\n", "\n")
+    before, start, rest = body.rpartition(_START)
+    _, end, after = rest.partition(_END)
+    # Without both marks, there is no telling which part is theirs.
+    before, after = (before, after) if start and end else (body, "")
     own = "\n\n".join([_START, text.replace("<!--", "<! --"), _END])
-    return f"{before.rstrip()}\n\n{own}{rest.partition(_END)[2]}".strip()
+    return f"{before.rstrip()}\n\n{own}{after}".strip()
 
 
 def about_ci(jobs: Sequence[Job], logs: Sequence[str], commit: str) -> tuple[str, str]:
