@@ -45,6 +45,7 @@ def old_history(team, clock):
     team.leader.read()
     clock.advance(40 * DAY)
     upkeep.prune(team.nobody, "30d")
+    team.leader._context.write(lambda change: change.run("UPDATE pruned_tasks SET is_reverted = 1"))
 
 
 def closed_threads(team, clock):
