@@ -196,6 +196,7 @@ def test_an_exact_key_comes_first_and_a_long_search_is_no_error(board, team):
     wordy = team.blocked(subject="Fix login", body=words)
     assert board.listed(q="login")[:2] == [thread, wordy]
     assert board.listed(q=words) == [wordy] and "left out the last 6" in board.text("/threads", q=words)
+    assert board.listed(q=f"{words} " * 200) == [wordy]
 
 
 def test_one_who_may_not_review_is_told_how_to(board, team):

@@ -5,13 +5,14 @@ import re
 import pytest
 
 from inbox._board import markdown
-from support.board import Board
+from inbox._board.assets import STATIC
+from support.board import BoardHere
 
 
 def test_every_route_needs_the_token(board, team):
-    board, thread = board, team.blocked()
+    thread = team.blocked()
     pages = ["/", "/threads", f"/threads/{thread}", "/runs", "/run?id=x", "/agents", "/new", "/events"]
-    others = ["/artifacts/art_x", f"/threads/{thread}/msg_x/body", "/nowhere"]
+    others = ["/artifacts/art_x", f"/threads/{thread}/msg_x/body", "/nowhere", f"{STATIC}/none.js"]
     with board.stranger() as stranger:
         for path in [*pages, *others, "/?token=wrong", "/?token=é", "/?token="]:
             assert stranger.get(path).status_code == 401, path
@@ -36,18 +37,16 @@ def test_an_address_is_good_for_one_use_and_is_no_session(board):
         assert second.get("/", params={"token": session}).status_code == 401
 
 
-@pytest.mark.parametrize(
-    "wanted", ["/runs?page=2", "//other.invalid", "/\\other.invalid", "/\t/x", "http://x"]
-)
-def test_the_form_takes_the_next_address_and_leads_only_to_the_boards_pages(board, wanted):
-    with board.stranger() as client:
-        form = {"data": {"token": board.url}, "headers": {"origin": board.origin}}
-        place = client.post("/sign-in", params={"next": wanted}, **form).headers["location"]
-    assert re.fullmatch(r"/\w[\w.:/?=]*|/%.*", place) and (place == wanted) == wanted.startswith("/runs")
+def test_the_form_takes_the_next_address_and_leads_only_to_the_boards_pages(board):
+    for wanted in ("/runs?page=2", "//other.invalid", "/\\other.invalid", "/\t/x", "http://x"):
+        with board.stranger() as client:
+            form = {"data": {"token": board.url}, "headers": {"origin": board.origin}}
+            place = client.post("/sign-in", params={"next": wanted}, **form).headers["location"]
+        assert re.fullmatch(r"/\w[\w.:/?=]*|/%.*", place) and (place == wanted) == wanted.startswith("/runs")
 
 
 def test_other_hosts_and_origins_are_refused(board, team):
-    board, thread = board, team.sent()
+    thread = team.sent()
     for host in ("rebound.invalid", f"127.0.0.1.rebound.invalid:{board.port}", "localhost:1@rebound.invalid"):
         assert board.http.get(board.url, headers={"host": host}).status_code == 403
     for origin in (None, "null", "http://other.invalid", f"http://127.0.0.1:{board.port + 1}"):
@@ -58,8 +57,8 @@ def test_other_hosts_and_origins_are_refused(board, team):
     assert team.thread(thread).status == "pending"
 
 
-def test_two_boards_share_one_cookie_jar(board, sqlite_cli):
-    with Board(sqlite_cli) as second:
+def test_two_boards_share_one_cookie_jar(board, team):
+    with BoardHere(team.leader) as second:
         board.http.cookies.update(second.http.cookies)
         assert [board.http.get(each.origin).status_code for each in (board, second)] == [
             200,
@@ -68,7 +67,7 @@ def test_two_boards_share_one_cookie_jar(board, sqlite_cli):
 
 
 def test_every_answer_carries_a_strict_policy(board):
-    for path in ("/", "/static/base.css", "/nowhere", "/threads?page=x"):
+    for path in ("/", f"{STATIC}/base.css", "/nowhere", "/threads?page=x"):
         headers = board.http.get(path).headers
         policy = headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy

@@ -1,5 +1,7 @@
 """Reviews, steps and the landing queue, in Chromium and with real git."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -96,13 +98,12 @@ def test_a_huge_diff_is_cut_and_hides_no_file(board, shop, page):
     assert len(board.html("/")) < 50_000 and len(board.html(f"/threads/{thread}/diff")) < 300_000
 
 
-def test_a_board_with_no_checkout_says_so(board, shop, page, monkeypatch):
+def test_a_board_with_no_checkout_says_so(board, shop, monkeypatch):
     monkeypatch.chdir(shop.folder)
     thread = shop.hand_in("file", reviewer="leader")
-    board.open(page)
-    expect(page.locator(".diff")).to_contain_text("no git checkout")
-    page.get_by_role("button", name="Approve").click()
-    expect(page.locator(".settled")).to_contain_text("Approved")
+    assert "no git checkout" in board.text("/")
+    form = dict(re.findall('type="hidden" name="(.*?)" value="(.*?)"', board.html("/")))
+    assert board.act("review", **form, verdict="approve").json()["notice"] == "Approved."
     assert shop.standing(thread) == ("pending", "land", 1)
 
 
@@ -128,11 +129,10 @@ def test_the_queue_shows_what_is_checked_and_why_something_came_back(board, shop
     expect(page.locator(".e-check_failed .prose")).to_contain_text("bad")
 
 
-def test_a_change_to_the_settings_says_why_it_needs_its_creator(board, shop, page):
+def test_a_change_to_the_settings_says_why_it_needs_its_creator(board, shop):
     shop.hand_in({"inbox.toml": 'check = "true"\n'})
     shop.land()
-    board.open(page)
-    expect(page.locator(".review > .notice")).to_contain_text("inbox.toml")
+    assert re.search("Protected files .*inbox.toml.* It lands only if leader approves", board.text("/"))
 
 
 def test_a_diff_within_the_limit_is_whole_and_a_lock_file_gets_what_is_left(board, shop):
@@ -154,8 +154,14 @@ def test_the_diffs_page_lists_its_files_and_takes_the_verdict(board, shop, page)
     assert shop.standing(thread) == ("pending", "land", 1)
 
 
-def test_a_thread_that_failed_at_landing_is_drawn_there(board, shop, page):
+def test_a_thread_that_failed_at_landing_is_drawn_there(board, shop):
     thread = shop.hand_in("bad", max_rounds=1)
     shop.land()
-    board.open(page, f"/threads/{thread}")
-    expect(page.locator("#steps [aria-current]:has(.s-failed)")).to_have_text("Land on main")
+    assert re.search('aria-current="step".*s-failed.*Land on main<', board.html(f"/threads/{thread}"))
+
+
+def test_a_command_to_copy_keeps_a_name_one_word(board, shop):
+    git(shop.root, "branch", "a;b")
+    shop.hand_in("file", land="a;b")
+    assert "inbox land --branch 'a;b' --check" in board.text("/landing")
+    assert "inbox work --pool 'a;b'" in board.text(f"/threads/{shop.team.sent(pool='a;b')}")

@@ -1,6 +1,5 @@
 """What each page shows, and what each form does."""
 
-import mimetypes
 import re
 
 from inbox._api.session import Session
@@ -53,10 +52,12 @@ def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
         assert "already arrived" in notices[1]
 
 
-def test_scripts_are_served_as_scripts_whatever_the_system_says(team):
-    mimetypes.add_type("text/plain", ".js")  # as the registry of many a Windows machine does
-    with BoardHere(team.leader) as board:
-        assert board.http.get("/static/board.js").headers["content-type"].startswith("text/javascript")
+def test_scripts_are_served_as_scripts_and_kept_by_browsers(board):
+    address = re.search('src="(/static/.*?js)"', board.html("/"))[1]
+    with board.stranger() as stranger:
+        headers = stranger.get(address).headers
+    assert headers["content-type"].startswith("text/javascript") and "immutable" in headers["cache-control"]
+    assert board.http.get("/").headers["cache-control"] == "no-store"
 
 
 def test_an_empty_inbox_says_what_to_do(board):

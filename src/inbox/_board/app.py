@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import mimetypes
-import os
-import traceback
 from collections.abc import Callable
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from inbox._board import actions, downloads, needs, pages
+from inbox._board.faults import as_refusal
 from inbox._board.live import Pulse
 from inbox._board.rendering import Visitor, inbox_of, refusal
-from inbox._errors import InboxError, InvalidInput, NotFound, internal_error
-
-# Windows takes these from its registry, where they may be wrong, and browsers would refuse the files.
-_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+from inbox._errors import InboxError, InvalidInput, NotFound
 
 
 def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlette:
     """Build the board. It lets everyone in, so put a `SignIn` in front of it."""
-    for ending, media_type in _TYPES.items():
-        mimetypes.add_type(media_type, ending)
 
     async def events(request: Request) -> Response:
         inbox = inbox_of(request)
@@ -63,7 +54,6 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
             Route("/failures", needs.set_failures_aside, methods=["POST"]),
             Route("/resume", needs.resume, methods=["POST"]),
             Route("/events", events),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers=dict.fromkeys((InboxError, HTTPException, Exception), _explain),
     )
@@ -72,12 +62,8 @@ def make_app(visitor_of: Callable[[Request], Visitor], pulse: Pulse) -> Starlett
 
 
 def _explain(request: Request, fault: Exception) -> Response:
-    if isinstance(fault, InboxError):
-        return refusal(request, fault)
     if isinstance(fault, HTTPException):
         if fault.status_code in (404, 405):
             return refusal(request, NotFound("there is no such page", "Pick one from the bar above."))
         return refusal(request, InvalidInput(fault.detail, "Shorten the text and send it again."))
-    if os.environ.get("INBOX_DEBUG") == "1":
-        traceback.print_exception(fault)
-    return refusal(request, internal_error(fault))
+    return refusal(request, as_refusal(fault))

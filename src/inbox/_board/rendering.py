@@ -16,21 +16,13 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._board import advice, markdown, wording
+from inbox._board.assets import STATIC
+from inbox._board.faults import status_of
 from inbox._board.plan import proposed_plan
 from inbox._errors import InboxError, InvalidInput, quoted
 from inbox._model import CLOSED, PRIORITIES, SYSTEM
 from inbox._text.options import MOST_OPTIONS
 from inbox._text.safe import line
-
-HTTP_STATUS = {
-    "invalid_input": 400,
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    "internal_error": 500,
-    "storage_busy": 503,
-    "storage_error": 503,
-}
 
 
 @dataclass
@@ -75,6 +67,7 @@ _templates.tests["outside_link"] = markdown.is_outside_link
 _templates.globals.update(
     link=link,
     nonce=lambda: secrets.token_hex(8),
+    STATIC=STATIC,
     CLOSED=CLOSED,
     PRIORITIES=PRIORITIES,
     SYSTEM=SYSTEM,
@@ -131,7 +124,7 @@ def from_script(request: Request) -> bool:
 
 def refusal(request: Request, error: InboxError, action: str = "", typed: object = None) -> Response:
     """Explain an error without the database. Given an `action`, offer its form with what was `typed`."""
-    status_code = HTTP_STATUS.get(error.code, 409)
+    status_code = status_of(error)
     if from_script(request):
         words = {"message": advice.sentence(error.message), "hint": advice.for_board(error.hint)}
         return JSONResponse(words, status_code)

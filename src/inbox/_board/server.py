@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import uvicorn
 from starlette.requests import Request
@@ -87,17 +87,7 @@ class BoardServer(uvicorn.Server):
         self._origin = f"http://{_HOST}:{listener.getsockname()[1]}"
         self._pulse, self._announce, self._renewed = Pulse(inbox), announce, renewed
         self._sign_in = _LocalSignIn(make_app(lambda _: Visitor(inbox), self._pulse), self._renew)
-        config = uvicorn.Config(
-            with_safe_headers(self._sign_in),
-            lifespan="off",
-            ws="none",
-            proxy_headers=False,
-            server_header=False,
-            log_level="critical",
-            access_log=False,
-            timeout_graceful_shutdown=1,
-        )
-        super().__init__(config)
+        super().__init__(quiet_config(with_safe_headers(self._sign_in), timeout_graceful_shutdown=1))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -115,6 +105,22 @@ class BoardServer(uvicorn.Server):
         # Event streams never end by themselves, and uvicorn would wait for them.
         self._pulse.stop()
         await super().shutdown(sockets)
+
+
+def quiet_config(app: ASGIApp, **options: Any) -> uvicorn.Config:
+    """Plain HTTP that logs nothing, since an address may hold a key."""
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        **options,
+    )
 
 
 def _listen(port: int | None) -> socket.socket:

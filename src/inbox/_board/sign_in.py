@@ -17,8 +17,10 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inbox._board.advice import sentence
+from inbox._board.assets import asset
+from inbox._board.faults import status_of
 from inbox._board.guard import require_own_page
-from inbox._board.rendering import HTTP_STATUS, sign_in_page
+from inbox._board.rendering import sign_in_page
 from inbox._errors import InboxError, Unauthorized
 
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
@@ -56,7 +58,7 @@ class SignIn(ABC):
         raise Unauthorized("that address is used up, or is not this board's", self.advice)
 
     def _refusal(self, request: Request, error: InboxError) -> Response:
-        status = error.details.get("http_status") or HTTP_STATUS.get(error.code, 409)
+        status = status_of(error)
         if "text/html" not in request.headers.get("accept", ""):
             return JSONResponse({"message": sentence(error.message), "hint": error.hint}, status)
         is_first_visit = _only_looks(request) and not (
@@ -84,8 +86,8 @@ class SignIn(ABC):
         path, only_looks = request.scope["path"], _only_looks(request)
         if not only_looks or "origin" in request.headers:
             require_own_page(request)
-        if only_looks and path.startswith("/static/"):
-            return None
+        if only_looks and (file := asset(path)):
+            return file
         session = _digest("session", request.cookies.get(_cookie(request), ""))
         if path == SIGN_OUT and not only_looks:
             await self._owner(session, spend=True)

@@ -16,6 +16,7 @@ from inbox._text.records import changes_words, counted, own_body
 from inbox._text.safe import line, name
 from inbox._text.status import age
 from inbox._text.usage import dollars, duration, tokens, usage_text
+from inbox._wording import shell_word
 
 # What moves comes first.
 STATUS_ORDER = ("blocked", "in_progress", "claimed", "pending", "failed", "done", "cancelled")
@@ -246,6 +247,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     # A run's summary says what its title does.
     "pause_words": lambda pause: "Its tasks wait." if pause.scope == "run" else pause.summary,
     "payload_text": payload_text,
+    "shell_word": shell_word,
     "sign": sign,
     "standing": standing,
     "status_words": status_words,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import traceback
 from collections.abc import AsyncIterator
 from io import BytesIO
 from typing import IO, Any
@@ -12,25 +11,14 @@ from typing import IO, Any
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from inbox._api import wire
-from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, internal_error, quoted
+from inbox._board.faults import status_of
+from inbox._errors import InboxError, InvalidInput, StorageError, Unauthorized, quoted
 from inbox._model import Notice, Result
 
 HEADERS = {
     wire.VERSION_HEADER: wire.VERSION,
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
-}
-STATUSES = {
-    "no_matching_work": 200,
-    "invalid_input": 400,
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    **dict.fromkeys(
-        ("work_failed", "lease_conflict", "invalid_state", "unread_messages", "changes_needed"), 409
-    ),
-    "internal_error": 500,
-    **dict.fromkeys(("storage_busy", "storage_error"), 503),
 }
 _PIECE = 1 << 18
 
@@ -58,18 +46,6 @@ def too_many_failures() -> InboxError:
 
 def shutting_down() -> InboxError:
     return StorageError("the server is shutting down", "Make the same call again in a moment.")
-
-
-def as_refusal(fault: Exception) -> InboxError:
-    if isinstance(fault, InboxError):
-        return fault
-    if os.environ.get("INBOX_DEBUG") == "1":
-        traceback.print_exception(fault)
-    return internal_error(fault)
-
-
-def status_of(error: InboxError) -> int:
-    return int(error.details.get("http_status") or STATUSES[error.code])
 
 
 def headers_for(status: int) -> dict[str, str]:

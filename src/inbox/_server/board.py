@@ -14,6 +14,7 @@ from inbox._access.identity import Identity
 from inbox._access.line import ServedSession
 from inbox._access.rights import forbidden
 from inbox._board.app import make_app
+from inbox._board.assets import asset
 from inbox._board.guard import require_own_page
 from inbox._board.live import Pulse
 from inbox._board.rendering import Visitor
@@ -45,7 +46,7 @@ class SignedInBoard(SignIn):
 
     async def _intercept(self, request: Request) -> Response | None:
         """A program, or a proxy, may send a token with each request. No site can make a browser do that."""
-        if not (token := bearer_token(request.scope)):
+        if not (token := bearer_token(request.scope)) or asset(request.scope["path"]):
             return await super()._intercept(request)
         if "origin" in request.headers:
             require_own_page(request)

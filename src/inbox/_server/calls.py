@@ -20,6 +20,7 @@ from inbox._access.gate import Gate
 from inbox._access.line import Served
 from inbox._access.rights import right_to
 from inbox._api import wire
+from inbox._board.faults import as_refusal, status_of
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._input import values
 from inbox._input.caller import Caller
@@ -81,7 +82,7 @@ class _Call:
         try:
             response = self._response(self._outcome())
         except Exception as fault:
-            response = answers.refusal(wire.CALL_PATH, answers.as_refusal(fault))
+            response = answers.refusal(wire.CALL_PATH, as_refusal(fault))
         self._say(response)
 
     def _outcome(self) -> Any:
@@ -138,7 +139,7 @@ class _Call:
         if isinstance(outcome, ClaimResult):
             self.claim = outcome
             answer["confirm"] = [outcome.thread.thread_id, outcome.lease.lease_token]
-        status = answers.status_of(outcome) if is_error else 200
+        status = status_of(outcome) if is_error else 200
         return Response(wire.dumps(answer) + b"\n", status, answers.headers_for(status), _LINES)
 
     async def stream(self, said: bytes | Response, receive: Receive, send: Send) -> bool:

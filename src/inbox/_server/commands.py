@@ -15,6 +15,7 @@ from inbox._access.line import ServedSession
 from inbox._access.rights import right_to
 from inbox._api.background import BackgroundCalls
 from inbox._api.door import RULES
+from inbox._board.faults import as_refusal
 from inbox._commands import Command, Option, all_commands
 from inbox._errors import InvalidInput, NoMatchingWork, quoted
 from inbox._input import values
@@ -132,7 +133,7 @@ def _with_uploads(keywords: dict[str, Any], body: Body) -> dict[str, Any]:
 
 def _response(path: str, outcome: Any) -> Response:
     if isinstance(outcome, Exception):
-        return answers.refusal(path, answers.as_refusal(outcome))
+        return answers.refusal(path, as_refusal(outcome))
     if answers.is_download(outcome):
         return answers.download(outcome.content, {})
     return answers.envelope(path, {"ok": True, "data": outcome.to_dict()}, outcome.warnings)

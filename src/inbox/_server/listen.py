@@ -15,7 +15,7 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from inbox._api.inbox import Inbox
-from inbox._board.server import listen_on
+from inbox._board.server import listen_on, quiet_config
 from inbox._commands.serving import USUAL_PORT
 from inbox._errors import InvalidInput
 from inbox._server.app import MOST_CONNECTIONS, App
@@ -115,20 +115,8 @@ class Server(uvicorn.Server):
     ) -> None:
         self.app = App(inbox)
         tls: dict[str, Any] = {"ssl_certfile": certificate, "ssl_keyfile": key}
-        config = uvicorn.Config(
-            self.app,
-            http=_Protocol,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            proxy_headers=False,
-            server_header=False,
-            log_config=None,
-            log_level="critical",
-            access_log=False,
-            timeout_keep_alive=IDLE_SECONDS,
-            timeout_graceful_shutdown=5,
-            **tls,
+        config = quiet_config(
+            self.app, http=_Protocol, timeout_keep_alive=IDLE_SECONDS, timeout_graceful_shutdown=5, **tls
         )
         try:
             config.load()

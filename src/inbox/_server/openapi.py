@@ -6,9 +6,9 @@ from typing import Any
 
 from inbox import __version__
 from inbox._api.door import RULES
+from inbox._board.faults import STATUSES
 from inbox._commands import Command, Option
 from inbox._mcp.tools import value_schema
-from inbox._server.answers import STATUSES
 from inbox._server.commands import options_of, served_commands
 
 Schema = dict[str, Any]

@@ -12,7 +12,7 @@ from inbox._core.context import Context
 from inbox._core.rows import PENDING_STAGES, queue_name, stages
 from inbox._core.view import View
 from inbox._input import values
-from inbox._model import STATUSES, Record, Thread
+from inbox._model import MAX_BODY_BYTES, MAX_SUMMARY_BYTES, STATUSES, Record, Thread
 from inbox._results import Match
 from inbox._rules.mail.list import latest
 from inbox._rules.mail.search import MOST_WORDS, match, search_words
@@ -99,7 +99,7 @@ def listing(
     page = slice(start, start + values.count(limit, "limit"))
     if not text:
         return context.read(lambda view: _filtered(view, branches, wanted, page))
-    typed = list(dict.fromkeys(values.text(text, "the search text").lower().split()))
+    typed = list(dict.fromkeys(values.text(text, "the search text", MAX_BODY_BYTES).lower().split()))
     words = search_words(" ".join(typed[:MOST_WORDS]))
     context.store.prepare_search()
     found = context.read(lambda view: _matching(view, text.strip(), words, branches, wanted, page))
@@ -155,7 +155,7 @@ def _matching(
         "SELECT thread_id, event_id FROM messages WHERE event_id IN ({})", found[:MOST_MATCHES]
     )
     newest = {row["thread_id"]: row["event_id"] for row in sorted(hits, key=lambda row: row["event_id"])}
-    named = _named(view, text)
+    named = _named(view, text[:MAX_SUMMARY_BYTES])
     rows = view.all_in(
         "SELECT thread_id, stage, last_event_id FROM threads WHERE thread_id IN ({})",
         list(newest.keys() | named),
