@@ -265,7 +265,8 @@ def test_cancel_names_what_it_strands_and_the_stranded_name_the_cause(board, tea
     expect(page.locator("#stuck a")).to_have_attribute("href", f"/threads/{first}")
 
 
-def test_a_draft_is_kept_in_a_new_tab_and_offers_only_what_can_work(board, team, page):
+def test_a_draft_is_kept_in_a_new_tab_and_offers_only_what_can_work(board, team, own_page):
+    page = own_page
     thread = team.blocked()
     board.open(page)
     page.get_by_label("Your answer").fill("Mine")
@@ -323,11 +324,14 @@ def test_it_works_without_scripts(board, team, browser):
     assert answers(team, thread) == ["Plain"]
 
 
-def test_notifications_come_once_and_only_when_switched_on(board, team, page):
-    page.context.grant_permissions(["notifications"])
+def test_notifications_come_once_and_only_when_switched_on(board, team, own_page):
+    page = own_page
+    # Chromium's shell grants no such permission, so the real one is tried in Firefox.
     page.add_init_script(
         """window.shown = [];
         window.Notification = class extends Notification {
+          static permission = "granted";
+          static requestPermission = async () => "granted";
           constructor(title, options) { super(title, options); shown.push([title, options.body]); }
         };"""
     )
@@ -343,7 +347,8 @@ def test_notifications_come_once_and_only_when_switched_on(board, team, page):
     assert page.evaluate("shown") == [["worker-a asks", "Ship it?"], ["Build", "No disk"]]
 
 
-def test_more_tabs_than_connections_all_stay_live(board, team, page):
+def test_more_tabs_than_connections_all_stay_live(board, team, own_page):
+    page = own_page
     tabs = [page, *(page.context.new_page() for _ in range(6))]
     for tab in tabs:
         board.open(tab, "/runs")
@@ -353,11 +358,11 @@ def test_more_tabs_than_connections_all_stay_live(board, team, page):
         expect(tab).to_have_title("(1) Runs · inbox")
 
 
-def test_a_page_catches_up_after_the_board_restarts(board, team, page):
+def test_a_page_catches_up_after_the_board_restarts(team, page):
     thread = team.blocked()
-    board.open(page)
-    page.get_by_label("Your answer").fill("Kept")
-    board.stop()
+    with BoardHere(team.leader) as board:
+        board.open(page)
+        page.get_by_label("Your answer").fill("Kept")
     expect(page.locator("#outage")).to_contain_text("not answering")
     page.get_by_role("button", name="Answer").click()
     expect(page.locator(".problem")).to_contain_text("send it again")
@@ -428,3 +433,4 @@ def test_it_follows_the_colour_scheme(board, page):
     for scheme, colour in (("light", "rgb(247, 247, 249)"), ("dark", "rgb(16, 17, 22)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("html")).to_have_css("background-color", colour)
+    page.emulate_media(color_scheme="light")

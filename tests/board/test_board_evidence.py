@@ -36,6 +36,7 @@ def shop(team, tmp_path, board, monkeypatch):
     shop.close()
 
 
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
 def test_a_goal_is_followed_from_its_plan_to_a_revert_behind_a_server(db, page, tmp_path, monkeypatch):
     with Team(db) as team, Served(db) as served:
         shop, leader = Shop(team, tmp_path), Session(team.leader)

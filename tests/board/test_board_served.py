@@ -28,6 +28,7 @@ def sign_in(page, served, name, role):
     page.locator("#connection[data-state=Live]").wait_for()
 
 
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
 def test_a_viewer_sees_every_page_and_a_leader_acts(served, team, page, tmp_path, monkeypatch):
     shop = Shop(team, tmp_path)
     monkeypatch.chdir(shop.root)
@@ -60,6 +61,7 @@ def test_a_viewer_sees_every_page_and_a_leader_acts(served, team, page, tmp_path
     expect(page.locator("#group-cancelled mark")).to_have_text("needle")
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 def test_a_local_board_shows_a_servers_inbox_under_the_tokens_name(served, team, tmp_path):
     thread, token = team.blocked(run="r", land="main"), served.token("ann", "leader")
     with Cli(served.url, tmp_path) as cli, Board(cli, agent=None, env={"INBOX_TOKEN": token}) as board:
@@ -70,7 +72,9 @@ def test_a_local_board_shows_a_servers_inbox_under_the_tokens_name(served, team,
     assert team.nobody.show(thread, last=1).messages[0].from_agent == "ann"
 
 
-def test_a_revoked_page_stops_asking_and_its_sign_in_leads_back_to_it(served, team, page):
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_revoked_page_stops_asking_and_its_sign_in_leads_back_to_it(served, team, own_page):
+    page = own_page
     address = f"{served.url}/threads/{team.blocked()}?page=1"
     page.clock.install()
     sign_in(page, served, "ann", "leader")

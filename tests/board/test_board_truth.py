@@ -1,6 +1,7 @@
 """In Chromium: the board shows what is so, and says what it leaves out."""
 
 import json
+import re
 import zipfile
 
 from playwright.sync_api import expect
@@ -27,22 +28,22 @@ def test_output_is_shown_as_printed_and_every_message_has_a_plain_view(board, te
     assert page.locator("pre").inner_text() == prose
 
 
-def test_a_killed_worker_shows_until_it_is_seen_again(clock, board, team, page):
+def test_a_killed_worker_shows_until_it_is_seen_again(clock, board, team):
     thread = team.held(pool="p", run="r", lease_seconds=600)
     clock.advance(60)
     team.a.renew(thread)
     clock.advance(601)
     team.b.claim(pool="p")
-    board.open(page, "/run?id=r")
-    expect(page.locator(".lane", has_text="worker-a").locator(".figure").first).to_have_text("1m")
-    board.open(page, "/agents")
-    expect(page.locator("#agent-worker-a")).to_contain_text("lease lapsed")
+    assert re.search(
+        r"worker-a Worked: 1m Silent until its lease lapsed: \w+( \d+s)? 1m ", board.text("/run", id="r")
+    )
+    assert "worker-a A task lease lapsed" in board.text("/agents")
     clock.advance(600)
     team.held()
-    expect(page.locator("#agent-worker-a")).not_to_contain_text("lease lapsed")
+    assert "worker-a A task lease ends" in board.text("/agents")
 
 
-def test_messages_and_waits_are_called_what_they_are(clock, board, team, page):
+def test_messages_and_waits_are_called_what_they_are(clock, board, team):
     thread = team.held(subject="Retries", run="r")
     team.a.release(thread)
     team.a.claim(thread)
@@ -52,16 +53,11 @@ def test_messages_and_waits_are_called_what_they_are(clock, board, team, page):
     dropped = team.sent()
     team.sent(depends_on=dropped, run="r")
     team.leader.cancel(dropped)
-    board.open(page, "/threads?run=r")
-    assert sorted(page.locator(".row .tag").all_inner_texts()) == [
-        "Cannot start",
-        "Waits for other work",
-        "Waits to retry",
-    ]
+    waits = re.findall(r'<span class="tag s-\w+">(.*?)<', board.html("/threads", run="r"))
+    assert sorted(waits) == ["Cannot start", "Waits for other work", "Waits to retry"]
     team.leader.cancel(thread)
-    board.open(page, f"/threads/{thread}")
-    labels = ["Task", "Handed back", "Instruction", "Failed attempt", "Cancelled"]
-    expect(page.locator(".byline .tag")).to_have_text(labels)
+    labels = re.findall('<span class="tag">(.*?)<', board.html(f"/threads/{thread}"))
+    assert labels == ["Task", "Handed back", "Instruction", "Failed attempt", "Cancelled"]
 
 
 def test_a_large_run_is_totalled_whole_and_shows_what_runs(clock, board, team, browser):
@@ -97,16 +93,12 @@ def test_nothing_is_left_out_without_a_word(clock, board, team, page):
     for number in range(101):
         team.sent(pool="p", run=f"run-{number}")
     clock.advance(601)
-    board.open(page)
-    expect(page.locator("#unclaimed")).to_contain_text("wroker-a was never seen")
-    board.open(page, "/agents")
-    expect(page.locator("#agent-worker-a .thread-link").first).to_have_text("Asks")
-    board.open(page, "/agents?page=4")
-    page.get_by_role("link", name="Next").click()
-    expect(page.locator("#agent-wroker-a")).to_contain_text("Is the name right?")
-    board.open(page, "/runs?page=2")
-    page.get_by_role("link", name="Older").click()
-    expect(page.locator(".row-link").last).to_have_text("first")
+    assert "wroker-a was never seen" in board.text("/")
+    assert "worker-a Asks" in board.text("/agents")
+    assert 'rel="next" href="/agents?page=5"' in board.html("/agents", page=4)
+    assert "wroker-a 1 thread waiting for this agent Is the name right?" in board.text("/agents", page=5)
+    assert 'rel="next" href="/runs?page=3"' in board.html("/runs", page=2)
+    assert re.findall(r'href="/run\?id=(.*?)"', board.html("/runs", page=3))[-1] == "first"
     board.open(page, f"/threads/{asked}")
     page.get_by_text("5 more options").click()
     page.get_by_role("button", name="24").click()
@@ -163,20 +155,16 @@ def test_a_log_is_followed_and_the_check_is_shown_with_the_review(board, team, p
     expect(page.locator(".check")).to_have_text("The check passed: test -e go")
 
 
-def test_usage_is_shown_against_the_budget(board, team, page):
+def test_usage_is_shown_against_the_budget(board, team):
     worker = Session(team.a)
     for _ in range(2):
         claim = worker.claim(thread := team.sent(run="r"))
         worker.begin_attempt(thread, lease_token=claim.lease.lease_token, budget_usd=5, budget_tokens=10_000)
         used = Usage(input_tokens=1000, cached_tokens=400, output_tokens=200, cost_usd=0.75, seconds=65)
         worker.record_attempt(thread, claim.event_id, usage=used)
-    board.open(page, f"/threads/{thread}")
-    expect(page.locator("#facts")).to_contain_text("1m 5s, 1,200 tokens, $0.75")
-    against = ["$1.50 of $5.00", "2,400 of 10,000 tokens"]
-    expect(page.locator(".budget")).to_have_text(against)
-    board.open(page, "/run?id=r")
-    expect(page.locator("#cost")).to_contain_text("2m 10s, 2,400 tokens, $1.50")
-    expect(page.locator(".budget")).to_have_text(against)
+    own, runs = board.text(f"/threads/{thread}"), board.text("/run", id="r")
+    assert "1m 5s, 1,200 tokens, $0.75" in own and "2m 10s, 2,400 tokens, $1.50" in runs
+    assert all("$1.50 of $5.00 2,400 of 10,000 tokens" in each for each in (own, runs))
 
 
 def test_pauses_give_their_reason_and_end_and_are_resumed(board, team, page):

@@ -70,7 +70,8 @@ def test_a_focused_button_does_not_become_another(board, team, page):
     expect(page.locator(".kept")).to_be_focused()
 
 
-def test_each_new_task_page_has_its_own_draft(board, team, page):
+def test_each_new_task_page_has_its_own_draft(board, team, own_page):
+    page = own_page
     tabs = {"One": page, "Two": page.context.new_page()}
     for tab in tabs.values():
         board.open(tab, "/new")
@@ -99,7 +100,8 @@ def test_control_enter_presses_the_button_that_has_the_focus(board, team, page):
     assert team.thread(reviewed).status == "done"
 
 
-def test_j_after_an_answer_goes_to_the_next_question_however_soon_or_late(board, team, page):
+def test_j_after_an_answer_goes_to_the_next_question_however_soon_or_late(board, team, own_page):
+    page = own_page
     for subject in ("One", "Two", "Three"):
         team.blocked(subject=subject)
     page.clock.install()

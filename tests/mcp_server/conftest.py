@@ -1,11 +1,6 @@
 import pytest
 
-from support.mcp import GENERATIONS, Official
-
-
-@pytest.fixture(params=GENERATIONS)
-def generation(request):
-    return request.param
+from support.mcp import Official
 
 
 @pytest.fixture

@@ -3,15 +3,42 @@
 import inspect
 import json
 
+import pytest
 from jsonschema import Draft202012Validator
 
 from inbox import Inbox
 from inbox._commands.options import CONTENT
-from support import PATIENCE, git, new_repository
+from inbox._store.sqlite.store import SIDE_FILES
+from support import PATIENCE, Team, git, new_repository
+from support.mcp import GENERATIONS, Official
 
 
-def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connect, sqlite_db, generation):
-    tools = connect(sqlite_db, generation=generation).tools()
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """A server takes a second to start, so tests that need nothing special share one."""
+    db = tmp_path_factory.mktemp("shared") / "inbox.db"
+    server = Official(str(db), db.parent, "--agent", "worker-a")
+    yield server, db
+    server.close()
+
+
+@pytest.fixture
+def server(shared, team):
+    return shared[0]
+
+
+@pytest.fixture
+def team(shared):
+    """A new inbox in the last one's place."""
+    db = shared[1]
+    with Team(str(db)) as team:
+        yield team
+    for suffix in SIDE_FILES:
+        db.with_name(db.name + suffix).unlink(missing_ok=True)
+
+
+def test_the_definitions_are_few_small_annotated_and_named_as_the_library(server):
+    tools = server.tools()
     assert len(tools) <= 14
     assert len(json.dumps(list(tools.values())).encode()) <= 10_000
     assert {"send", "claim", "update", "ask", "reply", "read", "done", "fail", "show", "status"} <= set(tools)
@@ -32,8 +59,12 @@ def test_the_definitions_are_few_small_annotated_and_named_as_the_library(connec
     assert "--" not in json.dumps(tools)
 
 
-def test_a_leader_and_a_worker_go_through_a_whole_thread(connect, db, generation):
+@pytest.mark.parametrize(
+    ("db", "generation"), list(zip(("sqlite", "postgres"), GENERATIONS, strict=True)), indirect=["db"]
+)
+def test_a_leader_and_a_worker_go_through_a_whole_thread(connect, shared, db, generation):
     server = connect(db, "--agent", "worker-a", generation=generation)
+    assert server.tools() == shared[0].tools()
     payload = {"empty": None, "ready": True, "list": [], "created_at": "", "big": 2**70, "é": "\0"}
     sent = server.answer("send", agent="leader", to="worker-a", summary="重试", body="b\n", payload=payload)
     assert "created_database" in [warning["code"] for warning in sent["warnings"]]
@@ -60,8 +91,7 @@ def test_a_leader_and_a_worker_go_through_a_whole_thread(connect, db, generation
     assert [each["thread_id"] for each in server("list", status="done")["threads"]] == [thread]
 
 
-def test_failures_refusals_and_nothing_yet(connect, team):
-    server = connect(team.db, "--agent", "worker-a")
+def test_failures_refusals_and_nothing_yet(server, team):
     for tool in ("claim", "read"):
         answer = server.answer(tool)
         assert answer["ok"] and answer["nothing"]["code"] == "no_matching_work"
@@ -86,9 +116,8 @@ def test_failures_refusals_and_nothing_yet(connect, team):
     assert second["replayed"] and first["message"] == second["message"]
 
 
-def test_bad_arguments_are_explained_and_write_nothing(connect, sqlite_team):
-    server = connect(sqlite_team.db, "--agent", "leader")
-    new = {"to": "worker-a", "summary": "A task"}
+def test_bad_arguments_are_explained_and_write_nothing(server):
+    new = {"to": "worker-b", "summary": "A task"}
     for tool, arguments, words in [
         ("clam", {}, "Did you mean claim?"),
         ("close", {}, "The tools are: send,"),
@@ -115,9 +144,8 @@ def test_bad_arguments_are_explained_and_write_nothing(connect, sqlite_team):
     assert server("list", limit=5.0, run=None)["threads"] == []
 
 
-def test_results_are_compact(connect, sqlite_team):
-    server = connect(sqlite_team.db, "--agent", "worker-a")
-    thread = sqlite_team.sent(body="x" * 100_000)
+def test_results_are_compact(server, team):
+    thread = team.sent(body="x" * 100_000)
     claimed = server.answer("claim")
     assert len(json.dumps(claimed)) < 26_000 and "show(" in claimed["hint"]
     (task,) = claimed["data"]["messages"]
@@ -127,8 +155,8 @@ def test_results_are_compact(connect, sqlite_team):
     assert len(receipt) < 300 and "My words" not in receipt
 
 
-def test_mail_is_shown_once_however_soon_the_next_call_comes(connect, team):
-    server, thread = connect(team.db, "--agent", "worker-a"), team.held()
+def test_mail_is_shown_once_however_soon_the_next_call_comes(server, team):
+    thread = team.held()
     for number in range(20):
         team.leader.send(thread=thread, summary=f"Note {number}")
         assert server("read", peek=True)["messages"] == server("read")["messages"]

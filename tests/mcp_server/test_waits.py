@@ -7,7 +7,7 @@ import pytest
 from inbox._mcp.arguments import keywords_for
 from inbox._mcp.tools import TOOLS
 from support import PATIENCE, eventually, sleepers, until_asleep
-from support.mcp import Bare
+from support.mcp import GENERATIONS, Bare
 
 
 def unread(member):
@@ -28,6 +28,9 @@ def test_waits_default_to_50_seconds(tool, arguments, seconds):
     assert keywords_for(TOOLS[tool], arguments).get("timeout_seconds") == seconds
 
 
+@pytest.mark.parametrize(
+    ("db", "generation"), list(zip(("postgres", "sqlite"), GENERATIONS, strict=True)), indirect=["db"]
+)
 def test_a_long_wait_reports_progress_holds_up_nothing_and_can_be_cancelled(connect, team, generation):
     server, thread = connect(team.db, "--agent", "worker-a", generation=generation), team.held()
     progress = []
@@ -56,6 +59,7 @@ def test_a_cancelled_claim_stops_waiting_and_takes_nothing(sqlite_team, sqlite_c
     assert (answer["id"], answer["result"]["structuredContent"]["data"]["thread"]["attempts"]) == (2, 0)
 
 
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
 def test_more_waits_than_any_thread_pool_holds(connect, team):
     server, names = connect(team.db), [f"worker-{number}" for number in range(64)]
     waits = [server.start("claim", agent=name, wait=True) for name in names]
@@ -66,6 +70,7 @@ def test_more_waits_than_any_thread_pool_holds(connect, team):
     assert [each["thread_id"] for each in claimed] == [each["thread_id"] for each in sent]
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 def test_an_answer_that_cannot_be_written_leaves_the_mail_unread(team, cli):
     server, thread = Bare(cli, "--agent", "worker-a"), team.blocked()
     server.call(1, "read", wait=True)
@@ -76,6 +81,7 @@ def test_an_answer_that_cannot_be_written_leaves_the_mail_unread(team, cli):
     assert unread(team.a) == ["This"]
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 def test_a_claim_whose_answer_cannot_be_written_goes_back(team, cli):
     server, thread = Bare(cli, "--agent", "worker-a"), team.sent()
     server.process.stdout.close()

@@ -10,6 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from inbox._api import wire
+from inbox._board.assets import STATIC
 from inbox._server import listen
 from support import PATIENCE, eventually, sleepers, until_asleep
 
@@ -118,18 +119,18 @@ def test_the_tools_and_the_board_have_the_same_limits(served, monkeypatch, path)
     assert exchanged(served, head % 10) == b"HTTP/1.1 408"
 
 
-@pytest.mark.parametrize(("over", "answer"), [(0, b"HTTP/1.1 200"), (1, b""), (5000, b"")])
-def test_the_limit_on_a_head_is_exact_though_it_arrives_at_once(served, over, answer):
-    head = b"GET /health HTTP/1.1\r\nhost: x\r\nx: ".ljust(listen.MOST_HEAD_BYTES + over - 4, b"x")
-    assert exchanged(served, head + b"\r\n\r\n") == answer
+def test_the_limit_on_a_head_is_exact_though_it_arrives_at_once(served):
+    for over, answer in ((0, b"HTTP/1.1 200"), (1, b""), (5000, b"")):
+        head = b"GET /health HTTP/1.1\r\nhost: x\r\nx: ".ljust(listen.MOST_HEAD_BYTES + over - 4, b"x")
+        assert exchanged(served, head + b"\r\n\r\n") == answer
 
 
-@pytest.mark.parametrize("path", ["/mcp", "/v1/list", "/v1/call/list"])
-def test_a_foreign_origin_is_refused_though_it_has_a_token(served, path):
+def test_a_foreign_origin_is_refused_though_it_has_a_token(served):
     token = {"authorization": f"Bearer {served.token('v', 'viewer')}"}
-    for origin in ("http://other.invalid", "null", "http://127.0.0.1:1", "http://["):
-        assert served.http.post(path, headers={**token, "origin": origin}).status_code == 403
-    assert served.http.post(path, headers={**token, "origin": served.url}).status_code != 403
+    for path in ("/mcp", "/v1/list", "/v1/call/list"):
+        for origin in ("http://other.invalid", "null", "http://127.0.0.1:1", "http://["):
+            assert served.http.post(path, headers={**token, "origin": origin}).status_code == 403, path
+        assert served.http.post(path, headers={**token, "origin": served.url}).status_code != 403, path
 
 
 def test_a_refused_client_that_falls_silent_is_let_go(served, monkeypatch):
@@ -164,7 +165,7 @@ def test_the_board_needs_a_sign_in_and_a_role_that_sees_everything(served):
     thread = served.local.send(to="w", summary="A visible task").thread.thread_id
     headers = {"accept": "text/html", "origin": served.url}
     with httpx.Client(
-        base_url=served.url, headers=headers, follow_redirects=True, trust_env=False
+        base_url=served.url, headers=headers, follow_redirects=True, trust_env=False, verify=False
     ) as browser:
 
         def sign_in(name, role):
@@ -172,6 +173,8 @@ def test_the_board_needs_a_sign_in_and_a_role_that_sees_everything(served):
 
         first = browser.get(f"/threads/{thread}")
         assert first.status_code == 401 and 'name="token"' in first.text and "visible" not in first.text
+        assert browser.get(f"{STATIC}/board.js").status_code == 200
+        assert browser.get(f"{STATIC}/none.js").status_code == 401
         assert sign_in("w", "worker").status_code == 403
         assert sign_in("v", "viewer").status_code == 200
         assert "A visible task" in browser.get(f"/threads/{thread}").text

@@ -54,8 +54,12 @@ def said(call, *arguments, **keywords):
         return json.dumps(error.to_dict())
 
 
-def test_lists_counts_search_and_events_hold_only_its_own(scene):
+def test_lists_counts_costs_questions_search_and_events_hold_only_its_own(scene):
     worker = scene.worker
+    runner = Session(worker)
+    assert runner.spending([], ["shared", f"{SECRET}-run"], None).runs == ["shared"]
+    assert "a question waits" in said(scene.served.member("boss", "leader").read)
+    assert "question" not in said(worker.read)
     assert sorted(each.key for each in worker.list().threads) == ["later", "own"]
     assert [each.subject for each in worker.search("apple").messages] == ["apple of its own"]
     assert sum(worker.status().counts.values()) == sum(worker.status(run="shared").counts.values()) == 2
@@ -81,7 +85,7 @@ def test_lists_counts_search_and_events_hold_only_its_own(scene):
         assert SECRET not in answer, answer
 
 
-def test_other_threads_are_forbidden_whole(scene):
+def test_other_threads_are_forbidden_whole_though_a_viewer_sees_them(scene):
     worker, thread = scene.worker, scene.foreign.thread.thread_id
     for attempt in (
         lambda: worker.show(thread),
@@ -95,6 +99,11 @@ def test_other_threads_are_forbidden_whole(scene):
         with pytest.raises(InboxError) as refused:
             attempt()
         assert refused.value.code in ("forbidden", "not_found") and SECRET not in str(refused.value.to_dict())
+    viewer = scene.served.member("v", "viewer")
+    assert len(viewer.list().threads) == 6 and len(viewer.search(SECRET).messages) > 3
+    assert "no pending thread for v" in said(viewer.fetch)
+    with pytest.raises(NoMatchingWork):
+        viewer.watch(timeout_seconds=0)
 
 
 def test_a_dependency_shows_its_result_and_nothing_else(scene):
@@ -109,29 +118,8 @@ def test_a_dependency_shows_its_result_and_nothing_else(scene):
         worker.artifact(scene.talk.message.artifacts[0].artifact_id)
     with pytest.raises(Forbidden):
         worker.logs(needed)
-
-
-def test_a_viewer_sees_everything(scene):
-    viewer = scene.served.member("v", "viewer")
-    assert len(viewer.list().threads) == 6 and len(viewer.search(SECRET).messages) > 3
-    assert "no pending thread for v" in said(viewer.fetch)
-    with pytest.raises(NoMatchingWork):
-        viewer.watch(timeout_seconds=0)
-
-
-def test_a_worker_learns_the_cost_of_its_own_runs_only(scene):
-    runner = Session(scene.worker)
-    assert runner.spending([], ["shared", f"{SECRET}-run"], None).runs == ["shared"]
-
-
-def test_a_dependency_can_be_named_by_its_key(scene):
-    assert [each.summary for each in scene.worker.show("needed").messages] == ["The result"]
-    assert "not_found" in said(scene.worker.show, f"{SECRET}-key")
-
-
-def test_a_worker_is_not_told_of_questions_on_other_threads(scene):
-    assert "a question waits" in said(scene.served.member("boss", "leader").read)
-    assert "question" not in said(scene.worker.read)
+    assert [each.summary for each in worker.show("needed").messages] == ["The result"]
+    assert "not_found" in said(worker.show, f"{SECRET}-key")
 
 
 def test_its_threads_stand_as_they_do_for_a_leader_when_others_hold_them_up(scene):

@@ -70,8 +70,8 @@ class Board:
 class BoardHere(Board):
     """The same server in this process, where it starts at once and follows the `clock` fixture."""
 
-    def __init__(self, inbox, port=0):
-        listener, announced = listen_on("127.0.0.1", port), queue.Queue()
+    def __init__(self, inbox, port=0, listener=None):
+        listener, announced = listener or listen_on("127.0.0.1", port), queue.Queue()
         # So `url` is always an address that has not been used.
         self._server = BoardServer(inbox, listener, announced.put, lambda url: setattr(self, "url", url))
         self._thread = threading.Thread(target=self._server.run, args=([listener],))

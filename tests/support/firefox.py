@@ -16,6 +16,15 @@ _PREFERENCES = {
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "permissions.default.desktop-notification": 1,
+    # Processes and pages that it would start for nothing.
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "extensions.webextensions.remote": False,
+    "browser.newtab.preload": False,
+    "browser.ml.enable": False,
+    "ui.prefersReducedMotion": 1,
+    "layout.frame_rate": 10,
 }
 
 
