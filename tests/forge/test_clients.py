@@ -251,6 +251,8 @@ def test_a_description_fits_mentions_nobody_and_is_rewritten_in_place():
     findings = [{"key": "k", "summary": "It changes the tests"}]
     report = {"counts": {"done": 1000}, "done": done, "failed": [], "verdict": verdict, "findings": findings}
     text = words.description("g" * 70_000, report)
+    short = words.description(None, {**report, "done": done[:1]}, ["k", "old"])
+    assert short.endswith(f"({COMMIT})\n- `old` (landed earlier)")
     assert "not met. More has" in text and "- unmet: `It adds up`" in text and "changes the tests" in text
     assert len(text) < 60_000 and "more." in text
     assert all(each.count("`") == 4 for each in text.splitlines() if "@everyone" in each)

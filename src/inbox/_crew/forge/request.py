@@ -53,7 +53,8 @@ class PullRequest:
         self._wait: Wait | None = None
         self._jobs: tuple[str, list[Job]] = ("", [])
         self._has_ci = False
-        self._on_branch: dict[str, str] = {}
+        # The keys of the tasks that had landed at the start, which a new or a pruned inbox does not know.
+        self._on_branch: list[str] = []
         self._looked_at = self._due_at = self._changed_at = time.monotonic()
         self._away_since: float | None = None
 
@@ -162,7 +163,7 @@ class PullRequest:
 
     def _fixes(self, request: Request) -> Fixes:
         known = self._known()
-        known.fixes = self._on_branch | known.fixes
+        known.fixes = dict.fromkeys(self._on_branch, "done") | known.fixes
         return Fixes(self._service, self._session, self._run, known, request.number)
 
     def _find(self) -> Request | None:
@@ -192,7 +193,8 @@ class PullRequest:
             if request:
                 return request
             report = {"counts": {}, "done": [], "failed": []}
-        body = words.with_description(request.body if request else "", words.description(goal, report))
+        text = words.description(goal, report, self._on_branch)
+        body = words.with_description(request.body if request else "", text)
         if not request:
             title = words.title(self._run, goal, [each["thread"]["subject"] for each in report["done"]])
             return self._record(self._forge.open(self._branch, self._base, title, body))
@@ -221,9 +223,8 @@ class PullRequest:
         if tip == base:
             return
         if self._has_news(tip):
-            # A new or a pruned inbox knows of the earlier fixes only from their commits.
-            tasks = (x for found in self._site.settled_tasks(self._branch, self._run).values() for x in found)
-            self._on_branch = {each.partition(" ")[0]: "done" for each in tasks}
+            found = self._site.settled_tasks(self._branch, self._run)
+            self._on_branch = sorted(x.partition(" ")[0] for x in found["landed"] + found["landed_in_parts"])
             return
         outcome = self._remote.update({f"refs/heads/{self._branch}": (tip or "", base)})
         if outcome.code and self._remote.tip(self._branch) in (tip, None):

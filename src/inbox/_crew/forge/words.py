@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from inbox._crew.forge.forges import Job, Review
@@ -26,9 +26,12 @@ def title(run: str, goal: str | None, subjects: Sequence[str]) -> str:
     return line(text.strip().partition("\n")[0], 100)
 
 
-def description(goal: str | None, report: dict[str, Any]) -> str:
+def description(goal: str | None, report: dict[str, Any], on_branch: Iterable[str] = ()) -> str:
     """From a run's report. Leaves out logs and evidence, which may hold what is not for everyone."""
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
+    endings = [*report["failed"], *report["done"]]
+    told = {each["thread"]["key"] for each in endings}
+    earlier = [f"- {_code(key)} (landed earlier)" for key in on_branch if key not in told]
     sections = {
         "Goal": [_quoted(goal)] if goal else [],
         "Verdict": _verdict(report.get("verdict")),
@@ -36,7 +39,7 @@ def description(goal: str | None, report: dict[str, Any]) -> str:
             f"- {_code(each['key'] or each['thread_id'])}: {_code(each['summary'])}"
             for each in report.get("findings", ())
         ],
-        "Tasks": [f"{counts or 'None'}.\n", *map(_task, [*report["failed"], *report["done"]])],
+        "Tasks": [f"{counts or 'None'}.\n", *map(_task, endings), *earlier],
     }
     return "\n\n".join(f"### {name}\n\n{_within(lines)}" for name, lines in sections.items() if lines)
 
