@@ -8,6 +8,7 @@ from pathlib import Path
 
 from inbox._errors import InvalidInput
 from inbox._git import files as git_files
+from inbox._store.sqlite.early import known_path
 from inbox._store.sqlite.locate import discover
 
 
@@ -49,3 +50,8 @@ def checkouts_around(folder: str) -> Checkouts:
 def default_database(folder: Path) -> str:
     """The database that a command run in `folder` finds by itself."""
     return discover(str(folder))
+
+
+def database_folder(db: str) -> Path:
+    """The folder to which whoever uses the database must be able to write."""
+    return Path(known_path(os.path.realpath(db))).parent

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from inbox._api.checkouts import Checkouts, default_database
+from inbox._api.checkouts import Checkouts, database_folder, default_database
 
 
 def is_url(target: str) -> bool:
@@ -16,7 +16,7 @@ def is_url(target: str) -> bool:
 
 
 def folder_of(target: str) -> Path | None:
-    return None if is_url(target) else Path(os.path.realpath(target)).parent
+    return None if is_url(target) else database_folder(target)
 
 
 def own_program() -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from inbox import Inbox, StorageError
+from inbox._api.checkouts import database_folder
 from inbox._git.files import head
 from inbox._store.sqlite import mounts
 from inbox._store.sqlite.locate import discover
@@ -151,6 +152,7 @@ def test_an_inbox_from_before_git_init_outlives_git_clean(tmp_path, monkeypatch,
         leader.send(to="w", summary="Still open")
     for db in (None, known):
         assert subjects(db) == ["Before", "Still open"]
+        assert database_folder(str(known)) == known.parent
         with closing(sqlite3.connect(known)) as outsider:
             assert outsider.execute("SELECT COUNT(*) FROM threads").fetchone() == (2,)
         clean(tmp_path)

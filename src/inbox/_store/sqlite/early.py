@@ -36,13 +36,18 @@ def real_path(name: str) -> str:
     return os.path.realpath(path if os.path.lexists(path) else sheltered)
 
 
+def known_path(real: str) -> str:
+    """The link to a sheltered database, or else the path itself."""
+    return real.replace(SHELTERED_PATH, KNOWN_PATH)
+
+
 def prepare(path: str) -> None:
     """Makes the folder for a database, and for a sheltered one the shelter and the link."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if path.endswith(os.sep + SHELTERED_PATH):
         _make_shelter(path)
         try:
-            os.symlink(_LINK, path.removesuffix(SHELTERED_PATH) + KNOWN_PATH)
+            os.symlink(_LINK, known_path(path))
         except OSError:
             pass  # it is there already, or Windows allows no link
 

@@ -13,7 +13,7 @@ import stat
 import sys
 
 from inbox._store import Subscription, topic_code
-from inbox._store.sqlite.early import KNOWN_PATH, SHELTERED_PATH
+from inbox._store.sqlite.early import known_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _SHARED = "/tmp"
 
 def folder_of(db: str) -> str:
     """The pipes lie beside the database, but never in `.git`, where Claude Code renames them and warns."""
-    db = db.replace(SHELTERED_PATH, KNOWN_PATH)
+    db = known_path(db)
     if sys.platform == "win32" or ".git/" not in db:
         return db + "-wake"
     # Not TMPDIR, which differs between a sandbox and the writers outside it.
