@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inbox._errors import InvalidInput
 from inbox._git import files as git_files
-from inbox._store.sqlite.early import known_path
+from inbox._store.sqlite import known_path
 from inbox._store.sqlite.locate import discover
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from inbox import _rules as rules
 from inbox._api import right
 from inbox._api.base import Handle
 from inbox._api.door import method
 from inbox._model import DEFAULT_EVENT_LIMIT
-from inbox._rules import code, mail, views
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,46 +27,46 @@ class Inbox(Handle):
     `encoding`; and `idempotency_key`.
     """
 
-    init = method(lambda: mail.init.init, right.LOOK)
-    send = method(lambda: mail.send.send, right.SEND)
-    reply = method(lambda: mail.send.reply, right.REPLY)
-    broadcast = method(lambda: mail.send.broadcast, right.LEAD)
-    fetch = method(lambda: mail.list.fetch, right.LOOK)
-    list = method(lambda: mail.list.list_threads, right.LOOK)
-    claim = method(lambda: mail.claim.claim, right.CLAIM)
-    renew = method(lambda: mail.hold.renew, right.HOLD_AGAIN)
-    update = method(lambda: mail.hold.update, right.HOLD)
-    done = method(lambda: mail.done.done, right.HOLD, with_checkout=True)
-    fail = method(lambda: mail.hold.fail, right.HOLD, with_checkout=True)
-    release = method(lambda: mail.hold.release, right.HOLD)
-    ask = method(lambda: mail.ask.ask, right.HOLD_AGAIN)
-    wait_reply = method(lambda: mail.wait_reply.wait_reply, right.LOOK)
-    cancel = method(lambda: mail.steer.cancel, right.LEAD)
-    edit = method(lambda: mail.edit.edit, right.LEAD)
-    adopt = method(lambda: mail.adopt.adopt, right.LEAD)
-    approve = method(lambda: code.review.approve, right.HOLD)
-    reject = method(lambda: code.review.reject, right.HOLD)
-    escalate = method(lambda: code.review.escalate, right.HOLD)
-    revert = method(lambda: code.revert.revert, right.LEAD)
-    cancel_run = method(lambda: mail.steer.cancel_run, right.LEAD)
-    reopen_run = method(lambda: mail.steer.reopen_run, right.LEAD)
-    reassign = method(lambda: mail.steer.reassign, right.LEAD)
-    reopen = method(lambda: mail.steer.reopen, right.LEAD)
-    dismiss = method(lambda: mail.steer.dismiss, right.LEAD)
-    show = method(lambda: mail.read.show, right.SHOW)
-    read = method(lambda: mail.read.read, right.MAIL_AGAIN)
-    status = method(lambda: views.status.status, right.LOOK)
-    wait = method(lambda: mail.wait.wait, right.LOOK)
-    watch = method(lambda: mail.watch.watch, right.LOOK)
-    search = method(lambda: mail.search.search, right.LOOK)
-    pause = method(lambda: code.pause.pause, right.LEAD)
-    resume = method(lambda: code.pause.resume, right.LEAD)
-    logs = method(lambda: code.logs.logs, right.INSPECT)
-    report = method(lambda: views.report.report, right.OVERSEE)
+    init = method(lambda: rules.mail.init.init, right.LOOK)
+    send = method(lambda: rules.mail.send.send, right.SEND)
+    reply = method(lambda: rules.mail.send.reply, right.REPLY)
+    broadcast = method(lambda: rules.mail.send.broadcast, right.LEAD)
+    fetch = method(lambda: rules.mail.list.fetch, right.LOOK)
+    list = method(lambda: rules.mail.list.list_threads, right.LOOK)
+    claim = method(lambda: rules.mail.claim.claim, right.CLAIM)
+    renew = method(lambda: rules.mail.hold.renew, right.HOLD_AGAIN)
+    update = method(lambda: rules.mail.hold.update, right.HOLD)
+    done = method(lambda: rules.mail.done.done, right.HOLD, with_checkout=True)
+    fail = method(lambda: rules.mail.hold.fail, right.HOLD, with_checkout=True)
+    release = method(lambda: rules.mail.hold.release, right.HOLD)
+    ask = method(lambda: rules.mail.ask.ask, right.HOLD_AGAIN)
+    wait_reply = method(lambda: rules.mail.wait_reply.wait_reply, right.LOOK)
+    cancel = method(lambda: rules.mail.steer.cancel, right.LEAD)
+    edit = method(lambda: rules.mail.edit.edit, right.LEAD)
+    adopt = method(lambda: rules.mail.adopt.adopt, right.LEAD)
+    approve = method(lambda: rules.code.review.approve, right.HOLD)
+    reject = method(lambda: rules.code.review.reject, right.HOLD)
+    escalate = method(lambda: rules.code.review.escalate, right.HOLD)
+    revert = method(lambda: rules.code.revert.revert, right.LEAD)
+    cancel_run = method(lambda: rules.mail.steer.cancel_run, right.LEAD)
+    reopen_run = method(lambda: rules.mail.steer.reopen_run, right.LEAD)
+    reassign = method(lambda: rules.mail.steer.reassign, right.LEAD)
+    reopen = method(lambda: rules.mail.steer.reopen, right.LEAD)
+    dismiss = method(lambda: rules.mail.steer.dismiss, right.LEAD)
+    show = method(lambda: rules.mail.read.show, right.SHOW)
+    read = method(lambda: rules.mail.read.read, right.MAIL_AGAIN)
+    status = method(lambda: rules.views.status.status, right.LOOK)
+    wait = method(lambda: rules.mail.wait.wait, right.LOOK)
+    watch = method(lambda: rules.mail.watch.watch, right.LOOK)
+    search = method(lambda: rules.mail.search.search, right.LOOK)
+    pause = method(lambda: rules.code.pause.pause, right.LEAD)
+    resume = method(lambda: rules.code.pause.resume, right.LEAD)
+    logs = method(lambda: rules.code.logs.logs, right.INSPECT)
+    report = method(lambda: rules.views.report.report, right.OVERSEE)
     # The rest do part of their work on the caller's side.
-    _plan = method(lambda: code.plan.plan, right.LEAD)
-    _split = method(lambda: code.split.split, right.HOLD)
-    _artifact = method(lambda: mail.artifact.artifact, right.INSPECT)
+    _plan = method(lambda: rules.code.plan.plan, right.LEAD)
+    _split = method(lambda: rules.code.split.split, right.HOLD)
+    _artifact = method(lambda: rules.mail.artifact.artifact, right.INSPECT)
 
     def plan(
         self,

@@ -11,20 +11,13 @@ import os
 import time
 
 from inbox import _store
-from inbox._store.sqlite import fork
+from inbox._store.sqlite import KNOWN_PATH, LINK_TARGET, SHELTERED_PATH, fork, known_path
 from inbox._store.sqlite.connection import APPLICATION_ID, FAILURES, Connection
 from inbox._store.sqlite.lock import WriteLock
 
-KNOWN_PATH = os.path.join(".inbox", "inbox.db")
-_LINK = os.path.join("store", ".git", "inbox.db")
-SHELTERED_PATH = os.path.join(".inbox", _LINK)
 
-
-def real_path(name: str) -> str:
-    """Resolves links. An inbox that an earlier release left in the open is moved on the way."""
-    path = os.path.realpath(name)
-    if not path.endswith(os.sep + KNOWN_PATH):
-        return path
+def shelter(path: str) -> str:
+    """Returns where the inbox of a `KNOWN_PATH` that is no link lies. One that is in the open is moved."""
     sheltered = path.removesuffix(KNOWN_PATH) + SHELTERED_PATH
     try:
         if os.path.lexists(path):
@@ -36,18 +29,13 @@ def real_path(name: str) -> str:
     return os.path.realpath(path if os.path.lexists(path) else sheltered)
 
 
-def known_path(real: str) -> str:
-    """The link to a sheltered database, or else the path itself."""
-    return real.replace(SHELTERED_PATH, KNOWN_PATH)
-
-
 def prepare(path: str) -> None:
     """Makes the folder for a database, and for a sheltered one the shelter and the link."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if path.endswith(os.sep + SHELTERED_PATH):
         _make_shelter(path)
         try:
-            os.symlink(_LINK, known_path(path))
+            os.symlink(LINK_TARGET, known_path(path))
         except OSError:
             pass  # it is there already, or Windows allows no link
 
@@ -58,7 +46,7 @@ def _make_shelter(sheltered: str) -> None:
         os.makedirs(os.path.join(guard, name), exist_ok=True)
     for path, text in (
         (os.path.join(guard, "HEAD"), "ref: refs/heads/main\n"),
-        (sheltered.removesuffix(_LINK) + ".gitignore", "/.gitignore\n/inbox.db*\n"),
+        (sheltered.removesuffix(LINK_TARGET) + ".gitignore", "/.gitignore\n/inbox.db*\n"),
     ):
         if not os.path.exists(path):
             with open(path, "w", encoding="utf-8") as file:
@@ -90,7 +78,7 @@ def _swap_for_links(path: str, sheltered: str) -> None:
     drafts = {each: f"{path}{each}.{os.urandom(4).hex()}" for each in suffixes}
     try:
         for suffix, draft in drafts.items():
-            os.symlink(_LINK + suffix, draft)
+            os.symlink(LINK_TARGET + suffix, draft)
         if os.path.exists(sheltered):
             # Someone has put another inbox in the link's place. Both are kept.
             store = os.path.dirname(os.path.dirname(sheltered))

@@ -6,7 +6,7 @@ import os
 
 from inbox._errors import InvalidInput, StorageError
 from inbox._git import files as git_files
-from inbox._store.sqlite.early import KNOWN_PATH, SHELTERED_PATH
+from inbox._store.sqlite import KNOWN_PATH, SHELTERED_PATH
 from inbox._wording import option, phrase
 
 # A mangled URL, or libpq's other notation.

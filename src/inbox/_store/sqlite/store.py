@@ -7,7 +7,7 @@ import time
 
 from inbox import _store
 from inbox._store import READ, WRITE, Store, Subscription, Transaction, state_query
-from inbox._store.sqlite import early, fork, wake
+from inbox._store.sqlite import KNOWN_PATH, fork, wake
 from inbox._store.sqlite.connection import APPLICATION_ID, FAILURES, Connection, is_busy
 
 TYPE_CHECKING = False
@@ -43,7 +43,12 @@ class SqliteStore(Store):
     def path(self) -> str:
         """Returns the path with links resolved, so that every name for it finds the same lock and pipes."""
         if not self._real_path:
-            self._real_path = early.real_path(self.name)
+            path = os.path.realpath(self.name)
+            if path.endswith(os.sep + KNOWN_PATH):
+                from inbox._store.sqlite.early import shelter
+
+                path = shelter(path)
+            self._real_path = path
         return self._real_path
 
     def create(self) -> bool:

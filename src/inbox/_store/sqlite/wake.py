@@ -13,7 +13,7 @@ import stat
 import sys
 
 from inbox._store import Subscription, topic_code
-from inbox._store.sqlite.early import known_path
+from inbox._store.sqlite import known_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
