@@ -1,14 +1,18 @@
 """Fixtures for all tests. Whatever takes `db`, `team` or `cli` runs on every back end."""
 
+import gc
+import itertools
 import os
+import re
 import signal
 
 import pytest
 
 from inbox._store import Store
-from support import Cli, Clock, Team
+from support import Cli, Clock, InProcess, Team, copy_empty_inbox
 
 pytest_plugins = ["support.postgres", "support.server"]
+_folder_numbers = itertools.count()
 
 
 def pytest_configure(config):
@@ -19,12 +23,29 @@ def pytest_configure(config):
             signal.signal(getattr(signal, name), handler)
 
 
+def pytest_collection_finish():
+    """What was collected stays to the end, so the garbage collector need not go through it again."""
+    gc.freeze()
+
+
+def _new_folder(tmp_path_factory, name):
+    """`mktemp` would list the thousands of earlier folders to find a free number."""
+    folder = tmp_path_factory.getbasetemp() / f"{name}-{next(_folder_numbers)}"
+    folder.mkdir(0o700)
+    return folder
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    return _new_folder(tmp_path_factory, re.sub(r"\W", "_", request.node.name)[:26])
+
+
 @pytest.fixture(autouse=True)
 def _no_inherited_settings(monkeypatch, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("INBOX_")]:
         if not name.startswith(("INBOX_TEST_", "INBOX_HARNESS_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(_new_folder(tmp_path_factory, "state")))
     # Most tests' commands leave traces outside their clones. The sandbox's own tests turn it on.
     monkeypatch.setenv("INBOX_SANDBOX", "off")
 
@@ -50,14 +71,25 @@ def db(request):
 
 
 @pytest.fixture
-def team(db):
+def empty_db(db, request):
+    """An inbox that exists and holds nothing, at a fraction of the cost of `init`."""
+    if db.startswith("postgres"):
+        request.getfixturevalue("schemas").provide(db)
+    elif "://" not in db:
+        copy_empty_inbox(db)
+    return db
+
+
+@pytest.fixture
+def team(empty_db):
     """`team.leader`, `team.a`, `team.b` and `team["any-name"]` are `Inbox`es on one new inbox."""
-    with Team(db) as team:
+    with Team(empty_db) as team:
         yield team
 
 
 @pytest.fixture
 def sqlite_team(sqlite_db):
+    copy_empty_inbox(sqlite_db)
     with Team(sqlite_db) as team:
         yield team
 
@@ -71,6 +103,18 @@ def cli(db, tmp_path):
 @pytest.fixture
 def sqlite_cli(sqlite_db, tmp_path):
     with Cli(sqlite_db, tmp_path) as cli:
+        yield cli
+
+
+@pytest.fixture
+def quick_cli(db, tmp_path):
+    with InProcess(db, tmp_path) as cli:
+        yield cli
+
+
+@pytest.fixture
+def quick_sqlite_cli(sqlite_db, tmp_path):
+    with InProcess(sqlite_db, tmp_path) as cli:
         yield cli
 
 

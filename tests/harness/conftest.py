@@ -1,14 +1,10 @@
-import io
 import os
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 
-from inbox._cli.main import main
-from support import Answer, Cli, new_repository
+from support import InProcess, new_repository
 
 
 @pytest.fixture(autouse=True)
@@ -27,21 +23,6 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def repo(tmp_path):
     return new_repository(tmp_path.resolve() / "repo")
-
-
-class InProcess(Cli):
-    """Runs the command without the cost of a process."""
-
-    def __call__(self, *words, json=True, env=None, cwd=None):
-        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-        with (
-            chdir(cwd or self.folder),
-            patch.dict(os.environ, env or {}),
-            redirect_stdout(out),
-            redirect_stderr(err),
-        ):
-            code = main([*map(str, words), *["--json"] * json])
-        return Answer(code, out.buffer.getvalue(), err.buffer.getvalue())
 
 
 @pytest.fixture

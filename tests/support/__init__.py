@@ -1,14 +1,20 @@
 """What the tests share: real `inbox` processes, library handles, and waiting on conditions."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from inbox import Inbox
+from inbox._cli.main import main
 from inbox._results import Check
 from inbox._store import READ
 
@@ -64,6 +70,23 @@ def new_repository(folder):
     git(folder, "init", "-q", "-b", "main")
     git(folder, "commit", "-q", "--allow-empty", "-m", "Start")
     return folder
+
+
+@cache
+def _empty_inbox():
+    with tempfile.TemporaryDirectory() as folder:
+        with Inbox(Path(folder, "db")) as inbox:
+            inbox.init()
+        files = Path(folder).iterdir()
+        return [(each.name.removeprefix("db"), each.stat().st_mode, each.read_bytes()) for each in files]
+
+
+def copy_empty_inbox(path):
+    """Leaves the files that `init` would, unless there is an inbox already."""
+    if not os.path.exists(path):
+        for suffix, mode, content in _empty_inbox():
+            Path(path + suffix).write_bytes(content)
+            os.chmod(path + suffix, mode)
 
 
 class Clock:
@@ -175,13 +198,11 @@ class Cli:
         self.db, self.folder = db, folder
         self._started = []
 
+    def _line(self, words, json):
+        return [*(["--db", self.db] if self.db else []), *(["--json"] if json else []), *map(str, words)]
+
     def start(self, *words, json=True, env=None, **popen):
-        command = [
-            INBOX,
-            *(["--db", self.db] if self.db else []),
-            *(["--json"] if json else []),
-            *map(str, words),
-        ]
+        command = [INBOX, *self._line(words, json)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = Process(
             command, env={**os.environ, **(env or {})}, **{"cwd": self.folder, **pipes, **popen}
@@ -209,6 +230,29 @@ class Cli:
         for process in self._started:
             with process:
                 process.kill()
+
+
+class InProcess(Cli):
+    """Calls the command's `main` here, which borrows this process's folder, environment and streams.
+
+    `start` still makes a process, and so does a call that sets one up: its limits, files or interpreter.
+    """
+
+    def __call__(self, *words, stdin=None, json=True, env=None, cwd=None, **popen):
+        env, cwd = env or {}, cwd or self.folder
+        if popen or any(name.startswith("PYTHON") for name in env):
+            return super().__call__(*words, stdin=stdin, json=json, env=env, cwd=cwd, **popen)
+        given, out, err = (
+            io.TextIOWrapper(io.BytesIO(content), "utf-8", write_through=True)
+            for content in (stdin, b"", b"")
+        )
+        with (
+            chdir(cwd),
+            patch.dict(os.environ, env),
+            patch.multiple(sys, stdin=given, stdout=out, stderr=err),
+        ):
+            code = main(self._line(words, json))
+        return Answer(code, out.buffer.getvalue(), err.buffer.getvalue())
 
 
 def work_check(command="true", verdict="passed"):

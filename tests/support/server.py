@@ -1,16 +1,42 @@
 """An `inbox serve` in this process, on a Python thread, so that it is cheap and obeys the test's clock."""
 
+import asyncio
 import subprocess
 import threading
+from contextlib import suppress
 from functools import cached_property
 
 import httpx
 import pytest
+import uvicorn.server
 
 from inbox import Inbox
 from inbox._api import wire
 from inbox._api.tokens import issue_token, revoke_tokens
-from support import PATIENCE, SERVERS
+from support import PATIENCE, SERVERS, copy_empty_inbox
+
+
+class _Hurried:
+    """Stands in for `asyncio` in uvicorn's server, which sleeps for 0.1 s twice on its way out."""
+
+    def __init__(self):
+        self.this_thread = threading.local()
+
+    def __getattr__(self, name):
+        return getattr(asyncio, name)
+
+    async def sleep(self, seconds):
+        stopping = getattr(self.this_thread, "stopping", None)
+        if stopping is None:  # not a `Served`
+            await asyncio.sleep(seconds)
+        elif stopping.is_set():
+            await asyncio.sleep(0.002)
+        else:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), seconds)
+
+
+uvicorn.server.asyncio = _hurried = _Hurried()
 
 
 class Served:
@@ -27,8 +53,13 @@ class Served:
         self.port = int(self.url.rpartition(":")[2])
         self.sleepers = self.gate._root._sleepers
         self._members = []
-        is_ready = threading.Event()
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(is_ready.set,), daemon=True)
+        is_ready, self._stopping = threading.Event(), asyncio.Event()
+
+        def on_ready():
+            self._loop, _hurried.this_thread.stopping = asyncio.get_running_loop(), self._stopping
+            is_ready.set()
+
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(on_ready,), daemon=True)
         self._thread.start()
         assert is_ready.wait(PATIENCE)
         SERVERS[self.url] = self
@@ -60,6 +91,8 @@ class Served:
         if SERVERS.get(self.url) is self:
             del SERVERS[self.url]
         self._server.should_exit = True
+        with suppress(RuntimeError):  # it has stopped already
+            self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join(PATIENCE)
         assert not self._thread.is_alive()
         self._own.close()
@@ -75,6 +108,7 @@ class Served:
 
 @pytest.fixture
 def served(sqlite_db):
+    copy_empty_inbox(sqlite_db)
     with Served(sqlite_db) as served:
         yield served
 

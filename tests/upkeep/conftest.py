@@ -11,7 +11,7 @@ def stored_clock(clock):
 
 
 @pytest.fixture
-def sample(db, stored_clock):
+def sample(empty_db, stored_clock):
     """An inbox with every kind of record in every state."""
-    imported(db, SAMPLE)
-    return db
+    imported(empty_db, SAMPLE)
+    return empty_db
