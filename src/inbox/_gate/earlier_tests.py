@@ -44,7 +44,6 @@ class EarlierTests:
         if self._conventions.patterns is not None and not self._conventions.patterns:
             return TestChanges()
         with open_objects(self._repository) as objects:
-            base = objects.id_of(base)
             kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
             paths = [each.path for each, kind in kinds.items() if self._counts(objects, base, each, kind)]
             inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])

@@ -219,7 +219,7 @@ class Gate:
         }
         if any(refusals.values()):
             return _refused(refusals)
-        executed = protected.Executed(objects, offer.base, tree, changes, self._conventions.is_test)
+        executed = protected.Executed(objects, offer.base, changes, self._conventions.is_test)
         checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
         # A check from inbox.toml runs at the top, and any other where inbox was started.
         folders = [".", os.path.normpath(self._repository.subfolder)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from subprocess import Popen
+from functools import cached_property
+from typing import IO
 
 from inbox._clones.objects import Objects as Trees
 from inbox._git.command import GitFailed, git, start_git
@@ -31,17 +32,21 @@ class Change:
 
 @contextmanager
 def open_objects(repository: Repository) -> Iterator[Objects]:
-    with start_git(repository.root, "cat-file", "--batch-command") as reader:
-        yield Objects(repository, reader)
+    with ExitStack() as stack:
+        yield Objects(repository, stack)
 
 
 class Objects:
     """One git process answers all reads. Commits and trees are given by their ids."""
 
-    def __init__(self, repository: Repository, reader: Popen[bytes]) -> None:
+    def __init__(self, repository: Repository, stack: ExitStack) -> None:
+        self.root, self._trees, self._stack = repository.root, Trees(repository), stack
+
+    @cached_property
+    def _reader(self) -> tuple[IO[bytes], IO[bytes]]:
+        reader = self._stack.enter_context(start_git(self.root, "cat-file", "--batch-command"))
         assert reader.stdin and reader.stdout
-        self.root, self._questions, self._answers = repository.root, reader.stdin, reader.stdout
-        self._trees = Trees(repository)
+        return reader.stdin, reader.stdout
 
     def changes(self, base: str, tree: str) -> list[Change]:
         return [Change(path, *sides) for path, sides in self._trees.changes(base, tree).items()]
@@ -56,7 +61,7 @@ class Objects:
         return 0 if entry.mode == SUBMODULE else self._ask("info", entry.id)[1]
 
     def read(self, object_id: str) -> bytes:
-        return self._answers.read(self._ask("contents", object_id)[1] + 1)[:-1]
+        return self._reader[1].read(self._ask("contents", object_id)[1] + 1)[:-1]
 
     def content(self, entry: Entry | None) -> bytes:
         return self.read(entry.id) if entry and 0 < self.size(entry) <= MOST_BYTES else b""
@@ -77,9 +82,10 @@ class Objects:
         return self.write(f"tree {tree}\nparent {parent}\nauthor {who}\ncommitter {who}\n\nTrial\n", "commit")
 
     def _ask(self, command: str, revision: str) -> tuple[str, int]:
-        self._questions.write(f"{command} {revision if revision.isprintable() else '?'}\n".encode())
-        self._questions.flush()
-        answer = self._answers.readline().split()
+        questions, answers = self._reader
+        questions.write(f"{command} {revision if revision.isprintable() else '?'}\n".encode())
+        questions.flush()
+        answer = answers.readline().split()
         if len(answer) != 3 or not answer[2].isdigit():
             raise GitFailed(
                 f"{revision} is not in the repository at {self.root}", "Fetch it, then try again."

@@ -107,11 +107,16 @@ class Executed:
         self,
         objects: Objects,
         base: str,
-        tree: str,
         changes: Sequence[Change],
         is_test: Callable[[str], bool],
     ) -> None:
-        self._sides = cache(lambda: [Scripts(objects, each, is_test) for each in (base, tree)])
+        def sides() -> list[Scripts]:
+            before = objects.files(base)
+            after = {**before, **{each.path: each.new for each in changes}}
+            left = {path: entry for path, entry in after.items() if entry}
+            return [Scripts(objects, each, is_test) for each in (before, left)]
+
+        self._sides = cache(sides)
         self._paths = [each.path for each in changes]
 
     def altered(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:

@@ -9,13 +9,13 @@ import posixpath
 import re
 import shlex
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 
 from inbox._gate.manifests import TOX, name_of, parts
-from inbox._gate.objects import LINK, Objects
+from inbox._gate.objects import LINK, Entry, Objects
 from inbox._gate.recipes import Recipes, Used, nox_sessions
 
 # For each file, what of it is executed. A change that leaves this equal leaves the command as it was.
@@ -57,8 +57,8 @@ _MOST_LINE_CHARACTERS = 20_000
 
 
 class Scripts:
-    def __init__(self, objects: Objects, tree: str, is_test: Callable[[str], bool]) -> None:
-        self._objects, self._files, self._is_test = objects, objects.files(tree), is_test
+    def __init__(self, objects: Objects, files: Mapping[str, Entry], is_test: Callable[[str], bool]) -> None:
+        self._objects, self._files, self._is_test = objects, files, is_test
         # Some file systems ignore letter case, so each spelling might be the one that runs.
         self._spellings: dict[str, list[str]] = {}
         for path in self._files:
