@@ -176,6 +176,22 @@ def test_an_inbox_that_lay_in_the_open_is_sheltered_while_in_use(cli):
     assert subjects(known) == ["1", "Logged", "Seen"]
 
 
+def test_a_move_lets_nobody_start_a_second_log_and_a_backup_can_still_be_restored(tmp_path):
+    (known := tmp_path / ".inbox" / "inbox.db").parent.mkdir()
+    for name in ("Moved", "Restored"):
+        with Inbox(tmp_path / name, "leader") as leader:
+            leader.send(to="w", summary=name)
+    (tmp_path / "Moved").rename(known)
+    with closing(sqlite3.connect(known)) as latecomer:
+        assert subjects(known) == ["Moved"]
+        with pytest.raises(sqlite3.OperationalError):
+            latecomer.execute("UPDATE threads SET subject = 'Astray'")
+    (tmp_path / "Restored").replace(known)
+    with Inbox(known, "leader") as leader:
+        leader.send(to="w", summary="Since")
+    assert subjects(known) == ["Restored", "Since"]
+
+
 def test_an_inbox_that_is_put_in_the_links_place_is_used_and_both_are_kept(tmp_path):
     known = tmp_path / ".inbox" / "inbox.db"
     for db, subject in ((known, "First"), (tmp_path / "restored.db", "Restored")):

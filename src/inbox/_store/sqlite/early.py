@@ -8,6 +8,7 @@ sandboxes forbid writing. `.inbox/inbox.db` is a link, which `git clean` does de
 from __future__ import annotations
 
 import os
+import sys
 import time
 
 from inbox import _store
@@ -15,14 +16,17 @@ from inbox._store.sqlite import KNOWN_PATH, LINK_TARGET, SHELTERED_PATH, fork, k
 from inbox._store.sqlite.connection import APPLICATION_ID, FAILURES, Connection
 from inbox._store.sqlite.lock import WriteLock
 
+_SIDE_FILES = ("-wal", "-shm", "-lock")
+
 
 def shelter(path: str) -> str:
     """Returns where the inbox of a `KNOWN_PATH` that is no link lies. One that is in the open is moved."""
     sheltered = path.removesuffix(KNOWN_PATH) + SHELTERED_PATH
     try:
-        if os.path.lexists(path):
+        # Windows cannot replace a file that is open.
+        if os.path.lexists(path) and sys.platform != "win32":
             fork.postponed(_move, path, sheltered)
-        elif os.path.exists(sheltered):
+        elif os.path.exists(sheltered) and not os.path.lexists(path):
             prepare(sheltered)
     except FAILURES:
         pass  # a folder that is read-only or takes no links: the inbox opens where it is
@@ -55,6 +59,10 @@ def _make_shelter(sheltered: str) -> None:
 
 def _move(path: str, sheltered: str) -> None:
     deadline = time.monotonic() + _store.LOCK_TIMEOUT_SECONDS
+    # A database that was put in the link's place must not take up the log of the one before it.
+    for side in (path + each for each in _SIDE_FILES):
+        if os.path.islink(side) and not os.path.islink(path):
+            os.unlink(side)
     lock = WriteLock(path + "-lock")
     try:
         if not lock.acquire(_store.LOCK_TIMEOUT_SECONDS) or os.path.islink(path):
@@ -65,6 +73,12 @@ def _move(path: str, sheltered: str) -> None:
             is_inbox = connection.value("PRAGMA application_id", deadline) == APPLICATION_ID
             if is_inbox and connection.value("PRAGMA user_version", deadline) <= _store.SCHEMA_VERSION:
                 _swap_for_links(path, sheltered)
+                # The connection that closes last deletes the log by its own name, and the links must stay.
+                first, connection = connection, Connection(sheltered, "rw", deadline)
+                try:
+                    connection.value("PRAGMA user_version", deadline)
+                finally:
+                    first.close()
         finally:
             connection.close()
     finally:
@@ -74,7 +88,7 @@ def _move(path: str, sheltered: str) -> None:
 
 def _swap_for_links(path: str, sheltered: str) -> None:
     """Hard links disturb no open connection. Until the first swap, the old place alone counts."""
-    suffixes = [each for each in ("", "-wal", "-shm", "-lock") if os.path.exists(path + each)]
+    suffixes = [each for each in ("", *_SIDE_FILES) if os.path.exists(path + each)]
     drafts = {each: f"{path}{each}.{os.urandom(4).hex()}" for each in suffixes}
     try:
         for suffix, draft in drafts.items():
