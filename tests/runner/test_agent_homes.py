@@ -86,6 +86,11 @@ def test_only_renewed_tokens_come_home(agents, users, expected):
     assert renewed(OLD, agents, users) == expected
 
 
+def test_a_token_may_be_much_shorter_than_the_one_before():
+    old, new = login(access="a" * 200), login(access="b" * 40, expires=2)
+    assert renewed(old, new, old) == new
+
+
 def test_one_agents_refresh_reaches_the_user_and_the_others_while_they_run(tmp_path):
     users = put(tmp_path / "dotfiles/auth.json", json.dumps(OLD))
     (link := tmp_path / "auth.json").symlink_to(users)

@@ -21,6 +21,8 @@ from inbox._exec.folders import opened, put_file
 
 _LOOK_SECONDS = 0.05
 _MOST_BYTES = 1 << 20
+# From this length on, a token may follow one of any length.
+_SURELY_A_TOKEN = 24
 _RENEWABLE = re.compile(r"token|access|refresh|expir", re.IGNORECASE)
 _TIME = re.compile(r"expir|last.?refresh", re.IGNORECASE)
 # No spaces, and no address, to which the user's own sessions might send their tokens.
@@ -53,7 +55,7 @@ def renewed(lent: dict[str, Any], agents: dict[str, Any], users: dict[str, Any])
 
 def _is_like(new: object, old: object) -> bool:
     if isinstance(new, str) and isinstance(old, str | None):
-        return bool(_TOKEN.fullmatch(new)) and 2 * len(new) >= len(old or "")
+        return bool(_TOKEN.fullmatch(new)) and len(new) >= min(len(old or "") / 2, _SURELY_A_TOKEN)
     is_number = isinstance(new, int | float) and not isinstance(new, bool) and 0 < new < math.inf
     return is_number and isinstance(old, int | float | None)
 
