@@ -212,7 +212,7 @@ def test_files_outside_a_tasks_paths_are_a_finding(shop):
 )
 def test_saying_by_hand_that_nothing_had_to_change_does_not_skip_a_tasks_own_check(shop, command, standing):
     shop.set_task(thread := shop.team.held(land="main"), check_command=command)
-    with pytest.raises(InvalidState, match="no git checkout"):
+    with pytest.raises(InvalidState, match="no checkout that has main"):
         Session(shop.team.a, folder=str(shop.folder)).done(thread, no_changes=True)
     Session(shop.team.a, folder=str(shop.bench)).done(thread, no_changes=True)
     shop.land()

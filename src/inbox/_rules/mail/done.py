@@ -165,20 +165,22 @@ def _conclude(
         return transitions.close(change, thread, "done", content)
     from inbox._core.steps import hand_in
 
-    is_for_lander = not no_changes or _awaits_own_check(change, thread, commit)
+    is_for_lander = not no_changes or _awaits_own_check(change, thread, content.changes)
     return hand_in(change, thread, content, commit if is_for_lander else None)
 
 
-def _awaits_own_check(view: View, thread: ThreadRow, commit: str | None) -> bool:
+def _awaits_own_check(view: View, thread: ThreadRow, changes: Changes | None) -> bool:
     """A runner has run it by now. For work by hand, only a lander can."""
     from inbox._core.tasks import task_of
 
     if thread.by_runner or not thread.land_branch or not task_of(view, thread.thread_id)["check_command"]:
         return False
-    if not commit:
+    # Without the branch at hand, the commit may hold changes that were not meant to land.
+    if not (changes and changes.since):
         raise InvalidState(
-            f"{thread.thread_id} has a check of its own, and this is no git checkout",
-            f"Run this in a checkout of {thread.land_branch}, so that a lander can check that.",
+            f"{thread.thread_id} has a check of its own, and this is no checkout that has "
+            f"{thread.land_branch}",
+            "Run this in one, so that a lander can run that check.",
             {"thread_id": thread.thread_id, "status": thread.status, "reason": "no_changes"},
         )
     return True
