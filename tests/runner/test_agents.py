@@ -43,6 +43,16 @@ def test_an_agent_works_is_resumed_with_only_the_news_and_is_counted(team, crew,
     assert usage.cost_usd == (pytest.approx(3 * COST[name]) if name in COST else None)
 
 
+def test_a_copied_secret_that_is_a_plain_name_is_withheld_and_spoils_no_event(team, crew, shop, replay):
+    (shop.root / ".env").write_text("COOKIE=session_id\nKEY=greeting.txt\n")
+    replay.plays("claude", "work", "resumed")
+    thread = team.sent()
+    assert crew.work(with_agent="claude", worktree=True, copy=[".env"]) == {"done": 1}
+    team.leader.reopen(thread, summary="Louder")
+    assert crew.work(with_agent="claude", worktree=True, copy=[".env"]) == {"done": 1}
+    assert resumed(replay) == [False, True] and "| tee [withheld]" in team.leader.logs(thread).text
+
+
 @everywhere
 def test_an_agent_that_ends_its_turn_on_a_question_gets_the_answer(team, crew, replay):
     replay.plays("claude", ("work", "inbox ask --summary Which? --timeout-seconds 0 >&2"), "resumed")

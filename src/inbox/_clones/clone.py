@@ -51,7 +51,12 @@ class Clone:
     ) -> Launch:
         """How to start a program here: in the subfolder in which inbox was started, unless `at_top`."""
         is_there = not at_top and (self.place.root / self._subfolder).is_dir()
-        launch = self.sandbox.launch(command, role, self.place, more, self._subfolder if is_there else "")
+        return self.launch_in(self._subfolder if is_there else "", command, role, more)
+
+    def launch_in(
+        self, folder: str, command: list[str] | str, role: Role, more: Reach | None = None
+    ) -> Launch:
+        launch = self.sandbox.launch(command, role, self.place, more, folder)
         return replace(launch, hide={**launch.hide, **self._hide})
 
 

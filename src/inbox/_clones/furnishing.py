@@ -20,7 +20,7 @@ from inbox._git.repository import Repository
 from inbox._git.stored import Stored
 
 # Each is a pass over all that a program prints.
-_MOST_SECRETS = 200
+_MOST_SECRETS, _LONGEST_SECRET = 200, 4096
 
 
 class Furnisher:
@@ -47,7 +47,8 @@ class Furnisher:
         found = []
         for path in files_to_copy(self.source.folder, self._globs):
             with suppress(OSError), open(self.source.folder / path, "rb") as file:
-                lines = (each for each in secrets_of(file.read(MOST_SEARCHED_BYTES + 1)) if "\n" not in each)
+                secrets = secrets_of(file.read(MOST_SEARCHED_BYTES + 1))
+                lines = (each for each in secrets if "\n" not in each and len(each) <= _LONGEST_SECRET)
                 found.append(list(dict.fromkeys(lines)))
         most = [each for secrets in sorted(found, key=len) for each in secrets][:_MOST_SECRETS]
         return sorted(most, key=len, reverse=True)

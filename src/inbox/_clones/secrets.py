@@ -13,7 +13,7 @@ LEAST_BYTES = 8
 _LEAST_QUOTED = 24
 # A larger file is data, and is not searched.
 MOST_SEARCHED_BYTES = 1 << 20
-_SETTING = re.compile(r"""([\w.-]++)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;]+))|\w++""")
+_SETTING = re.compile(r"""([\w.-]++)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;]+))|[\w.-]++""")
 _SECRET_NAME = re.compile(r"key|secret|token|pass|pwd|credential|auth(?!or)|private|salt|dsn|cookie", re.I)
 _URL_LOGIN = re.compile(r"://[^\s/:@]*:([^\s/@]+)@[\w.-]*")
 TOKEN = re.compile(r"[A-Za-z0-9+_-]{20,}")

@@ -77,14 +77,14 @@ class ThreadClone(WorkClone):
     def branch(self) -> str:
         return self._branch.name
 
-    def launch(
-        self, command: list[str] | str, role: Role, more: Reach | None = None, at_top: bool = False
+    def launch_in(
+        self, folder: str, command: list[str] | str, role: Role, more: Reach | None = None
     ) -> Launch:
         self._is_untouched = False
         if self._state.home_at:
             self._state.home_at = None
             self._save()
-        return super().launch(command, role, more, at_top)
+        return super().launch_in(folder, command, role, more)
 
     def recover(self) -> None:
         """Bring home whatever an attempt that was killed, or a person, has left here."""

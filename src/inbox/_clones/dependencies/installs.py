@@ -103,8 +103,10 @@ def _digest(*about: object) -> str:
 
 
 def _used_at(state: Path) -> float:
-    with suppress(OSError):
-        return (state / "used").stat().st_mtime
+    """Without locks, only its age tells an install that is under way from one that broke off."""
+    for each in (state / "used", state) if sys.platform == "win32" else (state / "used",):
+        with suppress(OSError):
+            return each.stat().st_mtime
     return 0
 
 

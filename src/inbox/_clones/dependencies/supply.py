@@ -81,7 +81,7 @@ class Supply:
         if self._failure:
             raise self._failure
         for folder, command in self._builds:
-            launch = self._clone.sandbox.launch(command, Role.PREPARE, self._clone.place, None, folder)
+            launch = self._clone.launch_in(folder, command, Role.PREPARE)
             must(self._execute(launch, command))
         for file, stamp in self._stamps.items():
             write(file, stamp)

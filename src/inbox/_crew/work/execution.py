@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import threading
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import IO, Any
 
 from inbox._crew.presets import Preset
@@ -27,6 +29,7 @@ TRY_LATER = 75
 # After its verdict or its plan, an agent needs a last turn to report its usage.
 _LAST_TURN_SECONDS = 60.0
 _LOG_LINES_KEPT = 40
+_NAME = re.compile(r"[A-Za-z_.]+")
 _MOST_CAUSE_CHARACTERS = 1000
 
 
@@ -52,6 +55,7 @@ class Execution:
         self.agent, self.cap_usd = agent, budget.share
         self._began, self._lock = time.monotonic(), threading.Lock()
         self._last_lines: list[str] = []
+        self._hide: Mapping[str, str] = {}
         # None if the runner ended it.
         self._code: int | None = None
         self._timed_out: str | None = None
@@ -60,6 +64,11 @@ class Execution:
     def run(self, launch: Launch, brief: IO[bytes], briefed_through: int) -> None:
         """Returns once the command, and all that it started, has ended."""
         agent, recorder, earlier = self.agent, self._recorder, self._recorder.session
+        if agent:
+            # A secret that is a plain name may be a key in the agent's events too, so it goes once those are
+            # read.
+            self._hide = launch.hide
+            launch = replace(launch, hide={x: y for x, y in launch.hide.items() if not _NAME.fullmatch(x)})
         try:
             process = Process(
                 launch, on_exit=self._claim.wake, on_output=self._hear if agent else recorder.add
@@ -80,7 +89,7 @@ class Execution:
             with self._lock:
                 self._log(agent.finish(self._code))
             self._result = output.Capture("stdout")
-            self._result.add(agent.text.encode(errors="replace"))
+            self._result.add(self._withheld(agent.text).encode(errors="replace"))
             recorder.count(self._usage(agent), is_final=True)
             # The session itself may be what fails, as when it has outgrown the model's context.
             is_dead_end = earlier.session and self._code is not None and self.exit is Exit.FAILED
@@ -100,8 +109,14 @@ class Execution:
             self._claim.wake()
 
     def _log(self, lines: list[str]) -> None:
+        lines = [*map(self._withheld, lines)]
         self._recorder.note(*lines)
         self._last_lines = [*self._last_lines, *lines][-_LOG_LINES_KEPT:]
+
+    def _withheld(self, text: str) -> str:
+        for secret, instead in self._hide.items():
+            text = text.replace(secret, instead)
+        return text
 
     def _usage(self, agent: Preset) -> Usage:
         return agent.usage(time.monotonic() - self._began)
@@ -205,7 +220,7 @@ class Execution:
             return {**content, "printed": True}
         log = "\n".join(self._last_lines)
         if agent.failure and not cause:
-            summary = f"{agent.name} failed: {agent.failure[:_MOST_CAUSE_CHARACTERS]}"
+            summary = f"{agent.name} failed: {self._withheld(agent.failure)[:_MOST_CAUSE_CHARACTERS]}"
         else:
             summary = output.with_last_line(cause or process.cause, log)
         body = output.storable(log[-output.EXCERPT_BYTES :])
