@@ -89,8 +89,8 @@ def _apply(attempt: Tenure, event: Row, now: int, last_acted: int) -> None:
 
 
 def _silent_since(lapse: Row) -> int:
-    """Return when the lease was last renewed, or 0 for a lapse that an older release recorded."""
-    since = from_json(lapse["payload"]).get("silent_since")
+    """Return when the lease was last renewed, or 0: a lander's lapse, or an old one, does not say."""
+    since = from_json(lapse["payload"] or "{}").get("silent_since")
     return round(datetime.fromisoformat(since).timestamp() * 1e6) if since else 0
 
 
