@@ -50,6 +50,8 @@ def test_it_opens_the_address_in_a_browser(team, sqlite_cli, tmp_path):
     shown = board.stdout.readline().decode().strip()
     statuses = [httpx.get(url, trust_env=False).status_code for url in (given, given, shown, shown)]
     assert statuses == [303, 401, 303, 401]
+    words, _, renewed = board.stdout.readline().decode().strip().partition(": ")
+    assert (words, httpx.get(renewed, trust_env=False).status_code) == ("For another browser", 303)
 
 
 def test_a_port_in_use_or_out_of_range_is_explained(team, sqlite_cli):
@@ -80,4 +82,5 @@ def test_it_stops_quietly_with_a_page_open(board, stop, code):
         # A stream that was cut off, rather than ended, would raise here.
         assert set(lines) <= {"", "id: 0", "data: 0"}
     answer = board.process.answer()
-    assert (answer.code, answer.stdout, answer.stderr) == (code, "", "")
+    assert (answer.code, answer.stderr) == (code, "")
+    assert re.fullmatch(r"For another browser: \S+\n", answer.stdout)

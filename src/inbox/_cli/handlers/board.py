@@ -6,12 +6,13 @@ import os
 import sys
 import threading
 import webbrowser
+from contextlib import suppress
 from importlib.util import find_spec
 
 from inbox._api.door import is_server
 from inbox._api.session import Session
 from inbox._cli.call import Call, is_terminal, login_name, write
-from inbox._errors import InvalidInput, missing_extra
+from inbox._errors import InvalidInput, Undelivered, missing_extra
 from inbox._text.safe import line
 
 _NEEDED = ("starlette", "uvicorn", "jinja2", "markdown_it", "python_multipart")
@@ -35,8 +36,9 @@ def board(call: Call) -> None:
             threading.Thread(target=webbrowser.open, args=(addresses.for_browser,), daemon=True).start()
 
     def renewed(url: str) -> None:
-        if is_terminal(sys.stderr):
-            write(sys.stderr, f"For another browser: {url}\n")
+        # Whoever has read the first address and gone must not spoil the sign-in.
+        with suppress(Undelivered):
+            write(sys.stderr if call.json else sys.stdout, f"For another browser: {url}\n")
 
     serve(inbox, call.arguments.get("port"), announce, renewed)
 
