@@ -66,6 +66,22 @@ def test_of_a_large_run_the_busy_part_is_drawn(team):
     assert [thread.key for thread in detail.worked_on] == ["t8", "t7", "t6"] and detail.has_earlier
 
 
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_a_tree_is_drawn_from_its_root_and_each_cut_is_marked(team, is_blocked):
+    tasks = [
+        {"key": f"t{n}", "summary": "Step", "pool": "p", "depends_on": [f"t{n // 2}"][: n - 1]}
+        for n in range(15, 0, -1)
+    ]
+    team.leader.plan({"run": "tree", "tasks": tasks})
+    if is_blocked:
+        team.leader.cancel("t1")
+    detail = Session(team.nobody).board_run("tree", most_drawn=7, limit=1)
+    assert sorted(thread.key for thread in detail.graph) == [f"t{n}" for n in range(1, 8)]
+    assert [each[-3:] for each in draw(detail.graph, detail.dependents).stubs] == ["h13"] * 4
+    headless = draw([each for each in detail.graph if each.key != "t1"], detail.dependents)
+    assert sum(each.endswith("h-13") for each in headless.stubs) == 2
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_boxes_follow_what_they_need_and_never_overlap(seed):
     chance = Random(seed)

@@ -52,6 +52,7 @@ def test_a_goal_is_followed_from_its_plan_to_a_revert_behind_a_server(db, page, 
             expect(card.locator(".edge")).to_have_count(1)
             expect(card.get_by_label("Criteria").locator("li")).to_have_text(PLAN["criteria"])
             expect(card.locator(".proposed")).to_contain_text("grep two log")
+            expect(card).to_contain_text("your remarks go to every task")
             card.get_by_label("Your remarks").fill(remarks)
             # A click so soon after the card appeared would be taken for a slip.
             card.get_by_role("button", name=button).press("Enter")
@@ -61,6 +62,8 @@ def test_a_goal_is_followed_from_its_plan_to_a_revert_behind_a_server(db, page, 
         shop.hand_in({"log": "two\n", "tests/test_log.sh": "grep two log"}, thread=log)
         shop.land(TESTS)
         expect(card).to_contain_text("Does the task call for this?")
+        expect(card.locator(".file summary .mono")).to_have_text(["tests/test_log.sh", "log"])
+        expect(card.locator(".diff")).to_have_css("max-height", "none")
         expect(card.locator(".output")).to_contain_text("500\nLOST")
         card.get_by_role("link", name="See the output").click()
         expect(page.get_by_role("heading", level=1)).to_have_text("The earlier tests")
@@ -83,7 +86,7 @@ def test_a_goal_is_followed_from_its_plan_to_a_revert_behind_a_server(db, page, 
         expect(page.locator("#verdict h2")).to_contain_text("The goal is not met")
         expect(page.locator("#verdict .pill")).to_have_text(["Met", "Not met"])
         expect(page.locator("#verdict .prose")).to_have_text(["ran cat log", "found none"])
-        expect(page.locator("#findings")).to_contain_text("Allowed by leader")
+        expect(page.locator("#findings")).to_contain_text("Allowed by leader. See the output")
         expect(page.locator(".progress")).to_have_text("2 of 2")
 
         page.locator("#graph").get_by_text("Write it up").click()
@@ -120,7 +123,7 @@ def test_a_review_that_was_passed_up_says_why(board, shop):
 
 
 def test_a_red_branch_leads_to_its_output(board, shop, page):
-    shop.hand_in("a")
+    thread = shop.hand_in("a", run="r")
     shop.land(r"printf '1%%\r100%%\n\033[31m<i>broken\033[0m\n'; false")
     board.open(page)
     page.get_by_role("link", name="Read the check's output").click()
@@ -128,6 +131,9 @@ def test_a_red_branch_leads_to_its_output(board, shop, page):
     expect(page.locator(".output .a-red")).to_have_text("<i>broken")
     assert "broken" in board.html(page.get_by_role("link", name="Plain text").get_attribute("href"))
     assert [board.http.get(each).status_code for each in ("/red?branch=other", "/checks/x")] == [404, 404]
+    Session(shop.team.b).take_landings("main", [thread], "lease_next_try", 60)
+    text = board.text("/run", id="r")
+    assert "Being checked" in text and "Landing on main is held up" in text and "may be the fix" in text
 
 
 def test_the_landers_output_stays_printed_when_its_last_round_fails(board, shop):

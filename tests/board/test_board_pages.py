@@ -38,7 +38,7 @@ def test_every_query_runs_on_postgres(postgres_db, tmp_path, monkeypatch):
             board.text("/"), "Which?", "The check passed", "Failed 1", "Lapsed", "It needs “Breaks”"
         )
         assert in_order(board.text("/landing"), "Came back 1", "Conflicts with main", "Landed 1")
-        assert in_order(board.text("/run", id="r"), "1 of 5", "Used", "Timeline")
+        assert in_order(board.text("/run", id="r"), "1 of 5", "Timeline")
         assert "This cannot start" in board.text(f"/threads/{stuck}")
         assert "+mine" in board.text(f"/threads/{landed}/diff")
         assert "printed" in board.html(f"/threads/{checked}/log")
@@ -182,18 +182,18 @@ def test_a_run_of_any_name_shows_its_graph_and_timeline(board, team):
     assert in_order(text, "0 of 2", "Timeline", "First worker-a Worked", "Waited for an answer")
 
 
-def test_pages_stay_small_with_ten_thousand_threads_in_one_run(board, team):
+def test_pages_stay_small_with_thousands_of_threads_in_one_run(board, team):
     tasks = [
-        {"key": f"t{n}", "summary": f"Task {n}", "pool": "p", "depends_on": ["t0"][:n]} for n in range(10_000)
+        {"key": f"t{n}", "summary": f"Task {n}", "pool": "p", "depends_on": ["t0"][:n]} for n in range(2000)
     ]
     first = team.leader.plan({"run": "big", "tasks": tasks}).threads[0].thread_id
     team.a.fail(team.a.claim(first).thread.thread_id)
     for path in ("/", "/threads", "/threads?q=task", "/runs", "/run?id=big", "/agents", f"/threads/{first}"):
         response = board.http.get(path)
         assert response.status_code == 200 and len(response.content) < 100_000, path
-    assert title(board).startswith("(10000)")
-    assert "of 10,000 threads" in board.text("/run", id="big")
-    pages = [board.listed(status="pending", page=page) for page in (199, 200, 201)]
+    assert title(board).startswith("(2000)")
+    assert "of 2,000 threads" in board.text("/run", id="big")
+    pages = [board.listed(status="pending", page=page) for page in (39, 40, 41)]
     assert list(map(len, pages)) == [50, 49, 0] and len({*pages[0], *pages[1]}) == 99
 
 

@@ -163,7 +163,7 @@ def test_usage_is_shown_against_the_budget(board, team):
         used = Usage(input_tokens=1000, cached_tokens=400, output_tokens=200, cost_usd=0.75, seconds=65)
         worker.record_attempt(thread, claim.event_id, usage=used)
     own, runs = board.text(f"/threads/{thread}"), board.text("/run", id="r")
-    assert "1m 5s, 1,200 tokens, $0.75" in own and "2m 10s, 2,400 tokens, $1.50" in runs
+    assert "Used 1,200 tokens, $0.75" in own and "Used 2,400 tokens, $1.50" in runs
     assert all("$1.50 of $5.00 2,400 of 10,000 tokens" in each for each in (own, runs))
 
 

@@ -40,7 +40,7 @@ def test_typing_goes_on_when_its_form_has_gone_and_is_not_sent(board, team, page
     page.keyboard.type("not ")
     expect(page.locator(".kept textarea")).to_have_value("Half not done")
     page.keyboard.press("Control+Enter")
-    expect(page.locator("#toasts")).to_contain_text("nothing was sent")
+    expect(page.locator("#toasts")).to_contain_text("nothing was sent. To send it, press “")
     page.reload()
     expect(page.locator(".kept textarea")).to_have_value("Half not done")
     assert said(team, thread) == ["Theirs"]

@@ -15,12 +15,13 @@ from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 
+from inbox._api.records import Conversation
 from inbox._api.session import Session
 from inbox._board.advice import for_board, sentence
+from inbox._gate.conventions import Conventions, is_setting
 from inbox._git.command import GitFailed
 from inbox._git.diff import CUT_MARK, fair_share, own_diff
 from inbox._git.repository import Repository
-from inbox._model import Thread
 from inbox._text.safe import line
 
 LINES_ON_A_PAGE = 3000
@@ -82,8 +83,11 @@ def lines_on_a_card(cards: int) -> int:
     return max(60, min(400, 1200 // max(cards, 1)))
 
 
-def read_diff(inbox: Session, thread: Thread, most_lines: int, since_review: bool = False) -> Diff:
+def read_diff(
+    inbox: Session, conversation: Conversation, most_lines: int, since_review: bool = False
+) -> Diff:
     """Ask the git checkout in which the board was started."""
+    thread = conversation.thread
     if thread.round and not thread.commit:
         return Diff(problem="No commit was handed in, so there is no diff.")
     try:
@@ -98,10 +102,13 @@ def read_diff(inbox: Session, thread: Thread, most_lines: int, since_review: boo
     except GitFailed as error:
         return Diff(problem=f"{sentence(error.message)} {for_board(error.hint)}")
     patches = f"\n{found.diff}".removesuffix("\n").split("\ndiff --git ")[1:]
-    # What a tool wrote comes last, and gets the room that the source leaves.
-    source, made = ([each for each in patches if _is_generated(each) == wanted] for wanted in (False, True))
+    # Tests lead if they are what the review is about. What a tool wrote gets the room that the rest leaves.
+    tests_lead = any(each.kind == "tests_changed" for each in conversation.findings)
+    tests, source, made = groups = list[str](), list[str](), list[str]()
+    for patch in patches:
+        (made if _is_generated(patch) else tests if tests_lead and _is_test(patch) else source).append(patch)
     files: list[File] = []
-    for group in (source, made):
+    for group in groups:
         named = group[: min(most_lines, _MOST_FILES) - len(files)]
         share = fair_share(list(map(_length, named)), most_lines - sum(len(each.lines) for each in files))
         files += map(_file, named, share)
@@ -114,6 +121,18 @@ def _is_generated(patch: str) -> bool:
     return bool(_GENERATED.search(patch.partition("\n")[0]))
 
 
+def _is_test(patch: str) -> bool:
+    paths = _name(patch.partition("\n@@ ")[0]).split(" → ")
+    return any(Conventions(None).is_test(each.strip('"')) or is_setting(each.strip('"')) for each in paths)
+
+
+def _name(head: str) -> str:
+    names, *facts = head.split("\n")
+    # "a/NAME b/NAME" cannot be split at a space, since a name may have one.
+    moved = [each.split(" ", 2)[2] for each in facts if each.startswith("rename ")]
+    return " → ".join(moved) or names[len(names) // 2 + 1 :].replace("b/", "", 1)
+
+
 def _length(patch: str) -> int:
     _, start, rest = patch.partition("\n@@ ")
     return (start + rest).count("\n")
@@ -122,10 +141,7 @@ def _length(patch: str) -> int:
 def _file(patch: str, most_lines: int) -> File:
     head, start, rest = patch.partition("\n@@ ")
     hunks = (start + rest)[1:]
-    names, *facts = head.split("\n")
-    # "a/NAME b/NAME" cannot be split at a space, since a name may have one.
-    moved = [each.split(" ", 2)[2] for each in facts if each.startswith("rename ")]
-    name = " → ".join(moved) or names[len(names) // 2 + 1 :].replace("b/", "", 1)
+    name, facts = _name(head), head.split("\n")[1:]
     shown = hunks.split("\n", most_lines)[:most_lines] if hunks else []
     notes = [note for sign, note in _NOTES.items() if any(each.startswith(sign) for each in facts)]
     return File(

@@ -1,11 +1,12 @@
 """Lays out a dependency graph from left to right, each thread to the right of all that it needs.
 
-An edge that a longer path implies is left out.
+An edge that a longer path implies is left out. A box's links to threads that are not drawn become stubs.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import combinations
@@ -16,9 +17,10 @@ from typing import Protocol
 _WIDTH, _HEIGHT = 184, 72
 _COLUMN_GAP, _ROW_GAP = 44, 12
 _MARGIN = 4  # room for a focus ring
+_STUB, _STUB_DROP = 13, 24  # its length, and how far it lies below the edges
 _SWEEPS = 2
 _TRIES = 10
-_MOST_RETRIED = 60  # slots
+_MOST_RETRIED = 100  # edges, whose crossings are counted pair by pair
 
 
 class Node(Protocol):
@@ -52,6 +54,7 @@ class Graph:
     boxes: list[Slot]
     # An SVG path, the thread that it comes from, and whether it ends at a box.
     edges: list[tuple[str, Node, bool]]
+    stubs: list[str]  # SVG paths
     unlinked: list[Node]
     # Linked, but only to threads that are not drawn.
     cut_off: list[Node]
@@ -60,10 +63,13 @@ class Graph:
     box_width: int = _WIDTH
 
 
-def draw(threads: Sequence[Node], needed_anywhere: Collection[str] = ()) -> Graph:
+def draw(threads: Sequence[Node], dependents: Mapping[str, int] | None = None) -> Graph:
+    """`dependents` counts those of each thread, whether or not they are among `threads`."""
     by_id = {thread.thread_id: thread for thread in threads}
     needs = {key: [each for each in thread.depends_on if each in by_id] for key, thread in by_id.items()}
     linked = {each for key, needed in needs.items() if needed for each in (key, *needed)}
+    needs_more = {key for key, thread in by_id.items() if len(thread.depends_on) > len(needs[key])}
+    leads_on = Counter(dependents) - Counter(each for needed in needs.values() for each in needed)
     depth: dict[str, int] = {}
     implied: dict[str, set[str]] = {}  # what a thread needs by way of others
     for key in TopologicalSorter(needs).static_order():
@@ -89,10 +95,16 @@ def draw(threads: Sequence[Node], needed_anywhere: Collection[str] = ()) -> Grap
                 join(source, box)
     _arrange(list(slots.values()))
     apart = [thread for thread in threads if thread.thread_id not in linked]
-    cut_off = [thread for thread in apart if thread.depends_on or thread.thread_id in needed_anywhere]
+    cut_off = [thread for thread in apart if thread.depends_on or thread.thread_id in leads_on]
     return Graph(
         boxes=sorted(boxes.values(), key=lambda box: (box.column, box.y)),
         edges=[(_path(start, end), source, end.thread is not None) for start, end, source in links],
+        stubs=[
+            f"M{x} {box.y + _STUB_DROP}h{length}"
+            for key, box in boxes.items()
+            for cut, x, length in ((needs_more, box.x, -_STUB), (leads_on, box.x + _WIDTH, _STUB))
+            if key in cut
+        ],
         unlinked=[thread for thread in apart if thread not in cut_off],
         cut_off=cut_off,
         width=max((box.x + _WIDTH + _MARGIN for box in boxes.values()), default=0),
@@ -106,9 +118,10 @@ def _arrange(slots: list[Slot]) -> None:
         [slot for slot in slots if slot.column == at] for at in sorted({slot.column for slot in slots})
     ]
     chance, tries = Random(0), []
-    for _ in range(_TRIES if len(slots) <= _MOST_RETRIED else 1):
+    is_small = sum(len(slot.after) for slot in slots) <= _MOST_RETRIED
+    for _ in range(_TRIES):
         _sweep(columns)
-        tries.append((sum(map(_crossings, columns)), [slot.y for slot in slots]))
+        tries.append((sum(map(_crossings, columns)) if is_small else 0, [slot.y for slot in slots]))
         if tries[-1][0] == 0:
             break
         for column in columns:
@@ -123,7 +136,10 @@ def _sweep(columns: list[list[Slot]]) -> None:
     """To and fro, drawing each slot level with its neighbours."""
     for column in columns:
         _stack(column, dict.fromkeys(column, 0.0))
-    for side, order in [("before", columns), ("after", columns[::-1])] * _SWEEPS + [("before", columns)]:
+    # The last sweep spreads out from the tallest column, or a tree's edges would run together in bundles.
+    tallest = columns.index(max(columns, key=len)) if columns else 0
+    outward = [("before", columns), ("after", columns[:tallest][::-1])]
+    for side, order in [("before", columns), ("after", columns[::-1])] * _SWEEPS + outward:
         for column in order:
             _stack(
                 column, {slot: fmean([each.y for each in getattr(slot, side) or [slot]]) for slot in column}

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from inbox._board.actions import accepted
 from inbox._board.rendering import inbox_of, inbox_tag
-from inbox._model import DEFAULT_LIMIT, Thread
+from inbox._model import CLOSED, DEFAULT_LIMIT, Thread
 from inbox._results import Need, Pause
 
 _YEAR_SECONDS = 365 * 86400
@@ -36,19 +36,7 @@ class Needs:
         return [item for item in self.items if item.reason == reason]
 
     def holding_up(self, thread: Thread) -> list[Pause]:
-        """Return the pauses because of which a pending thread is not taken."""
-        is_landing = thread.step == "land"
-        queue = thread.land if is_landing else thread.pool or thread.assigned_to
-        return [
-            each
-            for each in self.pauses
-            if thread.status == "pending"
-            and (
-                each.name == thread.run_id
-                if each.scope == "run"
-                else (each.scope == "branch") == is_landing and queue in _queues(each)
-            )
-        ]
+        return [each for each in self.pauses if _holds_up(each, thread)]
 
     def of_run(self, run: str, threads: list[Thread]) -> list[Pause]:
         """Return a run's own pause, and those that hold up these threads of it."""
@@ -63,6 +51,17 @@ class Needs:
         return next(
             (each for each in _queues(pause) if pause.reason == "outage" and each not in by_hand), None
         )
+
+
+def _holds_up(pause: Pause, thread: Thread) -> bool:
+    if pause.scope == "branch":
+        # Work goes on meanwhile, and so do the lander's tries, but none of it can end.
+        return pause.name == thread.land and thread.status not in CLOSED
+    if thread.status != "pending":
+        return False
+    if pause.scope == "run":
+        return pause.name == thread.run_id
+    return thread.step != "land" and (thread.pool or thread.assigned_to) in _queues(pause)
 
 
 def _queues(pause: Pause) -> list[str]:

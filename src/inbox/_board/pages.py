@@ -10,6 +10,7 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from inbox._api.records import Conversation
 from inbox._api.session import Session
 from inbox._board.diff import LINES_ON_A_PAGE, Diff, lines_on_a_card, read_diff
 from inbox._board.drafts import outdated_drafts
@@ -119,7 +120,7 @@ def diff(request: Request) -> Response:
         "diff",
         needs=needs,
         conversation=conversation,
-        diff=_diff_of(request, thread, thread.commit, LINES_ON_A_PAGE, since_review),
+        diff=_diff_of(request, conversation, thread.commit, LINES_ON_A_PAGE, since_review),
         since_review=since_review,
         drafts=[each for each in outdated_drafts(request, thread.thread_id) if each.action == "review"],
     )
@@ -144,7 +145,7 @@ def run(request: Request) -> Response:
         detail=detail,
         report=inbox_of(request).report(run=detail.run.run_id, limit=_MOST_REPORTED),
         drawn=Counter(each.status for each in detail.graph if each.run_id == detail.run.run_id),
-        graph=draw(detail.graph, detail.needed),
+        graph=draw(detail.graph, detail.dependents),
         threads={each.thread_id: each for each in detail.worked_on},
         timeline=Timeline(detail.timeline) if detail.timeline else None,
         page=page,
@@ -193,11 +194,11 @@ def new_task(request: Request) -> Response:
 
 
 def _diff_of(
-    request: Request, thread: Thread, name: str | None, most_lines: int, since_review: bool = False
+    request: Request, under: Conversation, name: str | None, most_lines: int, since_review: bool = False
 ) -> Diff | None:
     """Make a diff, unless the page that asks for this update already has it under `name`."""
     is_known = f"diff-{name}" in request.query_params.getlist("has")
-    return None if is_known else read_diff(inbox_of(request), thread, most_lines, since_review)
+    return None if is_known else read_diff(inbox_of(request), under, most_lines, since_review)
 
 
 def _names(inbox: Session, *kinds: str) -> dict[str, object]:

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from inbox._api.records import Entry
-from inbox._model import CLOSED, Artifact, Message, Thread
+from inbox._model import CLOSED, Artifact, Message, Thread, Usage
 from inbox._results import Pause
 from inbox._text.options import options
 from inbox._text.records import changes_words, counted, own_body
 from inbox._text.safe import line, name
 from inbox._text.status import age
-from inbox._text.usage import dollars, duration, tokens, usage_text
+from inbox._text.usage import dollars, duration, tokens
 from inbox._wording import shell_word
 
 # What moves comes first.
@@ -195,6 +195,13 @@ def entry_label(entry: Entry) -> str:
     return _ENTRY_LABELS.get(entry.event) or ("Instruction" if kind == "control" else kind.capitalize())
 
 
+def usage_words(usage: Usage) -> str:
+    """Leave out its time, which counts waits too. The attempts beside it tell work and waits apart."""
+    used = tokens(usage.to_dict())
+    parts = (used and counted(used, "token"), usage.cost_usd is not None and dollars(usage.cost_usd))
+    return ", ".join(each for each in parts if isinstance(each, str))
+
+
 def file_name(artifact: Artifact) -> str:
     return line(re.split(r"[/\\]", artifact.path)[-1]).lstrip(" -").rstrip(". ") or artifact.artifact_id
 
@@ -254,5 +261,5 @@ FILTERS: dict[str, Callable[..., object]] = {
     "summary_and_body": summary_and_body,
     "time_left": time_left,
     "tokens": lambda usage: tokens(usage.to_dict()),
-    "usage_words": lambda usage: usage_text(usage.to_dict()),
+    "usage_words": usage_words,
 }

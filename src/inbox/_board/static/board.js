@@ -18,8 +18,8 @@ offerNotifications();
 follow();
 if (document.getElementById("thread")) followLog();
 
-// A graph may be larger than its frame. Start where the work is.
-const busy = document.querySelector("#drawing :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node");
+// A graph may be larger than its frame. Start where the work is, or else where it begins.
+const busy = document.querySelector("#drawing :is(.s-blocked, .s-failed, .s-in_progress, .s-claimed).node") ?? document.querySelector("#graph #drawing .node");
 if (busy) {
   const frame = document.getElementById("drawing");
   const [inner, outer] = [busy, frame].map((each) => each.getBoundingClientRect());

@@ -47,10 +47,11 @@ async function send(form, submitter) {
   // At once, since the next key comes sooner than the answer. Only a form that stays is typed in again.
   if (form.matches(".form:not(.stays)")) leave(form);
   const rest = document.activeElement;
-  let outcome;
+  let outcome, response;
   try {
     const headers = { Accept: "application/json" };
-    outcome = await (await fetch(action, { method: "POST", headers, body })).json();
+    response = await fetch(action, { method: "POST", headers, body });
+    outcome = await response.json();
   } catch {
     outcome = UNREACHABLE;
   }
@@ -58,7 +59,8 @@ async function send(form, submitter) {
   // Whatever else answered, such as a proxy, has confirmed nothing.
   if (!("notice" in outcome)) {
     if (document.activeElement === rest) focused.focus({ preventScroll: true });
-    return showProblem(form, outcome.message ? outcome : UNREACHABLE);
+    const problem = outcome.message ? outcome : UNREACHABLE;
+    return showProblem(form, problem, problem === UNREACHABLE || [401, 503].includes(response.status));
   }
   const card = form.closest("[data-card]");
   if (card) card.outcome = outcome.notice;
@@ -84,11 +86,12 @@ function clear(form) {
   refresh();
 }
 
-function showProblem(form, { message, hint }) {
+function showProblem(form, { message, hint }, isOutage) {
   const problem = form.querySelector(".problem");
   refresh();
   if (!problem?.isConnected) return toast(`${message} ${hint}`, "warning");
   problem.replaceChildren(Object.assign(document.createElement("b"), { textContent: message }), " ", hint);
+  problem.toggleAttribute("data-outage", isOutage);
   problem.hidden = false;
   problem.scrollIntoView({ block: "nearest" });
 }

@@ -38,8 +38,10 @@ export function watchKeys() {
 // The button that has the focus or, from a field, the one that the text was typed for.
 function press(target) {
   const button = target.matches("button") ? target : target.form.querySelector("[data-default]");
-  if (button) button.click();
-  else toast("What you typed this for has moved on, so nothing was sent.", "warning");
+  if (button) return button.click();
+  const offer = target.form.querySelector("[formaction]");
+  const hint = offer ? ` To send it, press “${offer.textContent}”.` : "";
+  toast(`What you typed this for has moved on, so nothing was sent.${hint}`, "warning");
 }
 
 // To the item that the form belongs to, so that j and k go on from there.

@@ -13,6 +13,8 @@ const OUTAGES = {
   offline: "The board is not answering. Reconnecting…",
   signedOut: "You are signed out, or the board was restarted. ",
 };
+// For a form that failed during one of those.
+const BACK = "The connection is back, but this was not confirmed. Send it again. It will not be sent twice.";
 
 const page = document.getElementById("page");
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -68,6 +70,9 @@ export const isSignedOut = () => latest === "signedOut";
 
 function learn(news) {
   const isNew = latest !== news;
+  if (latest in OUTAGES && !(news in OUTAGES)) {
+    for (const problem of document.querySelectorAll("[data-outage]")) problem.textContent = BACK;
+  }
   latest = news;
   const outage = document.getElementById("outage");
   const connection = document.getElementById("connection");

@@ -25,12 +25,17 @@ if TYPE_CHECKING:
 # Where a person looks first when a run is too large to draw. The stages of a group take turns.
 _BY_INTEREST = (
     ("blocked", "in_progress", "claimed", "failed"),
-    ("stuck", "ready"),
-    ("waiting",),
+    ("ready",),
+    ("stuck", "waiting"),
     ("cancelled", "done"),
 )
 _MOST_NEIGHBOURS = 4  # on either side of such a thread
-_NEEDED = "SELECT DISTINCT depends_on FROM dependencies WHERE depends_on IN ({})"
+_DEPENDENTS = (
+    "SELECT depends_on, COUNT(*) AS n FROM dependencies WHERE depends_on IN ({}) GROUP BY depends_on"
+)
+_WAITING_FOR = """
+    SELECT DISTINCT t.thread_id, t.seq FROM dependencies d JOIN threads t ON t.thread_id = d.thread_id
+    WHERE d.depends_on IN ({}) AND t.run_id || '' = ? AND t.unfinished > 0 ORDER BY t.seq LIMIT ?"""
 # The failed and cancelled threads that keep a part of a run from starting, in whichever run they are.
 _BLOCKERS = """
     SELECT d.depends_on FROM threads t JOIN dependencies d ON d.thread_id = t.thread_id
@@ -56,7 +61,7 @@ class Run(Record):
 class RunDetail(Record):
     """`graph` has all the run's tasks and those that they depend on or, of a large run, the busy part.
 
-    `needed` are those of them on which any thread depends, drawn or not.
+    `dependents` counts the threads that depend on each of them, drawn or not.
     `under_way` are the open threads that are no tasks: a planner, a verifier or a revert.
     `timeline` has one page of attempts, at the threads `worked_on`. The seconds are those of all attempts.
     """
@@ -64,7 +69,7 @@ class RunDetail(Record):
     run: Run
     graph: list[Thread]
     criteria: list[str]
-    needed: list[str]
+    dependents: dict[str, int]
     under_way: list[Thread]
     timeline: list[Tenure]
     worked_on: list[Thread]
@@ -121,12 +126,13 @@ def detail(context: Context, run: str, most_drawn: int, limit: int, offset: int 
         history = attempts(view, claimed)
         every = list(chain.from_iterable(history.values()))
         on_page = (attempt for thread_id in claimed[start:end] for attempt in history[thread_id])
+        dependents = view.all_in(_DEPENDENTS, [each.thread_id for each in drawn])
         return RunDetail(
             run=summary,
             graph=shown(view, sorted(drawn, key=lambda thread: thread.seq)),
             under_way=shown(view, [each for each in others if each.status not in CLOSED]),
             criteria=((run_of(view, run_id) or {}).get("criteria") or "").splitlines(),
-            needed=[row["depends_on"] for row in view.all_in(_NEEDED, [each.thread_id for each in drawn])],
+            dependents={row["depends_on"]: row["n"] for row in dependents},
             timeline=sorted(on_page, key=lambda attempt: attempt.started_at),
             worked_on=view.records(view.threads_by_id(claimed[start:end])),
             has_earlier=len(claimed) > end,
@@ -154,6 +160,12 @@ def _busy_part(view: View, run_id: str, most: int) -> list[ThreadRow]:
     blockers = [row["depends_on"] for row in view.all(_BLOCKERS, (run_id, most // 3))]
     chosen = dict.fromkeys(blockers)
     for group in _BY_INTEREST:
+        # Of the work that waits, the nearest to what it waits for comes first.
+        level = list(chosen) if "waiting" in group else []
+        while level and len(chosen) < most:
+            rows = view.all(_WAITING_FOR.format(marks(level)), (*level, run_id, most))
+            level = [row["thread_id"] for row in rows if row["thread_id"] not in chosen]
+            chosen |= dict.fromkeys(level)
         if len(chosen) >= most:
             break
         by_stage = [latest(view, [("run_id = ? AND stage = ?", (run_id, stage))], most) for stage in group]
