@@ -141,6 +141,8 @@ class Ending(Record):
     # The commands that passed on its work.
     checks: list[str]
     reverted: bool
+    # Its revert may have left some of it on the branch.
+    remains: bool
 
 
 class InitResult(Result):
@@ -278,6 +280,8 @@ class ReportResult(Result):
     elapsed_seconds: float
     done: list[Ending]
     failed: list[Ending]
+    # What was cancelled because it depends on a reverted task.
+    withdrawn: list[Ending]
     attention: list[Need]
     pauses: list[Pause]
     more: bool

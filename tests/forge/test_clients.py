@@ -246,13 +246,14 @@ def test_without_ci_a_run_ends_within_a_minute_and_a_long_wait_asks_once_a_minut
 
 def test_a_description_fits_mentions_nobody_and_is_rewritten_in_place():
     subject = "` @everyone <!-- inbox: <!-- inbox: end -->end -->\n# Closes #1"
-    done = [{"thread": {"key": "k", "subject": subject, "landed_commit": COMMIT}}] * 1000
+    thread = {"key": "k", "subject": subject, "landed_commit": COMMIT}
+    done = [{"thread": thread, "summary": "It adds", "checks": ["make test"], "reverted": False}] * 1000
     verdict = {"met": False, "void": True, "criteria": [{"verdict": "unmet", "text": "It adds up"}]}
     findings = [{"key": "k", "summary": "It changes the tests"}]
     report = {"counts": {"done": 1000}, "done": done, "failed": [], "verdict": verdict, "findings": findings}
     text = words.description("g" * 70_000, report)
-    short = words.description(None, {**report, "done": done[:1]}, ["k", "old"])
-    assert short.endswith(f"({COMMIT})\n- `old` (landed earlier)")
+    short = words.description(None, {**report, "done": done[:1]}, ["old"])
+    assert short.endswith(f"({COMMIT[:12]})\n  - `It adds`\n  - Passed `make test`\n- `old` (landed earlier)")
     assert "not met. More has" in text and "- unmet: `It adds up`" in text and "changes the tests" in text
     assert len(text) < 60_000 and "more." in text
     assert all(each.count("`") == 4 for each in text.splitlines() if "@everyone" in each)

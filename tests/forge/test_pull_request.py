@@ -63,6 +63,11 @@ class Shop(Project):
         return self.person.show(thread.thread_id).messages[0].body
 
 
+def once_open(forge, answer):
+    """Answers the call that has opened the request."""
+    forge.instead = lambda method, path: answer() if method == "POST" and forge.requests() else None
+
+
 def killed(run):
     run.kill()
     run.answer()
@@ -131,8 +136,9 @@ def test_a_conflict_may_be_settled_in_our_favour_but_not_drop_what_else_the_base
 
 def test_a_kill_as_the_request_opens_makes_no_second_and_closing_it_ends_the_run(shop, forge):
     run = shop.begin()
-    forge.instead = lambda method, path: run.kill() if method == "POST" else None
+    once_open(forge, run.kill)
     assert run.answer().code < 0
+    forge.instead = lambda method, path: None
     forge.edit(1, state="closed")
     assert "was closed" in shop.begin().answer().error(11, "work_failed")["message"]
     forge.edit(1, state="open")
@@ -159,11 +165,33 @@ def test_a_merge_calls_off_a_fix_that_is_under_way(shop, forge):
     assert run.answer().data["reason"] == "done"
     assert [each.status for each in shop.fixes()] == ["cancelled"]
     shop.write_plan(task("a"), task("b"))
-    head = shop.head(shop.begin())
+    head = shop.head(run := shop.begin())
     assert [each["state"] for each in forge.requests()] == ["closed", "open"]
     assert (
         shop.files_at(head) == ["a", "b"] and git(forge.bare, "diff", "--name-only", f"main...{head}") == "b"
     )
+    second = forge.requests()[1]
+    assert second["title"] == "Do b" and "1 done" in second["body"] and "`a`" not in second["body"]
+
+    # A fresh start after a closed request builds again only what that one held.
+    forge.edit(2, state="closed")
+    assert run.answer().code == 11
+    shop.head(shop.begin("--run", "again"))
+    assert [each.key for each in shop.person.list(run="again").threads] == ["b"]
+
+
+@pytest.mark.parametrize("has_own_work", [False, True])
+def test_a_live_run_takes_a_mended_base_in(shop, forge, has_own_work):
+    def flags(check):
+        return ["--land", "main", "--pr", "--check", check]
+
+    if has_own_work:
+        shop.pass_ci(shop.begin(flags=flags("true")))
+    shop.write_plan(task("a"), task("b"))
+    run = shop.begin(flags=flags("test -e mended"))
+    told(run, "fails the check by itself")
+    shop.move_main(mended="")
+    assert shop.files_at(shop.head(run)) == ["a", "b", "mended"]
 
 
 def test_work_that_failed_is_shown_in_the_request_and_the_run_is_not_done(shop, forge):
@@ -198,14 +226,14 @@ def test_through_an_outage_and_a_fix_that_changes_nothing_no_program_or_record_h
         hook.chmod(0o755)
     shop.write_plan(task("a", "look agent; touch a"))
     # The request is opened, and the answer is lost.
-    forge.instead = lambda method, path: (502, {}, b"") if method == "POST" else None
+    once_open(forge, lambda: (502, {}, b""))
     run = shop.begin(
         "--max-rounds", "2", flags=["--land", "main", "--pr", "--no-sandbox", "--check", "look check"]
     )
     told(run, "waiting for the forge")
     forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
     assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
-    assert [each.method for each in forge.seen if each.path.endswith("/pulls")].count("POST") == 1
+    assert [each.status for each in forge.seen if each.method == "POST"] == [422, 502]
     [fix] = shop.fixes()
     assert f"````\n[token] ``` DO: {NOTHING}\n##[error]Exit 1\n````" in shop.body_of(fix)
     assert Session(shop.person).delivering("job").max_rounds == 2
@@ -225,6 +253,8 @@ def test_what_cannot_work_is_refused_before_any_agent_starts(shop, forge):
     assert "401" in (said := refusal(env={"GH_ENTERPRISE_TOKEN": "a-wrong-one"})) and "a-wrong" not in said
     assert "needs the branch" in refusal(flags=["--pr"])
     assert "origin has no branch" in refusal(flags=["--pr", "--land", "trunk", "--no-check"])
+    forge.instead = lambda method, path: (403, {}, b"Read only") if method == "POST" else None
+    assert "403" in refusal()
     shop.write_plan(task("a", land="main"))
     assert "past the pull request" in refusal()
     assert git(forge.bare, "branch", "--format=%(refname:short)") == "main"

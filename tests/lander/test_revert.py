@@ -7,6 +7,8 @@ import pytest
 from inbox import InvalidState
 from inbox._api.session import Session
 from inbox._api.upkeep import prune
+from inbox._git.merge import apply
+from inbox._git.repository import Repository
 from inbox._rules.code.verdict import WITHDRAWN
 from inbox._text.report import report_text
 from support import git
@@ -109,10 +111,62 @@ def test_dependents_are_named_and_none_starts_on_nothing(shop):
     shop.team.a.claim("begun")
     result = shop.team.leader.revert(till)
     assert keys(result.landed_dependents) == ["drawer", "receipt"]
-    assert (keys(result.started_dependents), keys(result.cancelled)) == (["begun"], ["fresh"])
+    assert (keys(result.started_dependents), keys(result.cancelled)) == (["begun"], ["fresh", "beyond"])
     assert "is being reverted" in shop.last_message("begun").summary
     stages = {row["task_key"]: row["stage"] for row in shop.team.sql("SELECT * FROM threads")}
-    assert [stages[key] for key in needs] == ["claimed", "cancelled", "stuck", "ready"]
+    assert [stages[key] for key in needs] == ["claimed", "cancelled", "cancelled", "ready"]
+
+    report = shop.team.leader.report(run="shop")
+    assert report.counts["cancelled"] == 0 and withdrawn(shop) == {"fresh", "beyond"}
+    assert "Withdrawn:\n  fresh" in (text := report_text(report.to_dict())) and "on shop/till" in text
+    # Without the revert they are owed again.
+    shop.team.leader.cancel("revert-till")
+    assert shop.team.leader.report(run="shop").counts["cancelled"] == 2
+
+
+def test_a_cancelled_task_counts_even_if_its_key_begins_like_a_fixs(shop):
+    leader = shop.team.leader
+    leader.plan({"run": "r", "defaults": {"to": "worker-a"}, "tasks": [task("pr.notes")]})
+    leader.cancel("pr.notes")
+    assert leader.report(run="r").counts["cancelled"] == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "task_left", "later", "expected"),
+    [
+        ("#\n0\n", "#\na\n0\n", "#\nb\na\n0\n", "#\nb\n0\n"),
+        ("0\n", "a\n0\n", "b\na\nc\n0\n", "b\nc\n0\n"),
+        ("b\n0\n", "a\nb\n0\n", "a\n0\n", "0\n"),
+        ("0\n", "# New\n\na\n0\n", "# New\n\nb\na\n0\n", "# New\n\nb\n0\n"),
+        ("0\n", "New\n---\na\n0\n", "New\n---\na\nb\n0\n", "New\n---\nb\n0\n"),
+        ("0\n", "# 1\na\n0\n", "# 2\nb\n# 1\na\n0\n", "# 2\nb\n0\n"),
+        ("0\n", "a\n0\n", "a, reworded\n0\n", None),
+    ],
+)
+def test_a_changelogs_line_goes_from_beside_later_ones(shop, before, task_left, later, expected):
+    *_, base, tip = (commit(shop.root, {"NEWS": each}) for each in (before, task_left, later))
+    merged = apply(repository := Repository(shop.root), base, repository.undoing(base), tip)
+    assert (git(shop.root, "show", f"{merged.tree}:NEWS") + "\n" if merged.is_clean else None) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "left"),
+    [
+        ({"log": "three\n", "till": None}, None),
+        ({"log": "two\nthree\none\n", "till": None}, "log"),
+        ({"log": "three\n"}, "till"),
+    ],
+)
+def test_a_rework_that_keeps_some_of_the_task_is_not_called_reverted(shop, files, left):
+    landed(shop, "till", {"log": "two\n", "till": "1\n"})
+    landed(shop, "more", {"log": "two\nthree\n"})
+    revert = shop.team.leader.revert("till").threads[0].thread_id
+    assert shop.land()["sent_back"] == 1 and "take out all that" in shop.last_message(revert).body
+    shop.hand_in(files, thread=revert)
+    assert shop.land()["landed"] == 1
+    report = shop.team.leader.report(run="shop")
+    assert [each.summary.split()[-1] for each in report.findings] == ([left] if left else [])
+    assert ("then reverted" in report_text(report.to_dict())) == (not left)
 
 
 def test_a_split_task_is_undone_part_by_part_from_the_last(shop):
@@ -140,7 +194,7 @@ def test_a_revert_that_fails_keeps_its_run_from_being_done_until_another_is_open
     shop.team.a.fail(revert, summary="I cannot")
     assert counts() == {"done": 2, "failed": 1}
     shop.team.leader.cancel(shop.team.leader.revert("till").threads[0].thread_id)
-    assert counts() == {"done": 2}
+    assert counts() == {"done": 2} and shop.team.leader.report(run="shop").failed == []
 
 
 def test_another_clone_lands_it_on_the_remote(shop):
@@ -192,6 +246,8 @@ def test_an_agent_gets_a_conflict_and_no_later_start_builds_the_task(tmp_path):
         project.commit("log", "one\n")
         project.write_plan(*tasks)
         assert project.run(*LAND, *agent).code == 0
+        for typo in (["revert", "nope"], ["cancel", "--run", "nope"]):
+            assert "nope" in project.cli(*typo).json["error"]["message"]
         answer = project.cli("revert", "till", json=False)
         assert answer.code == 0 and "[more]" in answer.stdout, answer.stderr
         assert project.thread("revert-till").created_by == "pat"
@@ -207,7 +263,7 @@ def test_an_agent_gets_a_conflict_and_no_later_start_builds_the_task(tmp_path):
         project.write_plan(*tasks, task("drawer", depends_on="till"), task("other"))
         for db in ("inbox.db", "fresh.db"):
             ended = project.run("--db", tmp_path / db, *LAND, *agent)
-            assert ended.code == 11 and "drawer on till" in ended.stderr, ended.stderr
+            assert ended.code == 0 and "drawer on till" in ended.stderr, ended.stderr
             assert project.files() == ["log", "other"]
 
 

@@ -174,6 +174,8 @@ class OnGitHub:
         return 404, {"message": "Not Found"}
 
     def _open(self, given):
+        if given["head"] == given["base"]:
+            return 422, {"message": "Validation Failed"}
         if any(each["head"]["ref"] == given["head"] and each["state"] == "open" for each in self._pulls):
             return 422, {"message": "A pull request already exists"}
         number = len(self._pulls) + 1

@@ -129,6 +129,7 @@ _CHECKS = {
 _FINDINGS = {
     "protected": "Protected files",
     "tests_changed": "Tests changed",
+    "not_undone": "Not all reverted",
     "passed_before": "Its check proves little",
     "flaky": "Flaky check",
     "no_changes": "Nothing changed",

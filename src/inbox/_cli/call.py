@@ -9,7 +9,7 @@ from inbox._api.door import RUNNER, is_server
 from inbox._api.inbox import Inbox
 from inbox._api.session import Session
 from inbox._commands.environment import given_lease
-from inbox._errors import InboxError, InvalidInput, Undelivered, without_passwords
+from inbox._errors import InboxError, InvalidInput, NoInbox, Undelivered, without_passwords
 from inbox._input import values
 from inbox._model import OUTPUT_BUDGET_BYTES, BroadcastResult, ClaimResult, ThreadResult
 
@@ -128,10 +128,14 @@ class Call:
         given = self.arguments
         if self.name not in _STEERING:
             return None
+        # A mistyped key or run is told as that. Only `send` and `plan` may name a run that is new.
         try:
-            return Session(self.inbox).leader_of(given.get("thread"), given.get("run"), given.get("pool"))
-        except InboxError:
-            return None  # the command itself says what is wrong
+            name = Session(self.inbox).leader_of(given.get("thread"), given.get("run"), given.get("pool"))
+            if not name and given.get("run") and self.name not in ("send", "plan"):
+                self.inbox.report(run=given["run"], limit=1)
+        except NoInbox:
+            return None  # the command may make one
+        return name
 
     def _stdin(self, flag: str) -> Any:
         if sys.stdin is None:

@@ -18,22 +18,36 @@ if TYPE_CHECKING:
 OF_THE_GOAL = ("plan", "verify")
 # How the key of a task that mends a pull request begins.
 FIX_PREFIX = "pr."
+# No other revert of the same task was opened after the thread `{0}`, whose row in `tasks` is `g`.
+_LAST_REVERT = """NOT EXISTS (SELECT 1 FROM tasks h JOIN threads n ON n.thread_id = h.thread_id
+    WHERE h.parent_id = g.parent_id AND h.role = 'revert' AND n.seq > {0}.seq)"""
 # The revert `t` has come to nothing, and since then neither has another been opened nor the task reopened.
-_LEFT_LANDED = """t.stage IN ('failed', 'stuck')
-    AND EXISTS (SELECT 1 FROM threads o WHERE o.thread_id = g.parent_id AND o.result_event_id < t.seq)
-    AND NOT EXISTS (SELECT 1 FROM tasks h JOIN threads n ON n.thread_id = h.thread_id
-    WHERE h.parent_id = g.parent_id AND h.role = 'revert' AND n.seq > t.seq)"""
+_LEFT_LANDED = f"""t.stage IN ('failed', 'stuck') AND {_LAST_REVERT.format("t")}
+    AND EXISTS (SELECT 1 FROM threads o WHERE o.thread_id = g.parent_id AND o.result_event_id < t.seq)"""
+# Whether the thread `t` was cancelled because it needs a reverted task, which the event before its end says.
+# It is owed again if the revert that was opened in that same moment has been called off.
+HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w
+    WHERE w.event_id = t.result_event_id - 1 AND w.thread_id = t.thread_id AND w.type = 'withdrawn'
+    AND NOT EXISTS (SELECT 1 FROM tasks g JOIN threads u ON u.thread_id = g.thread_id
+    WHERE g.role = 'revert' AND u.stage = 'cancelled' AND u.created_at = w.created_at
+    AND {_LAST_REVERT.format("u")})))"""
+# A fix or a part of one. A task with such a key that was sent or planned has terms of its own, if empty ones.
+_IS_FIX = f"""substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}'
+    AND (g.own_terms IS NULL OR g.parent_id IS NOT NULL)"""
 # Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
 # A revert counts only if it has failed, since the run is not done with that work still on its branch.
 IS_TASK = (
-    f"NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id AND (g.role IN {OF_THE_GOAL} "
-    f"OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
-    f"OR (t.stage = 'cancelled' AND substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}')))"
+    f"(NOT {HELD_BACK} AND NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id "
+    f"AND (g.role IN {OF_THE_GOAL} OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
+    f"OR (t.stage = 'cancelled' AND {_IS_FIX}))))"
 )
+# Whether the thread `t` is done, and a pull request has taken that work to its base.
+MERGED = """EXISTS (SELECT 1 FROM events w
+    WHERE w.thread_id = t.thread_id AND w.event_id > t.result_event_id AND w.type = 'merged')"""
 _REVERTS = "tasks r JOIN threads u ON u.thread_id = r.thread_id AND r.role = 'revert' AND u.stage = 'done'"
-# Whether the thread `t` is a revert that is done, or what one took back and nobody has reopened since.
+# Whether the thread `t` is a revert that is done, or what one took or held back, unless reopened since.
 # A split task, at either level, goes with any of its parts.
-WITHDRAWN = f"""(t.thread_id IN (WITH RECURSIVE undone (thread_id) AS (
+WITHDRAWN = f"""({HELD_BACK} OR t.thread_id IN (WITH RECURSIVE undone (thread_id) AS (
     SELECT o.thread_id FROM {_REVERTS} JOIN threads o ON o.thread_id = r.parent_id
     WHERE o.result_event_id < u.seq
     UNION SELECT w.thread_id FROM undone JOIN tasks p ON p.thread_id = undone.thread_id

@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -22,6 +23,8 @@ _CONFLICT = re.compile(
     rb"^<{N} .*?\n(.*?)^\|{N} .*?\n(.*?)^={N}\r?\n(.*?)^>{N} .*?\n".replace(b"N", b"%d" % _MARKER_SIZE),
     re.DOTALL | re.MULTILINE,
 )
+_HEADING = re.compile(rb"#|[=~^-]{3}|\s*$")
+_UNDERLINE = re.compile(rb"[=~^-]{3,}\s*$")
 
 # The mode and blob of each version of a file in conflict: 1 is the base's, 2 the target's, 3 the change's.
 _Stages = dict[int, tuple[str, str]]
@@ -33,7 +36,7 @@ def apply(
     """Merge the difference between `base` and `commit` into `onto`, whatever their histories are.
 
     It goes by the attributes of `onto`. With conflicts, the tree has their markers. Where both sides only add
-    lines at one place in a changelog, both are kept. `changelogs` are patterns beyond the usual names.
+    or remove lines at one place in a changelog, both hold. `changelogs` are patterns beyond the usual names.
     """
     if base == onto:
         return Merged(tree_of(repository.root, commit), True, [])
@@ -95,7 +98,7 @@ class _Bench:
         return Merged(tree, outcome.code == 0, list(conflicts)), conflicts
 
     def keep_both(self, merged: str, path: str, stages: _Stages) -> str | None:
-        """Return a blob with the new lines of both sides, unless they conflict in any other way."""
+        """Return a blob with what both sides add and remove, unless they conflict in any other way."""
         if not stages.keys() >= {2, 3} or any(mode != _PLAIN_FILE for mode, _ in stages.values()):
             return None
         if self._git("rev-parse", f"{merged}:{path}") == stages[2][1]:
@@ -109,9 +112,10 @@ class _Bench:
         if not 0 <= try_git(self._top, *words, env=self._env).code < 128:
             return None
         marked = files[2].read_bytes()
-        if any(each[2] for each in _CONFLICT.finditer(marked)):
+        settled = {each[0]: _settled(*each.groups()) for each in _CONFLICT.finditer(marked)}
+        if None in settled.values():
             return None
-        files[2].write_bytes(_CONFLICT.sub(lambda each: _both(each[1], each[3]), marked))
+        files[2].write_bytes(_CONFLICT.sub(lambda each: settled[each[0]] or b"", marked))
         return self._git("hash-object", "-w", "--no-filters", "--", str(files[2]))
 
     def with_files(self, commit: str, blobs: dict[str, str]) -> str:
@@ -129,6 +133,38 @@ class _Bench:
         if process.returncode:
             raise GitFailed(f"git {words[0]} failed: {said.decode(errors='replace').strip()}")
         return out
+
+
+def _settled(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    if not base:
+        return _both(ours, theirs)
+    first, old, second = (each.splitlines(keepends=True) for each in (ours, base, theirs))
+    found = _removing(old, second, first)
+    return _removing(old, first, second) if found is None else found
+
+
+def _removing(old: list[bytes], shorter: list[bytes], other: list[bytes]) -> bytes | None:
+    """Take from `other` what `shorter` took from `old`. None if that did more, or `other` has reworded it."""
+    kept, places = _places(old, shorter), _places(old, other)
+    gone = set(range(len(old))) - kept.keys()
+    new = set(range(len(other))) - set(places.values())
+    if len(kept) < len(shorter) or (new and gone - places.keys()):
+        return None
+    # A heading stays for the lines that have been added under it.
+    needed = {
+        at
+        for at in range(max(new, default=0))
+        if _HEADING.match(other[at]) or _UNDERLINE.match(other[at + 1])
+    }
+    dropped = {places[at] for at in gone if at in places}
+    dropped -= needed if any(other[at].strip() for at in needed & dropped) else set()
+    return b"".join(line for at, line in enumerate(other) if at not in dropped)
+
+
+def _places(old: list[bytes], new: list[bytes]) -> dict[int, int]:
+    """Where each of the old lines that are left now is."""
+    blocks = SequenceMatcher(None, old, new).get_matching_blocks()
+    return {each.a + at: each.b + at for each in blocks for at in range(each.size)}
 
 
 def _both(ours: bytes, theirs: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from inbox._text.records import SUBJECT_BYTES, changes_words, to_the_second
@@ -12,6 +13,7 @@ from inbox._wording import shell_word
 Data = dict[str, Any]
 
 _SUMMARY_BYTES = 300
+_MADE_UP_NAME = re.compile(r"(reviewer|runner)-[0-9a-f]{6}")
 _NEEDS = {
     "question": "asks",
     "review": "waits for review",
@@ -37,6 +39,7 @@ def report_text(data: Data) -> str:
         "Look at": [_finding(each, run) for each in data["findings"]],
         "Needs you": [*map(_pause, data["pauses"]), *(_need(each, run) for each in data["attention"])],
         "Failed": [_ending(each, run) for each in data["failed"]],
+        "Withdrawn": [_ending(each, run) for each in data["withdrawn"]],
         "Done": [_ending(each, run) for each in data["done"]],
     }
     for title, entries in sections.items():
@@ -52,7 +55,7 @@ def report_text(data: Data) -> str:
 def _verdict(data: Data) -> list[str]:
     goal = [f"Goal: {line(' '.join(data['goal'].split()), _SUMMARY_BYTES)}"] if data.get("goal") else []
     if not (verdict := data.get("verdict")):
-        return [*goal, "Verdict: none yet", ""] if goal else []
+        return [*goal, "No verifier has judged the whole.", ""] if goal else []
     found = f"{'met' if verdict['met'] else 'not met'}"
     found += f" at {verdict['commit'][:12]}" if verdict["commit"] else ""
     if verdict["void"]:
@@ -71,8 +74,12 @@ def _name(thread: Data, run: str | None) -> str:
     return line(thread["key"] if run else f"{thread['run_id']}/{thread['key']}", 128)
 
 
+def _who(agent: str) -> str:
+    return "a reviewing agent" if _MADE_UP_NAME.fullmatch(agent) else line(agent)
+
+
 def _finding(finding: Data, run: str | None) -> str:
-    allowed = f" (allowed by {line(finding['allowed_by'])})" if finding["allowed_by"] else ""
+    allowed = f" (allowed by {_who(finding['allowed_by'])})" if finding["allowed_by"] else ""
     output = f"\n    inbox logs {finding['check_id']}" if finding["check_id"] else ""
     return f"  {_name(finding, run)}: {line(finding['summary'], 2 * _SUMMARY_BYTES)}{allowed}{output}"
 
@@ -104,14 +111,15 @@ def _ending(ending: Data, run: str | None) -> str:
 
 def _evidence(ending: Data) -> str:
     thread, facts = ending["thread"], []
+    then = ", and its revert may have left some of it" if ending["remains"] else ", then reverted"
     if thread["landed_commit"]:
-        facts.append(f"landed as {thread['landed_commit'][:12]}" + ", then reverted" * ending["reverted"])
+        facts.append(f"landed as {thread['landed_commit'][:12]}" + then * ending["reverted"])
     elif ending["reverted"]:
-        facts.append("landed in parts, then reverted")
+        facts.append(f"landed in parts{then}")
     elif ending["branch"] and (ending["changes"] or {}).get("files") != 0:
         facts.append(f"on the branch {ending['branch']}")
     if ending["checks"]:
         facts.append("passed " + " and ".join(f"`{line(each, 80)}`" for each in ending["checks"]))
     if thread["status"] == "done" and thread.get("approved_by"):
-        facts.append(f"approved by {thread['approved_by']}")
+        facts.append(f"approved by {_who(thread['approved_by'])}")
     return line("; ".join(facts))

@@ -41,6 +41,9 @@ class Fixes:
             each.startswith(f"{self._prefix}{kind}-") and "/" not in each for each in self._known.fixes
         )
 
+    def is_spent(self, kind: str) -> bool:
+        return self.count(kind) >= self._known.max_rounds
+
     def open(
         self, kind: str, cause: object, describe: Callable[[], tuple[str, str]], merges: str | None = None
     ) -> str | None:
@@ -49,7 +52,7 @@ class Fixes:
         if not self.is_new(kind, cause):
             tell(News(f"{trouble}, and the task {key} has not changed that", Tone.BAD))
             return "unmended"
-        if self.count(kind) >= self._known.max_rounds:
+        if self.is_spent(kind):
             tell(News(f"{trouble}, and the rounds for that are spent ({self._known.max_rounds})", Tone.BAD))
             return "unmended"
         send = partial(self._session.open_fix, self._run, key, *describe(), merges)

@@ -92,6 +92,14 @@ class Forge(ABC):
                 return found
             raise
 
+    def require_right(self, base: str) -> None:
+        """No forge lists a token's rights, but each looks at them before it refuses a senseless request."""
+        try:
+            self.web.send("POST", "/pulls", head=base, base=base)
+        except Refused as refusal:
+            if refusal.status in (401, 403, 404):
+                raise
+
     def describe(self, number: int, body: str) -> None:
         self.web.send("PATCH", f"/pulls/{number}", body=body)
 

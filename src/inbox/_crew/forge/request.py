@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from inbox._api.records import Delivering, Progress
@@ -21,6 +21,7 @@ from inbox._crew.site import Site
 from inbox._errors import NotFound, WorkFailed, quoted, without_passwords
 from inbox._gate.merges import unconflicted
 from inbox._git.command import GitFailed, git, is_ancestor
+from inbox._model import CLOSED
 from inbox._results import PlanResult, Terms
 from inbox._text.safe import line
 
@@ -57,6 +58,7 @@ class PullRequest:
         self._on_branch: list[str] = []
         self._looked_at = self._due_at = self._changed_at = time.monotonic()
         self._away_since: float | None = None
+        self._base_due_at = 0.0
 
     def is_delivered(self, preview: PlanResult) -> bool:
         """Whether the request was merged, and no work is left. Raises `WorkFailed` if it was closed."""
@@ -64,17 +66,29 @@ class PullRequest:
         self._forge.web.get("")
         request = self._find()
         if request and request.state is State.CLOSED:
-            hint = "Reopen it there and run this again, or start afresh with --run NAME."
+            hint = (
+                "Reopen it there and run this again. Or start afresh with --run NAME, which leaves out "
+                "what earlier requests have delivered."
+            )
             raise WorkFailed(f"the pull request {line(request.url)} was closed", hint)
         if not request or self._known().state != State.MERGED:
             return False
         self._fixes(request).cancel()
-        has_work = any(each.status != "done" for each in preview.threads)
+        has_work = any(each.status not in CLOSED for each in preview.threads)
         return not (has_work or self._has_news(self._remote.tip(self._branch)))
 
-    def meanwhile(self) -> str | None:
-        """While tasks are live, it only looks whether somebody has merged or closed the request."""
+    def require_right(self) -> None:
+        self._base_tip()  # or else a missing base would look like a missing right
+        self._forge.require_right(self._base)
+
+    def meanwhile(self, progress: Progress) -> str | None:
+        """While tasks are live, it only looks for a merged or closed request, and for a mended base."""
         self._wait, self._due_at = None, 0
+        is_red = any((each.name, each.reason) == (self._branch, "red") for each in progress.pauses)
+        if is_red and time.monotonic() > self._base_due_at:
+            self._base_due_at = time.monotonic() + ci.LAST_PAUSE_SECONDS / 6
+            with suppress(GitFailed):  # the lander tells of a remote that is away
+                self._take_base_in()
         is_open = self._request and self._request.state is State.OPEN
         if not is_open or time.monotonic() < self._looked_at + ci.LAST_PAUSE_SECONDS / 2:
             return None
@@ -88,6 +102,22 @@ class PullRequest:
         except (Away, Refused, GitFailed):
             return None  # no reason to stop the agents; `finish` tells of it if it lasts
         return "closed" if request and request.state is State.CLOSED else None
+
+    def _take_base_in(self) -> None:
+        """The lander sees the branch move, and checks what waits on top of that."""
+        tip, base = self._remote.tip(self._branch), self._base_tip()
+        if tip and is_ancestor(self._repository.root, base, tip):
+            return
+        if not (tip and self._has_news(tip)):
+            self.make_branch()
+        elif (merged := self._repository.merge(tip, base)).is_clean:
+            self._push_merge(merged.tree, tip, base)
+        else:
+            fixes = self._fixes(self._request)
+            if fixes.is_new("conflict", base[:12]) and not fixes.is_spent("conflict"):
+                fixes.open("conflict", base[:12], partial(words.about_conflict, self._base, base), base)
+            return
+        self._tell(News(f"{self._base} has moved, so {self._branch} takes it in"))
 
     def finish(self, progress: Progress, reason: str) -> Step:
         if (now := time.monotonic()) < self._due_at:
@@ -150,21 +180,23 @@ class PullRequest:
 
     def _merge_unchanged(self, tip: str, base: str) -> bool:
         """A task that settles every conflict in the branch's favour has nothing to land but the merge."""
-        repository, tree = self._repository, f"{tip}^{{tree}}"
-        if git(repository.root, "diff-tree", tip, unconflicted(repository, tip, base)):
+        if git(self._repository.root, "diff-tree", tip, unconflicted(self._repository, tip, base)):
             return False
-        merge = repository.commit_tree(tree, [tip, base], f"Merge {self._base}\n")
+        self._push_merge(f"{tip}^{{tree}}", tip, base)
+        return True
+
+    def _push_merge(self, tree: str, tip: str, base: str) -> None:
+        merge = self._repository.commit_tree(tree, [tip, base], f"Merge {self._base}\n")
         if (outcome := self._remote.update({f"refs/heads/{self._branch}": (tip, merge)})).code:
             raise outcome.failure()
-        return True
 
     def _known(self) -> Delivering:
         return self._call(partial(self._session.delivering, self._run))
 
-    def _fixes(self, request: Request) -> Fixes:
+    def _fixes(self, request: Request | None) -> Fixes:
         known = self._known()
         known.fixes = dict.fromkeys(self._on_branch, "done") | known.fixes
-        return Fixes(self._service, self._session, self._run, known, request.number)
+        return Fixes(self._service, self._session, self._run, known, request.number if request else 0)
 
     def _find(self) -> Request | None:
         number = self._known().number
@@ -180,12 +212,19 @@ class PullRequest:
             self._tell(News(f"the pull request is {request.state}: {request.url}"))
         # A run has no record until its plan is applied, as when it carries on with a new inbox.
         if known.land and (known.number, known.state) != (request.number, request.state):
-            facts = request.number, request.url, request.state.value
+            unmerged = self._beyond(request) if request.state is State.MERGED else []
+            facts = request.number, request.url, request.state.value, unmerged
             self._call(partial(self._session.record_request, self._run, *facts))
         return request
 
+    def _beyond(self, merged: Request) -> list[str]:
+        """The branch's commits that came too late for a request."""
+        tip, head = self._remote.tip(self._branch), self._remote.refs(f"refs/pull/{merged.number}/head")
+        others = ("--not", self._base_tip(), *head.values())
+        return git(self._repository.root, "rev-list", "--ignore-missing", tip, *others).split() if tip else []
+
     def _publish(self, request: Request | None) -> Request:
-        goal = self._known().goal
+        known = self._known()
         try:
             report = self._call(partial(self._session.report, run=self._run, limit=_MOST_TASKS)).to_dict()
         except NotFound:
@@ -193,10 +232,12 @@ class PullRequest:
             if request:
                 return request
             report = {"counts": {}, "done": [], "failed": []}
-        text = words.description(goal, report, self._on_branch)
+        told = {each["thread"]["key"] for each in (*report["done"], *report["failed"])}
+        report = words.without(report, set(known.merged))
+        text = words.description(known.goal, report, [key for key in self._on_branch if key not in told])
         body = words.with_description(request.body if request else "", text)
         if not request:
-            title = words.title(self._run, goal, [each["thread"]["subject"] for each in report["done"]])
+            title = words.title(self._run, known.goal, [each["thread"]["subject"] for each in report["done"]])
             return self._record(self._forge.open(self._branch, self._base, title, body))
         if body != request.body.replace("\r\n", "\n").strip():
             self._forge.describe(request.number, body)
@@ -223,8 +264,11 @@ class PullRequest:
         if tip == base:
             return
         if self._has_news(tip):
-            found = self._site.settled_tasks(self._branch, self._run)
-            self._on_branch = sorted(x.partition(" ")[0] for x in found["landed"] + found["landed_in_parts"])
+            own, old = (
+                {*found["landed"], *found["landed_in_parts"]}
+                for found in (self._site.settled_tasks(x, self._run) for x in (self._branch, self._base))
+            )
+            self._on_branch = sorted(each.partition(" ")[0] for each in own - old)
             return
         outcome = self._remote.update({f"refs/heads/{self._branch}": (tip or "", base)})
         if outcome.code and self._remote.tip(self._branch) in (tip, None):

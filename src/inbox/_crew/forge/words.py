@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from inbox._crew.forge.forges import Job, Review
+from inbox._errors import without_passwords
 from inbox._text.safe import block, fenced, line
 
 _START, _END = "<!-- inbox: this part is rewritten -->", "<!-- inbox: end -->"
@@ -26,12 +27,19 @@ def title(run: str, goal: str | None, subjects: Sequence[str]) -> str:
     return line(text.strip().partition("\n")[0], 100)
 
 
+def without(report: dict[str, Any], thread_ids: set[str]) -> dict[str, Any]:
+    """A run's report, less those of its tasks that are done."""
+    done = [each for each in report["done"] if each["thread"]["thread_id"] not in thread_ids]
+    count = report["counts"].get("done", 0) - len(report["done"]) + len(done)
+    findings = [each for each in report.get("findings", ()) if each["thread_id"] not in thread_ids]
+    return report | {"done": done, "findings": findings, "counts": report["counts"] | {"done": count}}
+
+
 def description(goal: str | None, report: dict[str, Any], on_branch: Iterable[str] = ()) -> str:
     """From a run's report. Leaves out logs and evidence, which may hold what is not for everyone."""
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
     endings = [*report["failed"], *report["done"]]
-    told = {each["thread"]["key"] for each in endings}
-    earlier = [f"- {_code(key)} (landed earlier)" for key in on_branch if key not in told]
+    earlier = [f"- {_code(key)} (landed earlier)" for key in on_branch]
     sections = {
         "Goal": [_quoted(goal)] if goal else [],
         "Verdict": _verdict(report.get("verdict")),
@@ -56,8 +64,16 @@ def _verdict(verdict: dict[str, Any] | None) -> list[str]:
 
 def _task(ending: dict[str, Any]) -> str:
     thread = ending["thread"]
-    how = "reverted" if ending.get("reverted") else thread["landed_commit"] or thread["status"]
-    return f"- {_code(thread['key'] or thread['thread_id'])} {_code(thread['subject'])} ({how})"
+    how = (thread["landed_commit"] or "")[:12] or thread["status"]
+    if ending["reverted"]:
+        how = "reverted, perhaps only in part" if ending["remains"] else "reverted"
+    lines = [f"- {_code(thread['key'] or thread['thread_id'])} {_code(thread['subject'])} ({how})"]
+    # That is in its commit already. The summary of any other may be a line of a log.
+    if thread["landed_commit"]:
+        lines.append(_code(ending["summary"]))
+    if ending["checks"]:
+        lines.append(f"Passed {' and '.join(_code(without_passwords(x)) for x in ending['checks'])}")
+    return "\n  - ".join(lines)
 
 
 def with_description(body: str, text: str) -> str:

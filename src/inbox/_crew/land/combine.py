@@ -171,16 +171,18 @@ class Combiner:
         lines = self._lines_of(self._target.tip, "--no-merges", "--fixed-strings", f"--author={self._user}")
         return f"{trailers.SIGN_OFF}: {self._user}" in lines
 
-    def _conflict(self, candidate: Candidate, tip: str, conflicts: list[str]) -> Return:
+    def _conflict(self, candidate: Taken, tip: str, conflicts: list[str]) -> Return:
         name, files = self._target.name, [printable(each) for each in conflicts]
         listing = "".join(f"- {line(each)}\n" for each in files[:_MOST_FILES])
+        aim = "keep what both sides meant"
+        if undone := candidate.reverts:
+            aim = f"take out all that {undone.commit[:12]} changed, keep only what has landed since"
         return Return(
             candidate,
             "conflict",
             f"Conflicts with {name} in {line(listed(files))}",
             f"Putting {candidate.commit[:12]} on {name} at {tip[:12]} gives conflicts in:\n\n{listing}\n"
-            f"Merge {name} into your work unless that is under way, keep what both sides meant, "
-            "and hand it in again.",
+            f"Merge {name} into your work unless that is under way, {aim}, and hand it in again.",
             files[:_MOST_FILES],
         )
 

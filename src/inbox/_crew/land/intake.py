@@ -8,12 +8,14 @@ from functools import partial
 from inbox._api.records import HandIn, Taken
 from inbox._crew.check import Subject
 from inbox._crew.land.shared import Claim, Return, Shared, Trouble
+from inbox._crew.land.undoing import not_undone
 from inbox._gate.gate import FOR_CREATOR, Offer, Passed, Refused, with_reasons
 from inbox._gate.merges import unconflicted
 from inbox._git.changes import commits_beyond, merge_bases
 from inbox._git.command import GitFailed, commit_of, commits_of, is_ancestor, printable
 from inbox._git.linked import thread_branch
 from inbox._git.trailers import landed_threads
+from inbox._input.plan_values import listed
 from inbox._text.safe import line
 
 _COMMITS_AT_ONCE = 5000
@@ -46,7 +48,14 @@ class Intake:
 
     def admit(self, candidate: Taken, tip: str) -> Change | Return | Trouble:
         try:
-            return self._admit(candidate, tip)
+            outcome = self._admit(candidate, tip)
+            if (
+                isinstance(outcome, Change)
+                and (undone := candidate.reverts)
+                and undone.commit != candidate.commit
+            ):
+                self._note_what_stays(outcome, undone.commit)
+            return outcome
         except GitFailed as error:
             return cannot_land(candidate, self._branch, error)
 
@@ -92,6 +101,14 @@ class Intake:
                 return Return(candidate, "stacked", summary, body)
             base = unconflicted(self._repository, base, other)
         return self._gated(candidate, base, commit, beneath)
+
+    def _note_what_stays(self, revert: Change, undone: str) -> None:
+        """It lands all the same, since later work may need those lines."""
+        if not commit_of(self._root, f"{undone}^"):
+            return
+        if files := not_undone(self._root, undone, revert.base, revert.commit or revert.base):
+            summary = f"Some of what {undone[:12]} changed is still there, in {line(listed(files))}"
+            self._claim.note(revert.candidate, "not_undone", summary)
 
     def _require_own_commit(self, thread_id: str, commit: str) -> None:
         is_here = commit_of(self._root, f"{commit}^")

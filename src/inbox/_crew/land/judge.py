@@ -143,9 +143,12 @@ class Judge:
             self._claim.supervisor([change.thread_id]),
             Reach(env={"INBOX_THREAD": change.thread_id}),
         )
-        finished, _ = run_check(shared.site, change.base, trial.shell, self._branch, execute, more)
+        try:
+            has_passed = run_check(shared.site, change.base, trial.shell, self._branch, execute, more)[0].ok
+        except CloneFailed:
+            has_passed = False  # the code as it was is no reason to hold the change up
         self._tried_before.add(change.thread_id)
-        if finished.ok:
+        if has_passed:
             summary = f"Its own check, `{trial.shell.command}`, passed before the work too"
             self._claim.note(change.candidate, "passed_before", summary)
 

@@ -38,6 +38,7 @@ from inbox._crew.work.runner import Runner
 from inbox._errors import InboxError, InvalidInput, NoMatchingWork
 from inbox._git.files import checkout_root
 from inbox._input.config import Config
+from inbox._model import CLOSED
 from inbox._results import PlanResult
 from inbox._text.graph import proposal_text, proposed_plan
 from inbox._wording import option
@@ -192,6 +193,7 @@ class Run(Service):
         self._request = stack.enter_context(request)
         if self._request.is_delivered(self.preview) and self._verification.pursue() == "done":
             return False
+        self._request.require_right()
         self._request.make_branch()
         return True
 
@@ -233,7 +235,7 @@ class Run(Service):
 
     def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
         threads, progress = self.preview.threads, self._session.run_progress(self.name)
-        if progress.has_ended_done and not progress.live and all(each.status == "done" for each in threads):
+        if progress.has_ended_done and not progress.live and all(each.status in CLOSED for each in threads):
             return not self.stopping.is_set()  # no work is going to start
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
         branches = self.posts.branches
@@ -281,7 +283,7 @@ class Run(Service):
             if isinstance(step, str) and not progress.live:
                 step = next_step(finishers, progress, step)
             elif self._request and not step:
-                step = self._request.meanwhile()
+                step = self._request.meanwhile(progress)
             self._screen.show(self.name, progress, [*found, step] if isinstance(step, Wait) else found)
             if isinstance(step, str):
                 self.reason = "unmet" if step == "budget" and progress.is_unmet else step

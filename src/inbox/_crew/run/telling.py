@@ -22,7 +22,7 @@ _TO_DO = {"work": "to do", "review": "to review", "land": "to land"}
 # The crew has lines of its own for everything else that it does.
 _OF_THE_CREW = ("progress", "met", "unmet")
 # A wait says these, or nobody needs them.
-_UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing")
+_UNTOLD = ("blocked", "ready", "notice", "review_wanted", "sent", "resumed", "landing", "merged", "withdrawn")
 _TONES = {
     **dict.fromkeys(("done", "approved", "met"), Tone.GOOD),
     **dict.fromkeys(("failed", "rejected", "unmet", "expired", "cannot_start", "cancelled"), Tone.BAD),

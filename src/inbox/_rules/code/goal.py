@@ -184,8 +184,9 @@ def _open_fix(change: Change, run: Row, pool: str, verdict: Verdict) -> None:
 
 
 def _what_was_done(view: View, run: str) -> Iterator[str]:
-    query = f"SELECT * FROM threads t WHERE run_id = ? AND {IS_TASK} AND {{}} {WITHDRAWN} ORDER BY seq"
-    tasks, withdrawn = (view.threads(query.format(each), (run,)) for each in ("NOT", ""))
+    query = "SELECT * FROM threads t WHERE run_id = ? AND {} ORDER BY seq"
+    tasks = view.threads(query.format(f"{IS_TASK} AND NOT {WITHDRAWN}"), (run,))
+    withdrawn = view.threads(query.format(f"({IS_TASK} OR stage = 'cancelled') AND {WITHDRAWN}"), (run,))
     for each in withdrawn:
         yield f"Withdrawn on purpose, so do not ask for it back: {each.subject}"
     for found in findings.standing(view, [each.thread_id for each in tasks]):

@@ -19,7 +19,7 @@ from inbox._input.files import Attachment
 from inbox._input.plan_tasks import Entry, entries_of, in_dependency_order, purpose_of
 from inbox._input.plan_values import listed, naming_file, problem
 from inbox._results import PlanResult, Terms
-from inbox._rules.code import following, goal, revert, runs
+from inbox._rules.code import following, goal, requests, revert, runs
 from inbox._rules.mail.send import open_thread
 from inbox._store.open import open_store
 from inbox._wording import option
@@ -177,6 +177,8 @@ class _Application:
         # The criteria of a goal are its planner's, and must outlast a restart.
         purpose = {} if is_goal and before else about.purpose
         run = runs.register(change, about.run, about.source, purpose, about.terms)
+        if before is None:
+            requests.inherit_merged(change, run)
         threads = change.threads("SELECT * FROM threads WHERE run_id = ? ORDER BY seq", (about.run,))
         query = "SELECT k.* FROM tasks k JOIN threads t ON t.thread_id = k.thread_id WHERE t.run_id = ?"
         stored = {row["thread_id"]: row for row in change.all(query, (about.run,))}
@@ -261,9 +263,7 @@ class _Application:
                 self.withdrawn.add(key)
         if done:
             again = f"To do them again, use a new run, with {option('run', 'NAME')}"
-            change.warn(
-                "already_done", f"these were done, and have been pruned since: {listed(done)}. {again}"
-            )
+            change.warn("already_done", f"these were done earlier, and are left out: {listed(done)}. {again}")
         return done
 
     def _drop(self, change: Change, known: dict[str, ThreadRow], stored: dict[str, Row]) -> list[str]:

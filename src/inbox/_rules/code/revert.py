@@ -28,7 +28,8 @@ _SUBJECT_BYTES = 200
 _FOR_AN_AGENT = (
     "Remove what that commit added, its own tests too, and put back what it removed. Keep all that has "
     "landed since, and make it work without the task. Do not build the task again in another way. "
-    "In a runner's clone the commit is undone already, apart from any conflicts."
+    "In a runner's clone the commit is undone already, apart from any conflicts. In those, the task's "
+    "own lines are to go: do not keep both sides."
 )
 
 
@@ -61,7 +62,7 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
         # Whoever depends on a split task depends on each of its parts.
         own = [*family, *wholes_of(change, task)]
         direct = (other for each in own for other in dependencies.dependents_of(change, each))
-        started, cancelled = [], []
+        started, unstarted = [], []
         for each in dict.fromkeys(direct):
             if each in own or each.status in CLOSED:
                 continue
@@ -70,8 +71,8 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
                 summary = f"{task.name}, which this depends on, is being reverted. {why}".strip()
                 transitions.notify(change, each, None, [each.holder], summary)
             else:
-                cancelled.append(each)
-        hold_back(change, dict.fromkeys(cancelled, task.name))
+                unstarted.append(each)
+        cancelled = hold_back(change, dict.fromkeys(unstarted, task.name))
         return RevertResult(
             threads=change.records(opened),
             landed_dependents=change.records(_landed_after(change, own)),
@@ -83,13 +84,24 @@ def revert(context: Context, thread: str, *, reason: str | None = None) -> Rever
     return context.write(write)
 
 
-def hold_back(change: Change, needs: dict[ThreadRow, str]) -> None:
-    """Cancel threads that would build on nothing. Each maps to the reverted task that it needs."""
+def hold_back(change: Change, needs: dict[ThreadRow, str]) -> list[ThreadRow]:
+    """Withdraw threads that would build on nothing, and all that wait for them. Returns those.
+
+    Each maps to the reverted task that it needs.
+    """
+    needs, threads = dict(needs), list(needs)
+    for thread in threads:
+        for other in dependencies.dependents_of(change, thread):
+            if other not in needs and not following.is_started(change, other):
+                needs[other] = thread.name
+                threads.append(other)
     for thread, name in needs.items():
         reopen = worded(command("reopen", thread=thread.name))
-        summary = f"It depends on {name}, which was taken back. To build it all the same: {reopen}"
+        summary = f"It depends on {name}, which is withdrawn. To build it all the same: {reopen}"
+        change.log(thread, "withdrawn", f"Withdrawn with {name}")
         transitions.close(change, thread, "cancelled", note(summary))
     dependencies.spread(change, *needs)
+    return threads
 
 
 def undone_commit(view: View, thread: ThreadRow) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import findings, transitions
 from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
-from inbox._core.tasks import IS_TASK, WITHDRAWN, run_of
+from inbox._core.tasks import HELD_BACK, IS_TASK, WITHDRAWN, run_of, wholes_of
 from inbox._core.view import marks
 from inbox._input import duration, values
 from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
@@ -25,6 +25,14 @@ _PASSED = """SELECT k.thread_id, c.command FROM checked k JOIN checks c ON c.che
     JOIN events e ON e.event_id = COALESCE(t.handin_event_id, t.claim_event_id)
     WHERE k.thread_id IN ({}) AND c.verdict = 'passed' AND (c.kind IN ('land', 'own', 'work'))
     AND (t.landed_commit IS NULL OR c.created_at >= e.created_at) ORDER BY c.created_at"""
+# A revert whose place another has taken is no failure any more.
+_STILL_FAILED = f"""({IS_TASK}
+    OR NOT EXISTS (SELECT 1 FROM tasks k WHERE k.thread_id = t.thread_id AND k.role = 'revert'))"""
+# The reverts that have left some of their task on the branch.
+_INCOMPLETE = """SELECT t.* FROM findings f JOIN threads t ON t.thread_id = f.thread_id
+    JOIN tasks k ON k.thread_id = t.thread_id JOIN threads o ON o.thread_id = k.parent_id
+    WHERE f.kind IN ('not_undone', 'no_changes') AND k.role = 'revert' AND t.stage = 'done'
+    AND o.result_event_id < t.seq AND (f.git_commit = t.pinned_commit OR t.landed_commit IS NULL)"""
 
 
 def report(
@@ -64,6 +72,7 @@ def report(
             (*given, start),
         )
         found = findings.standing(view, [row["thread_id"] for row in noted])
+        withdrawn = _endings(view, f"{closed} AND {HELD_BACK}", [*given, start, "cancelled"], limit + 1)
         result = ReportResult(
             run_id=run,
             since=None if span is None else timestamp(start),
@@ -71,11 +80,12 @@ def report(
             usage=total(view, recent, (*given, start)),
             elapsed_seconds=round(max(last_change - (first_start or last_change), 0) / 1e6, 3),
             done=_endings(view, f"{closed} AND {IS_TASK}", [*given, start, "done"], limit),
-            failed=_endings(view, closed, [*given, start, "failed"], limit),
+            failed=_endings(view, f"{closed} AND {_STILL_FAILED}", [*given, start, "failed"], limit),
+            withdrawn=withdrawn[-limit:],
             attention=[item for group in groups for item in group[:limit]],
             pauses=finder.pauses(),
             findings=found[:limit],
-            more=max(counts["done"], counts["failed"], len(found), *map(len, groups)) > limit,
+            more=max(counts["done"], counts["failed"], len(found), len(withdrawn), *map(len, groups)) > limit,
         )
         if own := run_of(view, run or _only_run(view, start)):
             _add_run(view, own, result)
@@ -114,6 +124,8 @@ def _endings(view: View, where: str, given: list[object], limit: int) -> list[En
     ids = [thread.thread_id for thread in threads]
     query = f"SELECT thread_id FROM threads t WHERE thread_id IN ({{}}) AND {WITHDRAWN}"
     reverted = {row["thread_id"] for row in view.all_in(query, ids)}
+    incomplete = view.threads(_INCOMPLETE, ()) if reverted else []
+    remaining = {task.thread_id for each in incomplete for task in wholes_of(view, each)}
     passed: dict[str, dict[str, None]] = {each: {} for each in ids}
     for row in view.all_in(_PASSED, ids):
         passed[row["thread_id"]][row["command"]] = None
@@ -124,7 +136,8 @@ def _endings(view: View, where: str, given: list[object], limit: int) -> list[En
             changes=Changes(**from_json(result["changes"])) if result["changes"] else None,
             branch=None if thread.landed_commit else result["git_branch"],
             checks=list(passed[thread.thread_id]) if thread.status == "done" else [],
-            reverted=thread.thread_id in reverted,
+            reverted=thread.thread_id in reverted and thread.status == "done",
+            remains=thread.thread_id in remaining,
         )
         for thread in view.records(threads)
     ]
