@@ -389,15 +389,13 @@ def test_it_survives_a_database_that_is_away_and_hides_its_password(page, tmp_pa
             expect(page.locator("#outage")).to_contain_text("database cannot be reached")
             away = board.http.get("/")
             assert away.status_code == 503 and "hunter2" not in away.text + page.content()
-            refused = {"message": "Connection refused.", "hint": ""}  # without the wait for retries
-            page.route("**/actions/*", lambda route: route.fulfill(status=503, json=refused), times=1)
             page.keyboard.press("Control+Enter")
-            expect(page.locator(".problem")).to_contain_text("Connection refused")
+            expect(page.locator(".problem")).to_contain_text("The server of")
             cluster.start()
             team.blocked()
             expect(page).to_have_title("(2) Needs you · inbox")
             expect(page.locator("#outage")).to_be_hidden()
-            expect(page.locator(".problem").first).to_contain_text("The connection is back")
+            expect(page.locator(".problem").first).to_contain_text("The inbox answers now")
             expect(page.get_by_label("Your answer").first).to_have_value("Kept")
 
 

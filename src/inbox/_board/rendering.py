@@ -127,5 +127,5 @@ def refusal(request: Request, error: InboxError, action: str = "", typed: object
     status_code = status_of(error)
     if from_script(request):
         words = {"message": advice.sentence(error.message), "hint": advice.for_board(error.hint)}
-        return JSONResponse(words, status_code)
+        return JSONResponse({**words, "passes": error._transient or status_code == 401}, status_code)
     return render(request, "error", status_code, needs=None, error=error, action=action, typed=typed)

@@ -7,6 +7,7 @@ import { toast } from "./toast.js";
 const UNREACHABLE = {
   message: "The board did not confirm this.",
   hint: "Check that the board is running, then send it again. It will not be sent twice.",
+  passes: true,
 };
 
 export function watchForms() {
@@ -47,11 +48,10 @@ async function send(form, submitter) {
   // At once, since the next key comes sooner than the answer. Only a form that stays is typed in again.
   if (form.matches(".form:not(.stays)")) leave(form);
   const rest = document.activeElement;
-  let outcome, response;
+  let outcome;
   try {
     const headers = { Accept: "application/json" };
-    response = await fetch(action, { method: "POST", headers, body });
-    outcome = await response.json();
+    outcome = await (await fetch(action, { method: "POST", headers, body })).json();
   } catch {
     outcome = UNREACHABLE;
   }
@@ -59,8 +59,7 @@ async function send(form, submitter) {
   // Whatever else answered, such as a proxy, has confirmed nothing.
   if (!("notice" in outcome)) {
     if (document.activeElement === rest) focused.focus({ preventScroll: true });
-    const problem = outcome.message ? outcome : UNREACHABLE;
-    return showProblem(form, problem, problem === UNREACHABLE || [401, 503].includes(response.status));
+    return showProblem(form, outcome.message ? outcome : UNREACHABLE);
   }
   const card = form.closest("[data-card]");
   if (card) card.outcome = outcome.notice;
@@ -86,12 +85,12 @@ function clear(form) {
   refresh();
 }
 
-function showProblem(form, { message, hint }, isOutage) {
+function showProblem(form, { message, hint, passes = false }) {
   const problem = form.querySelector(".problem");
   refresh();
   if (!problem?.isConnected) return toast(`${message} ${hint}`, "warning");
   problem.replaceChildren(Object.assign(document.createElement("b"), { textContent: message }), " ", hint);
-  problem.toggleAttribute("data-outage", isOutage);
+  problem.toggleAttribute("data-outage", passes);
   problem.hidden = false;
   problem.scrollIntoView({ block: "nearest" });
 }

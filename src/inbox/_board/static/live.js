@@ -13,8 +13,8 @@ const OUTAGES = {
   offline: "The board is not answering. Reconnecting…",
   signedOut: "You are signed out, or the board was restarted. ",
 };
-// For a form that failed during one of those.
-const BACK = "The connection is back, but this was not confirmed. Send it again. It will not be sent twice.";
+// For a form that failed in an outage, which may have been too short for the log's follower to notice.
+const BACK = "This was not confirmed. The inbox answers now, so send it again. It will not be sent twice.";
 
 const page = document.getElementById("page");
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -70,9 +70,6 @@ export const isSignedOut = () => latest === "signedOut";
 
 function learn(news) {
   const isNew = latest !== news;
-  if (latest in OUTAGES && !(news in OUTAGES)) {
-    for (const problem of document.querySelectorAll("[data-outage]")) problem.textContent = BACK;
-  }
   latest = news;
   const outage = document.getElementById("outage");
   const connection = document.getElementById("connection");
@@ -84,7 +81,7 @@ function learn(news) {
     outage.append(Object.assign(document.createElement("a"), { href: location.pathname + location.search, textContent: "Sign in" }));
   }
   if (outage.hidden !== (state === "Live")) steadily(() => (outage.hidden = state === "Live"));
-  if (state === "Live" && news !== page.dataset.position) refresh();
+  if (state === "Live" && (news !== page.dataset.position || page.querySelector("[data-outage]"))) refresh();
 }
 
 export async function refresh() {
@@ -124,6 +121,10 @@ async function redraw() {
   steadily(() => {
     keepCardsInPlace(fresh);
     morphPage(page, fresh.getElementById("page"));
+    for (const problem of page.querySelectorAll("[data-outage]")) {
+      problem.removeAttribute("data-outage");
+      problem.textContent = BACK;
+    }
     restoreDrafts();
     dropPlaceholders();
   });
