@@ -6,7 +6,9 @@ from unittest.mock import Mock
 import pytest
 
 from inbox._api.records import Delivering
+from inbox._api.session import Session
 from inbox._crew.forge.fixes import Fixes
+from inbox._results import Terms
 
 
 def fixes_of(statuses, session, **known):
@@ -34,3 +36,19 @@ def test_a_merge_calls_off_only_fixes():
     statuses = {"pr.7-ci-a": "pending", "pr.7-ci-b": "done", "pr.notes": "pending", "PR.7-ci-a": "failed"}
     fixes_of(statuses, session := Mock()).cancel()
     assert [(name, *given) for name, given, _ in session.mock_calls] == [("cancel", "job/pr.7-ci-a")]
+
+
+def test_a_fresh_start_leaves_out_only_what_was_merged_before_a_closed_request(team):
+    session, tasks = Session(team.leader), [{"key": each, "summary": each} for each in "ab"]
+
+    def start(run):
+        terms = Terms(pool="coders", land=f"for-{run}", base="main", push="origin")
+        return session._plan(run=run, tasks=tasks, source="plan.yaml", terms=terms).added
+
+    start("job")
+    done = "UPDATE threads SET stage = 'done', result_event_id = seq, landed_commit = task_key"
+    team.leader._context.write(lambda change: change.run(done, ()))
+    session.record_request("job", 1, "http://forge/1", "merged", unmerged=["b"])
+    assert session.delivering("job").merged == [team.leader.show("a").thread.thread_id]
+    session.record_request("job", 2, "http://forge/2", "closed", unmerged=[])
+    assert (start("again"), start("again"), start("other")) == (["b"], [], ["a", "b"])
