@@ -195,6 +195,7 @@ def test_a_revert_that_fails_keeps_its_run_from_being_done_until_another_is_open
     assert counts() == {"done": 2, "failed": 1}
     shop.team.leader.cancel(shop.team.leader.revert("till").threads[0].thread_id)
     assert counts() == {"done": 2} and shop.team.leader.report(run="shop").failed == []
+    assert shop.team.leader.status().attention == [] == shop.team.leader.reopen_run("shop").threads
 
 
 def test_another_clone_lands_it_on_the_remote(shop):

@@ -24,6 +24,9 @@ _LAST_REVERT = """NOT EXISTS (SELECT 1 FROM tasks h JOIN threads n ON n.thread_i
 # The revert `t` has come to nothing, and since then neither has another been opened nor the task reopened.
 _LEFT_LANDED = f"""t.stage IN ('failed', 'stuck') AND {_LAST_REVERT.format("t")}
     AND EXISTS (SELECT 1 FROM threads o WHERE o.thread_id = g.parent_id AND o.result_event_id < t.seq)"""
+# Whether the thread `t` is a revert that failed, and that nobody needs any more.
+SUPERSEDED = f"""(t.stage = 'failed' AND EXISTS (SELECT 1 FROM tasks g
+    WHERE g.thread_id = t.thread_id AND g.role = 'revert' AND NOT ({_LEFT_LANDED})))"""
 # Whether the thread `t` was cancelled because it needs a reverted task, which the event before its end says.
 # It is owed again if the revert that was opened in that same moment has been called off.
 HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w

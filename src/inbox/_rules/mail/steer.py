@@ -53,13 +53,17 @@ def _steer_run(
     act: Callable[[Change, ThreadRow], Message],
 ) -> BroadcastResult:
     """Acts on all of the run's threads in these stages or, if one refuses, on none."""
+    from inbox._core.tasks import SUPERSEDED
+
     run = values.label(run, "run")
 
     def write(change: Change) -> BroadcastResult:
         transitions.require_run(change, run)
         if replayed := replay_many(change, content, [run, *stages, *request]):
             return replayed
-        query = f"SELECT * FROM threads WHERE run_id = ? AND stage IN ({marks(stages)})"
+        query = (
+            f"SELECT * FROM threads t WHERE run_id = ? AND stage IN ({marks(stages)}) AND NOT {SUPERSEDED}"
+        )
         threads = sorted(change.threads(query, (run, *stages)), key=lambda thread: thread.seq)
         messages = [act(change, thread) for thread in threads]
         # Only now, or each thread would be reported as stuck just before its own turn.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from inbox._core import pauses, presence
 from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import LIVE, timestamp
+from inbox._core.tasks import SUPERSEDED
 from inbox._results import Need, Pause
 from inbox._rules.mail.list import latest
 from inbox._wording import shell_word
@@ -33,6 +34,7 @@ _NEW_REVIEW = f"""EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id
     AND o.step = 'review' AND o.by_runner = 1)"""
 _NEW_LAPSE = """EXISTS (SELECT 1 FROM events e WHERE e.thread_id = threads.thread_id AND e.event_id > ?
     AND e.type = 'expired')"""
+_STILL_NEEDED = f"NOT EXISTS (SELECT 1 FROM threads t WHERE t.thread_id = threads.thread_id AND {SUPERSEDED})"
 # A kill leaves no event, so it is new to whoever has seen no later one.
 _KILLED_SINCE = """SELECT name FROM runs WHERE state = 'running' AND alive_until >= COALESCE(
     (SELECT created_at FROM events WHERE event_id <= ? ORDER BY event_id DESC LIMIT 1), 0)"""
@@ -121,9 +123,8 @@ class Finder:
 
     def failures(self) -> list[Need]:
         after = self.after or 0
-        return self.failed(
-            self._latest("stage = ? AND last_event_id > ? AND result_event_id > ?", "failed", after, after)
-        )
+        where = f"stage = ? AND last_event_id > ? AND result_event_id > ? AND {_STILL_NEEDED}"
+        return self.failed(self._latest(where, "failed", after, after))
 
     def failed(self, threads: list[ThreadRow]) -> list[Need]:
         results = self._heads([thread.result_event_id for thread in threads])

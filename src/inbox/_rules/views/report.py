@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import findings, transitions
 from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
-from inbox._core.tasks import HELD_BACK, IS_TASK, WITHDRAWN, run_of, wholes_of
+from inbox._core.tasks import HELD_BACK, IS_TASK, SUPERSEDED, WITHDRAWN, run_of, wholes_of
 from inbox._core.view import marks
 from inbox._input import duration, values
 from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
@@ -25,9 +25,6 @@ _PASSED = """SELECT k.thread_id, c.command FROM checked k JOIN checks c ON c.che
     JOIN events e ON e.event_id = COALESCE(t.handin_event_id, t.claim_event_id)
     WHERE k.thread_id IN ({}) AND c.verdict = 'passed' AND (c.kind IN ('land', 'own', 'work'))
     AND (t.landed_commit IS NULL OR c.created_at >= e.created_at) ORDER BY c.created_at"""
-# A revert whose place another has taken is no failure any more.
-_STILL_FAILED = f"""({IS_TASK}
-    OR NOT EXISTS (SELECT 1 FROM tasks k WHERE k.thread_id = t.thread_id AND k.role = 'revert'))"""
 # The reverts that have left some of their task on the branch.
 _INCOMPLETE = """SELECT t.* FROM findings f JOIN threads t ON t.thread_id = f.thread_id
     JOIN tasks k ON k.thread_id = t.thread_id JOIN threads o ON o.thread_id = k.parent_id
@@ -80,7 +77,7 @@ def report(
             usage=total(view, recent, (*given, start)),
             elapsed_seconds=round(max(last_change - (first_start or last_change), 0) / 1e6, 3),
             done=_endings(view, f"{closed} AND {IS_TASK}", [*given, start, "done"], limit),
-            failed=_endings(view, f"{closed} AND {_STILL_FAILED}", [*given, start, "failed"], limit),
+            failed=_endings(view, f"{closed} AND NOT {SUPERSEDED}", [*given, start, "failed"], limit),
             withdrawn=withdrawn[-limit:],
             attention=[item for group in groups for item in group[:limit]],
             pauses=finder.pauses(),
