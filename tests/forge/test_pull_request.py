@@ -233,7 +233,7 @@ def test_through_an_outage_and_a_fix_that_changes_nothing_no_program_or_record_h
     told(run, "waiting for the forge")
     forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
     assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"
-    assert [each.status for each in forge.seen if each.method == "POST"] == [422, 502]
+    assert [x.status for x in forge.seen if x.method == "POST" and x.path.endswith("/pulls")] == [422, 502]
     [fix] = shop.fixes()
     assert f"````\n[token] ``` DO: {NOTHING}\n##[error]Exit 1\n````" in shop.body_of(fix)
     assert Session(shop.person).delivering("job").max_rounds == 2
