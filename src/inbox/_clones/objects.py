@@ -83,7 +83,8 @@ class Objects:
             [
                 f"Two changes to {printable(path)} conflict, and git cannot show that with markers.",
                 *sides,
-                "Make it keep what both sides meant, or remove it if it should go. Then delete this note.\n",
+                "Make it do the task and keep others' work, or remove it if it should go. Then "
+                "delete this note.\n",
             ]
         )
         return Entry("100644", git(self.root, "hash-object", "-w", "--stdin", stdin=text))

@@ -136,7 +136,7 @@ class ThreadClone(WorkClone):
         if state.conflicts:
             self.notes.append(
                 f"There are conflicts in: {printable(', '.join(state.conflicts[:_NAMED_FILES]))}. Edit those "
-                "files so that they keep what both sides meant, and remove the conflict markers. Beside one "
+                "files so that they do the task and keep others' work, and remove the markers. Beside one "
                 f"without markers, a file that ends in {CONFLICT_SUFFIX} explains both sides. Delete it."
             )
         if branch.name != branch.usual_name:

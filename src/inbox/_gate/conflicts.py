@@ -36,7 +36,8 @@ def unresolved(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
         if held.total() > before[path].total() and added - spare:
             found.setdefault(
                 path,
-                "keep what both sides meant and delete the conflict markers (indent any that are an example)",
+                "do the task, keep others' work and delete the conflict markers (indent any that "
+                "are an example)",
             )
         spare -= added
     return found
