@@ -23,7 +23,8 @@ docs: $(VENV)/.ready
 	$(BIN)/python scripts/reference.py
 
 soak: $(VENV)/.ready
-	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/run/test_careless.py $(ARGS)
+	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/run/test_careless.py \
+		tests/runner/test_big_plan.py tests/lander/test_batches.py $(ARGS)
 
 harnesses: $(VENV)/.ready
 	$(BIN)/pytest --timeout=900 tests/real_agents $(ARGS)

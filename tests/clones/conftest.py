@@ -8,8 +8,8 @@ from inbox._clones.clones import Clones, Closed, Start
 from inbox._exec.process import run
 from inbox._exec.sandbox import Reach, Role, open_sandbox
 from inbox._git.repository import Repository
-from support import git, new_repository
-from support.landing import commit
+from support import git
+from support.templates import copy_repository
 
 
 class Desk:
@@ -55,11 +55,12 @@ class Desk:
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    (settings := tmp_path / "gitconfig").write_text('[protocol "file"]\nallow = always\n')
+    (settings := tmp_path / "gitconfig").write_text(
+        '[protocol "file"]\nallow = always\n[maintenance]\nauto = false\n'
+    )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
-    root = new_repository(tmp_path / "shop")
-    commit(root, {"till": Desk.lines, "sign": "shut\n", ".gitignore": "build/\n*.log\n"})
-    return Desk(root)
+    files = {"till": Desk.lines, "sign": "shut\n", ".gitignore": "build/\n*.log\n"}
+    return Desk(copy_repository(tmp_path / "shop", files))
 
 
 @pytest.fixture(params=[False, True], ids=["unconfined", "confined"])

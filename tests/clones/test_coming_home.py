@@ -37,8 +37,7 @@ def test_the_work_comes_home_and_the_clone_works_again(desk, way):
     assert desk.said == desk.branch and again == work
 
 
-def test_an_unfinished_rebase_goes_back_with_its_commits(each_desk):
-    desk = each_desk
+def test_an_unfinished_rebase_goes_back_with_its_commits(desk):
     work = desk.attempt(f"{CONFLICT}; echo c > later; git add .; git commit -qm C; ! git rebase side")
     assert "rebase" in work.problems[0]
     assert not desk.attempt("git show $(git branch --list earlier/* | xargs):later").problems

@@ -62,8 +62,7 @@ def test_a_commit_that_was_amended_away_stays_away(desk):
     assert old not in git(desk.root, "rev-list", work.commit)
 
 
-def test_every_conflict_shows_in_the_tree(each_desk):
-    desk = each_desk
+def test_every_conflict_shows_in_the_tree(desk):
     commit(desk.root, {"image": "base\0"})
     start = handed_in(desk, "echo open > sign; printf 'ours\\0' > image; rm till")
     commit(desk.root, {"sign": "sold\n", "image": "theirs\0", "till": "edited\n"})

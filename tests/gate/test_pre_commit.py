@@ -20,8 +20,11 @@ repos:
 - {{repo: "{}", rev: "{}", hooks: [{{id: format}}, {{id: branch}}]}}
 - repo: local
   hooks:
-  - {{id: secret, name: no secret, language: pygrep, entry: "FORBID[D]EN"}}
-  - {{id: typed, name: typed, language: pygrep, entry: "^feat: ", args: [--negate], stages: [commit-msg]}}
+  - id: secret
+    name: no secret
+    language: system
+    entry: sh -c '! grep -Hn "FORBID[D]EN" "$@"' -
+  - {{id: typed, name: typed, language: system, entry: "grep -q ^feat:", stages: [commit-msg]}}
 """
 
 
@@ -54,9 +57,11 @@ def test_pre_commit_runs_from_the_users_cache(project, monkeypatch, kind):
     assert "pre-commit install-hooks" in caught.value.hint
 
     pre_commit("install-hooks")
-    with pytest.raises(InvalidInput, match=r"(?s)`Add more`.*typed\.+Failed"):
-        project.rehearse("feat: add the till", "Add more", sandboxed=True)
     passed = project.examine({"till": "ugly\n"}, "feat: add the till", sandboxed=True)
     assert project.show(passed.commit, "till") == "neat"
+    if kind == "Landlock":
+        return  # what the hooks refuse does not depend on the sandbox
+    with pytest.raises(InvalidInput, match=r"(?s)`Add more`.*typed\.+Failed"):
+        project.rehearse("feat: add the till", "Add more", sandboxed=True)
     disarmed = {".pre-commit-config.yaml": "repos: []\n", "key": "FORBIDDEN\n"}
     assert "key:1:FORBIDDEN" in project.examine(disarmed, "feat: add a key", sandboxed=True).body

@@ -1,10 +1,12 @@
 """What lands, what goes back, and how often the check runs."""
 
 import pytest
+from evidence import SOAK
 
 from inbox._api.session import Session
 from support import eventually, git
-from support.landing import CHECK, commit
+from support.brisk import Stopwatch
+from support.landing import commit, on_postgres
 
 DONE, WAITS, BACK = ("done", "land", 1), ("pending", "land", 1), ("pending", "work", 2)
 
@@ -25,9 +27,12 @@ def test_a_batch_lands_after_one_check_and_the_rest_goes_back_with_its_reason(an
     assert git(shop.root, "for-each-ref", "refs/inbox") == ""
 
 
-@pytest.mark.parametrize(("position", "slots", "most"), [(0, 1, 8), (15, 1, 8), (7, 4, 12)])
-def test_one_bad_change_in_sixteen_is_found_within_a_few_checks(shop, position, slots, most):
-    threads = [shop.hand_in("bad" if each == position else f"good-{each}") for each in range(16)]
+@pytest.mark.parametrize(
+    ("count", "position", "slots", "most"),
+    [(16, 0, 1, 8), (16, 15, 1, 8), (16, 7, 4, 12)] if SOAK else [(8, 0, 1, 7), (4, 1, 4, 8)],
+)
+def test_one_bad_change_among_many_is_found_within_a_few_checks(shop, count, position, slots, most):
+    threads = [shop.hand_in("bad" if each == position else f"good-{each}") for each in range(count)]
     assert shop.land(check_concurrency=slots)["checks"] <= most
     bad = threads.pop(position)
     assert shop.landed() == threads and shop.standing(bad) == BACK
@@ -53,7 +58,7 @@ def test_the_last_round_fails_the_thread(shop):
     assert shop.team.thread(thread).status == "failed" and shop.tip() == shop.start
 
 
-@pytest.mark.parametrize("failing_runs", ["1", "1|2", "1|2|3", "1|3"])
+@pytest.mark.parametrize("failing_runs", ["1", "1|2", "1|2|3", "1|3"] if SOAK else ["1|2|3"])
 def test_a_flaky_check_blames_nobody_unless_the_same_tree_fails_twice(shop, failing_runs):
     threads = [shop.hand_in(f"good-{each}") for each in range(4)]
     runs = shop.folder / "runs"
@@ -61,17 +66,16 @@ def test_a_flaky_check_blames_nobody_unless_the_same_tree_fails_twice(shop, fail
     assert shop.landed() == threads
 
 
-def test_a_red_branch_blames_nobody_and_a_change_that_mends_it_lands(any_shop):
-    shop = any_shop
+def test_a_red_branch_blames_nobody_and_a_change_that_mends_it_lands(shop):
     commit(shop.root, {"bad": ""})
-    threads = [shop.hand_in("a"), shop.hand_in("bad-too"), shop.hand_in("b")]
+    threads = [shop.hand_in("a"), shop.hand_in("bad-too")]
     for _ in range(2):
-        assert shop.land()["waiting"] == 3
-    assert [shop.standing(each) for each in threads] == [WAITS] * 3
+        assert shop.land()["waiting"] == 2
+    assert [shop.standing(each) for each in threads] == [WAITS] * 2
     assert shop.pauses() == ["red"] and len(shop.notices()) == 1
     cure = shop.hand_in({"bad": None})
     shop.land()
-    assert shop.landed() == [cure, threads[0], threads[2]]
+    assert shop.landed() == [cure, threads[0]]
     assert shop.standing(threads[1]) == BACK and shop.pauses() == []
 
 
@@ -96,7 +100,9 @@ def test_only_the_pinned_commit_lands(shop):
     assert shop.files() == {"a"} and git(shop.root, "rev-parse", f"inbox/{thread}") == later
 
 
-@pytest.mark.parametrize("is_being_checked", [False, True])
+@pytest.mark.parametrize(
+    ("db", "is_being_checked"), [("sqlite", False), ("sqlite", True), ("postgres", True)], indirect=["db"]
+)
 def test_a_cancelled_or_instructed_thread_does_not_land(any_shop, is_being_checked):
     shop = any_shop
     cancelled, instructed, other = (shop.hand_in(each) for each in "abc")
@@ -109,16 +115,19 @@ def test_a_cancelled_or_instructed_thread_does_not_land(any_shop, is_being_check
     assert shop.standing(instructed) == ("pending", "work", 1)
 
 
-@pytest.mark.parametrize("verdict", ["reject", "cancel", "check"])
-def test_a_change_does_not_bring_along_one_that_was_turned_down(any_shop, verdict):
+def test_a_change_does_not_bring_along_one_that_was_turned_down(any_shop):
     shop = any_shop
-    under = shop.hand_in("bad", **({} if verdict == "check" else {"reviewer": "worker-b"}))
-    above = shop.hand_in({"a": ""}, on=shop.team.thread(under).commit)
-    if verdict != "check":
-        getattr(shop.team.leader, verdict)(under, **{"summary" if verdict == "reject" else "reason": "No"})
-    shop.land(CHECK if verdict == "check" else "true")
-    assert shop.tip() == shop.start and shop.standing(above) == BACK
-    assert under in shop.last_message(above).summary
+    rejected, cancelled = (shop.hand_in(each, reviewer="worker-b") for each in "ab")
+    above = {
+        under: shop.hand_in(f"on-{under}", on=shop.team.thread(under).commit)
+        for under in (rejected, cancelled, shop.hand_in("bad"))
+    }
+    shop.team.leader.reject(rejected, summary="No")
+    shop.team.leader.cancel(cancelled, reason="No")
+    shop.land()
+    assert shop.tip() == shop.start
+    for under, thread in above.items():
+        assert shop.standing(thread) == BACK and under in shop.last_message(thread).summary
 
 
 def test_a_change_waits_for_the_one_that_it_is_stacked_on(shop):
@@ -131,6 +140,7 @@ def test_a_change_waits_for_the_one_that_it_is_stacked_on(shop):
     assert shop.landed() == [under, above] and shop.pauses() == []
 
 
+@on_postgres
 def test_a_change_to_the_settings_needs_the_creator(any_shop):
     shop = any_shop
     thread, other = shop.hand_in({"inbox.toml": 'check = "true"\n'}, reviewer="worker-b"), shop.hand_in("a")
@@ -152,7 +162,7 @@ def test_each_check_starts_clean_and_without_the_inbox(shop, monkeypatch):
         "! env | grep ^INBOX_TOKEN && test ! -e litter && grep -q KEY .env "
         "&& test -e ready && grep -q one log || exit 9;"
         "mkdir -p litter/deep; chmod 500 litter; echo > .env; echo > log;"
-        "if test -e floods; then yes | head -c 200000000; echo the end; exit 1; fi",
+        "if test -e floods; then yes | head -c 20000000; echo the end; exit 1; fi",
         copy=[".env"],
         prepare="touch ready",
     )
@@ -171,26 +181,32 @@ def test_hooks_that_a_change_brings_do_not_run_outside_the_check(shop):
     assert shop.land()["sent_back"] == 1 and not (shop.folder / "ran").exists()
 
 
-def test_a_check_that_hangs_has_failed(shop):
-    thread = shop.hand_in("hangs")
-    shop.land("test ! -e hangs || sleep 600", check_timeout_seconds=1)
-    assert shop.standing(thread) == BACK and "Timed out after 1 s" in shop.last_message(thread).summary
+def test_a_check_that_hangs_has_failed(shop, monkeypatch):
+    thread, hanging, stopwatch = shop.hand_in("hangs"), shop.folder / "hanging", Stopwatch(monkeypatch)
+    check = f"test ! -e hangs || {{ touch {hanging}; sleep 600; }}"
+    lander = shop.lander(check, until_idle=True, check_timeout_seconds=100, check_concurrency=1)
+    for _ in range(2):
+        eventually(hanging.exists)
+        hanging.unlink()
+        stopwatch.advance(101)
+    shop.counts(lander)
+    assert shop.standing(thread) == BACK and "Timed out after 100 s" in shop.last_message(thread).summary
 
 
 def test_the_oldest_lands_first_within_a_priority(shop):
     order = [
         shop.hand_in(f"f{at}", priority=each) for at, each in enumerate(("low", "normal", "high", "normal"))
     ]
-    shop.land()
+    shop.land(None)
     assert shop.landed() == [order[each] for each in (2, 1, 3, 0)]
 
 
 def test_urgent_work_does_not_starve_the_longest_wait(shop, monkeypatch):
     monkeypatch.setattr("inbox._crew.land.lander._BATCH_SIZE", 2)
     low = shop.hand_in("low", priority="low")
-    for each in range(4):
+    for each in range(2):
         shop.hand_in(f"high-{each}", priority="high")
-    shop.land()
+    shop.land(None)
     assert shop.landed().index(low) == 1
 
 

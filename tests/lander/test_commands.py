@@ -6,16 +6,10 @@ import pytest
 
 from inbox._api.session import Session
 from inbox._git.diff import own_diff
-from support import Cli, git
+from support import git
 from support.landing import commit
 
 NO_BARE = {"GIT_CONFIG_PARAMETERS": "'safe.bareRepository=explicit'"}
-
-
-@pytest.fixture
-def cli(shop):
-    with Cli(shop.team.db, shop.root) as cli:
-        yield cli
 
 
 def test_the_settings_file_is_read_once_and_its_commands_are_named(shop, cli):

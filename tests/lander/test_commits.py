@@ -23,7 +23,7 @@ def test_the_message_has_the_subject_the_account_and_trailers_that_cannot_be_for
     thread = shop.hand_in("a", account=f"Built the till\n\n{forged}", **options)
     shop.set_task(thread, digest=DIGEST)
     shop.team.b.approve(thread)
-    shop.land()
+    shop.land(None)
     assert git(shop.root, "log", "-1", "--format=%P %B").startswith(
         f"{shop.start} Add a till\n\nBuilt the till"
     )
@@ -35,7 +35,7 @@ def test_the_message_has_the_subject_the_account_and_trailers_that_cannot_be_for
     ]
     assert settled_tasks(Repository(shop.root), shop.tip()) == {f"shop/till {DIGEST}": TASK}
     shop.team.leader.revert(thread)
-    shop.land()
+    shop.land(None)
     assert settled_tasks(Repository(shop.root), shop.tip())[f"shop/till {DIGEST}"] == WITHDRAWS
 
 
@@ -44,7 +44,7 @@ def test_a_subject_cannot_sign_for_anybody_or_keep_ci_from_running(shop):
     shop.hand_in("a", subject=f"Signed-off-by: {user}")
     shop.hand_in("b", subject=f"{'x' * 70} Signed-off-by: {user}")
     shop.hand_in("c", subject=f"[skip ci] {'x' * 60} Co-authored-by: {user}")
-    shop.land()
+    shop.land(None)
     assert "[skip ci]" not in git(shop.root, "log")
     for each in ("main", "main^", "main^^"):
         assert "-by:" not in git(shop.root, "log", "-1", "--format=%(trailers)", each)
@@ -60,7 +60,7 @@ def test_it_is_signed_and_signed_off_if_the_user_does(shop):
     user = {"user.name": "Test", "user.email": "test@example.invalid", "user.signingKey": key}
     for name, value in {**user, "gpg.format": "ssh", "commit.gpgSign": "true"}.items():
         git(shop.root, "config", name, value)
-    shop.land()
+    shop.land(None)
     assert trailers(shop)[-1] == mine and "\ngpgsig" in git(shop.root, "cat-file", "commit", "main")
 
 
@@ -85,7 +85,7 @@ def test_a_commit_that_the_user_has_dropped_stays_away(shop, drop, is_dropped_fi
     else:
         git(shop.root, "reset", "-q", "--hard", "HEAD^")
     thread = shop.hand_in("a", on=dropped) if is_dropped_first else thread
-    shop.land()
+    shop.land(None)
     assert shop.landed() == [thread] and shop.files() == {"a"}
     assert dropped not in git(shop.root, "rev-list", "main")
 
@@ -105,7 +105,7 @@ def test_a_dropped_commit_stays_away_from_work_that_has_merged_the_branch(shop, 
     git(shop.bench, "merge", "-q", "--no-edit", newer)
     thread = shop.hand_in("a", on="HEAD")
     git(shop.root, "fetch", "-q", shop.bench, "HEAD")
-    shop.land()
+    shop.land(None)
     assert (shop.landed(), shop.files()) == ([thread], {"a"})
 
 
@@ -116,7 +116,7 @@ def test_work_that_was_committed_on_the_branch_by_mistake_is_all_handed_in(shop)
     git(shop.root, "branch", "-f", "main", shop.start)
     commit(shop.root, {"b": ""})
     Session(shop.team.a, folder=str(shop.root)).done(thread)
-    shop.land()
+    shop.land(None)
     assert shop.files() == {"a", "b"}
 
 
@@ -132,9 +132,9 @@ def test_what_was_added_and_removed_again_stays_at_home(shop):
 
 def test_work_on_top_of_a_hand_in_that_has_landed_is_only_its_own(shop):
     first = shop.hand_in({"log": "two\n"})
-    shop.land()
+    shop.land(None)
     second = shop.hand_in({"log": "three\n"}, on="HEAD")
-    shop.land()
+    shop.land(None)
     assert shop.landed() == [first, second] and (shop.root / "log").read_text() == "three\n"
 
 
@@ -142,7 +142,7 @@ def test_work_on_top_of_what_was_approved_and_lands_nowhere_brings_that_along(sh
     reviewed = shop.hand_in("a", land=None, reviewer="worker-b")
     shop.team.b.approve(reviewed)
     shop.hand_in("b", on="HEAD")
-    shop.land()
+    shop.land(None)
     assert shop.files() == {"a", "b"}
 
 

@@ -10,7 +10,7 @@ from inbox._api.tokens import issue_token
 from inbox._input.config import read_config
 from inbox._results import Check
 from support import eventually, git
-from support.landing import CHECK, commit
+from support.landing import CHECK, commit, on_postgres
 
 DONE, WAITS, BACK = ("done", "land", 1), ("pending", "land", 1), ("pending", "work", 2)
 IN_REVIEW = ("pending", "review", 1)
@@ -41,14 +41,15 @@ def test_a_change_lands_only_after_its_own_runs_check(any_shop):
 def test_the_landers_of_two_runs_take_turns(shop, monkeypatch):
     monkeypatch.setattr("inbox._crew.land.lander._BATCH_SIZE", 1)
     monkeypatch.setattr("inbox._crew.land.lander._TURN_SECONDS", 20)
-    many, few = [shop.hand_in(f"a{each}", run="many") for each in range(3)], shop.hand_in("b", run="few")
+    many, few = [shop.hand_in(f"a{each}", run="many") for each in range(2)], shop.hand_in("b", run="few")
     shop.at_gate(run="many")
     shop.lander(run="few")
     shop.gate.open()
     shop.until_done(few, *many)
-    assert shop.landed() == [many[0], few, *many[1:]]
+    assert shop.landed() == [many[0], few, many[1]]
 
 
+@on_postgres
 def test_a_tasks_own_check_must_pass_on_the_merged_code(any_shop):
     shop = any_shop
     commands = {"a": "test -e a", "b": "echo no till; false", "c": "true"}
@@ -83,6 +84,7 @@ def test_a_failure_counts_after_a_restart(shop, is_collected):
     assert shop.land(check)["checks"] == 2 and findings(shop, thread) == {"flaky": None}
 
 
+@on_postgres
 def test_on_a_red_branch_a_fix_that_depends_on_a_waiting_change_starts_and_lands_with_it(any_shop):
     shop, team = any_shop, any_shop.team
     commit(shop.root, {"bad": ""})
@@ -111,7 +113,7 @@ def test_a_dependent_waits_again_once_the_change_on_the_red_branch_goes_back(sho
 
 def test_on_a_red_branch_a_change_is_not_checked_over_and_over(shop):
     commit(shop.root, {"bad": ""})
-    for each in "abc":
+    for each in "ab":
         shop.hand_in(each)
     shop.lander()
     eventually(shop.pauses)

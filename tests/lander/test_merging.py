@@ -5,13 +5,14 @@ import pytest
 from inbox._git import trailers
 from inbox._git.merge import apply
 from inbox._git.repository import Repository
-from support import git, new_repository
+from support import git
 from support.landing import commit
+from support.templates import copy_repository
 
 
 @pytest.fixture
 def root(tmp_path):
-    return new_repository(tmp_path / "shop")
+    return copy_repository(tmp_path / "shop")
 
 
 def merged(root, base, ours, theirs, patterns=()):

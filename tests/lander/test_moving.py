@@ -7,7 +7,7 @@ from inbox._api.session import Session
 from inbox._crew.land.targets import PushRefused
 from inbox._crew.land.targets.local import LocalBranch
 from inbox._crew.land.targets.remote import RemoteBranch
-from support import PATIENCE, Cli, eventually, git
+from support import PATIENCE, eventually, git
 from support.landing import commit
 
 WAITS = ("pending", "land", 1)
@@ -54,7 +54,7 @@ def test_edits_in_the_way_are_waited_for(shop, mine, theirs):
     held_up, other = shop.hand_in(theirs), shop.hand_in("a")
     (shop.root / mine).parent.mkdir(exist_ok=True)
     (shop.root / mine).write_text("mine\n")
-    shop.lander()
+    shop.lander(None)
     eventually(shop.pauses)
     assert (shop.pauses(), shop.landed(), shop.standing(held_up)) == (["edits_in_the_way"], [other], WAITS)
     assert (shop.root / mine).read_text() == "mine\n" and mine.split("/")[0] in shop.notices()[0]
@@ -267,7 +267,7 @@ def test_a_checkout_that_cannot_be_written_stays_whole(shop):
     assert shop.landed() == [thread] and git(shop.root, "status", "--porcelain") == ""
 
 
-def test_after_a_power_cut_in_mid_move_the_next_lander_carries_on(shop, clock):
+def test_after_a_power_cut_in_mid_move_the_next_lander_carries_on(shop, cli, clock):
     thread, admin = shop.hand_in({"a": "one\ntwo\n", "log": "two\n"}), shop.root / ".git"
     (shop.root / "notes").write_text("mine\n")
     (hook := admin / "hooks/reference-transaction").write_text(
@@ -275,8 +275,7 @@ def test_after_a_power_cut_in_mid_move_the_next_lander_carries_on(shop, clock):
         "kill -9 $(ps -o ppid= -p $PPID) $PPID\n"
     )
     hook.chmod(0o755)
-    with Cli(shop.team.db, shop.root) as cli:
-        assert cli.start("land", "--branch", "main", "--no-check", "--until-idle").wait(PATIENCE) == -9
+    assert cli.start("land", "--branch", "main", "--no-check", "--until-idle").wait(PATIENCE) == -9
     hook.unlink()
     assert (admin / "refs/heads/main.lock").exists()
     (admin / "index.lock").touch()

@@ -1,19 +1,12 @@
 """Runners, reviewers and a lander together."""
 
-import pytest
-
-from support import Cli, eventually, git
+from support import eventually, git
+from support.brisk import Brisk
 from support.landing import CHECK, Shop, commit
 
 # Adds a line to the log. When it comes back with a conflict, it keeps both sides.
 APPEND = """if grep -q '^<<<<<<<' log; then grep -v '^[<=>]\\{7\\}' log > new; mv new log
 else echo $INBOX_THREAD >> log; fi"""
-
-
-@pytest.fixture
-def cli(shop):
-    with Cli(shop.team.db, shop.root) as cli:
-        yield cli
 
 
 def runner(cli, script, *flags, pool="coders", **options):
@@ -76,7 +69,7 @@ def test_coder_reviewer_and_lander_on_three_machines(served, tmp_path):
         git(tmp_path, "clone", "-q", origin, name)
         return {"cwd": tmp_path / name, "env": {"INBOX_TOKEN": served.token(name, role, **scope)}}
 
-    with Cli(served.url, tmp_path) as cli:
+    with Brisk(served.url, tmp_path) as cli:
         push, review = (
             ("--push", "origin"),
             "inbox diff $INBOX_THREAD | grep +thr_ && inbox approve $INBOX_THREAD",

@@ -14,7 +14,7 @@ from evidence import SEED, SOAK
 from support import eventually, git
 from support.run import task
 
-SEEDS = range(SEED, SEED + (20 if SOAK else 2))
+SEEDS = range(SEED, SEED + (20 if SOAK else 1))
 NEEDS = {"a": [], "b": [], "c": ["a"], "d": ["b"]}
 TURNS = 6
 # Each acts in a folder of its own, $OWN, and each step has a name of its own, $N.

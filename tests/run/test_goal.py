@@ -37,6 +37,8 @@ def sessions(project):
     return (project.out / "sessions").read_text().split()
 
 
+# The other tests here are on SQLite.
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
 def test_a_goal_is_planned_reviewed_built_rejected_fixed_and_verified(db, tmp_path):
     with Project(tmp_path, db) as project:
         verify = f"touch litter; if test -e docs; then {APPROVE}; else {REJECT}; fi"
@@ -110,12 +112,14 @@ def test_a_written_plan_is_verified_by_its_criteria_unless_that_is_turned_off(pr
     assert error["details"]["reason"] == "unmet" and sessions(project) == ["work", "verify"]
 
 
-def splitting(project, before="", **fields):
-    (project.out / "parts").write_text(json.dumps({"tasks": [task("x"), task("y", depends_on="x")]}))
+def splitting(project, before="", is_small=False, **fields):
+    """The task `whole` splits into x and y, and `after` needs it. A small plan has only y."""
+    parts = [task("y")] if is_small else [task("x"), task("y", depends_on="x")]
+    (project.out / "parts").write_text(json.dumps({"tasks": parts}))
     again = 'echo "$BRIEF" > "$OUT/again"; touch z'
     script = f'if test -e y; then {again}; else {before} inbox split "$OUT/parts"; fi'
     whole = task("whole", script, max_attempts=1, paths=["*"], **fields)
-    project.write_plan(whole, task("after", "cp y after", depends_on="whole"))
+    project.write_plan(whole, *([] if is_small else [task("after", "cp y after", depends_on="whole")]))
 
 
 @pytest.mark.parametrize("terms", [LAND, []], ids=["landing", "on branches"])
@@ -127,16 +131,16 @@ def test_a_task_that_split_closes_on_its_parts_without_an_agent(project, terms):
 
 
 def test_it_gets_the_task_back_with_the_output_if_its_own_check_fails(project):
-    splitting(project, check="test -e z || { echo lacks $((6*7)); exit 1; }")
+    splitting(project, is_small=True, check="test -e z || { echo lacks $((6*7)); exit 1; }")
     assert project.run(*LAND, *AGENT).code == 0
     assert "lacks 42" in (project.out / "again").read_text() and "z" in project.files()
 
 
 def test_edits_from_before_a_split_are_kept_for_the_task_itself(project):
-    splitting(project, before="echo mine > early;")
+    splitting(project, before="echo mine > early;", is_small=True)
     assert project.run(*LAND, *AGENT).code == 0
     assert "edits from before the split" in (project.out / "again").read_text()
-    assert project.files() == ["after", "early", "x", "y", "z"]
+    assert project.files() == ["early", "y", "z"]
 
 
 def test_a_fresh_clone_checks_a_split_task_and_builds_it_again_only_if_a_part_is_gone(project):

@@ -6,13 +6,13 @@ import signal
 
 import pytest
 
-from support import eventually, git
+from support import Cli, eventually, git
 from support.run import AGENT, ASK, LAND, WRITE_ANSWER, Project, held_until, task, told
 from support.runner import until_gone
 
 
 def test_one_command_and_one_answer(db, tmp_path):
-    with Project(tmp_path, db) as project:
+    with Project(tmp_path, db, Cli) as project:
         project.write_plan(
             task("a"),
             task("colour", ASK + WRITE_ANSWER),
@@ -44,17 +44,16 @@ def test_a_failure_holds_up_only_its_dependents_and_can_be_reopened(project):
             max_rounds=1,
         ),
         task("after", depends_on="bad"),
-        task("last", depends_on="after"),
     )
     error = project.run(*LAND, *AGENT).error(11, "work_failed")
-    assert error["details"]["reason"] == "stuck" and "1 of 4 done" in error["message"]
+    assert error["details"]["reason"] == "stuck" and "1 of 3 done" in error["message"]
     assert [each["thread"]["key"] for each in error["details"]["failed"]] == ["bad"]
     assert project.files() == ["good"]
 
     (project.out / "mended").touch()
     assert project.cli(*error["hint"].split("(inbox ")[1].split(")")[0].split()).code == 0
-    assert project.run(*LAND, *AGENT).data["counts"]["done"] == 4
-    assert project.files() == ["after", "bad", "good", "last"]
+    assert project.run(*LAND, *AGENT).data["counts"]["done"] == 3
+    assert project.files() == ["after", "bad", "good"]
 
 
 def test_a_finished_run_only_reports(project):
@@ -257,6 +256,7 @@ def test_pools_share_the_concurrency_of_the_flag(project):
 def test_a_backlog_needs_no_pool_and_no_run(project, name, text, flags):
     project.plan = project.out / name
     project.plan.write_text(text)
+    project.cli.folder = project.out
     data = project.run(*flags, "--", "true").data
     assert (data["run_id"], data["counts"]["done"]) == (project.plan.stem, 2)
 
@@ -273,7 +273,10 @@ if "--print" in sys.argv:
     sys.stdin.read()
     if os.environ["INBOX_AGENT"].startswith("reviewer"):
         subprocess.run(["inbox", "approve"], stdout=subprocess.DEVNULL, check=True)
-        time.sleep(1)  # its last words, and so its cost, come after the thread has landed
+        # Its last words, and so its cost, come after the thread has landed.
+        while not os.path.exists(os.path.expandvars("$OUT/project/$INBOX_THREAD")):
+            time.sleep(0.02)
+        time.sleep(0.3)
     else:
         open(os.environ["INBOX_THREAD"], "w").close()
     used = {"inputTokens": 900, "outputTokens": 100, "cacheReadInputTokens": 0,

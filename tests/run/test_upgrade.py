@@ -7,23 +7,28 @@ import subprocess
 import sys
 import tarfile
 
+import pytest
+
 from support import PATIENCE, ROOT, eventually, git
 from support.run import AGENT, LAND, Project, held_until, task, told
 
 RELEASE = "c4b5aa71e80bc2833614286aab5b1b2cac4d63df"
 
 
-def unpack_release(tmp_path):
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The folder to import it from."""
+    folder = tmp_path_factory.mktemp("release")
     archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "release", filter="data")
+        files.extractall(folder, filter="data")
+    return str(folder / "src")
 
 
-def test_a_file_that_the_release_divided_otherwise_is_not_built_twice(tmp_path):
-    unpack_release(tmp_path)
+def test_a_file_that_the_release_divided_otherwise_is_not_built_twice(tmp_path, release):
     (file := tmp_path / "b.md").write_text("### Task 1: Model\n\n- [ ] Write a test\n- [ ] Make it pass\n")
     words = ["--db", tmp_path / "old.db", "--agent", "leader"]
-    env = {**os.environ, "PYTHONPATH": str(tmp_path / "release" / "src")}
+    env = {**os.environ, "PYTHONPATH": release, "PYTHONDONTWRITEBYTECODE": ""}
     plan = ["plan", file, "--run", "b", "--pool", "b-workers"]
     subprocess.run([sys.executable, "-m", "inbox", *words, *plan], env=env, check=True)
     run = [sys.executable, "-m", "inbox", *words, "run", file, "--", "true"]
@@ -32,8 +37,7 @@ def test_a_file_that_the_release_divided_otherwise_is_not_built_twice(tmp_path):
     assert again.returncode == 30 and "an earlier release divided otherwise" in again.stderr
 
 
-def test_one_task_in_review_and_one_half_written(db, tmp_path):
-    unpack_release(tmp_path)
+def test_one_task_in_review_and_one_half_written(db, tmp_path, release):
     with Project(tmp_path, db) as project:
         project.write_plan(
             task("landed"),
@@ -42,7 +46,7 @@ def test_one_task_in_review_and_one_half_written(db, tmp_path):
             task("last", "cat reviewed half > last", depends_on=["reviewed", "half"]),
         )
         words = [*LAND, "--concurrency", "2", *AGENT]
-        env = {**os.environ, **project.env, "PYTHONPATH": str(tmp_path / "release" / "src")}
+        env = {**os.environ, **project.env, "PYTHONPATH": release, "PYTHONDONTWRITEBYTECODE": ""}
         command = [sys.executable, "-m", "inbox", "--db", db, "run", project.plan, *words]
         with subprocess.Popen(command, cwd=project.root, env=env, stderr=subprocess.PIPE) as released:
             try:

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from support import Cli, Team
+from support import Team, copy_empty_inbox
+from support.brisk import Brisk, Stopwatch, shorten_pauses
 from support.landing import Shop
 from support.runner import Crew, Replay
 
@@ -15,21 +16,25 @@ def where(request):
 
 
 @pytest.fixture
-def team(where):
+def team(where, request):
+    if "db" in request.fixturenames:
+        request.getfixturevalue("empty_db")
+    else:
+        copy_empty_inbox(where)
     with Team(where) as team:
         yield team
 
 
 @pytest.fixture
 def cli(where, tmp_path):
-    with Cli(where, tmp_path) as cli:
+    with Brisk(where, tmp_path) as cli:
         yield cli
 
 
 @pytest.fixture
 def crew(team, tmp_path, monkeypatch):
     """Its commands find its folder in $OUT, even from a clone. A failed thread is retried at once."""
-    monkeypatch.setattr("inbox._rules.mail.hold._FIRST_BACKOFF_SECONDS", 0)
+    shorten_pauses(monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OUT", str(tmp_path))
     yield (crew := Crew(team, tmp_path))
@@ -43,6 +48,11 @@ def shop(team, crew, tmp_path, monkeypatch):
     monkeypatch.chdir(shop.root)
     yield shop
     shop.close()
+
+
+@pytest.fixture
+def stopwatch(monkeypatch):
+    return Stopwatch(monkeypatch)
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
-"""A whole plan on four runners, with everything going wrong that can."""
+"""A whole plan on four runners, with everything going wrong that can. `make soak` makes it longer."""
 
 import random
 from collections import Counter
 
+from evidence import SOAK
+
 from support import PATIENCE, eventually
 from support.runner import LINGER, events, last, lingering, start, until, until_gone
 
-TASKS = 200
+TASKS = 200 if SOAK else 50
+UNCLEAR, OUTDATED, FATAL = (TASKS * fifths // 5 for fifths in (1, 2, 3))
 WORKER = f"""
 brief=$(cat)
 has() {{ case $brief in *"$1"*) ;; *) return 1 ;; esac; }}
@@ -20,7 +23,7 @@ if has "Use plan B"; then echo "plan B"; else echo finished; fi
 
 def plan():
     chance = random.Random(7)
-    special = {40: "is unclear", 80: "is outdated", 120: "is fatal"}
+    special = {UNCLEAR: "is unclear", OUTDATED: "is outdated", FATAL: "is fatal"}
     return [
         {
             "key": f"t{number}",
@@ -47,18 +50,31 @@ def lead(leader):
             return results
 
 
-def test_200_tasks_finish_once_each_and_in_order(team, cli):
+def cut_leases_short(team, agent):
+    def held():
+        threads = team.leader.list(limit=TASKS).threads
+        return [each.thread_id for each in threads if each.lease and each.lease.agent == agent]
+
+    for thread in held():
+        team[agent].renew(thread, lease_seconds=0.5)
+    eventually(lambda: not held(), "the leases to lapse")
+
+
+def test_all_tasks_finish_once_each_and_in_order(team, cli):
     threads = {each.key: each for each in team.leader.plan({"run": "big", "tasks": plan()}).threads}
-    flags = ["--pool", "crew", "--concurrency", 2, "--until-idle", "--lease-seconds", 6]
+    flags = ["--pool", "crew", "--concurrency", 2, "--until-idle", "--lease-seconds", 6 if SOAK else 3600]
     runners = {name: start(cli, WORKER, *flags, agent=name) for name in ("r1", "r2", "r3", "r4")}
     leading = team.in_background(lead, team.leader)
 
     eventually((cli.folder / "outdated").exists)
-    team.leader.reply(threads["t80"].thread_id, summary="Use plan B")
+    team.leader.reply(threads[f"t{OUTDATED}"].thread_id, summary="Use plan B")
     (cli.folder / "changed").touch()
     pids = lingering(cli.folder)
-    runners.pop((cli.folder / "victim").read_text().strip()).kill()
+    victim = (cli.folder / "victim").read_text().strip()
+    runners.pop(victim).kill()
     until_gone(pids)
+    if not SOAK:
+        cut_leases_short(team, victim)
 
     assert [runner.answer().data["reason"] for runner in runners.values()] == ["idle"] * 3
     assert Counter(leading.result(PATIENCE)) == Counter(each.thread_id for each in threads.values())
@@ -73,6 +89,6 @@ def test_200_tasks_finish_once_each_and_in_order(team, cli):
     kinds = Counter(event.type for event in log)
     # The kill may also catch one flaky command before it has failed.
     assert kinds["retry"] >= TASKS // 10 - 1 and kinds["expired"] >= 1 and kinds["blocked"] >= 1
-    assert "Blue" in last(team, threads["t40"].thread_id).body
-    assert last(team, threads["t80"].thread_id).body == "plan B\n"
-    assert team.thread(threads["t120"].thread_id).attempts == 2
+    assert "Blue" in last(team, threads[f"t{UNCLEAR}"].thread_id).body
+    assert last(team, threads[f"t{OUTDATED}"].thread_id).body == "plan B\n"
+    assert team.thread(threads[f"t{FATAL}"].thread_id).attempts == 2

@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from support import eventually, git, new_repository
-from support.runner import COMMIT, last, start, work
+from support import eventually, git
+from support.runner import COMMIT, last, start, story, until, work
+from support.templates import copy_repository
 
 
 @pytest.fixture
 def repo(tmp_path):
-    return new_repository(tmp_path / "a repo")
+    return copy_repository(tmp_path / "a repo")
 
 
 def test_each_thread_has_a_clone_and_a_branch_of_its_own(team, cli, repo):
@@ -85,11 +86,16 @@ def test_it_needs_a_commit(team, cli, has_git):
 
 def test_a_new_holder_waits_until_the_former_ones_command_has_ended(team, cli, crew, shop):
     thread = team.sent()
-    script = "trap '' TERM; echo $$ > $OUT/pid.tmp; mv $OUT/pid.tmp $OUT/pid; sleep 600"
+    script = "trap '' TERM; echo $$ > $OUT/pid.tmp; mv $OUT/pid.tmp $OUT/pid; "
+    script += f"{until('$OUT/go')}; sleep 0.5"
     start(cli, script, "--worktree", cwd=shop.root)
     eventually((crew.folder / "pid").exists)
     team.leader.reassign(thread, to="worker-b")
-    crew.work("ps -o stat= -p $(cat $OUT/pid) | grep -v Z || echo alone", agent="worker-b", worktree=True)
+    look = "ps -o stat= -p $(cat $OUT/pid) | grep -v Z || echo alone"
+    runner = crew.start(look, agent="worker-b", worktree=True)
+    eventually(lambda: story(team, thread).count("claimed") == 2)
+    (crew.folder / "go").touch()
+    crew.counts(runner)
     assert last(team, thread).body == "alone\n"
 
 
@@ -158,7 +164,8 @@ def test_the_report_points_at_a_task_that_changed_nothing(team, crew, shop):
     assert (finding.kind, finding.summary) == ("no_changes", "It changed nothing, and said: It was there")
 
 
-def test_work_that_the_remote_refuses_goes_back_and_is_no_outage(team, crew, shop):
+def test_work_that_the_remote_refuses_goes_back_and_is_no_outage(team, crew, shop, monkeypatch):
+    monkeypatch.setattr("inbox._crew.work.cloned._PUSH_TRIES", 2)
     (hook := shop.add_remote() / "hooks/pre-receive").write_text("#!/bin/sh\necho it has a secret; exit 1\n")
     hook.chmod(0o755)
     thread = team.sent(max_attempts=1)

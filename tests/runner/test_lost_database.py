@@ -13,7 +13,8 @@ from inbox._crew.work.runner import Runner
 from inbox._exec.process import Process
 from inbox._input.config import Worker
 from inbox._store.postgres.errors import in_doubt
-from support import Cli, Team, eventually
+from support import Team, eventually
+from support.brisk import Brisk
 from support.cluster import Cluster
 from support.postgres import require_binaries, with_options
 from support.runner import LINGER, counts, last, lingering, start, story, until, until_gone
@@ -32,10 +33,11 @@ def cluster():
 @pytest.fixture
 def served(cluster, tmp_path):
     url = cluster.url.replace("postgres@", f"crew:{PASSWORD}@")
-    db = with_options(url, schema=tmp_path.name.lower())
-    with Team(db) as team, Cli(db, tmp_path) as cli:
+    db = with_options(url, schema=tmp_path.name.lower().replace("-", "_"))
+    with Team(db) as team, Brisk(db, tmp_path) as cli:
         yield team, cli
-        cluster.restart()
+        if cluster.process is None:
+            cluster.start()
 
 
 def until_logged(runner, words):

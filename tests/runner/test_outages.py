@@ -147,28 +147,40 @@ def test_resuming_a_pool_leaves_a_spent_budget_in_place(team):
     assert [each.reason for each in team.leader.resume(pool="p").pauses] == ["budget"]
 
 
-def test_a_silent_command_is_ended_with_all_its_processes(team, crew):
+def test_a_silent_command_is_ended_with_all_its_processes(team, crew, stopwatch):
     thread = team.sent(max_attempts=1)
-    script = f"timeout 600 sh -c '{LINGER}'"
-    assert crew.work(f"echo begun; {script}", idle_timeout_seconds=1) == {"failed": 1}
-    assert last(team, thread).summary.startswith("Silent for 1 s")
-    until_gone(lingering(crew.folder))
+    runner = crew.start(f"echo begun; timeout 600 sh -c '{LINGER}'", idle_timeout_seconds=100)
+    pids = lingering(crew.folder)
+    eventually(lambda: "begun" in team.leader.logs(thread).text)
+    stopwatch.advance(101)
+    assert crew.counts(runner) == {"failed": 1}
+    assert last(team, thread).summary.startswith("Silent for 100 s")
+    until_gone(pids)
 
 
-def test_a_command_that_talks_is_not_idle(team, crew):
-    team.sent(max_attempts=1)
-    assert crew.work("for n in $(seq 25); do echo $n; sleep 0.1; done", idle_timeout_seconds=2) == {"done": 1}
-
-
-def test_time_blocked_on_a_question_counts_against_no_limit(team, crew):
+def test_a_command_that_talks_is_not_idle(team, crew, stopwatch):
     thread = team.sent(max_attempts=1)
-    script = f"until [ -e asked ]; do sleep 0.02; done; sleep 2.5; touch waited; {until('go')}"
-    runner = crew.start(script, task_timeout_seconds=2, idle_timeout_seconds=2)
-    until_status(team, thread, "claimed")
+    script = f"for n in 1 2 3; do echo said $n; {until('$n')}; done"
+    runner = crew.start(script, idle_timeout_seconds=200)
+    for number in "123":
+        eventually(lambda number=number: f"said {number}" in team.leader.logs(thread).text)
+        stopwatch.advance(120)
+        (crew.folder / number).touch()
+    assert crew.counts(runner) == {"done": 1}
+
+
+def test_time_blocked_on_a_question_counts_against_no_limit(team, crew, stopwatch):
+    thread = team.sent(max_attempts=1, run="r")
+    runner = crew.start(f"touch begun; {until('go')}", task_timeout_seconds=100, idle_timeout_seconds=100)
+    eventually((crew.folder / "begun").exists)
     team.a.update(thread, status="blocked", summary="Which?")
-    (crew.folder / "asked").touch()
-    eventually(lambda: (crew.folder / "waited").exists() or runner.wait(0))
+    eventually(lambda: not runner.is_working_for("r"))
+    stopwatch.until_heeded()
+    stopwatch.advance(101)
+    stopwatch.until_heeded()
     team.a.update(thread, status="in_progress", summary="Never mind")
+    eventually(lambda: runner.is_working_for("r"))
+    stopwatch.until_heeded()
     (crew.folder / "go").touch()
     assert crew.counts(runner) == {"done": 1}
 

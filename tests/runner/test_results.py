@@ -88,7 +88,8 @@ def test_no_shell_is_involved_and_the_task_is_no_argument(team, cli):
     assert not [path for path in "abc" if (cli.folder / path).exists()]
 
 
-def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, crew):
+def test_a_failure_is_retried_with_the_end_of_stderr_until_no_attempt_is_left(team, crew, monkeypatch):
+    monkeypatch.setattr("inbox._rules.mail.hold._FIRST_BACKOFF_SECONDS", 1)
     thread = team.sent(max_attempts=2)
     script = "cat > brief.md; seq 5000 >&2; echo it broke >&2; echo partial; exit 3"
     assert crew.work(script) == {"retried": 1, "failed": 1}
@@ -177,14 +178,19 @@ def test_a_long_brief_holds_up_no_command(team, crew, script):
     assert crew.work(script) == {"done": 1}
 
 
-def test_what_a_command_leaves_running_is_ended(team, crew):
+@pytest.fixture
+def short_drain(monkeypatch):
+    monkeypatch.setattr("inbox._exec.process._DRAIN_SECONDS", 0.05)
+
+
+def test_what_a_command_leaves_running_is_ended(team, crew, short_drain):
     thread = team.sent()
     assert crew.work("sleep 600 & echo $! > pids; echo finished") == {"done": 1}
     assert last(team, thread).body == "finished\n"
     until_gone(lingering(crew.folder))
 
 
-def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, crew):
+def test_a_daemon_that_keeps_the_pipes_holds_up_nothing(team, crew, short_drain):
     thread = team.sent(body="x" * MIB)
     code = 'import subprocess as s; print(s.Popen(["sleep", "600"], start_new_session=True).pid)'
     assert crew.work(python(code)) == {"done": 1}

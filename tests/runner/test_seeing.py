@@ -1,11 +1,16 @@
 """`logs` and `report`."""
 
+import sys
+from subprocess import PIPE
+
 import pytest
 
 from inbox import InvalidInput, NotFound
 from inbox._rules.code.logs import KEPT_BYTES, MAX_PIECE_BYTES
-from support import eventually
+from support import PATIENCE, Process, eventually
 from support.runner import COMMIT, events, everywhere, until
+
+IMPATIENT = "from inbox._cli import main, service; service._PATIENCE_SECONDS *= 0.05; main.run()"
 
 
 @everywhere
@@ -74,12 +79,17 @@ def test_since_leaves_out_what_was_over_by_then(db, team, clock):
         team.leader.report(run="missing")
 
 
-def test_a_runner_whose_log_nobody_reads_works_on_and_can_be_stopped(team, cli):
+def test_a_runner_whose_log_nobody_reads_works_on_and_can_be_stopped(team, tmp_path):
     threads = [team.sent(subject="x" * 200) for _ in range(30)]
-    runner = cli.start("work", "--agent", "worker-a", "--", "echo", "y" * 200, pipesize=4096)
-    eventually(lambda: team.thread(threads[-1]).status == "done")
-    runner.terminate()
-    assert runner.wait(60) == 143
+    words = ["--db", team.db, "--json", "work", "--agent", "worker-a", "--", "echo", "y" * 200]
+    how = {"cwd": tmp_path, "stdout": PIPE, "stderr": PIPE, "pipesize": 4096}
+    with Process([sys.executable, "-c", IMPATIENT, *words], **how) as runner:
+        try:
+            eventually(lambda: team.thread(threads[-1]).status == "done")
+            runner.terminate()
+            assert runner.wait(PATIENCE) == 143
+        finally:
+            runner.kill()
 
 
 @everywhere

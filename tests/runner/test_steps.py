@@ -35,10 +35,13 @@ def test_a_failed_check_fails_the_attempt_whoever_says_done(db, team, crew, endi
     assert last(team, thread).summary == "Mine" and story(team, thread).count("done") == 1
 
 
-def test_a_check_that_hangs_is_ended(team, crew):
+def test_a_check_that_hangs_is_ended(team, crew, stopwatch):
     thread = team.sent(max_attempts=1)
-    assert crew.work("true", check="sleep 600", task_timeout_seconds=1) == {"failed": 1}
-    assert last(team, thread).summary == "The check failed. Timed out after 1 s"
+    runner = crew.start("true", check="touch checking; sleep 600", task_timeout_seconds=100)
+    eventually((crew.folder / "checking").exists)
+    stopwatch.advance(101)
+    assert crew.counts(runner) == {"failed": 1}
+    assert last(team, thread).summary == "The check failed. Timed out after 100 s"
 
 
 def test_an_instruction_during_the_check_means_another_run(team, crew):

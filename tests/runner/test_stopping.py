@@ -12,6 +12,7 @@ from support.runner import (
     LINGER,
     counts,
     freeze,
+    halt,
     is_running,
     last,
     lingering,
@@ -20,7 +21,6 @@ from support.runner import (
     until,
     until_gone,
     until_status,
-    work,
 )
 
 
@@ -71,11 +71,15 @@ def test_a_command_that_ignores_sigterm_is_killed(team, crew, monkeypatch):
     until_gone(pids)
 
 
-def test_a_command_that_runs_too_long_fails_even_if_it_then_exits_0(team, cli):
+def test_a_command_that_runs_too_long_fails_even_if_it_then_exits_0(team, crew, stopwatch):
     thread = team.sent(max_attempts=1)
-    assert work(cli, f"trap 'exit 0' TERM; {LINGER}", "--task-timeout-seconds", 1) == {"failed": 1}
-    assert last(team, thread).summary.startswith("Timed out after 1 s")
-    until_gone(lingering(cli.folder))
+    runner = crew.start(f"trap 'exit 0' TERM; {LINGER}", task_timeout_seconds=100)
+    pids = lingering(crew.folder)
+    stopwatch.until_heeded()
+    stopwatch.advance(101)
+    assert crew.counts(runner) == {"failed": 1}
+    assert last(team, thread).summary.startswith("Timed out after 100 s")
+    until_gone(pids)
 
 
 def test_a_killed_runner_takes_its_commands_with_it(team, cli):
@@ -100,15 +104,16 @@ def test_a_frozen_runners_command_ends_with_its_lease(team, cli):
 
 
 @pytest.mark.parametrize("overtaken", [False, True])
-def test_a_result_that_comes_after_the_lease_is_not_thrown_away(team, cli, overtaken):
+def test_a_result_that_comes_after_the_lease_is_not_thrown_away(team, cli, clock, overtaken):
     thread = team.sent(pool="p")
-    flags = ["--pool", "p", "--lease-seconds", 3, "--until-idle"]
+    flags = ["--pool", "p", "--lease-seconds", 3600, "--until-idle"]
     script = f"cat >/dev/null; echo $$ > pid; mv pid pids; {until('go')}; echo precious"
     runner = start(cli, script, *flags, env={"TMPDIR": str(cli.folder)})
     pids = lingering(cli.folder)
-    freeze(runner, team, thread)
+    team.b._context.write(lambda change: halt(runner))
     (cli.folder / "go").touch()
     until_gone(pids)
+    clock.advance(7200)
     until_status(team, thread, "pending")
     if overtaken:
         team.b.done(team.b.claim(thread).thread.thread_id)

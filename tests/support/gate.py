@@ -10,7 +10,8 @@ from inbox._exec.sandbox import Reach, open_sandbox
 from inbox._gate.earlier_tests import EarlierTests
 from inbox._gate.gate import Gate, Offer
 from inbox._git.repository import Repository
-from support import git, new_repository
+from support import git
+from support.templates import copy_repository
 
 
 class Link(str):
@@ -25,7 +26,7 @@ class Project:
     """`base` is the tip of main. In `files`, None removes a file, and a text with a shebang is executable."""
 
     def __init__(self, folder):
-        self.folder, self.root = folder, new_repository(folder / "shop")
+        self.folder, self.root = folder, copy_repository(folder / "shop")
         self.base = git(self.root, "rev-parse", "HEAD")
         self.clones_made = 0
 
@@ -107,6 +108,6 @@ def new_project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     project = Project(tmp_path)
-    git(project.root, "config", "user.name", "Tester")
-    git(project.root, "config", "user.email", "tester@example.invalid")
+    with open(project.root / ".git/config", "a") as settings:
+        settings.write("[user]\nname = Tester\nemail = tester@example.invalid\n")
     return project

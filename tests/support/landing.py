@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+import pytest
+
 from inbox._api.session import Session
 from inbox._core.change import insert_statement
 from inbox._core.tasks import set_task
@@ -10,10 +12,13 @@ from inbox._crew.land.lander import Lander
 from inbox._crew.settings import settings_from
 from inbox._crew.site import Site
 from inbox._input.config import Config
-from support import PATIENCE, eventually, git, new_repository
+from support import PATIENCE, eventually, git
+from support.templates import copy_repository
 
 # Fails on a file named bad*, and on the files left and right together.
 CHECK = '! ls bad* 2>/dev/null && ! { test -e left && test -e right && echo "left meets right"; }'
+# For a test with `any_shop`, where other tests take SQLite through the same statements.
+on_postgres = pytest.mark.parametrize("db", ["postgres"], indirect=True)
 
 
 def commit(folder, files, message="Change"):
@@ -45,8 +50,9 @@ class Shop:
 
     def __init__(self, team, folder):
         self.team, self.folder, self.gate = team, folder, Gate(folder)
-        self.root, self.bench = new_repository(folder / "shop"), folder / "bench"
-        self.start = commit(self.root, {"log": "one\n", "notes": "one\n", ".gitignore": ".env\nlocal\n"})
+        files = {"log": "one\n", "notes": "one\n", ".gitignore": ".env\nlocal\n"}
+        self.root, self.bench = copy_repository(folder / "shop", files), folder / "bench"
+        self.start = self.tip()
         git(self.root, "worktree", "add", "-q", "--detach", self.bench)
         self.said, self._landers = [], []
 

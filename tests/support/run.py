@@ -5,7 +5,9 @@ import os
 import sys
 
 from inbox import Inbox
-from support import INBOX, Cli, eventually, git, new_repository
+from support import INBOX, eventually, git
+from support.brisk import Brisk
+from support.templates import copy_repository
 from support.terminal import at_terminal
 
 AGENT = [
@@ -30,11 +32,11 @@ def held_until(name):
 
 
 class Project:
-    def __init__(self, folder, db=None):
-        self.out, self.root = folder, new_repository(folder / "project")
+    def __init__(self, folder, db=None, cli=Brisk):
+        self.out, self.root = folder, copy_repository(folder / "project")
         self.plan = folder / "plan.json"
         self.db = db or str(folder / "inbox.db")
-        self.cli, self.person = Cli(self.db, self.root), Inbox(self.db, "pat")
+        self.cli, self.person = cli(self.db, self.root), Inbox(self.db, "pat")
         path = os.pathsep.join([str(folder / "bin"), os.path.dirname(INBOX), os.environ["PATH"]])
         self.env = {"OUT": str(folder), "LOGNAME": "pat", "PATH": path}
         self._children = []

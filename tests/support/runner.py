@@ -61,13 +61,23 @@ def lingering(folder):
     return pids
 
 
+def state(pid):
+    return subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()
+
+
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
+    return state(pid)[:1] not in ("", "Z")
 
 
 def until_gone(pids):
     eventually(lambda: not any(map(is_running, pids)), f"the processes {pids} to end")
+
+
+def halt(runner):
+    runner.send_signal(signal.SIGSTOP)
+    eventually(lambda: state(runner.pid).startswith("T"), "the runner to stop")
 
 
 def freeze(runner, team, thread):
@@ -77,7 +87,7 @@ def freeze(runner, team, thread):
     if team.db in SERVERS:
         runner.send_signal(signal.SIGSTOP)  # there the lock is the server's
     else:
-        team.b._context.write(lambda change: runner.send_signal(signal.SIGSTOP))
+        team.b._context.write(lambda change: halt(runner))
 
 
 def everywhere(test):
