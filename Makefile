@@ -23,7 +23,8 @@ docs: $(VENV)/.ready
 	$(BIN)/python scripts/reference.py
 
 soak: $(VENV)/.ready
-	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/run/test_careless.py \
+	INBOX_TEST_SOAK=1 $(BIN)/pytest -n auto --timeout=0 tests/evidence tests/cli/test_races.py tests/rules/test_plans.py \
+		tests/store tests/upkeep/test_import.py tests/run/test_careless.py \
 		tests/runner/test_big_plan.py tests/lander/test_batches.py $(ARGS)
 
 harnesses: $(VENV)/.ready

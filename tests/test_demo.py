@@ -18,6 +18,8 @@ from support import Cli
 from support.runner import is_running, until_gone
 
 SOURCE = "# about apples\n\napples = 1\npears = apples\n"
+# The pauses are for a person who watches.
+BRISK = {f"inbox._cli.crew.demo.{name}": 0.01 for name in ("_TERMINAL_PAUSE", "_BOARD_PAUSE")}
 
 
 @pytest.fixture
@@ -116,7 +118,8 @@ def test_the_work_is_real_whatever_the_folder_holds(demo):
 
 def test_an_empty_folder_on_a_terminal(demo):
     ours, theirs = pty.openpty()
-    process = demo.start("demo", "files", json=False, stdout=theirs, env={"TERM": "xterm", "NO_COLOR": ""})
+    env = {"TERM": "xterm", "NO_COLOR": ""}
+    process = demo.start("demo", "files", json=False, stdout=theirs, env=env, constants=BRISK)
     screen = b""
     while b"Next:" not in screen:
         screen += os.read(ours, 4096)
@@ -161,7 +164,7 @@ def test_a_member_that_dies_ends_the_demo(demo):
 
 def test_on_the_board_the_users_answer_decides(demo, scratch):
     (demo.folder / "files/a.py").write_text(SOURCE)
-    process = demo.start("demo", "files", "--board", "--no-open", json=False)
+    process = demo.start("demo", "files", "--board", "--no-open", json=False, constants=BRISK)
     address = read_until(process, "Answer on the board").splitlines()[0]
     with httpx.Client(follow_redirects=True, trust_env=False) as browser:
         assert all(option in browser.get(address).text for option in analysis.LINE_RULES)
@@ -179,7 +182,7 @@ def test_on_the_board_the_users_answer_decides(demo, scratch):
 
 
 def test_on_the_board_the_user_reviews_the_plan_and_the_cheat(demo, scratch):
-    process = demo.start("demo", "--code", "--board", "--no-open", json=False)
+    process = demo.start("demo", "--code", "--board", "--no-open", json=False, constants=BRISK)
     read_until(process, "Answer on the board")
     with Inbox(next(scratch.glob("*/inbox.db")), "leader") as user:
         user.approve("plan")

@@ -18,6 +18,7 @@ def answer(team, tmp_path):
     def start(*words, agent="leader", cwd=tmp_path):
         # No name is given, so it takes the login name.
         children.append(at_terminal([INBOX, "answer", *words], cwd, INBOX_DB=team.db, LOGNAME=agent))
+        children[-1].delaybeforesend = None
         return children[-1]
 
     yield start

@@ -14,8 +14,8 @@ BODY = "---\n`ls` $(ls) 'a' \"b\" ✓完成😀\r\n"
 
 
 @pytest.fixture
-def cli(sqlite_cli):
-    return sqlite_cli
+def cli(quick_sqlite_cli):
+    return quick_sqlite_cli
 
 
 @pytest.mark.parametrize(
@@ -68,10 +68,10 @@ def test_a_write_needs_an_agent(cli):
     assert "INBOX_AGENT" in cli("send", "--to", "w", "--summary", "s").error(30, "invalid_input")["hint"]
 
 
-def test_a_body_arrives_exactly_by_flag_file_and_stdin(cli, tmp_path):
+def test_a_body_arrives_exactly_by_flag_file_and_stdin(sqlite_cli, tmp_path):
     (tmp_path / "body").write_bytes(BODY.encode("utf-16"))
     for source in (("--body", BODY), ("--body-file", "body"), ("--body", "-"), ("--body-file", "-")):
-        sent = cli("send", "--from", "a", "--to", "b", *source, stdin=BODY.encode("utf-8-sig"))
+        sent = sqlite_cli("send", "--from", "a", "--to", "b", *source, stdin=BODY.encode("utf-8-sig"))
         assert sent.data["message"]["body"] == BODY
 
 
@@ -100,15 +100,15 @@ def test_a_question_of_one_word_is_not_taken_for_a_thread(cli):
     cli("ask", "Which?", "--timeout-seconds", "0", env=env).error(10, "no_matching_work")
 
 
-def test_an_artifact_comes_back_on_stdout_in_json_and_in_a_file(cli, tmp_path):
+def test_an_artifact_comes_back_on_stdout_in_json_and_in_a_file(sqlite_cli, tmp_path):
     data = bytes(range(256))
-    sent = cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "-", stdin=data)
+    sent = sqlite_cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "-", stdin=data)
     artifact = sent.data["message"]["artifacts"][0]["artifact_id"]
-    assert cli.text("artifact", artifact).raw == data
-    assert base64.b64decode(cli("artifact", artifact).data["content_base64"]) == data
-    assert cli("artifact", artifact, "--output", "out").data["artifact"]["size"] == 256
+    assert sqlite_cli.text("artifact", artifact).raw == data
+    assert base64.b64decode(sqlite_cli("artifact", artifact).data["content_base64"]) == data
+    assert sqlite_cli("artifact", artifact, "--output", "out").data["artifact"]["size"] == 256
     assert (tmp_path / "out").read_bytes() == data
-    cli("artifact", artifact, "--output", cli.db).error(30, "invalid_input")
+    sqlite_cli("artifact", artifact, "--output", sqlite_cli.db).error(30, "invalid_input")
 
 
 def test_the_command_table_matches_the_library():

@@ -14,6 +14,7 @@ from inbox._crew.notify.notifier import Notifier
 from support import ROOT, eventually
 
 SECRET = "s3cret-token"
+POLL = "inbox._crew.notify.notifier.POLL_SECONDS"
 
 
 class Service(ThreadingHTTPServer):
@@ -43,6 +44,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def service(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(POLL, 0.05)
     with Service() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -50,9 +52,9 @@ def service(monkeypatch):
         server.shutdown()
 
 
-def test_it_tells_a_service_and_carries_on_where_it_left_off(team, cli, service):
+def test_it_tells_a_service_and_carries_on_where_it_left_off(team, cli, quick_cli, service):
     team.blocked(subject="Pick a store")
-    running = cli.start("notify", env={"INBOX_NOTIFY_URLS": service.url})
+    running = cli.start("notify", env={"INBOX_NOTIFY_URLS": service.url}, constants={POLL: 0.05})
     while b"told URL 1" not in (said := running.stderr.readline()):
         assert said and SECRET.encode() not in said
     assert "(Pick a store) has a question" in service.notices[0]["title"]
@@ -60,7 +62,7 @@ def test_it_tells_a_service_and_carries_on_where_it_left_off(team, cli, service)
     running.terminate()
     assert running.answer().json["data"] == {"sent": 1}
     team.a.fail(team.held(), summary="Broke")
-    assert cli("notify", "--once", service.url).data == {"sent": 1}
+    assert quick_cli("notify", "--once", service.url).data == {"sent": 1}
     assert [notice["message"] for notice in service.notices[1:]] == ["Broke\nNext: inbox status"]
     assert SECRET not in str(team.sql("SELECT * FROM notifiers"))
 
@@ -69,7 +71,7 @@ def test_a_failed_delivery_is_tried_again_and_a_hung_one_holds_up_no_writer(sqli
     service.status = 500
     service.open.clear()
     sqlite_team.blocked()
-    running = sqlite_cli.start("notify", service.url)
+    running = sqlite_cli.start("notify", service.url, constants={POLL: 0.05})
     eventually(lambda: service.attempts)
     for _ in range(14):
         sqlite_team.blocked()
@@ -100,16 +102,16 @@ def test_a_command_gets_json_and_not_the_urls(sqlite_team, sqlite_cli, tmp_path)
 
 
 @pytest.mark.parametrize("words", [[], [f"nothing://{SECRET}"], [SECRET], ["--onse", f"json://{SECRET}"]])
-def test_a_bad_destination_is_refused_and_not_shown(sqlite_team, sqlite_cli, words):
-    answer = sqlite_cli("notify", *words)
+def test_a_bad_destination_is_refused_and_not_shown(sqlite_team, quick_sqlite_cli, words):
+    answer = quick_sqlite_cli("notify", *words)
     answer.error(30, "invalid_input")
     assert SECRET not in answer.stdout + answer.stderr
 
 
-def test_a_test_notice_says_whether_it_arrived(sqlite_team, sqlite_cli, service):
-    assert sqlite_cli("notify", "--test", service.url).data == {"sent": 1}
+def test_a_test_notice_says_whether_it_arrived(sqlite_team, quick_sqlite_cli, service):
+    assert quick_sqlite_cli("notify", "--test", service.url).data == {"sent": 1}
     service.status = 403
-    refused = sqlite_cli("notify", "--test", service.url)
+    refused = quick_sqlite_cli("notify", "--test", service.url)
     assert "URL 1 (JSON)" in refused.error(50, "delivery_failed")["message"]
     assert SECRET not in refused.stdout + refused.stderr
 

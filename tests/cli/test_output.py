@@ -13,8 +13,8 @@ HOSTILE = "\x1b[2J\x07\x9b\u202e[bold red]x[/]\nthr_fake done"
 
 
 @pytest.fixture
-def cli(sqlite_cli):
-    return sqlite_cli
+def cli(quick_sqlite_cli):
+    return quick_sqlite_cli
 
 
 def on_terminal(cli, *words, **env):

@@ -4,26 +4,43 @@ import os
 import signal
 
 import pytest
+from evidence import SOAK
 
 from support import until_asleep
 
+# For what the command does with its output, which is the same on every back end.
+on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def cli(quick_cli):
+    return quick_cli
+
+
+@pytest.fixture
+def racers(db):
+    """A process that loads PostgreSQL's driver costs six times as much."""
+    return 4 if db.startswith("postgres") and not SOAK else 8
+
 
 @pytest.mark.parametrize("one_name", [False, True])
-def test_of_eight_claims_one_wins(cli, one_name):
+def test_of_racing_claims_one_wins(cli, racers, one_name):
     thread = cli("send", "--from", "leader", "--pool", "p", "--summary", "s").data["thread"]["thread_id"]
     claims = [
-        cli.start("claim", "--agent", "w" if one_name else f"w{n}", "--thread", thread) for n in range(8)
+        cli.start("claim", "--agent", "w" if one_name else f"w{n}", "--thread", thread) for n in range(racers)
     ]
-    assert sorted(claim.answer().code for claim in claims) == [0] + [20] * 7
+    assert sorted(claim.answer().code for claim in claims) == [0] + [20] * (racers - 1)
 
 
-def test_sixteen_processes_open_a_fresh_database(cli):
-    commands = [("init",), ("send", "--from", "leader", "--to", "w", "--summary", "s")] * 16
+def test_racing_processes_open_a_fresh_database(cli, racers):
+    pairs = 16 if SOAK else racers - 1
+    commands = [("init",), ("send", "--from", "leader", "--to", "w", "--summary", "s")] * pairs
     answers = [process.answer() for process in [cli.start(*command) for command in commands]]
     assert [answer.stdout for answer in answers if answer.code] == []
-    assert len(cli("list").data["threads"]) == 16
+    assert len(cli("list").data["threads"]) == pairs
 
 
+@on_sqlite
 def test_a_waiter_whose_reader_is_gone_leaves_the_answer_unread(cli):
     thread = cli.held()
     waiter = cli.start("--agent", "worker-a", "wait-reply", "--thread", thread)
@@ -35,6 +52,7 @@ def test_a_waiter_whose_reader_is_gone_leaves_the_answer_unread(cli):
     cli("--agent", "worker-a", "read").error(10, "no_matching_work")
 
 
+@on_sqlite
 def test_a_claim_whose_reader_is_gone_hands_the_thread_back(cli):
     thread = cli.sent()
     reading, writing = os.pipe()
@@ -65,6 +83,7 @@ def test_follow_prints_each_event_as_it_comes(cli):
     )
 
 
+@on_sqlite
 def test_status_watch_redraws_on_change(cli):
     cli.sent()
     watcher = cli.start("status", "--watch")

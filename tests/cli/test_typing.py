@@ -10,8 +10,8 @@ from inbox._text.safe import line, name
 
 
 @pytest.fixture
-def cli(sqlite_cli):
-    return sqlite_cli
+def cli(quick_sqlite_cli):
+    return quick_sqlite_cli
 
 
 def test_the_thread_and_the_summary_need_no_flags(cli):

@@ -2,11 +2,5 @@
 
 import os
 
-import pytest
-
-pytest.register_assert_rewrite(
-    "evidence.machine", "evidence.observer", "evidence.audit", "evidence.wake_ups", "evidence.waits"
-)
-
 SOAK = os.environ.get("INBOX_TEST_SOAK") == "1"
 SEED = int(os.environ.get("INBOX_TEST_SEED", "1"))

@@ -2,6 +2,10 @@ import pytest
 
 from evidence import SOAK
 
+pytest.register_assert_rewrite(
+    "evidence.machine", "evidence.observer", "evidence.audit", "evidence.wake_ups", "evidence.waits"
+)
+
 
 @pytest.fixture
 def report(request):

@@ -21,7 +21,7 @@ from inbox._model import Changes, Checkout, Git
 from inbox._store import READ
 from inbox._store.open import open_store
 from inbox._upkeep.invariants import violations
-from support import postgres
+from support import copy_empty_inbox, postgres
 
 # Around the lease lengths, the first backoffs and the 24 hours of a pause, and backwards too.
 _DELAYS = (0.5, 1, 2, 4, 9, 10, 30, 60, 1799, 1800, 50_000, 86_400, 200_000, -5, -4000)
@@ -74,6 +74,8 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, db, clock, tally):
         super().__init__()
         self.db, self.clock, self.tally = db, clock, tally
+        if not db.startswith("postgres"):
+            copy_empty_inbox(db)
         self.inbox = Inbox(db)
         self.inbox.init()
         self.model = Model(clock)

@@ -1,4 +1,7 @@
-"""Three ways to break inbox, each of which the other tests must notice. `patch` is a `MonkeyPatch`."""
+"""Three ways to break inbox, each of which the other tests must notice.
+
+`patch` is whatever has a `setattr`: a `MonkeyPatch`, or `builtins` in a process that stays broken.
+"""
 
 from inbox._core import transitions
 from inbox._store.postgres import transaction

@@ -52,5 +52,8 @@ class ServedStorm(storm.Storm):
 if __name__ == "__main__":
     # An actor that has just started cannot tell a dead server from a wrong URL, and would soon give up.
     import_module("inbox._api.remote_call").FIRST_CONTACT_SECONDS = 30
-    import_module("inbox._api.remote")
+    # What a server imports as it starts, once here rather than after each of its deaths.
+    for name in ("encodings.idna", "uvicorn.loops.asyncio"):
+        import_module(name)
+    Server(Inbox(sys.argv[1]), "127.0.0.1", 0)._listener.close()
     storm.main(*sys.argv[1:], kind=ServedStorm)

@@ -4,6 +4,8 @@ Run as `python -m evidence.storm DB FOLDER KILLS SEED [SABOTAGE]`. It is a proce
 and no connection, so that replacing a victim takes only a fork.
 """
 
+import builtins
+import gc
 import json
 import mmap
 import os
@@ -15,15 +17,14 @@ import traceback
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
-
-import pytest
+from pkgutil import walk_packages
 
 from evidence import sabotage
 from evidence.actors import ACKNOWLEDGED, POOL, WRITING, Actor, Forker, Leader, Waiter, Watcher, Worker
 from inbox._store import READ
 from support import PATIENCE
 
+MOST_EXTRA_KILLS = 200
 # Two workers share a name, so only the lease token tells them apart.
 CAST = [
     *((Leader, "leader-a"), (Forker, "leader-b")),
@@ -64,7 +65,8 @@ def flag_writes(store, memory):
 class Storm:
     def __init__(self, db, folder, seed):
         self.db, self.dice = db, random.Random(seed)
-        self.journal = os.open(folder / "journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.journal_path = folder / "journal"
+        self.journal = os.open(self.journal_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.calm = shared_numbers()
         self.running = {}
         self.kills = Counter()
@@ -126,10 +128,18 @@ class Storm:
         )
         self.start(role, name, memory)
 
+    def has_met_everything(self):
+        journal = self.journal_path.read_text()
+        is_noted = all(f'"what": "{what}"' in journal for what in ("refused", "woke", "forked"))
+        return is_noted and self.kills["kills inside a write"]
+
     def run(self, kills):
         for role, name in CAST:
             self.start(role, name, shared_numbers())
         for _ in range(kills):
+            self.kill_one()
+        # Timing decides what a short storm meets, so it goes on if it has missed something.
+        while self.kills["kills"] < kills + MOST_EXTRA_KILLS and not self.has_met_everything():
             self.kill_one()
         # The workers' and the waiters' waits have no time limit, so one left asleep never ends.
         self.calm[0] = True
@@ -142,12 +152,12 @@ class Storm:
 
 def main(db, folder, kills, seed, broken=None, kind=Storm):
     # Imported once here rather than after every fork.
-    for package in ("inbox._core", "inbox._rules"):
-        for module in iter_modules(import_module(package).__path__):
-            import_module(f"{package}.{module.name}")
-    import_module("inbox._store.postgres.store")
+    for package in ("inbox._api", "inbox._core", "inbox._input", "inbox._rules", "inbox._store"):
+        for module in walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
     if broken:
-        getattr(sabotage, broken)(pytest.MonkeyPatch())
+        getattr(sabotage, broken)(builtins)
+    gc.freeze()  # or each child would copy all of that memory to look through it
     storm, stopped = kind(db, Path(folder), int(seed)), None
     try:
         storm.run(int(kills))

@@ -17,6 +17,11 @@ PAGE = 4096
 BODY = "A line of the body.\n" * 5000
 
 
+@pytest.fixture
+def sqlite_cli(quick_sqlite_cli):
+    return quick_sqlite_cli
+
+
 def subjects(db):
     with Inbox(db) as inbox:
         return {thread.subject for thread in inbox.list(limit=1000).threads}

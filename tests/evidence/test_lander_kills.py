@@ -13,9 +13,12 @@ from support.landing import CHECK, Shop
 from support.upkeep import faults
 
 # The quick form strikes where the inbox and git disagree. The long one strikes at every step.
-MOMENTS = ("begin_landing", "in-read-tree", "in-update-ref", "in-push", "finish_landing")
 ALL_FORMS = list(itertools.product(["sqlite", "postgres"], ["SIGKILL", "SIGSTOP"], [False, True]))
-QUICK_FORMS = [("sqlite", "SIGKILL", False), ("postgres", "SIGKILL", True), ("sqlite", "SIGSTOP", False)]
+QUICK_FORMS = {
+    ("sqlite", "SIGKILL", False): ("begun", "in-read-tree", "in-update-ref", "finish_landing"),
+    ("postgres", "SIGKILL", True): ("in-push", "finish_landing"),
+    ("sqlite", "SIGSTOP", False): ("begin_landing", "begun", "finish_landing"),
+}
 
 
 class Trial:
@@ -58,17 +61,18 @@ def _steps(process):
     return [each.split()[1] for each in process.communicate()[0].decode().splitlines() if each[:5] == "step "]
 
 
-@pytest.mark.parametrize(("db", "name", "pushes"), ALL_FORMS if SOAK else QUICK_FORMS, indirect=["db"])
+@pytest.mark.parametrize(("db", "name", "pushes"), ALL_FORMS if SOAK else [*QUICK_FORMS], indirect=["db"])
 def test_a_lander_that_is_struck_loses_nothing_and_lands_nothing_twice(
-    team, tmp_path, monkeypatch, report, name, pushes
+    team, tmp_path, monkeypatch, request, report, name, pushes
 ):
     trial = Trial(team, tmp_path, pushes)
     monkeypatch.chdir(trial.shop.root)
     trial.hand_in()
     with trial.lander() as process:
         steps = _steps(process)
-    recorded = steps.index("begin_landing") + 2
-    numbers = sorted({recorded, *(steps.index(each) + 1 for each in MOMENTS if each in steps)})
+    steps[steps.index("begin_landing") + 1] = "begun"
+    moments = QUICK_FORMS.get((request.node.callspec.params["db"], name, pushes), ["begun"])
+    numbers = [steps.index(each) + 1 for each in moments]
     struck = 0
     for number in range(1, len(steps) + 1) if SOAK else numbers:
         trial.hand_in()
@@ -90,7 +94,7 @@ def test_a_lander_that_is_struck_loses_nothing_and_lands_nothing_twice(
 def test_two_landers_at_once_land_each_change_once(team, tmp_path):
     trial = Trial(team, tmp_path, pushes=False)
     landers = [trial.shop.lander() for _ in range(2)]
-    for _ in range(50 if SOAK else 4):
+    for _ in range(50 if SOAK else 2):
         trial.hand_in(with_bad=True)
     trial.shop.until_done(*trial.good)
     trial.shop.land()

@@ -16,6 +16,16 @@ SEND = ("send", "--from", "leader", "--to", "worker-a", "--subject", "At the lim
 PLAN = ("plan", "--agent", "leader")
 
 
+@pytest.fixture
+def cli(quick_cli):
+    return quick_cli
+
+
+@pytest.fixture
+def sqlite_cli(quick_sqlite_cli):
+    return quick_sqlite_cli
+
+
 def cap_memory():
     # macOS does not enforce a cap, so there only the answers are checked.
     if sys.platform == "linux":

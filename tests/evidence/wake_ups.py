@@ -14,6 +14,7 @@ from evidence.observer import ids
 from inbox._store import Subscription
 
 _SLEEPS = 25
+_MOST_EXTRA_WAITS = 100
 _WAITS = ("claim", "read", "wait_reply", "ask", "wait", "watch")
 
 
@@ -91,7 +92,7 @@ class WakingMachine(Machine):
 def check_wake_ups(db, clock, waits):
     """How often each kind of wait was seen to be woken."""
     tally, dice = Counter(), random.Random(SEED)
-    for tried in range(2 * waits):
+    for tried in range(waits + _MOST_EXTRA_WAITS):
         # Any change to the rules changes the course of the run, so a kind that luck left out gets more tries.
         commands = [each for each in _WAITS if tried < waits or not tally["woken", each]]
         if not commands:

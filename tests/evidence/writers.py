@@ -1,10 +1,9 @@
 """A leader that replies and has a mishap: `python -m evidence.writers MISHAP DB THREAD`."""
 
+import builtins
 import os
 import signal
 import sys
-
-import pytest
 
 from evidence import sabotage
 from inbox import Inbox
@@ -37,6 +36,6 @@ def stopped_with_the_lock(patch, db):
 
 if __name__ == "__main__":
     mishap, db, thread = sys.argv[1:]
-    afterwards = globals()[mishap](pytest.MonkeyPatch(), db)
+    afterwards = globals()[mishap](builtins, db)
     Inbox(db, agent="leader").reply(thread, summary="From the unlucky writer", idempotency_key="unlucky")
     afterwards()

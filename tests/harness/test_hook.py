@@ -43,7 +43,8 @@ def fire(cli, name, *flags, **options):
 
 
 def waiter_of(cli, **options):
-    return start(cli, "Stop", "--wake", env={"CLAUDE_CODE_ENTRYPOINT": "cli"}, **options)
+    brisk = {f"inbox._harness.waking.{name}": 0.05 for name in ("_GRACE_SECONDS", "_CHECK_SECONDS")}
+    return start(cli, "Stop", "--wake", env={"CLAUDE_CODE_ENTRYPOINT": "cli"}, constants=brisk, **options)
 
 
 def answers(inbox, name, **fields):
@@ -240,7 +241,9 @@ def test_a_stuck_write_lock_holds_up_no_mail_and_a_mute_database_no_agent(team, 
     answered(team)
     with closing(sqlite3.connect(cli.db)) as other, socket.create_server(("127.0.0.1", 0)) as mute:
         url = f"postgresql://127.0.0.1:{mute.getsockname()[1]}/inbox?connect_timeout=600"
-        unheard = start(cli, "PostToolUse", "--db", url)
+        unheard = start(
+            cli, "PostToolUse", "--db", url, constants={"inbox._cli.handlers.hook._MOST_SECONDS": 2}
+        )
         other.execute("BEGIN IMMEDIATE")
         assert "The second" in context(fire(cli, "PostToolUse"))
         assert fire(cli, "PostToolUse") == ""
@@ -321,6 +324,7 @@ def test_the_waiter_waits_only_on_a_sign_that_it_runs_in_the_background(team, mo
 def test_the_waiter_needs_no_poll(team, monkeypatch):
     answered(team)
     monkeypatch.delattr("select.poll")
+    monkeypatch.setattr("inbox._harness.waking._GRACE_SECONDS", 0)
     assert "new mail (answer)" in wait_for_mail({"session_id": "ses_of_opencode"}, team.a)
 
 

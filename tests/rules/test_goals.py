@@ -93,27 +93,25 @@ def test_a_plan_that_is_accepted_unseen_goes_to_the_pool_and_not_to_its_planner(
     assert (planner.status, planner.pool, task.pool, task.assigned_to) == ("done", "crew", "crew", None)
 
 
-@pytest.mark.parametrize(
-    ("parts", "words"),
-    [
-        *(
-            (tasks("x", **{name: "other"}), name)
-            for name in ("to", "pool", "land", "reviewer", "review_pool")
-        ),
-        (tasks("x", max_attempts=99), "max_attempts"),
-        (tasks("x", body_file=__file__), "outside"),
-        (tasks("x", depends_on="a"), "not in this plan"),
-        (tasks("x", depends_on="x"), "cycle"),
-        (tasks("plan"), "already has"),
-        (tasks(*map(str, range(51))), "may have 50"),
-        ([], "no list"),
-    ],
-)
-def test_a_plan_that_is_refused_changes_nothing_and_can_be_mended(team, tmp_path, monkeypatch, parts, words):
+REFUSED_PARTS = [
+    *((tasks("x", **{name: "other"}), name) for name in ("to", "pool", "land", "reviewer", "review_pool")),
+    (tasks("x", max_attempts=99), "max_attempts"),
+    (tasks("x", body_file=__file__), "outside"),
+    (tasks("x", depends_on="a"), "not in this plan"),
+    (tasks("x", depends_on="x"), "cycle"),
+    (tasks("plan"), "already has"),
+    (tasks(*map(str, range(51))), "may have 50"),
+    ([], "no list"),
+]
+
+
+def test_a_plan_that_is_refused_changes_nothing_and_can_be_mended(team, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     apply(team, goal="G", tasks=[])
-    with pytest.raises(InvalidInput, match=words):
-        split(team.a, "plan", *parts, criteria=["One"])
+    team.a.claim("plan")
+    for parts, words in REFUSED_PARTS:
+        with pytest.raises(InvalidInput, match=words):
+            team.a.split("plan", {"criteria": ["One"], "tasks": parts})
     with pytest.raises(InvalidInput, match="no criteria"):
         team.a.split("plan", {"tasks": tasks("x")})
     assert team.a.split("plan", {"criteria": ["One"], "tasks": tasks("x")}).thread.step == "review"
@@ -155,18 +153,15 @@ def test_a_thread_of_no_run_can_be_split(team):
     assert team.a.claim().thread.thread_id == parts[0]
 
 
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
+def test_an_approval_needs_evidence_for_every_criterion(team, verifying):
+    for body, words in [
         ("All is well", "2 of 2 criteria: 1. One; 2. Two"),
         ("1. met: ran it\n2. met:", "1 of 2 criteria: 2. Two"),
         ("1. met: ran it\n2. withdrawn: I say so", "1 of 2"),
         ("1. met: ran it\n2. unmet: no\n2. met: yes", "cannot have unmet"),
-    ],
-)
-def test_an_approval_needs_evidence_for_every_criterion(team, verifying, body, words):
-    with pytest.raises(InvalidInput, match=words):
-        team.a.approve("verify-1", body=body)
+    ]:
+        with pytest.raises(InvalidInput, match=words):
+            team.a.approve("verify-1", body=body)
     team.a.approve("verify-1", body="- **1. Met**: ran it\n  and more\n2) met - read it")
     found = verdict(team)
     assert [each.evidence for each in found.criteria] == ["ran it\n  and more", "read it"]

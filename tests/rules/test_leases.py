@@ -125,11 +125,11 @@ def test_every_write_and_wait_of_the_holder_renews(team, clock):
 
 
 def test_a_sleeping_holder_keeps_renewing(team, clock):
-    thread = team.held(lease_seconds=2)
+    thread = team.held(lease_seconds=0.4)
     team.waiting(team.a.wait_reply, thread)
     for _ in range(3):
         before = team.thread(thread).lease.expires_at
-        clock.advance(1.5)
+        clock.advance(0.3)
         eventually(lambda before=before: team.thread(thread).lease.expires_at > before)
     assert team.thread(thread).status == "claimed"
 

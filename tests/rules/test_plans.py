@@ -1,6 +1,8 @@
 import json
+import sys
 
 import pytest
+from evidence import SOAK
 
 from inbox import Inbox, InvalidInput, NotFound
 
@@ -155,9 +157,10 @@ def test_a_bad_plan_names_its_place(sqlite_team, tmp_path, case):
 
 def test_the_longest_chain_applies_and_fails_without_recursion(sqlite_team):
     leader = sqlite_team.leader
-    tasks = [task(n, depends_on=[n + 1] if n < 9999 else []) for n in range(10_000)]
+    length = 10_000 if SOAK else sys.getrecursionlimit() + 200
+    tasks = [task(n, depends_on=[n + 1] if n < length - 1 else []) for n in range(length)]
     with pytest.raises(InvalidInput, match="the limit is 10000"):
-        leader.plan({"run": "r", "tasks": [*tasks, task("more")]})
+        leader.plan({"run": "r", "tasks": [task(n) for n in range(10_001)]})
     leader.cancel(leader.plan({"run": "r", "tasks": tasks}).threads[-1].thread_id)
     assert leader.status().unread == 11  # ten notices, and one that counts the rest
 

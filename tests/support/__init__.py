@@ -1,14 +1,14 @@
 """What the tests share: real `inbox` processes, library handles, and waiting on conditions."""
 
-import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
@@ -191,6 +191,14 @@ class Process(subprocess.Popen):
         return Answer(self.returncode, stdout, stderr)
 
 
+def _with_constants(constants):
+    lines = ["from inbox._cli.main import run"]
+    for name, value in constants.items():
+        # Reading it first fails if it has been renamed.
+        lines += [f"import {name.rpartition('.')[0]}", name, f"{name} = {value!r}"]
+    return "\n".join([*lines, "run()"])
+
+
 class Cli:
     """Runs the installed command. `cli(...)` asks for JSON; `cli.text(...)` does not."""
 
@@ -201,8 +209,10 @@ class Cli:
     def _line(self, words, json):
         return [*(["--db", self.db] if self.db else []), *(["--json"] if json else []), *map(str, words)]
 
-    def start(self, *words, json=True, env=None, **popen):
-        command = [INBOX, *self._line(words, json)]
+    def start(self, *words, json=True, env=None, constants=None, **popen):
+        """`constants` replaces some of the product's own, by their dotted names, to shorten its pauses."""
+        program = [sys.executable, "-Pc", _with_constants(constants)] if constants else [INBOX]
+        command = [*program, *self._line(words, json)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = Process(
             command, env={**os.environ, **(env or {})}, **{"cwd": self.folder, **pipes, **popen}
@@ -238,21 +248,32 @@ class InProcess(Cli):
     `start` still makes a process, and so does a call that sets one up: its limits, files or interpreter.
     """
 
+    # These end their whole process when their time is up.
+    _TIMED = frozenset({"hook", "completion"})
+
     def __call__(self, *words, stdin=None, json=True, env=None, cwd=None, **popen):
         env, cwd = env or {}, cwd or self.folder
-        if popen or any(name.startswith("PYTHON") for name in env):
+        if popen or self._TIMED.intersection(words) or any(name.startswith("PYTHON") for name in env):
             return super().__call__(*words, stdin=stdin, json=json, env=env, cwd=cwd, **popen)
-        given, out, err = (
-            io.TextIOWrapper(io.BytesIO(content), "utf-8", write_through=True)
-            for content in (stdin, b"", b"")
-        )
-        with (
-            chdir(cwd),
-            patch.dict(os.environ, env),
-            patch.multiple(sys, stdin=given, stdout=out, stderr=err),
-        ):
-            code = main(self._line(words, json))
-        return Answer(code, out.buffer.getvalue(), err.buffer.getvalue())
+        with ExitStack() as stack:
+            streams = {
+                name: stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+                for name in ("stdin", "stdout", "stderr")
+            }
+            streams["stdin"].buffer.write(stdin or b"")
+            streams["stdin"].seek(0)
+            stack.callback(_restore_handlers, {each: signal.getsignal(each) for each in signal.Signals})
+            with chdir(cwd), patch.dict(os.environ, env), patch.multiple(sys, **streams):
+                code = main(self._line(words, json))
+            for stream in streams.values():
+                stream.seek(0)
+            return Answer(code, streams["stdout"].buffer.read(), streams["stderr"].buffer.read())
+
+
+def _restore_handlers(handlers):
+    for number, handler in handlers.items():
+        if signal.getsignal(number) is not handler:
+            signal.signal(number, handler)
 
 
 def work_check(command="true", verdict="passed"):

@@ -15,3 +15,13 @@ def sample(empty_db, stored_clock):
     """An inbox with every kind of record in every state."""
     imported(empty_db, SAMPLE)
     return empty_db
+
+
+@pytest.fixture
+def cli(quick_cli):
+    return quick_cli
+
+
+@pytest.fixture
+def sqlite_cli(quick_sqlite_cli):
+    return quick_sqlite_cli

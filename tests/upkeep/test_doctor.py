@@ -10,7 +10,7 @@ import pytest
 from inbox import Inbox, _store
 from inbox._api import upkeep
 from inbox._store.sqlite import health, mounts
-from support import Answer, Cli, git, new_repository
+from support import Answer, InProcess, git, new_repository
 from support.postgres import sql, with_options
 from support.upkeep import SAMPLE, every_row, imported, tamper
 
@@ -206,7 +206,7 @@ def test_the_state_of_setup_warns_but_breaks_nothing(tmp_path):
     def setup_findings():
         return [each for each in cli("doctor", env=home).data["findings"] if each["check"] == "setup"]
 
-    with Cli(None, project) as cli:
+    with InProcess(None, project) as cli:
         cli("init")
         (found,) = setup_findings()
         assert found["status"] == "warning" and "inbox setup claude" in found["remedy"]
@@ -218,7 +218,7 @@ def test_kept_worktrees_are_listed_with_their_size(tmp_path):
     project = new_repository(tmp_path / "project")
     git(project, "worktree", "add", "-q", kept := tmp_path / "thr_0123456789")
     (kept / "draft").write_bytes(bytes(3 << 20))
-    with Cli(None, project) as cli:
+    with InProcess(None, project) as cli:
         cli("init")
         each, total = (
             each["message"] for each in cli("doctor").data["findings"] if each["check"] == "worktree"
@@ -244,7 +244,7 @@ def test_a_missing_right_on_postgres_comes_with_its_grant(postgres_db):
 
 
 def test_a_server_that_is_not_there_is_a_finding_without_the_password(tmp_path):
-    with Cli(f"postgresql://me:secret@/team?host={tmp_path}", tmp_path) as cli:
+    with InProcess(f"postgresql://me:secret@/team?host={tmp_path}", tmp_path) as cli:
         answer = cli("doctor")
     assert "cannot be reached" in answer.error(50, "storage_error")["message"]
     assert "secret" not in answer.stdout + answer.stderr

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from evidence import SOAK
 
 from inbox import Inbox, InvalidInput, InvalidState
 from inbox._api import upkeep
@@ -174,8 +175,8 @@ def test_records_that_do_not_fit_together_are_refused(empty):
 def test_no_value_in_any_field_gets_past_as_a_crash_or_a_broken_inbox(tmp_path, stored_clock):
     chance = random.Random(2)
     odd = [None, True, -1, 0, 7, 2**63, 1.5, "", "x", "worker-b", "pending", [], [1], {}, {"a": 1}]
-    accepted = 0
-    for round_number in range(150):
+    accepted, rounds = 0, 150 if SOAK else 50
+    for round_number in range(rounds):
         stored = records(TEXT)
         record = chance.choice(stored)
         record[chance.choice(list(record))] = chance.choice(odd)
@@ -186,7 +187,7 @@ def test_no_value_in_any_field_gets_past_as_a_crash_or_a_broken_inbox(tmp_path, 
             continue
         accepted += 1
         assert faults(db) == [] and as_users_see_it(db), round_number
-    assert 0 < accepted < 75
+    assert 0 < accepted < rounds / 2
 
 
 def test_a_body_can_be_redacted_and_unknown_fields_warn(db, stored_clock):

@@ -7,14 +7,14 @@ import pytest
 
 from inbox import Inbox, StorageError
 from inbox._api.upkeep import doctor
-from support import Cli, Team, eventually
+from support import Cli, InProcess, Team, eventually
 from support.cluster import Standby
 from support.postgres import PASSWORD, sql, with_options
 from support.upkeep import FIXTURES
 
 
 def refusal(db, folder):
-    with Cli(db, folder) as cli:
+    with InProcess(db, folder) as cli:
         answer = cli("init", env={"INBOX_DEBUG": "1"})
     assert "s3cret" not in answer.stdout + answer.stderr
     error = answer.error(50, "storage_error")
@@ -22,8 +22,8 @@ def refusal(db, folder):
 
 
 def test_an_ordinary_role_is_enough_and_its_password_is_never_shown(login, tmp_path):
-    with Cli(login(), tmp_path) as cli:
-        answers = [cli("status"), cli("init"), cli.text("init"), cli("status"), cli("doctor")]
+    with InProcess(login(), tmp_path) as cli:
+        answers = [cli("status"), cli.start("init").answer(), cli.text("init"), cli("status"), cli("doctor")]
     assert [answer.code for answer in answers] == [40, 0, 0, 0, 0]
     assert answers[1].data["db"] == login(None)
     assert not any("s3cret" in answer.stdout + answer.stderr for answer in answers)

@@ -2,7 +2,7 @@
 
 import os
 
-from support import INBOX, Cli, Team, until_asleep
+from support import INBOX, InProcess, Team, until_asleep
 from support.postgres import PASSWORD
 
 PLAN = """
@@ -31,7 +31,11 @@ def test_a_leader_and_two_runners_finish_a_plan_across_a_restart(login, cluster,
     db, folders = login(), [tmp_path / name for name in ("leader", "writer", "checker")]
     for folder in folders:
         folder.mkdir()
-    with Cli(db, folders[0]) as leader, Cli(db, folders[1]) as writer, Cli(db, folders[2]) as checker:
+    with (
+        InProcess(db, folders[0]) as leader,
+        InProcess(db, folders[1]) as writer,
+        InProcess(db, folders[2]) as checker,
+    ):
         assert leader("init").data["created"]
         assert leader("plan", "-", "--agent", "leader", stdin=PLAN.encode()).code == 0
         runners = [
@@ -61,7 +65,7 @@ def test_a_leader_and_two_runners_finish_a_plan_across_a_restart(login, cluster,
 
 
 def move(source, target, folder):
-    with Cli(source, folder) as old, Cli(target, folder) as new:
+    with InProcess(source, folder) as old, InProcess(target, folder) as new:
         export = old.text("export").raw
         assert new("init").data["created"]
         assert new("import", "-", stdin=export).code == 0

@@ -6,7 +6,7 @@ from inbox import NoMatchingWork, StorageError
 from inbox._store.open import open_store
 from inbox._store.postgres import channels
 from inbox._store.postgres.pool import MOST_CONNECTIONS
-from support import PATIENCE, Cli, Team, eventually, until_asleep
+from support import PATIENCE, InProcess, Team, eventually, until_asleep
 from support.cluster import Bouncer, find_pgbouncer
 from support.postgres import connect, listeners, with_options
 
@@ -30,7 +30,7 @@ def test_many_waits_share_one_listener_and_few_connections(own_db, cluster, no_s
 
 
 def test_a_waiting_command_holds_one_connection(own_db, cluster, tmp_path):
-    with Cli(own_db, tmp_path) as cli:
+    with InProcess(own_db, tmp_path) as cli:
         cli("init")
         waiter = cli.start("claim", "--agent", "worker-a", "--wait")
         until_asleep(own_db)
@@ -71,7 +71,8 @@ def test_a_write_notifies_only_where_someone_listens(postgres_db, waits):
 
 
 @pytest.mark.parametrize("cause", ["backoff", "shortened lease"])
-def test_what_falls_due_before_the_next_poll_is_noticed(postgres_db, no_safety_poll, cause):
+def test_what_falls_due_before_the_next_poll_is_noticed(postgres_db, no_safety_poll, cause, monkeypatch):
+    monkeypatch.setattr("inbox._rules.mail.hold._FIRST_BACKOFF_SECONDS", 1)
     with Team(postgres_db) as team:
         thread = team.held(pool="crew")
         claim = team.waiting(team.b.claim, pool="crew", timeout_seconds=10 * PATIENCE)
@@ -98,7 +99,7 @@ def test_closing_ends_each_wait(postgres_db, no_safety_poll):
 
 @pytest.mark.parametrize("outage", ["dropped", "fast", "immediate"])
 def test_waiters_listen_again_after_an_outage(own_db, cluster, tmp_path, outage, no_safety_poll):
-    with Team(own_db) as team, Cli(own_db, tmp_path) as cli:
+    with Team(own_db) as team, InProcess(own_db, tmp_path) as cli:
         thread = team.blocked()
         here = [team.waiting(team.a.wait_reply, thread), team.waiting(team.b.claim)]
         there = cli.start("wait-reply", "--thread", thread, "--after-event", 3)

@@ -10,12 +10,12 @@ from inbox._api.checkouts import database_folder
 from inbox._git.files import head
 from inbox._store.sqlite import mounts
 from inbox._store.sqlite.locate import discover
-from support import Cli, git, new_repository
+from support import InProcess, git, new_repository
 
 
 @pytest.fixture
 def cli(tmp_path):
-    with Cli(None, tmp_path.resolve()) as cli:
+    with InProcess(None, tmp_path.resolve()) as cli:
         yield cli
 
 

@@ -21,8 +21,8 @@ COMMANDS = [("init",), SEND, ("list",), ("fetch", "--agent", "a"), ("claim", "--
 
 
 @pytest.fixture
-def cli(sqlite_cli):
-    return sqlite_cli
+def cli(quick_sqlite_cli):
+    return quick_sqlite_cli
 
 
 def execute(path, statement):
@@ -114,11 +114,14 @@ def test_a_read_only_folder_is_named_and_never_looks_empty():
                 assert (folder in hint, "sandbox" in hint) == (True, True)
 
 
-def test_a_writer_waits_for_another_programs_lock_and_a_reader_does_not(cli):
-    thread = cli.held()
-    with closing(sqlite3.connect(cli.db, isolation_level=None)) as other, open(cli.db + "-lock") as lock:
+def test_a_writer_waits_for_another_programs_lock_and_a_reader_does_not(sqlite_cli):
+    thread = sqlite_cli.held()
+    with (
+        closing(sqlite3.connect(sqlite_cli.db, isolation_level=None)) as other,
+        open(sqlite_cli.db + "-lock") as lock,
+    ):
         other.execute("BEGIN IMMEDIATE")
-        update = cli.start(
+        update = sqlite_cli.start(
             "update", "--agent", "worker-a", "--thread", thread, "--status", "blocked", "--summary", "s"
         )
 
@@ -130,7 +133,7 @@ def test_a_writer_waits_for_another_programs_lock_and_a_reader_does_not(cli):
             return fcntl.flock(lock, fcntl.LOCK_UN)
 
         eventually(update_is_queued)
-        assert cli("fetch", "--agent", "worker-a", "--status", "claimed").code == 0
+        assert sqlite_cli("fetch", "--agent", "worker-a", "--status", "claimed").code == 0
         assert update.poll() is None
         other.execute("ROLLBACK")
     assert update.answer().data["thread"]["status"] == "blocked"
@@ -186,7 +189,8 @@ def test_the_database_is_never_opened_as_an_input(cli, tmp_path, sqlite_team):
             assert "own database" in cli(*SEND, flag, path).error(30, "invalid_input")["message"]
 
 
-def test_a_wait_ends_when_its_database_is_deleted(sqlite_team):
+def test_a_wait_ends_when_its_database_is_deleted(sqlite_team, monkeypatch):
+    monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 0.05)
     wait = sqlite_team.waiting(sqlite_team.a.read)
     os.unlink(sqlite_team.db)
     with pytest.raises(NotFound):
@@ -194,10 +198,10 @@ def test_a_wait_ends_when_its_database_is_deleted(sqlite_team):
 
 
 @pytest.mark.parametrize("suffix", ["-wal", "-shm", "-journal", "-wake/x"])
-def test_no_output_goes_to_a_name_that_the_database_may_use(sqlite_cli, suffix):
-    (sqlite_cli.folder / "notes").write_text("notes")
-    sent = sqlite_cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "notes")
+def test_no_output_goes_to_a_name_that_the_database_may_use(cli, suffix):
+    (cli.folder / "notes").write_text("notes")
+    sent = cli("send", "--from", "a", "--to", "b", "--summary", "s", "--artifact", "notes")
     artifact = sent.data["message"]["artifacts"][0]["artifact_id"]
     for command in (["artifact", artifact], ["export"]):
-        error = sqlite_cli(*command, "--output", sqlite_cli.db + suffix).error(30, "invalid_input")
+        error = cli(*command, "--output", cli.db + suffix).error(30, "invalid_input")
         assert "own database" in error["message"]

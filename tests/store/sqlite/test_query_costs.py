@@ -4,6 +4,7 @@ import contextlib
 import re
 
 import pytest
+from evidence import SOAK
 
 from inbox import NoMatchingWork
 from inbox._store.sqlite.connection import Connection
@@ -68,7 +69,7 @@ def costs(folder, size):
 
 
 def test_hot_queries_use_indexes_and_do_not_grow_with_the_backlog(tmp_path):
-    (small, _), (large, scans) = costs(tmp_path, 250), costs(tmp_path, 2000)
+    (small, _), (large, scans) = costs(tmp_path, 250), costs(tmp_path, 2000 if SOAK else 750)
     assert scans == set()
     assert min(small.values()) > 0
     assert {name: (small[name], large[name]) for name in HOT if large[name] > 1.2 * small[name] + 5} == {}
