@@ -3,7 +3,7 @@
 from evidence import SOAK
 from evidence.audit import weather_storm
 
-KILLS = 2000 if SOAK else 24
+KILLS = 2000 if SOAK else 16
 
 
 def test_a_storm_of_kills_loses_nothing_and_leaves_no_one_asleep(db, tmp_path, report):

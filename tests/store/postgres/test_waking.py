@@ -1,4 +1,6 @@
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -114,10 +116,14 @@ def test_waiters_listen_again_after_an_outage(own_db, cluster, tmp_path, outage,
         assert team.sent(to="worker-b") == here[1].result(SOON).thread.thread_id
 
 
-def test_a_wait_that_ends_while_the_server_is_away_says_so(own_db, cluster):
+def test_a_wait_that_ends_while_the_server_is_away_says_so(own_db, cluster, monkeypatch):
     with Team(own_db) as team:
-        claim = team.waiting(team.a.claim, timeout_seconds=3)
+        claim = team.waiting(team.a.claim)
         cluster.stop()
+        # Its time runs out only now, however long the server took to stop.
+        monkeypatch.setattr(
+            "inbox._core.wait.time", SimpleNamespace(monotonic=lambda: time.monotonic() + PATIENCE)
+        )
         with pytest.raises(StorageError, match="cannot be reached"):
             claim.result()
 
