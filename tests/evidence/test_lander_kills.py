@@ -71,7 +71,7 @@ def test_a_lander_that_is_struck_loses_nothing_and_lands_nothing_twice(
     with trial.lander() as process:
         steps = _steps(process)
     steps[steps.index("begin_landing") + 1] = "begun"
-    moments = QUICK_FORMS.get((request.node.callspec.params["db"], name, pushes), ["begun"])
+    moments = () if SOAK else QUICK_FORMS[request.node.callspec.params["db"], name, pushes]
     numbers = [steps.index(each) + 1 for each in moments]
     struck = 0
     for number in range(1, len(steps) + 1) if SOAK else numbers:
@@ -88,7 +88,7 @@ def test_a_lander_that_is_struck_loses_nothing_and_lands_nothing_twice(
         assert trial.shop.landed(trial.repository) == trial.good, (steps[number - 1], trial.shop.said)
     trial.audit()
     report({"steps": len(steps), "landers struck": struck})
-    assert struck >= len(numbers)
+    assert struck >= (5 if SOAK else len(numbers))
 
 
 def test_two_landers_at_once_land_each_change_once(team, tmp_path):
