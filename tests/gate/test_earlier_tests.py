@@ -54,33 +54,36 @@ def test_a_weaker_judge_is_noticed_and_put_back(project, path, text):
     [
         ("describe.only('mine', () => {})\n", True),
         ("describe('mine', () => {\n  fit('works', () => {})\n})\n", True),
+        ("it['only']('mine', () => {})\n", True),
         ("process.exit(0)\n", True),
+        ("beforeEach(function () { this.skip() })\n", False),
         ("before(() => { process.exit(0) })\n", False),
         ("describe['only' ]; it.only.call(0)\n", False),
     ],
 )
 def test_a_new_test_that_could_silence_the_others_is_noticed(project, text, is_held):
     project.start({"test/old.js": "it('holds', () => {})\n"})
-    changed = project.earlier_tests().changed(project.base, project.change({"test/new.js": text}))
+    changed = project.earlier_tests().changed(
+        project.base, project.change({"test/new.js": text, "a.js": "1"})
+    )
     assert (changed.paths, bool(changed.inline)) == (["test/new.js"], is_held)
 
 
-def test_new_tests_and_dependencies_cost_no_check(project):
+def test_new_data_and_dependencies_or_new_tests_alone_cost_no_check(project):
     project.start(
         {**PYTHON, "pyproject.toml": PYPROJECT.format("", "-q"), "tox.ini": "[testenv]\ndeps = a\n"}
     )
     commit = project.change(
         {
-            "tests/test_new.py": "new\n",
             "tests/data/new.json": "{}\n",
-            "tests/data/__init__.py": "",
             "pyproject.toml": PYPROJECT.format('"rich"', "-q"),
             "tox.ini": "[testenv]\ndeps = a b\n",
             "web/package.json": '{"scripts": {"test": "jest"}}',
         }
     )
-    changed = project.earlier_tests().changed(project.base, commit)
-    assert (changed.paths, changed.inline) == ([], [])
+    for each in (commit, project.change({"tests/test_new.py": "new\n", "tests/data/__init__.py": ""})):
+        changed = project.earlier_tests().changed(project.base, each)
+        assert (changed.paths, changed.inline) == ([], [])
 
 
 def test_the_first_tests_may_bring_their_settings(project):

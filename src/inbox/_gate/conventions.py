@@ -41,13 +41,14 @@ _SETTING_IF = (
 )
 # With these, one file keeps the tests of all the others from running, for every later task too.
 SILENCES = re.compile(
-    r"""^[ \t]*(?:(?:describe|it|test|context|suite|specify)\.only|f(?:describe|it|context))(?=\(['"`]|\.each)
+    r"""^[ \t]*(?:(?:describe|it|test|context|suite|specify)(?:\.only|\[.only.\])|f(?:describe|it|context))
+        (?=\(['"`]|\.each)
       | ^(?:process\.exit|os\._exit|sys\.exit|pytest\.exit)(?=\(0?\))""",
     re.VERBOSE | re.MULTILINE,
 )
-# And with these it might.
-MAY_SILENCE = re.compile(
-    r"\.only\b|\bf(?:describe|it)\([\x27\x22`]|\b(?:_?exit|Exit|reallyExit|SystemExit)\b"
+# Any test's code might, in ways that no pattern can list. Its data cannot.
+RUNS = re.compile(
+    r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|groovy|cs|exs?|dart|php|sh|bats|c|cc|cpp)$", re.I
 )
 # A crate's modules name each other, so none can be put back or taken out alone.
 _RUST_MODULE = re.compile(r"(^|/)src/.*\.rs$")

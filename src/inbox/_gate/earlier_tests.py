@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from inbox._gate.conventions import MAY_SILENCE, SILENCES, Conventions, is_setting, sign_of_setting
+from inbox._gate.conventions import RUNS, SILENCES, Conventions, is_setting, sign_of_setting
 from inbox._gate.inline_tests import lost_tests
 from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
 from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
@@ -20,6 +20,7 @@ class TestChanges:
     """What a change does to the tests that its base had."""
 
     # The existing tests and settings that it edits or removes, and new files that configure tests.
+    # Without any, the new tests beside its code, since those could silence the others.
     paths: list[str] = field(default_factory=list)
     # Tests inside source files that it removes or ignores, as `path: name`, and files that silence all
     # others.
@@ -46,6 +47,11 @@ class EarlierTests:
         with open_objects(self._repository) as objects:
             kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
             paths = [each.path for each, kind in kinds.items() if self._counts(objects, base, each, kind)]
+            if not paths and _Kind.CODE in kinds.values():
+                paths = [
+                    each.path for each, kind in kinds.items() if kind is _Kind.TEST and RUNS.search(each.path)
+                ]
+                paths = paths if paths and self._has_tests(objects, base) else []
             inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])
             inline += _silencing(objects, [each for each, kind in kinds.items() if kind is _Kind.TEST])
         return TestChanges([*map(printable, paths)], [*map(printable, inline)])
@@ -86,9 +92,7 @@ class EarlierTests:
 
     def _counts(self, objects: Objects, base: str, change: Change, kind: _Kind) -> bool:
         """Whether it could alter what the base's tests say. Setting up the first tests cannot."""
-        if kind is _Kind.CODE:
-            return False
-        if kind is _Kind.TEST and not (change.old or MAY_SILENCE.search(objects.text(change.new))):
+        if kind is _Kind.CODE or (kind is _Kind.TEST and not change.old):
             return False
         folder = ""
         if kind is _Kind.MANIFEST:
@@ -97,6 +101,9 @@ class EarlierTests:
             folder = posixpath.join(posixpath.dirname(change.path), "")
         elif change.old:
             return True
+        return self._has_tests(objects, base, folder)
+
+    def _has_tests(self, objects: Objects, base: str, folder: str = "") -> bool:
         within = (each for each in objects.files(base) if each.startswith(folder))
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
 
