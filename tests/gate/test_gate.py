@@ -141,3 +141,19 @@ def test_a_submodule_may_move_only_to_a_commit_that_can_be_fetched(project):
     assert set(elsewhere.protected) == {".gitmodules", "lib"}
     library.rename(project.folder / "gone")
     assert "did not answer" in project.examine({"lib": commits[1]}).protected["lib"]
+
+
+def test_a_file_from_the_users_stash_needs_their_approval(project):
+    project.start({"till": "1\n"})
+    mine, untracked = "An idea that is not ready for anyone\n", "Notes that are for my eyes alone\n"
+    for name, text in (("till", mine), ("notes", untracked)):
+        project.write(name, text)
+        git(project.root, "stash", "-u")
+    passed = project.examine({"till": mine, "found": untracked, "sign": "Something that the agent wrote\n"})
+    assert passed.protected == dict.fromkeys(("till", "found"), "a file from your stash")
+
+
+def test_a_secret_of_a_dotenv_that_was_not_copied_is_refused_too(project):
+    project.write(".env", ENV)
+    assert "line 1 holds a value from .env" in project.examine({"found": "a1b2c3d4e5f6a7b8c9d0e1f2"}).body
+    assert isinstance(project.examine({".env.example": "PORT=3000\nDB_PASSWORD=postgres\n"}), Passed)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from inbox._clones.leftovers import by_path
 from inbox._clones.secrets import LEAST_BYTES, TOKEN, WITHHELD, looks_random, plain, secrets_of, stands_alone
 from inbox._exec.environment import secrets_in
 from inbox._gate.objects import LINK, MOST_BYTES, Change, Objects
@@ -32,6 +34,12 @@ class Copied:
             with suppress(OSError):  # it has gone since, and so is not copied any more
                 if (objects.root / file).stat().st_size <= MOST_BYTES:
                     self._learn(name, plain((objects.root / file).read_bytes()))
+        for file in objects.root.glob(".env*"):
+            # It was not copied, but a clone can read the stash in which it once lay.
+            with suppress(OSError):
+                found = secrets_of(file.read_bytes()) if by_path(file.name) and file.is_file() else ()
+                keys = (each for each in found if looks_random(each) and re.fullmatch(r"[^\s=]{12,}", each))
+                self._secrets = dict.fromkeys(keys, file.name) | self._secrets
         # There may be thousands of these, so they are looked up rather than searched for.
         self._tokens = {each for each in self._secrets if TOKEN.fullmatch(each) and looks_random(each)}
         self._others = self._secrets.keys() - self._tokens

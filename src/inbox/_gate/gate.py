@@ -224,6 +224,7 @@ class Gate:
         # A check from inbox.toml runs at the top, and any other where inbox was started.
         folders = [".", os.path.normpath(self._repository.subfolder)]
         needs_approval = {
+            **protected.stashed(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
             **modules.protected,
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),

@@ -57,6 +57,12 @@ class Objects:
     def id_of(self, revision: str) -> str:
         return self._ask("info", revision)[0]
 
+    def has(self, revision: str) -> bool:
+        try:
+            return bool(self.id_of(revision))
+        except GitFailed:
+            return False
+
     def size(self, entry: Entry) -> int:
         return 0 if entry.mode == SUBMODULE else self._ask("info", entry.id)[1]
 

@@ -11,6 +11,7 @@ from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
 from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import Scripts
+from inbox._git.command import git
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
@@ -36,6 +37,8 @@ _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitl
 # What macOS and Windows ignore in a name.
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
 _MOST_ALIASES = 100
+# Anybody might write a shorter file.
+_LEAST_STASHED_BYTES = 24
 
 
 def why_named(path: str) -> str | None:
@@ -98,6 +101,24 @@ def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
         if not (change.old and by_path(change.path)) and (new := leftover(change.path, change.new)):
             found[new.path] = new.reason
     return found
+
+
+def stashed(objects: Objects, base: str, changes: Sequence[Change]) -> dict[str, str]:
+    """A clone has no stash, but it can find the user's among the objects that it shares."""
+    if not changes or not objects.has("refs/stash"):
+        return {}
+    blobs: set[str] = set()
+    for entry in git(objects.root, "rev-list", "--walk-reflogs", "--parents", "refs/stash", "--").split("\n"):
+        # The commit of the files, then those of HEAD, the index and any untracked files.
+        files, head, *others = entry.split()
+        for commit in (files, *others):
+            blobs.update(each.new.id for each in objects.changes(head, commit) if each.new)
+    blobs -= {each.id for each in objects.files(base).values()}
+    return {
+        each.path: "a file from your stash"
+        for each in changes
+        if each.new and each.new.id in blobs and objects.size(each.new) >= _LEAST_STASHED_BYTES
+    }
 
 
 class Executed:
