@@ -177,7 +177,7 @@ def runs(team, clock):
         output="ok\n",
     )
     runner.record_check(check, [till], "shop")
-    leader.record_request("shop", 7, "https://example.invalid/shop/pulls/7", "open")
+    leader.record_request("shop", 7, "https://example.invalid/shop/pulls/7", "open", [])
     leader.open_fix("shop", "pr.7-conflict", "Merge stable", "It has moved", tip)
     changes = Changes(since=base, files=1, added=1, removed=0, paths=["till"], uncommitted_in=None)
     checkout = Checkout(git=Git(branch="work", commit=tip), changes=changes)

@@ -107,6 +107,7 @@ def test_a_run_goes_through_red_ci_and_a_review(shop, forge):
 
 def test_a_conflict_with_a_protected_base_ends_in_a_squash_on_gitea(tmp_path, gitea):
     with Shop(tmp_path, gitea, **{"price": "1", "test_price.py": "1"}) as shop:
+        gitea.until_known("main")
         gitea.protect("main")
         (shop.out / "resolve").write_text("echo both > a")
         flags = ["--land", "main", "--pr", "--check", "cmp price test_price.py"]

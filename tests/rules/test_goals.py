@@ -247,5 +247,8 @@ def test_a_branch_stops_being_red_as_soon_as_a_change_has_landed(team):
     thread = team.a.done("a", checkout=Checkout(git=Git(branch="w", commit=COMMIT), changes=changes)).thread
     trouble = {"reason": "red", "summary": "It fails", "thread_ids": [thread.thread_id]}
     assert Session(team.b).report_troubles("main", [trouble]) == ["red"]
+    team.sent(run="other", land="other")
+    paused = [[x.reason for x in team.leader.report(run=each).pauses] for each in ("r", "other")]
+    assert ["red" in each for each in paused] == [True, False]
     finish_landing(team, thread)
     assert team.sql("SELECT reason FROM pauses") == []

@@ -96,5 +96,5 @@ def told(process, words):
     text = ""
     while words not in text:
         text += (line := process.stderr.readline().decode())
-        assert line, text
+        assert line, f"{text}{process.stdout.read().decode()}"
     return text

@@ -82,7 +82,7 @@ def test_a_plan_does_not_open_again_what_was_done_in_the_same_words(team):
     later = {"key": "cancelled", "depends_on": ["same", "elsewhere"]}
     result = apply(*(tasks := [{"key": "same"}, {"key": "reworded", "summary": "New"}, later]))
     assert result.added == ["reworded", "cancelled"]
-    assert ["since: same." in each.message for each in result.warnings if each.code == "already_done"] == [
+    assert ["left out: same." in each.message for each in result.warnings if each.code == "already_done"] == [
         True
     ]
     end(*result.added)

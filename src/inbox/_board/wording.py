@@ -52,6 +52,8 @@ EVENTS = {
     "given_back": "had to put off",
     "notice": "gave notice on",
     "resumed": "went on with",
+    "merged": "saw the merge of",
+    "withdrawn": "withdrew",
     **{each: each for each in ("claimed", "approved", "landed", "failed", "cancelled")},
     **{each: each for each in ("reassigned", "reopened", "edited", "adopted")},
     "finished": "finished",

@@ -44,7 +44,7 @@ _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(\r?\n|\\n)"
     rb"|\APuTTY-User-Key-File-|\AAGE-SECRET-KEY-1"
 )
-_LITTER = re.compile(r"nohup\.out|npm-debug\.log|.+(\.(orig|rej|bak|swp)|~)", re.DOTALL)
+_LITTER = re.compile(r"nohup\.out|(npm-)?debug\.log|.+(\.(orig|rej|bak|swp|tmp)|~)", re.DOTALL)
 _FIXTURE_FOLDERS = frozenset({"fixtures", "__fixtures__", "testdata", "test-data", "data"})
 _KEY_NAMES = frozenset({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"})
 

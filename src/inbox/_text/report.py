@@ -60,7 +60,8 @@ def _verdict(data: Data) -> list[str]:
     found += f" at {verdict['commit'][:12]}" if verdict["commit"] else ""
     if verdict["void"]:
         found = f"none on the run as it is now. It was {found}"
-    lines = [*goal, f"Verdict: {found}. {line(verdict['summary'], _SUMMARY_BYTES)}"]
+    said = line(verdict["summary"].strip().partition("\n")[0], _SUMMARY_BYTES)
+    lines = [*goal, f"Verdict: {found}. {said}"]
     for each in verdict["criteria"]:
         evidence = line(" ".join(each["evidence"].split()), _SUMMARY_BYTES)
         lines += [f"  [{each['verdict']}] {line(each['text'], _SUMMARY_BYTES)}", f"    {evidence}"]

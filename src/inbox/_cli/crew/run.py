@@ -125,7 +125,7 @@ def _command_line(call: Call) -> str:
     """This command, from any folder. It leaves out a program's arguments, which may hold secrets."""
     given, program = sys.argv[1:], call.arguments.get("command", [])
     if program[1:] and given[-len(program) :] == program:
-        given = [*given[: 1 - len(program)], "..."]
+        given = [*given[: 1 - len(program)], "ITS_ARGUMENTS"]
     return without_passwords(printable(f"cd {shlex.quote(os.getcwd())} && {shlex.join(['inbox', *given])}"))
 
 

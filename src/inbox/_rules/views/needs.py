@@ -57,7 +57,11 @@ class Finder:
         """What holds up many threads at once. A run's command is not for a token that sees only its own."""
         view = self.view
         idle = [] if view.unnarrowed else view.all(_IDLE_RUNS, (self.run or "", view.now))
-        return [*map(_of_idle_run, idle), *pauses.active(view)]
+        return [*map(_of_idle_run, idle), *filter(self._concerns_run, pauses.active(view))]
+
+    def _concerns_run(self, pause: Pause) -> bool:
+        query = f"SELECT 1 AS found FROM threads WHERE run_id = ? AND land_branch = ? AND {LIVE} LIMIT 1"
+        return not self.run or pause.scope != "branch" or bool(self.view.one(query, (self.run, pause.name)))
 
     def killed_runs(self) -> list[Pause]:
         names = {row["name"] for row in self.view.all(_KILLED_SINCE, (self.after or 0,))}
