@@ -183,11 +183,15 @@ class Confining(Sandbox):
         tmp = "/tmp" if self.can_mount and view.allowed.get(Path("/tmp"), True) else str(view.tmp)
         return env | toolchains.managers(outside) | {"HOME": str(view.home), "TMPDIR": tmp}
 
+    @cached_property
+    def _own_python(self) -> list[Path]:
+        return list(toolchains.of_program(Path(sys.executable)))
+
     def _lend_inbox(self, view: View, scratch: Path) -> Path:
         """Returns a folder with an `inbox` that is this very one, however it was installed."""
         sites = [*site.getsitepackages(), *[site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)]
         source = [_PACKAGE.parent] * (_PACKAGE.parent.name == "src")
-        self._lend([*toolchains.of_program(Path(sys.executable)), _PACKAGE, *source, *map(Path, sites)], view)
+        self._lend([*self._own_python, _PACKAGE, *source, *map(Path, sites)], view)
         folder = scratch / "bin"
         (folder / "lib").mkdir(parents=True)
         (folder / "lib/inbox").symlink_to(self._aside(_PACKAGE))
