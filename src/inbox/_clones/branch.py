@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._clones.objects import Objects
 from inbox._git.command import commit_of, commits_of, is_ancestor
-from inbox._git.linked import checkouts_of, thread_branch
+from inbox._git.linked import checkouts_of, may_be_checked_out, thread_branch
 from inbox._git.stored import private_refs
 
 _PRIVATE = ("base", "head", "seen", "files", "handed_in", "resumed")
@@ -111,7 +111,8 @@ class Branch:
             self._take_up_stored()
 
     def _is_checked_out(self, name: str, tip: str | None) -> bool:
-        return bool(tip and checkouts_of(self._root, name))
+        common = self._objects.repository.common
+        return bool(tip and may_be_checked_out(common, name) and checkouts_of(self._root, name))
 
 
 def _move(ref: str, old: str | None, new: str | None) -> str:

@@ -58,8 +58,13 @@ def _reflog(top: str, ref: str) -> list[list[str]]:
 
 def changes_of(folder: str, commit: str | None, beyond: list[str]) -> Changes:
     """Return what a commit adds beyond other commits. A renamed file counts once, under both its paths."""
+    return changes_from(folder, commit, merge_bases(folder, commit, beyond) if commit else [])
+
+
+def changes_from(folder: str, commit: str | None, bases: list[str]) -> Changes:
+    """The same, given the last commits that it shares with those."""
     changes = Changes(since=None, files=0, added=0, removed=0, paths=[], uncommitted_in=None)
-    if commit is None or not (bases := merge_bases(folder, commit, beyond)):
+    if commit is None or not bases:
         return changes
     changes.since, tree = bases[0], _tree_before(folder, bases)
     if bases[1:]:

@@ -148,6 +148,12 @@ def linked_worktrees(common: Path, name: str = "") -> list[Linked]:
     return [each for each in found if not name or each.path.name == name]
 
 
+def may_be_checked_out(common: Path, branch: str) -> bool:
+    """Quicker than asking git. Where refs are kept in a table, each HEAD file names `.invalid`."""
+    heads = (read_line(each / "HEAD") for each in (common, *common.glob("worktrees/*")))
+    return any(each.endswith((f"/{branch}", "/.invalid")) for each in heads)
+
+
 def checkouts_of(root: Path, branch: str) -> list[Path]:
     """Return the folders in which a branch is checked out."""
     found, path = [], root

@@ -31,6 +31,8 @@ _CHECK_IN_SECONDS = 30.0
 # How long another run's lander has to take its turn.
 _TURN_SECONDS = 1.0
 _MOST_GATHERING_SECONDS = 2.0
+# Until it has timed a batch of its own.
+_GUESSED_BATCH_SECONDS = 3.0
 # How often it looks whether a trouble is over, at first and in the end, without and with a remote to ask.
 _LOOK_SECONDS, _REMOTE_LOOK_SECONDS = (0.5, 5.0), (2.0, 30.0)
 # A trouble whose end cannot be seen is tried again after a pause that doubles each time.
@@ -84,7 +86,7 @@ class Lander(Service):
         self._troubled_tip = ""
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self._reported_at = float("-inf")
-        self._batch_seconds = 0.0
+        self._batch_seconds = _GUESSED_BATCH_SECONDS
         # The hand-ins that it leaves to other landers, and those of them for which none came.
         self._left: set[int] = set()
         self._unserved: set[int] = set()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import platform
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -264,7 +265,9 @@ class Run(Service):
 
     def _watch(self, cursor: int, made: list[str], asking: list[str], finishers: list[Finisher]) -> None:
         waits = Waits(self.name, self.posts, {member.name for member in self._members}, self._session.agent)
-        while not self.stopping.wait(_REST_SECONDS):
+        rested_at = 0.0
+        while not self.stopping.wait(max(rested_at - time.monotonic(), 0)):
+            rested_at = time.monotonic() + _REST_SECONDS
             # Before the snapshot and after it, since a job's last act may be to reopen its thread.
             was_working = self._is_working()
             progress = self.until_stopped(lambda: self._session.run_progress(self.name))

@@ -12,7 +12,7 @@ from inbox._crew.work.outage import Unavailable
 from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
 from inbox._gate.gate import FOR_CREATOR, Offer, Passed, with_reasons
-from inbox._git.changes import changes_of
+from inbox._git.changes import changes_from, changes_of
 from inbox._git.command import GitFailed, commit_of
 from inbox._git.diff import own_diff
 from inbox._git.linked import thread_branch
@@ -132,7 +132,7 @@ class LastingPlace(_InClone):
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
         if verdict.commit and not verdict.protected:
             self._publish(commit)
-        changes = changes_of(str(site.repository.root), commit, [work.base])
+        changes = changes_from(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
         protected = {} if thread.land and not site.remote else verdict.protected
         findings = {"left_out": f"Left out: {with_reasons(left_out)}"} if left_out else {}
