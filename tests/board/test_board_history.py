@@ -52,6 +52,15 @@ def add_what_the_sample_lacks(team):
         lander.take_landings("side", [thread], "lease_side", 60)
         if reason:
             lander.return_landing("side", "lease_side", thread, reason, "No", "", [])
+
+    tasks = [{"key": "one", "summary": "One"}, {"key": "two", "summary": "Two", "depends_on": ["one"]}]
+    leader._plan(run="undone", terms=Terms(pool="new", land="third"), tasks=tasks)
+    first = worker.claim("undone/one")
+    worker.conclude(name := first.thread.thread_id, lease_token=first.lease.lease_token, checkout=CHANGED)
+    lander.take_landings("third", [name], "lease_third", 60)
+    lander.finish_landing("third", "lease_third", {name: "1" * 40})
+    leader.record_request("undone", 1, "https://example.invalid/pulls/1", "merged", [])
+    leader.revert(name)
     team["heir"].adopt(from_leader="planner")
 
 
