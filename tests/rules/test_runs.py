@@ -57,6 +57,15 @@ def test_a_task_that_is_added_takes_the_terms(team):
         team.leader.send(run="unknown", summary="For nobody")
 
 
+@pytest.mark.parametrize("review", [{}, {"reviewer": "critic"}], ids=["at landing", "in review"])
+def test_a_task_that_is_no_longer_to_land_goes_back_for_its_own_check(team, review):
+    task = {"key": "a", "check": "false", **review}
+    apply(team, {**task, "land": "main"})
+    hand_in(team, "a")
+    apply(team, task)
+    assert ((found := team.thread("a")).status, found.step, found.pool) == ("pending", "work", "crew")
+
+
 def test_new_terms_apply_to_all_that_has_not_landed(team):
     tasks = ["waiting", "queued", {"key": "own", "land": "docs"}]
     apply(team, *tasks, land="main", check="true")

@@ -46,6 +46,14 @@ def standing(team, thread):
     return found.status, found.step, found.assigned_to or found.pool, found.round
 
 
+@pytest.mark.parametrize("review", [{}, {"reviewer": "critic"}], ids=["plain", "with a review"])
+def test_done_by_hand_cannot_skip_a_check_that_no_lander_will_run(team, review):
+    thread = team.held(check="false", **review)
+    with pytest.raises(InvalidState, match="only a runner can check it"):
+        team.a.done(thread, force=True)
+    assert standing(team, thread)[:3] == ("claimed", "work", "worker-a")
+
+
 def as_lander(team, thread, act):
     return team.nobody._context.write(lambda change: act(change, change.thread(thread)), sender="lander")
 

@@ -189,6 +189,13 @@ def test_a_task_that_changes_nothing_still_passes_its_own_check(team, crew, shop
     assert last(team, unmet).summary.startswith("The task's own check failed") and last(team, unmet).printed
 
 
+def test_a_runner_checks_what_was_committed_by_hand_and_handed_back(team, crew, shop):
+    thread = team.held(check="cat sign")
+    commit(shop.root, {"sign": "Open"})
+    team.a.release(thread)
+    assert crew.work("true") == {"done": 1}
+
+
 def test_a_tasks_own_check_never_passes_on_the_users_checkout(team, crew, shop):
     thread = team.sent(check=f"test -e {shop.root}/log", max_attempts=1)
     assert crew.work("rm log") == {"failed": 1}

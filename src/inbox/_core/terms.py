@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from inbox._core import steps, transitions
 from inbox._core.change import Change
 from inbox._core.rows import ThreadRow, from_json, queue_name
+from inbox._core.tasks import task_of
 from inbox._input.content import note
 from inbox._input.task import Task
 from inbox._model import CLOSED, DEFAULT_MAX_ROUNDS
@@ -59,11 +60,19 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
         _hand_in_result(change, thread)
     elif thread.status in CLOSED or thread.step == "work":
         return
+    # Its own check was left to a lander, and now only a runner can run it.
+    is_unchecked = (
+        before["land_branch"]
+        and not thread.land_branch
+        and task_of(change, thread.thread_id)["check_command"]
+    )
     if thread.review_queue != before["review_queue"]:
         thread.approved_by = None
-    elif thread.step == "review" and not is_done:
+    elif thread.step == "review" and not (is_done or is_unchecked):
         return
-    if thread.review_queue and not thread.approved_by:
+    if is_unchecked:
+        steps.enter(change, thread, "work")
+    elif thread.review_queue and not thread.approved_by:
         steps.enter(change, thread, "review")
         steps.call_reviewer(change, thread, f"{thread.author} handed in work that waits for your review")
     elif thread.land_branch and thread.pinned_commit:
