@@ -44,10 +44,15 @@ def option(keyword: str, value: str = "") -> str:
     return _marked({"option": keyword, "value": value})
 
 
-def command(name: str, /, **arguments: object) -> str:
+def step(name: str, /, **arguments: object) -> Part:
     """A command to run next. An argument that is None is left out, and True is a switch."""
     given = {keyword: value for keyword, value in arguments.items() if value not in (None, [])}
-    return _marked({"command": name, "arguments": given})
+    return {"command": name, "arguments": given}
+
+
+def command(name: str, /, **arguments: object) -> str:
+    """A `step`, to be written into a sentence."""
+    return _marked(step(name, **arguments))
 
 
 def phrase(name: str) -> str:

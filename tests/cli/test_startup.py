@@ -7,6 +7,7 @@ import pytest
 
 BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
+    "_api.session",
     "_cli.terminal",
     "_cli.help",
     "_rules.code.plan",

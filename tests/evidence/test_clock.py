@@ -42,7 +42,10 @@ def test_everything_keeps_the_order_in_which_it_was_committed(clock, team, jump)
     check_integrity(team.db)
 
 
-def test_a_jump_forward_ends_a_lease_once_and_keeps_the_finished_work(clock, team):
+def test_a_jump_forward_ends_a_lease_once_and_keeps_the_finished_work(clock, team, monkeypatch):
+    # No write tells of a jump, so only an unprompted look finds it.
+    monkeypatch.setattr("inbox._core.wait.SAFETY_POLL_SECONDS", 0.1)
+    monkeypatch.setattr("inbox._store.postgres.listener.Waiter.safety_poll", 0)
     thread = team.held()
     leader = team.waiting(team.leader.read)
     clock.advance(YEAR)

@@ -7,7 +7,7 @@ import sys
 
 from inbox._api.door import RUNNER, is_server
 from inbox._api.inbox import Inbox
-from inbox._api.session import Session
+from inbox._api.mail_session import MailSession
 from inbox._commands.environment import given_lease
 from inbox._errors import InboxError, InvalidInput, NoInbox, Undelivered, without_passwords
 from inbox._input import values
@@ -87,7 +87,7 @@ class Call:
             self.db = None
         self._line = line
         self._inbox: Inbox | None = None
-        self._sessions: list[Session] = []
+        self._sessions: list[MailSession] = []
         self._login_name: str | None = None
         self._typed = bytearray()
 
@@ -128,6 +128,8 @@ class Call:
         given = self.arguments
         if self.name not in _STEERING:
             return None
+        from inbox._api.session import Session
+
         # A mistyped key or run is told as that. Only `send` and `plan` may name a run that is new.
         try:
             name = Session(self.inbox).leader_of(given.get("thread"), given.get("run"), given.get("pool"))
@@ -147,9 +149,9 @@ class Call:
 
         return reread(sys.stdin.buffer, self._typed)
 
-    def session(self, on_progress: Callable[[int, int], None] | None = None) -> Session:
+    def session(self, on_progress: Callable[[int, int], None] | None = None) -> MailSession:
         """An inbox whose messages count as read only once an answer has been printed."""
-        session = Session(
+        session = MailSession(
             self.inbox,
             deferred=True,
             # In another encoding, escapes may take three times the room.

@@ -18,7 +18,7 @@ from rich.text import Text
 from inbox._errors import Undelivered
 from inbox._text import answers, records
 from inbox._text.graph import tree_rows
-from inbox._text.mail import folded, mail_heading
+from inbox._text.mail import folded, mail_heading, read_footer
 from inbox._text.safe import block, line, name
 from inbox._text.status import REASONS, age, agent_facts, item_words, next_words, notices, steps_words
 
@@ -79,7 +79,7 @@ def print_answer(command: str, data: Data) -> None:
             for each in folded(data)
         )
         heading = [Text(words, "bold")] if (words := mail_heading(data)) else []
-        _print(Group(*heading, *messages, Text("\n" + answers.read_footer(data), "dim")))
+        _print(Group(*heading, *messages, Text("\n" + read_footer(data), "dim")))
     elif command == "status":
         _print(_status(data))
     else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 
-from inbox._core.change import Change
 from inbox._core.view import View
 from inbox._errors import NoInbox, NoName, StorageBusy
 from inbox._input import values
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection
     from typing import Any, TypeVar
 
+    from inbox._core.change import Change
     from inbox._input.caller import Caller
     from inbox._model import Result
     from inbox._store import Row, Store, Subscription, T, Transaction
@@ -113,6 +113,8 @@ class Context:
         return self._write(work, WRITE if durable else CHEAP_WRITE, sender or self.named())
 
     def _write(self, work: Callable[[Change], T], mode: str, agent: str) -> T:
+        from inbox._core.change import Change
+
         def run(tx: Transaction) -> tuple[T, Change]:
             change = Change(tx, agent)
             result = work(change)
@@ -181,6 +183,7 @@ class Context:
             try:
                 return self.store.transact(mode, unless_overdue)
             except _Overdue:
+                from inbox._core.change import Change
                 from inbox._core.expiry import apply_due
 
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inbox._core import cursors
 from inbox._core.change import new_id
 from inbox._errors import InvalidState, LeaseConflict, NotFound, nearest, quoted
 from inbox._input.content import note
@@ -221,7 +220,9 @@ def written(change: Change, thread: ThreadRow, message: Message, by_holder: bool
 
 def count_unread(change: Change, thread: ThreadRow) -> int:
     """The holder's unread messages on the thread. Instructions among them become warnings."""
-    unread, instructions = cursors.unread_tally(change, thread)
+    from inbox._core.cursors import unread_tally
+
+    unread, instructions = unread_tally(change, thread)
     change.warnings += instruction_warnings(instructions)
     return unread
 

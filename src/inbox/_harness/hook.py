@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from inbox._api.session import Session
+from inbox._api.mail_session import MailSession
 from inbox._commands.environment import given_lease
 from inbox._harness.sessions import PROMPTS, Sessions
 
@@ -42,7 +42,7 @@ class Hook:
         """`write` must return only once stdout has taken the text. The agent's commands need `flags` too."""
         self._event, self._write, self._flags = event, write, flags
         self._name = event.get("hook_event_name")
-        self._inbox = Session(inbox, budget=CONTEXT_BYTES, lease=given_lease())
+        self._inbox = MailSession(inbox, budget=CONTEXT_BYTES, lease=given_lease())
         self._agent = inbox.agent or ""
         self._sessions = Sessions(event, self._inbox)
         self._caller: dict[str, Any] = {"session": self._sessions.id}

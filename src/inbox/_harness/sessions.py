@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from inbox._api.session import Session
+    from inbox._api.mail_session import MailSession
 
 PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 # A turn with no event for this long was interrupted.
@@ -36,7 +36,7 @@ def is_attended_claude(event: dict[str, Any]) -> bool:
 class Sessions:
     """The sessions of one agent, as seen from the event of one of them."""
 
-    def __init__(self, event: dict[str, Any], inbox: Session) -> None:
+    def __init__(self, event: dict[str, Any], inbox: MailSession) -> None:
         self._event = event
         lease = given_lease()
         self.own_thread = inbox.hook_thread() if lease else None

@@ -75,3 +75,13 @@ def mail_text(data: Data) -> str:
         for each in folded(data)
     )
     return "\n".join(filter(None, (mail_heading(data), *entries)))
+
+
+def read_footer(data: Data) -> str:
+    return f"{data['open_threads']} open thread(s)" + (
+        "; more messages: run inbox read again (or raise --last)" if data["more"] else ""
+    )
+
+
+def read_text(data: Data) -> str:
+    return f"{mail_text(data)}\n{read_footer(data)}"

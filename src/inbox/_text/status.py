@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-
 from inbox._text.records import clock_time, lease_words, thread_name
 from inbox._text.safe import line, name
 from inbox._wording import for_shell, next_steps
@@ -26,6 +24,8 @@ _HOLDING_BYTES, _NOTICE_BYTES, _ATTENTION_BYTES, _AGENTS_BYTES = 300, 320, 750, 
 
 
 def age(timestamp: str) -> str:
+    from datetime import UTC, datetime
+
     seconds = max((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds(), 0)
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= size:

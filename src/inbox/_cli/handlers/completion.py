@@ -9,7 +9,7 @@ import sys
 import threading
 
 from inbox._api.inbox import Inbox
-from inbox._api.session import Session
+from inbox._api.mail_session import MailSession
 from inbox._cli.call import Call, write
 from inbox._cli.parse import Line
 from inbox._commands import GLOBAL_OPTIONS, Option, all_commands
@@ -168,6 +168,6 @@ def _look_up(parsed: Line, kind: str, start: str, names: dict[str, str]) -> None
     db = parsed.settings.get("db")
     try:
         with Inbox(db and os.path.expanduser(os.path.expandvars(db))) as inbox:
-            names.update(Session(inbox).names_starting(kind, start))
+            names.update(MailSession(inbox).names_starting(kind, start))
     except InboxError:
         pass  # without an inbox there is nothing to offer

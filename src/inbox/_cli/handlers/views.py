@@ -73,9 +73,9 @@ def _changes(call: Call, at_least_every: float) -> Iterator[None]:
     """Yields at once, and then whenever anything in the inbox has changed."""
     import time
 
-    from inbox._api.session import Session
+    from inbox._api.mail_session import MailSession
 
-    everyone = Session(call.inbox, anonymous=True)
+    everyone = MailSession(call.inbox, anonymous=True)
     while True:
         try:
             cursor = everyone.watch(timeout_seconds=0).next_event_id

@@ -57,7 +57,9 @@ _LAST_UNANSWERED = (
 
 def open_thread(change: Change, task: Task, run: Row | None = None) -> tuple[ThreadRow, Message]:
     """What the task leaves open comes from the terms of its `run`."""
-    to, pool = values.destination(task.to, task.pool or (run["pool"] if run and not task.to else None))
+    to, pool = task.to, task.pool
+    if not (to or pool):
+        to, pool = values.destination(None, run["pool"] if run else None)
     row: Row = {
         "seq": change.last_event_id + 1,
         "thread_id": new_id("thr", 10),

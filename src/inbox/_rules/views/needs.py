@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from inbox._core import pauses, presence
-from inbox._core.dependencies import why_each_is_stuck
 from inbox._core.rows import LIVE, timestamp
 from inbox._core.tasks import SUPERSEDED
 from inbox._results import Need, Pause
@@ -148,7 +147,10 @@ class Finder:
         ]
 
     def _stuck(self) -> list[Need]:
-        threads = self._latest("stage = ?", "stuck")
+        if not (threads := self._latest("stage = ?", "stuck")):
+            return []
+        from inbox._core.dependencies import why_each_is_stuck
+
         return [
             _need("cannot_start", thread, thread.assigned_to, why)
             for thread, why in zip(threads, why_each_is_stuck(self.view, threads), strict=True)

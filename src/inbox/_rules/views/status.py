@@ -12,7 +12,7 @@ from inbox._model import CLOSED, DEFAULT_LIMIT, HELD, STATUSES
 from inbox._results import Agent, StatusResult
 from inbox._rules.mail.list import in_stages, latest
 from inbox._rules.views.needs import Finder, quiet_leaders
-from inbox._wording import TEXT, command, worded
+from inbox._wording import TEXT, from_parts, step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from inbox._core.rows import ThreadRow
     from inbox._core.view import View
     from inbox._store import Row
+    from inbox._wording import Part
 
 _MOST_IDLE_AGENTS = 200
 _LANDER_PATIENCE = 10 * 1_000_000  # microseconds
@@ -54,7 +55,7 @@ def status(context: Context, *, run: str | None = None, limit: int = DEFAULT_LIM
             mine = [thread for thread in held if thread.assigned_to == view.agent]
             own = own_counts(view)
             result.holding, result.unread = view.records(mine), own["unread"]
-            result.next = worded(_next_command(view, view.agent, mine, own, result))
+            result.next = from_parts([_next_step(view, view.agent, mine, own, result)])
         return result
 
     return context.read(look)
@@ -104,41 +105,41 @@ def _agent(view: View, row: Row, holding: list[str], dismissed_pools: set[str]) 
     return agent
 
 
-def _next_command(view: View, agent: str, held: list[ThreadRow], own: Row, status: StatusResult) -> str:
+def _next_step(view: View, agent: str, held: list[ThreadRow], own: Row, status: StatusResult) -> Part:
     ready = None if held else Queues(agent, []).next_ready(view)
     if ready and ready.created_by != agent:
-        return command("claim")
+        return step("claim")
     if own["unread"]:
-        return command("read")
+        return step("read")
     for item in (item for item in status.attention if item.to_agent == agent != item.agent):
         if item.reason == "question":
-            return command("reply", thread=item.thread_id, summary=TEXT)
+            return step("reply", thread=item.thread_id, summary=TEXT)
         if item.reason == "review":
-            return command("claim", thread=item.thread_id)
+            return step("claim", thread=item.thread_id)
     if ready:
-        return command("claim")
+        return step("claim")
     for thread in sorted(held, key=lambda thread: thread.paused):
         # A lease is paused again by waiting on after the answer was read.
         awaits = thread.paused and view.heads("event_id = ? AND awaited = 1", (thread.question_event_id,))
-        return command("wait-reply" if awaits else "show", thread=thread.thread_id)
+        return step("wait-reply" if awaits else "show", thread=thread.thread_id)
     for item in status.attention:
         if item.reason == "lapsed" and item.agent == agent:
-            return command("claim", thread=item.thread_id)
+            return step("claim", thread=item.thread_id)
         if item.reason == "cannot_start" and item.to_agent == agent:
-            return command("show", thread=item.thread_id)
+            return step("show", thread=item.thread_id)
     if status.steps and not status.pauses and (branch := _without_lander(view, agent)):
-        return command("land", branch=branch, check=TEXT)
+        return step("land", branch=branch, check=TEXT)
     if own["open_threads"] and not any_in_stage(view, "agent", agent, "waiting", "ready"):
-        return command("read", wait=True)
+        return step("read", wait=True)
     finished = latest(view, [("assigned_to = ? AND stage = ?", (agent, stage)) for stage in CLOSED], 1)
     pools = own["pools"].split(",") if own.get("pools") else [each.pool for each in finished if each.pool]
     if not own["open_threads"]:
         if view.one("SELECT 1 AS found FROM threads WHERE created_by = ? LIMIT 1", (agent,)):
-            return command("list")
+            return step("list")
         if status.quiet_leaders and not finished and own.get("pools") is None:
-            return command("adopt", from_leader=status.quiet_leaders[0])
+            return step("adopt", from_leader=status.quiet_leaders[0])
     # The claim itself says so if the agent was dismissed.
-    return command("claim", pool=pools, wait=True)
+    return step("claim", pool=pools, wait=True)
 
 
 def _without_lander(view: View, agent: str) -> str | None:

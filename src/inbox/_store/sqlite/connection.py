@@ -8,7 +8,6 @@ import time
 
 from inbox._store import Transaction
 from inbox._store.sqlite import fork
-from inbox._store.sqlite.lock import WriteLock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from inbox._store import Row
+    from inbox._store.sqlite.lock import WriteLock
 else:
     # The package `sqlite3` adds only adapters for dates, whose imports would take longer than a write.
     import _sqlite3 as sqlite3
@@ -55,7 +55,9 @@ class Connection(Transaction):
             check_same_thread=False,
             cached_statements=_MOST_STATEMENTS,
         )
-        self.lock = WriteLock(path + "-lock")
+        self._path = path
+        # Made for the first write, so that a command which only reads starts sooner.
+        self._lock: WriteLock | None = None
         # The device and inode of the file, once that is known to be an inbox. None again after `close`.
         self.file_id: tuple[int, int] | None = None
         self._synchronous = ""
@@ -106,7 +108,11 @@ class Connection(Transaction):
                 return rows[0][0] if rows and rows[0] else None
 
     def take_lock(self, deadline: float) -> None:
-        if not self.lock.acquire(deadline - time.monotonic()):
+        if self._lock is None:
+            from inbox._store.sqlite.lock import WriteLock
+
+            self._lock = WriteLock(self._path + "-lock")
+        if not self._lock.acquire(deadline - time.monotonic()):
             raise LockTimeout
 
     def begin_write(self, durable: bool, deadline: float) -> None:
@@ -128,14 +134,16 @@ class Connection(Transaction):
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
         finally:
-            self.lock.release()
+            if self._lock:
+                self._lock.release()
 
     def close(self) -> None:
         self.file_id = None
         if self in fork.connections:
             self.db.close()
-            self.lock.release()
-            self.lock.close()
+            if self._lock:
+                self._lock.release()
+                self._lock.close()
             del fork.connections[self]
 
     def abandon(self) -> None:
@@ -143,5 +151,6 @@ class Connection(Transaction):
         import ctypes
 
         self.file_id = None
-        self.lock.close()
+        if self._lock:
+            self._lock.close()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.db))

@@ -7,7 +7,6 @@ forbid sockets and hide process ids.
 from __future__ import annotations
 
 import _thread
-import errno
 import os
 import stat
 import sys
@@ -79,7 +78,9 @@ def _write_or_remove(path: str, data: bytes) -> None:
         try:
             fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         except OSError as error:
-            if error.errno == errno.ENXIO:
+            from errno import ENXIO
+
+            if error.errno == ENXIO:
                 os.unlink(path)
             return
         try:
