@@ -23,6 +23,12 @@ def pytest_configure(config):
             signal.signal(getattr(signal, name), handler)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """Tests wait on other processes and on the disk, so one worker for each core leaves a fifth unused."""
+    return (yield) + 1
+
+
 def pytest_collection_finish():
     """What was collected stays to the end, so the garbage collector need not go through it again."""
     gc.freeze()

@@ -261,7 +261,7 @@ def test_an_idle_hook_does_not_write(team, monkeypatch):
     assert said(team.a) == said(team.a, "Stop") == said(team.b, "UserPromptSubmit") == ""
 
 
-def test_an_idle_hook_imports_no_more_than_fetch_does(team, cli):
+def test_an_idle_hook_imports_no_more_than_a_write_does(team, cli):
     def imported(answer):
         names = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
         return {name for name in names if not name.startswith("inbox")}
@@ -269,7 +269,8 @@ def test_an_idle_hook_imports_no_more_than_fetch_does(team, cli):
     env = {"PYTHONPROFILEIMPORTTIME": "1"}
     hook = imported(start(cli, "PostToolUse", env=env).answer())
     assert "_sqlite3" in hook
-    assert hook - imported(cli("fetch", "--agent", "worker-a", env=env)) <= {"encodings.utf_8_sig"}
+    write = cli("send", "--agent", "leader", "--to", "leader", "--summary", "s", env=env)
+    assert hook - imported(write) <= {"encodings.utf_8_sig"}
 
 
 def test_the_waiter_wakes_once_for_an_answer_and_leaves_it_unread(team, cli):
