@@ -195,6 +195,18 @@ def test_a_live_run_takes_a_mended_base_in(shop, forge, has_own_work):
     assert shop.files_at(shop.head(run)) == ["a", "b", "mended"]
 
 
+def test_a_mended_base_that_conflicts_comes_in_through_a_fix(shop, forge):
+    flags = ["--land", "main", "--pr", "--check"]
+    shop.pass_ci(shop.begin(flags=[*flags, "true"]))
+    shop.write_plan(task("a"), task("b"))
+    (shop.out / "resolve").write_text("echo both > a")
+    run = shop.begin(flags=[*flags, "test -e mended"])
+    told(run, "fails the check by itself")
+    shop.move_main(mended="", a="theirs\n")
+    assert shop.files_at(head := shop.head(run)) == ["a", "b", "mended"]
+    assert git(shop.root, "show", f"{head}:a") == "both" and len(shop.fixes()) == 1
+
+
 def test_work_that_failed_is_shown_in_the_request_and_the_run_is_not_done(shop, forge):
     shop.write_plan(task("a"), task("b", "exit 1", max_attempts=1))
     assert shop.begin().answer().error(11, "work_failed")["details"]["reason"] == "stuck"

@@ -61,6 +61,18 @@ def test_a_tasks_own_check_must_pass_on_the_merged_code(any_shop):
     assert (findings(shop, good), findings(shop, idle)) == ({}, {"passed_before": None})
 
 
+def test_a_change_may_mend_a_branch_that_cannot_be_checked_out(shop):
+    blob = git(shop.bench, "rev-parse", "HEAD:log")
+    git(shop.bench, "update-index", "--add", "--cacheinfo", f"100644,{blob},{'long' * 100}")
+    git(shop.bench, "commit", "-qm", "A name that no disk can hold")
+    git(shop.bench, "branch", "broken")
+    git(shop.bench, "read-tree", "HEAD^")
+    git(shop.bench, "commit", "-qm", "Take it out")
+    thread = shop.hand_in("a", on="HEAD", land="broken", check="test -e a")
+    shop.land(branch="broken")
+    assert (shop.standing(thread), findings(shop, thread)) == (DONE, {})
+
+
 @pytest.mark.parametrize(("failing_runs", "standing"), [("1", DONE), ("1|3", BACK)])
 def test_a_commit_that_has_failed_needs_two_passes_in_a_row(shop, failing_runs, standing):
     thread, runs = shop.hand_in("race"), shop.folder / "runs"
