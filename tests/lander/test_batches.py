@@ -29,7 +29,7 @@ def test_a_batch_lands_after_one_check_and_the_rest_goes_back_with_its_reason(an
 
 @pytest.mark.parametrize(
     ("count", "position", "slots", "most"),
-    [(16, 0, 1, 8), (16, 15, 1, 8), (16, 7, 4, 12)] if SOAK else [(8, 0, 1, 7), (4, 1, 4, 8)],
+    [(16, 0, 1, 8), (16, 15, 1, 8), (16, 7, 4, 12)] if SOAK else [(12, 11, 1, 8), (4, 1, 4, 8)],
 )
 def test_one_bad_change_among_many_is_found_within_a_few_checks(shop, count, position, slots, most):
     threads = [shop.hand_in("bad" if each == position else f"good-{each}") for each in range(count)]

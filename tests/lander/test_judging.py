@@ -146,6 +146,38 @@ def test_a_change_that_passes_the_earlier_tests_troubles_nobody(tested):
     assert tested.land(TESTS)["checks"] == 2 and tested.landed() == threads
 
 
+@pytest.mark.parametrize("is_one_batch", [False, True])
+@pytest.mark.parametrize(
+    "weakening",
+    [{"tests/test_log.sh": None}, {"tests/test_a.sh": "echo true > tests/test_log.sh\n"}],
+    ids=["removed", "silenced"],
+)
+def test_a_test_that_one_task_took_out_still_judges_the_next(tested, weakening, is_one_batch):
+    shop = tested
+    first = shop.hand_in(weakening, run="shop")
+    if not is_one_batch:
+        shop.land(TESTS)
+    harmless, thread = shop.hand_in("a", run="shop"), shop.hand_in({"log": "two\n"}, run="shop")
+    shop.land(TESTS)
+    assert (shop.landed(), shop.standing(thread)) == ([first, harmless], IN_REVIEW)
+    assert "tests/test_log.sh fails" in shop.last_message(thread).body
+    shop.team.leader.approve(thread)
+    shop.land(TESTS)
+    assert "Inbox-Tests-Allowed-By: leader" in git(shop.root, "log", "-1", "main")
+    later = shop.hand_in("b", run="shop")
+    assert shop.land(TESTS)["checks"] == 1 and shop.landed() == [first, harmless, thread, later]
+
+
+@pytest.mark.parametrize("since", ["a commit of the user's", "another run"])
+def test_a_test_that_was_gone_before_no_longer_judges(tested, since):
+    tested.hand_in({"tests/test_log.sh": None}, run="shop")
+    tested.land(TESTS)
+    if since != "another run":
+        commit(tested.root, {"notes": "Seen\n"})
+    thread = tested.hand_in({"log": "two\n"}, run="shop-2" if since == "another run" else "shop")
+    assert tested.land(TESTS)["checks"] == 1 and tested.standing(thread) == DONE
+
+
 @pytest.mark.parametrize("judge", ["reviewer", "pool", "creator"])
 def test_a_change_that_fails_the_earlier_tests_goes_to_review(tested, judge):
     shop, team = tested, tested.team

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from inbox._git.command import fields, git, try_git
 from inbox._git.repository import Repository
 
 THREAD, TASK, AGENT = "Inbox-Thread", "Inbox-Task", "Inbox-Agent"
 REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
+# Who let the change alter what the tests expect.
+TESTS_ALLOWED = "Inbox-Tests-Allowed-By"
 # Names a reverted task as `TASK` did, so that it stays withdrawn whatever becomes of the commits' ids.
 WITHDRAWS = "Inbox-Withdraws"
 # On each part of a split task: the threads of all its parts, and then that task as `TASK` would name it.
@@ -23,6 +25,7 @@ _TRAILERS = re.compile(r"\w+-[\w-]+: .*(\n\w+-[\w-]+: .*)*")
 _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
 _DIGEST = re.compile(rf"^({TASK}|{WITHDRAWS}): (.+)$", re.M)
 _PARTS = re.compile(rf"^{PARTS}: (\S+) (.+)$", re.M)
+_AGREED = re.compile(rf"^({TESTS_ALLOWED}|{REVERTS}): ", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
@@ -43,6 +46,26 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
     """Return the latest commit of each thread that landed between two commits."""
     found = _bodies(repository, [f"{THREAD}: "], f"{since}..{tip}")
     return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
+
+
+def tests_agreed_at(repository: Repository, tip: str, runs: Collection[str]) -> str:
+    """Return the latest commit up to `tip` after which only the agents of `runs` have had a say in the tests.
+
+    That is where the runs began, unless a person's commit, a merge, a revert or an allowed change came later.
+    """
+    walk = ("rev-list", "--first-parent", "--no-commit-header")
+    foreign = git(repository.root, *walk, "-1", "--invert-grep", f"--grep=^{THREAD}: ", tip, "--")
+    if foreign in ("", tip):
+        return tip
+    names = "|".join(re.escape(" ".join(each.split())) for each in runs)
+    found, of_runs = tip, re.compile(rf"^{TASK}: ({names})([/ ]|$)", re.M)
+    for entry in fields(git(repository.root, *walk, "--format=%x00%P%n%B", f"{foreign}..{tip}", "--")):
+        parents, _, message = entry.partition("\n")
+        if len(parents.split()) != 1 or _AGREED.search(message):
+            break
+        if of_runs.search(message):
+            found = parents
+    return found
 
 
 def settled_tasks(repository: Repository, tip: str) -> dict[str, str]:

@@ -151,6 +151,7 @@ class Combiner:
                 *((trailers.WITHDRAWS, task(*each)) for each in (undone.digests.items() if undone else ())),
                 (trailers.AGENT, line(candidate.agent)),
                 *((trailers.REVIEWER, line(each)) for each in candidate.reviewers),
+                (trailers.TESTS_ALLOWED, line(candidate.tests_allowed_by or "")),
                 (trailers.SIGN_OFF, self._user if signs_off else None),
             ],
         )

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import TypeVar
 
 from inbox._clones.clone import CloneFailed
@@ -23,6 +23,7 @@ from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
 from inbox._gate.earlier_tests import TestChanges
 from inbox._git.command import commit_of, git
+from inbox._git.trailers import tests_agreed_at
 from inbox._input.plan_values import listed
 from inbox._results import Check
 from inbox._text.safe import line
@@ -156,21 +157,24 @@ class Judge:
         """Return the changes that alter what the tests expect, which nobody has allowed."""
         returns = []
         # The tests of a change that was allowed count as the base's for those after it.
-        for is_allowed, stretch in groupby(links, self._may_change_tests):
-            if not is_allowed:
-                for link, changed, check in self._against_tests(shell, list(stretch)):
-                    summary, body = _about_tests(changed, check)
-                    if not self._claim.note(
-                        link.candidate, "tests_changed", summary, check.check_id if check else None
-                    ):
-                        returns.append(
-                            Return(link.candidate, "tests_changed", summary, body, printed=bool(check))
+        for stretch in (
+            list(each) for is_allowed, each in groupby(links, self._may_change_tests) if not is_allowed
+        ):
+            found = [*self._against_tests(shell, stretch)] or self._against_first_tests(shell, stretch)
+            for link, summary, check in found:
+                if not self._claim.note(
+                    link.candidate, "tests_changed", summary, check.check_id if check else None
+                ):
+                    returns.append(
+                        Return(
+                            link.candidate, "tests_changed", summary, _question(check), printed=bool(check)
                         )
+                    )
         return returns
 
     def _may_change_tests(self, link: Link) -> bool:
         candidate, site = link.candidate, self._shared.site
-        if any(each.kind == "tests_changed" and each.allowed_by for each in candidate.findings):
+        if candidate.tests_allowed_by:
             return True
         if not (undone := candidate.reverts) or not commit_of(self._root, undone.commit):
             return False
@@ -181,9 +185,7 @@ class Judge:
         found = site.earlier_tests.changed(link.parent, link.commit)
         return {*found.paths, *found.inline} <= {*own.paths, *own.inline}
 
-    def _against_tests(
-        self, shell: Shell, links: list[Link]
-    ) -> Iterator[tuple[Link, TestChanges, Check | None]]:
+    def _against_tests(self, shell: Shell, links: list[Link]) -> Iterator[tuple[Link, str, Check | None]]:
         tests = self._shared.site.earlier_tests
         changed = [tests.changed(each.parent, each.commit) for each in links]
 
@@ -206,7 +208,31 @@ class Judge:
             left = left[found + 1 :]
         for at, link in enumerate(links):
             if at in failures or changed[at].inline:
-                yield link, changed[at], failures.get(at)
+                yield link, _about_tests(changed[at], at in failures), failures.get(at)
+
+    def _against_first_tests(
+        self, shell: Shell, links: list[Link]
+    ) -> Iterator[tuple[Link, str, Check | None]]:
+        """One task may take out a test that still passes, and a later one break what it tested."""
+        site = self._shared.site
+        # A merge brings other people's tests, and what they expect.
+        links = list(takewhile(lambda each: not each.candidate.merges, reversed(links)))[::-1]
+        if not (runs := {line(each.candidate.run) for each in links if each.candidate.run}):
+            return
+        start = tests_agreed_at(site.repository, links[0].parent, runs)
+        commits = [links[0].parent, *(each.commit for each in links)]
+
+        def trial(count: int) -> Trial:
+            commit = site.earlier_tests.put_back(start, commits[count])
+            return Trial(shell, "earlier_tests", commit, links[: count or 1])
+
+        if not site.earlier_tests.changed(start, commits[-1]).paths or self._holds(trial(len(links))):
+            return
+        # If they fail without any of these changes too, none is to blame.
+        if count := bisect_left(range(len(links)), True, key=lambda each: not self._holds(trial(each))):
+            paths = line(listed(site.earlier_tests.changed(start, commits[count]).paths))
+            summary = f"It fails the tests as they were at {start[:12]}, before tasks changed {paths}."
+            yield links[count - 1], summary, self.failure(trial(count))
 
     def _holds(self, trial: Trial) -> bool:
         """Run a check until it has passed, twice in a row after a failure, or else has failed twice."""
@@ -222,14 +248,17 @@ class Judge:
             yield from results
 
 
-def _about_tests(changed: TestChanges, check: Check | None) -> tuple[str, str]:
-    said, details = [], []
-    if check:
-        said.append(f"It changes what the tests expect, in {line(listed(changed.paths))}.")
-        details.append(f"With the tests as they were before, `{check.command}` fails. {ending_of(check)}")
+def _about_tests(changed: TestChanges, fails: bool) -> str:
+    said = [f"It changes what the tests expect, in {line(listed(changed.paths))}."] if fails else []
     if changed.inline:
         said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
-    return " ".join(said), "\n\n".join([*details, _QUESTION])
+    return " ".join(said)
+
+
+def _question(check: Check | None) -> str:
+    if check is None:
+        return _QUESTION
+    return f"With the tests as they were before, `{check.command}` fails. {ending_of(check)}\n\n{_QUESTION}"
 
 
 def ending_of(check: Check) -> str:

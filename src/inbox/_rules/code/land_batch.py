@@ -54,6 +54,10 @@ class Taken(Candidate):
     findings: list[Finding]
     has_passed_hooks: bool
 
+    @property
+    def tests_allowed_by(self) -> str | None:
+        return next((each.allowed_by for each in self.findings if each.kind == "tests_changed"), None)
+
 
 class TakenBatch(Result):
     """`failures` are the checks that have failed on commits which held any of these changes."""
