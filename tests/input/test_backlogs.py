@@ -181,8 +181,8 @@ def test_what_was_not_brought_is_named(bring):
     assert "10 (blocked by o/other#9" in warned(bring(TEXTS["github"], "github"), "backlog_partial")
     thirty = json.dumps([issue(number) for number in range(30)])
     assert "default limit" in warned(bring(thirty, "github", dry_run=True), "backlog_partial")
-    unlisted = bring("- [ ] One\n\n[ ] Two\n", "markdown", dry_run=True)
-    assert "no list items in Markdown: 3" in warned(unlisted, "backlog_partial")
+    with pytest.raises(InvalidInput, match="no list items in Markdown: 3"):
+        bring("- [ ] One\n\n[ ] Two\n", "markdown", dry_run=True)
 
 
 def test_a_plain_checklist_keeps_its_keys_as_it_changes(bring):

@@ -44,18 +44,16 @@ def read(text: str) -> Backlog:
     boxes = set(outline.root.all_boxes()) - criteria.keys()
     if headings := _task_headings(outline.root):
         return _read_headings(outline, headings, boxes)
-    missed = [str(line) for line in outline.missed_lines()]
-    lost = f"these lines look like tasks, but are no list items in Markdown: {listed(missed)}"
-    mend = "Start each with `- [ ] `, after a blank line and without indenting it."
-    if missed and not boxes:
-        raise InvalidInput(lost, mend)
+    if missed := [str(line) for line in outline.missed_lines()]:
+        raise InvalidInput(
+            f"these lines look like tasks, but are no list items in Markdown: {listed(missed)}",
+            "Start each with `- [ ] `, after a blank line and without indenting it. Or take out its box.",
+        )
     if not boxes:
         return _read_criteria(outline, list(dict.fromkeys(criteria.values())), front)
     _refuse_steps_without_boxes(outline.root, boxes)
     around = Surroundings(outline, boxes, set())
     backlog = Backlog(checklist.read_boxes(outline, boxes, around), context=around.of_plan())
-    if missed:
-        backlog.warn("backlog_partial", f"{lost}. {mend}")
     _warn_of_text(backlog, list(criteria))
     return backlog
 
