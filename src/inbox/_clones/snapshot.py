@@ -38,6 +38,7 @@ ask stray-{number} rev-list -1 --ignore-missing --branches refs/stash --not HEAD
 ask status-{number} {status} --ignore-submodules=none
 )
 """
+IGNORED = "git ignores it"
 _EDITED = "it was copied in or made by the set-up, so the edit to it stays in the clone"
 
 
@@ -154,6 +155,8 @@ class Snapshot:
             self.loose[path] = mark = files.fingerprint(self._root, path, elsewhere)
             if not path.endswith("/") and mark and mark != self._state.given.get(path, mark):
                 self.left_out[path] = _EDITED
+            elif mark and not any(each in self._state.given for each in (*files.folders_of(path), path)):
+                self.left_out[path] = IGNORED
 
     def _is_lfs(self, path: str) -> bool:
         """Whether the attributes beside or above a file hand its kind to Git LFS, so that no size is huge."""

@@ -73,7 +73,7 @@ def _worktrees() -> Iterator[Diagnosis]:
         yield finding(
             "worktree",
             OK,
-            f"{len(found)} in all, of {total}; prune removes the clean ones with their threads",
+            f"{len(found)} in all, of {total}; prune removes them with their threads, ignored files and all",
         )
 
 

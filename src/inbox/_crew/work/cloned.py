@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 
 from inbox._clones.clone import Clone, CloneFailed, Work, WorkClone
 from inbox._clones.clones import Start
+from inbox._clones.snapshot import IGNORED
 from inbox._crew.check import SetUpFailed, set_up
 from inbox._crew.settings import Shell
 from inbox._crew.work.outage import Unavailable
@@ -109,7 +110,8 @@ class LastingPlace(_InClone):
 
     def has_changes(self) -> bool:
         work, root = self._work, str(self._base.site().repository.root)
-        return bool(work.problems or work.left_out or changes_of(root, work.commit, [work.base]).files)
+        has_left_out = any(why != IGNORED for why in work.left_out.values())
+        return bool(work.problems or has_left_out or changes_of(root, work.commit, [work.base]).files)
 
     def deliver(self, account: str, no_changes: bool) -> Delivery | None:
         base, site, thread, work = self._base, self._base.site(), self._claim.thread, self._work
@@ -155,9 +157,13 @@ class LastingPlace(_InClone):
                 "or in the stash: see git branch and git stash list."
             )
         else:
-            but = f", apart from what never lands: {with_reasons(left_out)}" if left_out else ""
+            but = left_out and (
+                f", apart from what was left out: {with_reasons(left_out)}. "
+                "If the task needs that, commit it with git add -f"
+            )
             summary = (
-                f"Nothing was changed{but}. If no change is needed, say so with: inbox done --no-changes"
+                f"Nothing was changed{but or ''}. If no change is needed, say so with: inbox done "
+                "--no-changes"
             )
         raise TurnedDown(Outcome.REFUSED, line(summary, 2000))
 

@@ -166,7 +166,9 @@ class Runner(Service):
         if site := self._base.open_site:
             with self._sweeping, suppress(InboxError, OSError):  # `prune` gets what is left
                 for kept in site.clones.sweep(closed):
-                    self.tell(News(f"{kept.path} is kept: it has {kept.holds}"))
+                    self.tell(
+                        News(f"{kept.path} is kept, since it holds files or commits that are nowhere else")
+                    )
 
     def _tidy_after(self, job: Job, count: str) -> None:
         with self._changed:
