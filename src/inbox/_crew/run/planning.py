@@ -13,7 +13,7 @@ from inbox._api.session import Session
 from inbox._crew.forge.terms import for_request
 from inbox._crew.run.posts import own_settings
 from inbox._crew.settings import Settings
-from inbox._errors import InvalidInput
+from inbox._errors import InvalidInput, quoted
 from inbox._git.command import try_git
 from inbox._git.files import checkout_root
 from inbox._git.trailers import THREAD
@@ -23,6 +23,7 @@ from inbox._input.plan_tasks import purpose_of
 from inbox._input.plan_values import NoTasks
 from inbox._model import Notice
 from inbox._results import PlanResult, Terms
+from inbox._wording import TEXT, option
 
 # Stands for the run's name until that is known.
 _UNNAMED = "<unnamed>"
@@ -58,6 +59,13 @@ class RunPlan:
                 'For example: inbox run --goal "Add refunds to the till", in quotes. Or: inbox run plan.yaml',
             )
         if goal is None:
+            if (
+                isinstance(file, str)
+                and " " in file
+                and not (os.path.exists(file) or PurePosixPath(file).suffix)
+            ):
+                hint = f"If that is what you want done, give it as {option('goal', TEXT)}."
+                raise InvalidInput(f"there is no plan named {quoted(file)}", hint)
             return None
         # A file's mistyped name must not be planned as if it were a wish.
         if os.path.isfile(goal) or re.fullmatch(r"(?i)\S+\.(md|markdown|txt|rst)", goal):

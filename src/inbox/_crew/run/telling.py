@@ -74,6 +74,9 @@ def crew_lines(posts: Posts, settings: Settings) -> Iterator[str]:
         yield (
             f"{who} {'works' if post.step == 'work' else 'reviews'}{whom}, {own.concurrency} at a time{where}"
         )
+    if settings.worktree and not posts.branches:
+        what = "merged" if settings.check else "checked or merged"
+        yield f"nothing is {what}: each task leaves a branch. To have it merged, pass --land BRANCH"
     for branch in posts.branches:
         after = f"once `{settings.check.command}` passes" if settings.check else "without a check"
         yield f"changes land on {branch}{f' at {settings.push}' if settings.push else ''} {after}"

@@ -7,12 +7,12 @@ from inbox._core.change import new_id
 from inbox._core.idempotency import key_queries, replay, replay_many
 from inbox._core.rows import ThreadRow
 from inbox._core.view import marks, messages_query, threads_query
-from inbox._errors import InvalidInput, NoInbox, quoted
+from inbox._errors import InvalidInput, NoInbox, NotFound, quoted
 from inbox._input import values
 from inbox._input.content import gather
 from inbox._input.task import Task
 from inbox._model import DEFAULT_MAX_ROUNDS, HELD, KINDS, BroadcastResult
-from inbox._wording import TEXT, command, option
+from inbox._wording import TEXT, command, option, template
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -179,7 +179,13 @@ def send(
                     f"Leave it out. To change a thread, use {command('edit')} or {command('reassign')}.",
                 )
         kind = "control" if kind is None else kind
-        return reply(context, thread, to=to, kind=kind, in_reply_to=in_reply_to, **content)
+        try:
+            return reply(context, thread, to=to, kind=kind, in_reply_to=in_reply_to, **content)
+        except NotFound as unknown:
+            if to or in_reply_to or thread.startswith("thr_") or isinstance(unknown, NoInbox):
+                raise
+            hint = f"{template(unknown.hint)}. To open a thread for an agent, pass {option('to', 'AGENT')}."
+            raise NotFound(unknown.message, hint, unknown.details) from None
     if in_reply_to is not None or (kind is not None and values.choice(kind, "kind", KINDS) != "task"):
         raise InvalidInput(
             f"{option('kind')} and {option('in_reply_to')} need {option('thread')}",
