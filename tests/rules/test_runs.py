@@ -64,6 +64,32 @@ def test_a_task_that_is_no_longer_to_land_goes_back_for_its_own_check(team, revi
     hand_in(team, "a")
     apply(team, task)
     assert ((found := team.thread("a")).status, found.step, found.pool) == ("pending", "work", "crew")
+    hand_in(team, "a")
+    assert (team.thread("a").status, team.thread("a").step) == (
+        ("pending", "review") if review else ("done", "work")
+    )
+
+
+def test_a_runner_that_would_leave_the_check_to_a_lander_starts_again_if_none_will_come(team):
+    apply(team, {"key": "a", "land": "main"}, check="false")
+    token = (runner := Session(team.a)).claim("a").lease.lease_token
+    runner.begin_attempt("a", lease_token=token)
+    apply(team, "a", check="false")
+    assert (team.thread("a").status, team.thread("a").attempts) == ("pending", 0)
+
+
+@pytest.mark.parametrize(("sent", "planned"), [("false", None), (None, "false")])
+def test_a_plan_cannot_change_the_check_of_a_task_that_was_sent_and_has_started(team, sent, planned):
+    team.held(run="r", key="a", summary="Do a", check=sent)
+    with pytest.raises(InvalidState, match="other words"):
+        apply(team, {"key": "a", "check": planned})
+
+
+def test_a_run_that_was_done_keeps_its_terms_for_a_task_that_has_come_since(team):
+    apply(team, "a", finished=["a"], land="main", check="true")
+    Session(team.leader).mark_run("r", "done")
+    team.leader.send(run="r", summary="Fix the sign")
+    assert apply(team, "a", finished=["a"]).terms.check == "true"
 
 
 def test_new_terms_apply_to_all_that_has_not_landed(team):

@@ -5,6 +5,7 @@ import pytest
 from inbox import InvalidInput, InvalidState, LeaseConflict, NoMatchingWork, UnreadMessages
 from inbox._api.session import Session
 from inbox._core import steps, transitions
+from inbox._results import Check
 from inbox._rules.code.land_queue import in_turn
 from inbox._text.answers import answer_text
 from support import git, new_repository
@@ -47,10 +48,19 @@ def standing(team, thread):
 
 
 @pytest.mark.parametrize("review", [{}, {"reviewer": "critic"}], ids=["plain", "with a review"])
-def test_done_by_hand_cannot_skip_a_check_that_no_lander_will_run(team, review):
-    thread = team.held(check="false", **review)
-    with pytest.raises(InvalidState, match="only a runner can check it"):
-        team.a.done(thread, force=True)
+def test_done_by_hand_cannot_skip_a_check_that_no_lander_will_run(team, checkout, review):
+    thread, worker = team.held(check="false", **review), Session(team.a, folder=checkout.folder)
+    commit = checkout()
+    for kind, verdict, on in (
+        ("own", "failed", commit),
+        ("own", "passed", "c" * 40),
+        ("work", "passed", commit),
+    ):
+        fields = {"branch": None, "command": "false", "cause": "", "seconds": 1.0}
+        check = Check(check_id=f"chk_{kind}_{verdict}", kind=kind, verdict=verdict, commit=on, **fields)
+        worker.record_check(check, [thread])
+    with pytest.raises(InvalidState, match="has not passed on"):
+        worker.done(thread, force=True)
     assert standing(team, thread)[:3] == ("claimed", "work", "worker-a")
 
 

@@ -189,11 +189,29 @@ def test_a_task_that_changes_nothing_still_passes_its_own_check(team, crew, shop
     assert last(team, unmet).summary.startswith("The task's own check failed") and last(team, unmet).printed
 
 
-def test_a_runner_checks_what_was_committed_by_hand_and_handed_back(team, crew, shop):
-    thread = team.held(check="cat sign")
+@everywhere
+def test_done_by_hand_runs_a_tasks_own_check_on_a_clean_clone(team, cli, shop):
+    thread = team.held(check="cat sign local")
+
+    def done(folder=shop.root):
+        return cli("done", thread, "--agent", "worker-a", "--body", "-", stdin=b"Signed", cwd=folder)
+
+    assert done(cli.folder).error(30, "invalid_state")["details"]["reason"] == "uncommitted"
+    for name in ("sign", "local"):
+        (shop.root / name).write_text("Open")
+    assert done().error(30, "invalid_state")["details"]["reason"] == "uncommitted"
     commit(shop.root, {"sign": "Open"})
-    team.a.release(thread)
-    assert crew.work("true") == {"done": 1}
+    assert "local: No such file" in done().error(30, "invalid_state")["message"]
+    commit(shop.root, {"local": "Open"})
+    assert done().data["thread"]["status"] == "done" and last(team, thread).summary == "Signed"
+
+
+def test_source_that_git_ignores_is_named_as_left_out(team, crew, shop):
+    thread = team.sent(land="main")
+    crew.start("mkdir -p src/local __pycache__; touch src/local/cmd.py __pycache__/a.pyc a")
+    handed_in(team, thread)
+    found = team.sql("SELECT summary FROM findings")
+    assert [row["summary"] for row in found] == ["Left out: src/local/ (git ignores it)"]
 
 
 def test_a_tasks_own_check_never_passes_on_the_users_checkout(team, crew, shop):

@@ -142,8 +142,8 @@ class Call:
     def _stdin(self, flag: str) -> Any:
         if sys.stdin is None:
             raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
-        may_run_again = self.agent is None and (self.name in _STEERING or sys.stdin.isatty())
-        if not (may_run_again or self._typed):
+        may_get_a_name = self.agent is None and (self.name in _STEERING or sys.stdin.isatty())
+        if not (may_get_a_name or self.name == "done" or self._typed):
             return sys.stdin.buffer
         from inbox._cli.rereading import reread
 

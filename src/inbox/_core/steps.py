@@ -47,7 +47,8 @@ def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | N
     thread.author, thread.pinned_commit, thread.approved_by = change.agent, commit, None
     if content.changes and not (thread.by_runner and thread.base_commit):
         thread.base_commit = content.changes.since
-    enter(change, thread, "review" if thread.review_queue else "land" if commit else "work")
+    lands = commit and thread.land_branch
+    enter(change, thread, "review" if thread.review_queue else "land" if lands else "work")
     # Not a result, which always means that the thread is closed.
     message = change.post(thread, "handed_in", "progress", thread.created_by, content)
     thread.handin_event_id = thread.last_event_id

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from inbox._core import steps, transitions
 from inbox._core.change import Change
 from inbox._core.rows import ThreadRow, from_json, queue_name
-from inbox._core.tasks import task_of
+from inbox._core.tasks import run_of, task_of
 from inbox._input.content import note
 from inbox._input.task import Task
 from inbox._model import CLOSED, DEFAULT_MAX_ROUNDS
@@ -56,16 +56,11 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
         return
     set_terms(thread, terms)
     change.save(thread)
+    is_unchecked = before["land_branch"] and not thread.land_branch and _was_left_to_lander(change, thread)
     if is_done:
         _hand_in_result(change, thread)
-    elif thread.status in CLOSED or thread.step == "work":
+    elif thread.status in CLOSED or (thread.step == "work" and not is_unchecked):
         return
-    # Its own check was left to a lander, and now only a runner can run it.
-    is_unchecked = (
-        before["land_branch"]
-        and not thread.land_branch
-        and task_of(change, thread.thread_id)["check_command"]
-    )
     if thread.review_queue != before["review_queue"]:
         thread.approved_by = None
     elif thread.step == "review" and not (is_done or is_unchecked):
@@ -82,6 +77,14 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
     if thread.status not in CLOSED:
         change.log(thread, "edited", note(f"Under new terms, it waits for the {thread.step} step").summary)
     transitions.settle_dependents(change, thread)
+
+
+def _was_left_to_lander(change: Change, thread: ThreadRow) -> bool:
+    """Whether it has a check that its worker skipped, or is going to skip, since a lander would run it."""
+    if thread.step == "work" and not (thread.holder and thread.by_runner):
+        return False
+    records = (task_of(change, thread.thread_id), run_of(change, thread.run_id))
+    return any(each and each["check_command"] for each in records)
 
 
 def _has_changes(change: Change, thread: ThreadRow) -> bool:

@@ -53,6 +53,8 @@ def is_ticked_off(thread: ThreadRow) -> bool:
 def differs(change: Change, thread: ThreadRow, stored: Row | None, task: Task) -> bool:
     if stored and stored["digest"]:
         return bool(stored["digest"] != digest(task))
+    if (stored["check_command"] if stored else None) != task.check:
+        return True
     # It was sent by hand, or by a release that may have read less of the file or divided it otherwise.
     first = change.message_rows("event_id = ?", (thread.seq,))[0]
     known = set(_words(f"{task.subject} {task.content.body} {task.context or ''}").split())

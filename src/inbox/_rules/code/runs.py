@@ -94,13 +94,15 @@ def register(
         new |= {"goal": purpose.get("goal"), "context": purpose.get("context")}
         new["criteria"] = "\n".join(purpose.get("criteria", ())) or None
     if terms is not None:
-        keeps = before["state"] != "done"
+        # A revert or an added task may have come since the run was done.
+        live = f"SELECT 1 AS found FROM threads WHERE run_id = ? AND {LIVE} LIMIT 1"
+        keeps = before["state"] != "done" or change.one(live, (name,))
         for term, value in _columns(terms).items():
             new[term] = before[term] if value is None and keeps and term in _TERMS else value or None
         if new["land_branch"] != before["land_branch"]:
             new |= dict.fromkeys(("request_number", "request_url", "request_state"))
         new |= {"leader": change.agent, "state": "stopped" if before["state"] == PLANNED else before["state"]}
-        if before["state"] not in (PLANNED, "done"):
+        if keeps and before["state"] != PLANNED:
             _tell_changes(change, before, new)
     change.run(f"UPDATE runs SET {' = ?, '.join(new)} = ? WHERE name = ?", (*new.values(), name))
     return {**before, **new}

@@ -11,7 +11,7 @@ from inbox._input import values
 from inbox._input.content import checkout_of, gather
 from inbox._model import MAX_BODY_BYTES, plain
 from inbox._rules.mail import hold
-from inbox._wording import TEXT, command
+from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _USUAL_BRANCHES = ("main", "master")
 _MOST_PATHS_KEPT = 20
 # More than fit in any budget.
 _MOST_REFUSED_WITH = 100
-_OWN_CHECK = "SELECT 1 AS found FROM tasks WHERE thread_id = ? AND check_command IS NOT NULL"
+_OWN_CHECK = "SELECT check_command FROM tasks WHERE thread_id = ? AND check_command IS NOT NULL"
 
 
 def done(
@@ -157,40 +157,23 @@ def _conclude(
     change: Change, thread: ThreadRow, content: Content, no_changes: bool, checkout: Checkout
 ) -> Message:
     commit = checkout.git.commit if checkout.git else None
-    if commit and (thread.base_commit or thread.paths or thread.work_queue):
+    # A runner has run the task's own check by now, or else a lander is going to.
+    is_seen_to = thread.by_runner or (thread.land_branch and not no_changes)
+    unchecked = None if is_seen_to else change.one(_OWN_CHECK, (thread.thread_id,))
+    if commit and (thread.base_commit or thread.paths or thread.work_queue or unchecked):
         content.changes = _changes(thread, checkout)
     if thread.land_branch:
         _require_landable(thread, content.changes, no_changes)
-    will_land = thread.land_branch and not no_changes
-    awaits_check = not will_land and _awaits_own_check(change, thread, content.changes)
+    if unchecked:
+        from inbox._rules.mail.own_check import require_checkable
+
+        require_checkable(change, thread, unchecked["check_command"], commit, content.changes)
     if thread.work_queue is None:
         thread.assigned_to = change.agent
         return transitions.close(change, thread, "done", content)
     from inbox._core.steps import hand_in
 
-    return hand_in(change, thread, content, commit if awaits_check or not no_changes else None)
-
-
-def _awaits_own_check(view: View, thread: ThreadRow, changes: Changes | None) -> bool:
-    """A runner has run it by now. For work by hand, only a lander can."""
-    name = thread.thread_id
-    if thread.by_runner or not view.one(_OWN_CHECK, (name,)):
-        return False
-    if not thread.land_branch:
-        raise InvalidState(
-            f"{name} has a check of its own and does not land, so only a runner can check it",
-            f"Commit your work, run {command('release', thread=name)}, and start {command('work')} in this "
-            f"checkout. Or tell its sender: {command('ask', thread=name, summary=TEXT)}",
-            {"thread_id": name, "status": thread.status, "reason": "needs_runner"},
-        )
-    # Without the branch at hand, the commit may hold changes that were not meant to land.
-    if not (changes and changes.since):
-        raise InvalidState(
-            f"{name} has a check of its own, and this is no checkout that has {thread.land_branch}",
-            "Run this in one, so that a lander can run that check.",
-            {"thread_id": name, "status": thread.status, "reason": "no_changes"},
-        )
-    return True
+    return hand_in(change, thread, content, commit if unchecked or not no_changes else None)
 
 
 def compared_with(land_branch: str | None, base: str | None) -> list[str]:
