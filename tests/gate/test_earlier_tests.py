@@ -153,3 +153,21 @@ def test_a_build_script_that_turns_tests_off_is_named(project):
     )
     inline = project.earlier_tests().changed(project.base, commit).inline
     assert [each.partition(":")[0] for each in inline] == ["build.gradle", "pom.xml"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "dropped"),
+    [
+        ("test_a.py", "def test_a(): ...\nasync def test_b(): ...\n", "def test_a(): ...\n", "test_b"),
+        ("test_a.py", "def test_a(): ...\n", "@pytest.mark.skip\ndef test_a(): ...\n", "a new skip"),
+        ("test_a.py", "def test_a(): ...\n", "def test_a(): 1\ndef test_b(): ...\n", None),
+        ("a.test.js", "it('adds up', f)\ntest(`rounds`, f)\n", "test(`rounds`, g)\n", "adds up"),
+        ("a_test.go", "func TestA(t *testing.T) {}\n", "\n", "TestA"),
+        ("src/test/A.java", "@Test\n  public void adds() {}\n", "\n", "adds"),
+    ],
+)
+def test_removed_and_skipped_tests_are_named(project, path, old, new, dropped):
+    project.start({path: old, "tests/test_old.py": "def test_moves(): ...\n"})
+    moved = {"tests/test_old.py": None, "tests/test_new.py": "def test_moves(): ...\n"}
+    changed = project.earlier_tests().changed(project.base, project.change({path: new, **moved}))
+    assert changed.dropped == ([f"{path}: {dropped}"] if dropped else [])

@@ -183,6 +183,9 @@ def test_what_was_not_brought_is_named(bring):
     assert "default limit" in warned(bring(thirty, "github", dry_run=True), "backlog_partial")
     with pytest.raises(InvalidInput, match="no list items in Markdown: 3"):
         bring("- [ ] One\n\n[ ] Two\n", "markdown", dry_run=True)
+    for legend in ("- `[ ]` not started", "> [ ] = open", "| [ ] | Firefox |", "[]string holds them"):
+        result = bring(f"- [ ] One\n\n{legend}\n", "markdown", dry_run=True)
+        assert "no list items in Markdown: 3" in warned(result, "backlog_partial")
 
 
 def test_a_plain_checklist_keeps_its_keys_as_it_changes(bring):

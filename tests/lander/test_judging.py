@@ -7,6 +7,7 @@ from inbox._access.gate import Gate
 from inbox._access.line import ServedSession
 from inbox._api.session import Session
 from inbox._api.tokens import issue_token
+from inbox._core.findings import add
 from inbox._input.config import read_config
 from inbox._results import Check
 from support import eventually, git
@@ -168,14 +169,70 @@ def test_a_test_that_one_task_took_out_still_judges_the_next(tested, weakening, 
     assert shop.land(TESTS)["checks"] == 1 and shop.landed() == [first, harmless, thread, later]
 
 
-@pytest.mark.parametrize("since", ["a commit of the user's", "another run"])
-def test_a_test_that_was_gone_before_no_longer_judges(tested, since):
+@pytest.mark.parametrize(
+    ("between", "standing"),
+    [
+        ({"notes": "A typo less\n"}, IN_REVIEW),
+        ({"tests/test_log.sh": "test -e log # as I want it\n"}, DONE),
+        ("a shallow clone", IN_REVIEW),
+        ("another run", DONE),
+    ],
+)
+def test_a_weakened_test_judges_until_its_run_ends_or_the_user_edits_it(tested, between, standing):
+    tested.hand_in("a", run="shop")
+    tested.hand_in({"tests/test_log.sh": "true\n"}, run="shop")
+    tested.land(TESTS)
+    if isinstance(between, dict):
+        commit(tested.root, between)
+    elif between == "a shallow clone":
+        (tested.root / ".git/shallow").write_text(git(tested.root, "rev-parse", "main^") + "\n")
+    thread = tested.hand_in({"log": "two\n"}, run="shop-2" if between == "another run" else "shop")
+    tested.land(TESTS)
+    assert tested.standing(thread) == standing
+
+
+def test_it_judges_the_rest_of_a_batch_that_lands_in_steps(tested):
+    changes = [{"tests/test_log.sh": None}, {"notes": None}, {"log": "two\n"}]
+    threads = [tested.hand_in(each, run="shop") for each in changes]
+    tested.land(TESTS)
+    assert [tested.standing(each) for each in threads] == [DONE, BACK, IN_REVIEW]
+
+
+def test_the_question_tells_of_both_sets_of_tests(tested):
     tested.hand_in({"tests/test_log.sh": None}, run="shop")
     tested.land(TESTS)
-    if since != "another run":
-        commit(tested.root, {"notes": "Seen\n"})
-    thread = tested.hand_in({"log": "two\n"}, run="shop-2" if since == "another run" else "shop")
-    assert tested.land(TESTS)["checks"] == 1 and tested.standing(thread) == DONE
+    thread = tested.hand_in({"log": "two\n", "notes": None, "tests/test_notes.sh": None}, run="shop")
+    tested.land(TESTS)
+    body = tested.last_message(thread).body
+    assert "test_notes.sh fails" in body and "test_log.sh fails" in body
+
+
+def test_allowing_one_change_does_not_let_through_another_that_was_turned_down(tested):
+    shop = tested
+    shop.hand_in({"tests/test_log.sh": None, "tests/test_notes.sh": None}, run="shop")
+    allowed, refused = (shop.hand_in(each, run="shop") for each in ({"log": "two\n"}, {"notes": None}))
+    shop.land(TESTS)
+    shop.team.leader.approve(allowed)
+    shop.team.leader.reject(refused, summary="The notes must stay")
+    shop.land(TESTS)
+    shop.hand_in({"notes": None}, thread=refused)
+    shop.land(TESTS)
+    assert (shop.standing(allowed), shop.standing(refused)) == (DONE, ("pending", "review", 2))
+
+
+def test_a_removed_test_that_still_passes_lands_and_is_a_finding(shop):
+    commit(shop.root, {"tests/test_a.py": "def test_kept(): ...\ndef test_gone(): ...\n"})
+    thread = shop.hand_in({"tests/test_a.py": "def test_kept(): ...\n"})
+    shop.land()
+    assert (shop.standing(thread), findings(shop, thread)) == (DONE, {"tests_dropped": None})
+
+
+def test_a_change_that_fails_is_told_what_was_left_out_of_it(shop):
+    thread = shop.hand_in("bad")
+    pinned = shop.team.thread(thread).commit
+    shop.team.leader._context.write(lambda change: add(change, thread, pinned, "left_out", "Left out: lib/"))
+    shop.land()
+    assert "Left out: lib/" in shop.last_message(thread).body
 
 
 @pytest.mark.parametrize("judge", ["reviewer", "pool", "creator"])

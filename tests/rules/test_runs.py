@@ -75,7 +75,7 @@ def test_a_runner_that_would_leave_the_check_to_a_lander_starts_again_if_none_wi
     token = (runner := Session(team.a)).claim("a").lease.lease_token
     runner.begin_attempt("a", lease_token=token)
     apply(team, "a", check="false")
-    assert (team.thread("a").status, team.thread("a").attempts) == ("pending", 0)
+    assert ((found := team.thread("a")).status, found.pool, found.attempts) == ("pending", "crew", 0)
 
 
 @pytest.mark.parametrize(("sent", "planned"), [("false", None), (None, "false")])

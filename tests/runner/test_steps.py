@@ -194,24 +194,30 @@ def test_done_by_hand_runs_a_tasks_own_check_on_a_clean_clone(team, cli, shop):
     thread = team.held(check="cat sign local")
 
     def done(folder=shop.root):
-        return cli("done", thread, "--agent", "worker-a", "--body", "-", stdin=b"Signed", cwd=folder)
+        return cli(
+            "done", thread, "--agent", "worker-a", "--body-file", "/dev/stdin", stdin=b"Signed", cwd=folder
+        )
 
-    assert done(cli.folder).error(30, "invalid_state")["details"]["reason"] == "uncommitted"
+    assert done(cli.folder).error(30, "invalid_state")["details"]["reason"] == "no_checkout"
     for name in ("sign", "local"):
         (shop.root / name).write_text("Open")
     assert done().error(30, "invalid_state")["details"]["reason"] == "uncommitted"
     commit(shop.root, {"sign": "Open"})
     assert "local: No such file" in done().error(30, "invalid_state")["message"]
+    assert team.sql("SELECT verdict, output FROM checks") == [{"verdict": "failed", "output": ""}]
     commit(shop.root, {"local": "Open"})
     assert done().data["thread"]["status"] == "done" and last(team, thread).summary == "Signed"
 
 
 def test_source_that_git_ignores_is_named_as_left_out(team, crew, shop):
+    commit(shop.root, {".gitignore": "build\n*.log\n"})
     thread = team.sent(land="main")
-    crew.start("mkdir -p src/local __pycache__; touch src/local/cmd.py __pycache__/a.pyc a")
+    crew.start(
+        "mkdir -p src/build build __pycache__; touch src/build/cmd.py build/b __pycache__/a.pyc a a.log"
+    )
     handed_in(team, thread)
     found = team.sql("SELECT summary FROM findings")
-    assert [row["summary"] for row in found] == ["Left out: src/local/ (git ignores it)"]
+    assert [row["summary"] for row in found] == ["Left out: src/build/ (git ignores it)"]
 
 
 def test_a_tasks_own_check_never_passes_on_the_users_checkout(team, crew, shop):

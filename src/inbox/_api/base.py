@@ -75,8 +75,7 @@ class Handle:
             result.warnings.append(empty_body_warning(file))
         return result
 
-    @staticmethod
-    def _call_with(backend: Backend, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
+    def _call_with(self, backend: Backend, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
         if not (with_checkout and backend.shares_disk) or "checkout" in keywords:
             return backend.call(name, keywords)
         from inbox._input.checkout import call_with_checkout

@@ -6,7 +6,7 @@ from inbox import _rules as rules
 from inbox._api import right
 from inbox._api.door import method
 from inbox._api.inbox import Inbox
-from inbox._errors import InboxError
+from inbox._errors import InboxError, InvalidState
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._model import ClaimResult
@@ -14,6 +14,9 @@ from inbox._model import ClaimResult
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
+
+    from inbox._api.door import Backend
 
 
 class MailSession(Inbox):
@@ -21,6 +24,8 @@ class MailSession(Inbox):
 
     Closing a session ends its own waits only.
     """
+
+    _run_check: Callable[[dict[str, Any]], None] | None = None
 
     def __init__(
         self,
@@ -34,8 +39,13 @@ class MailSession(Inbox):
         file_root: str | None = None,
         lease: tuple[str, str] | None = None,
         on_progress: Callable[[int, int], None] | None = None,
+        run_check: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
-        """With `deferred`, messages stay unread until `delivered()`. `Caller` explains the rest."""
+        """With `deferred`, messages stay unread until `delivered()`. `Caller` explains the rest.
+
+        `run_check` runs a task's own check if `done` is refused for want of it, given the refusal's details.
+        """
+        self._run_check = run_check
         parent = inbox._backend.caller
         name = None if anonymous else values.optional_name(agent, "agent") or parent.agent
         caller = Caller(
@@ -48,6 +58,15 @@ class MailSession(Inbox):
         )
         self._backend = inbox._backend.session(caller, deferred, anonymous)
         self._backend.report_progress(on_progress)
+
+    def _call_with(self, backend: Backend, name: str, keywords: dict[str, Any], with_checkout: bool) -> Any:
+        try:
+            return super()._call_with(backend, name, keywords, with_checkout)
+        except InvalidState as refusal:
+            if not self._run_check or refusal.details.get("reason") != "check_needed":
+                raise
+            self._run_check(refusal.details)
+        return super()._call_with(backend, name, keywords, with_checkout)
 
     @property
     def target(self) -> str:

@@ -132,6 +132,7 @@ _FINDINGS = {
     "protected": "Protected files",
     "tests_changed": "Tests changed",
     "not_undone": "Not all reverted",
+    "tests_dropped": "Tests were removed or skipped",
     "passed_before": "Its check proves little",
     "flaky": "Flaky check",
     "no_changes": "Nothing changed",

@@ -142,8 +142,8 @@ class Call:
     def _stdin(self, flag: str) -> Any:
         if sys.stdin is None:
             raise InvalidInput(f"{flag} is stdin, which is closed", "Pipe the text in, or name a file.")
-        may_get_a_name = self.agent is None and (self.name in _STEERING or sys.stdin.isatty())
-        if not (may_get_a_name or self.name == "done" or self._typed):
+        may_run_again = self.agent is None and (self.name in _STEERING or sys.stdin.isatty())
+        if not (may_run_again or self._typed):
             return sys.stdin.buffer
         from inbox._cli.rereading import reread
 
@@ -158,9 +158,15 @@ class Call:
             budget=OUTPUT_BUDGET_BYTES // (1 if _prints_utf8() else 3),
             lease=given_lease(),
             on_progress=on_progress,
+            run_check=self._run_check,
         )
         self._sessions.append(session)
         return session
+
+    def _run_check(self, needed: Data) -> None:
+        from inbox._cli.crew.own_check import run_own_check
+
+        run_own_check(self.inbox, needed)
 
     def keywords(self) -> Data:
         """The arguments as the library takes them, with stdin in place of `-`."""

@@ -9,7 +9,7 @@ from inbox._cli.call import Call
 from inbox._cli.parse import Line
 from inbox._commands import Command
 from inbox._commands.environment import run_method
-from inbox._errors import InboxError, InvalidInput, InvalidState, NoName, Undelivered, internal_error
+from inbox._errors import InboxError, InvalidInput, NoName, Undelivered, internal_error
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -97,22 +97,9 @@ def _dispatch(line: Line, call: Call) -> int:
 
 def _run(command: Command, call: Call) -> int:
     if command.handler is None:
-        try:
-            _call_method(command, call)
-        except InvalidState as refusal:
-            if refusal.details.get("reason") != "check_needed":
-                raise
-            from inbox._cli.crew.own_check import run_own_check
-
-            if code := run_own_check(call, refusal.details):
-                return code
-            _call_method(command, call)
+        keywords = call.keywords()
+        call.answer(run_method(call.session(), command, keywords))
         return 0
     module, _, function = command.handler.partition(":")
     handlers = __import__(f"inbox._cli.{module}", fromlist=[function])
     return getattr(handlers, function)(call) or 0
-
-
-def _call_method(command: Command, call: Call) -> None:
-    keywords = call.keywords()
-    call.answer(run_method(call.session(), command, keywords))

@@ -1,4 +1,4 @@
-"""Lets stdin be read twice, for a command that runs again once it has a name, or a check has passed."""
+"""Lets stdin be read twice, for a command that finds that it needs a name and runs again with one."""
 
 from __future__ import annotations
 

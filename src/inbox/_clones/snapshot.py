@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from dataclasses import replace
@@ -38,6 +39,9 @@ ask stray-{number} rev-list -1 --ignore-missing --branches refs/stash --not HEAD
 ask status-{number} {status} --ignore-submodules=none
 )
 """
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "pom.xml", "build.gradle")
+_OUTPUT_FOLDERS = ("build", "dist", "out", "target", "coverage", "site")
+_REPORT = re.compile(r"_build|.*\.log|(coverage|junit|lcov)\.(xml|json|info)")
 IGNORED = "git ignores it"
 _EDITED = "it was copied in or made by the set-up, so the edit to it stays in the clone"
 
@@ -155,8 +159,16 @@ class Snapshot:
             self.loose[path] = mark = files.fingerprint(self._root, path, elsewhere)
             if not path.endswith("/") and mark and mark != self._state.given.get(path, mark):
                 self.left_out[path] = _EDITED
-            elif mark and not any(each in self._state.given for each in (*files.folders_of(path), path)):
+            elif mark and self._may_be_source(path):
                 self.left_out[path] = IGNORED
+
+    def _may_be_source(self, path: str) -> bool:
+        """Whether something ignored is neither the set-up's nor a project's usual output."""
+        folder, _, name = path.rstrip("/").rpartition("/")
+        is_at_top = not folder or any(self._mode(f"{folder}/{each}") for each in _MANIFESTS)
+        if _REPORT.fullmatch(name) or (is_at_top and name in _OUTPUT_FOLDERS):
+            return False
+        return not any(each in self._state.given for each in (*files.folders_of(path), path))
 
     def _is_lfs(self, path: str) -> bool:
         """Whether the attributes beside or above a file hand its kind to Git LFS, so that no size is huge."""

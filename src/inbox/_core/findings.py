@@ -14,7 +14,16 @@ from inbox._results import Finding
 
 # These keep a commit from landing until someone has allowed them.
 HOLDING = ("protected", "tests_changed")
-KINDS = (*HOLDING, "not_undone", "no_changes", "passed_before", "flaky", "left_out", "outside_paths")
+KINDS = (
+    *HOLDING,
+    "tests_dropped",
+    "not_undone",
+    "no_changes",
+    "passed_before",
+    "flaky",
+    "left_out",
+    "outside_paths",
+)
 
 
 def add(

@@ -65,7 +65,9 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
         thread.approved_by = None
     elif thread.step == "review" and not (is_done or is_unchecked):
         return
-    if is_unchecked:
+    if is_unchecked and thread.step == "work":
+        transitions.hand_back(change, thread)
+    elif is_unchecked:
         steps.enter(change, thread, "work")
     elif thread.review_queue and not thread.approved_by:
         steps.enter(change, thread, "review")

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from inbox._api.session import Session
-from inbox._crew.check import Checker, Interrupted, Subject, Supervisor, summary_of
+from inbox._crew.check import Checker, Interrupted, Subject, Supervisor, run_check
 from inbox._crew.events import News, Tell
 from inbox._crew.service import Service
 from inbox._crew.settings import Settings, Shell
 from inbox._crew.site import Site
 from inbox._errors import InboxError, InvalidState
+from inbox._exec.sandbox import Reach
 
 _RENEWAL_SECONDS = 5
 
@@ -30,16 +32,24 @@ class OwnCheck(Service):
     def _serve(self) -> None:
         self.tell(News(f"running the task's own check on {self._commit[:12]}: {self._command}"))
         execute = Supervisor(self._site.settings.check_timeout_seconds, self._must_stop, self.hurrying)
-        shell, about = Shell(self._command, from_file=True), Subject([self._thread_id])
-        with suppress(Interrupted):
-            check = Checker(self, self._session).run(self._site, self._commit, shell, "own", about, execute)
-            if not check.has_passed:
-                self.tell(News("the check printed:", output=check.output or ""))
-                raise InvalidState(
-                    f"the task's own check, `{self._command}`, failed: {summary_of(check)}",
-                    "Mend that, commit, and run this again. The thread is still yours.",
-                    {"thread_id": self._thread_id, "reason": "check_failed", "check_id": check.check_id},
-                )
+        shell, reach = Shell(self._command, from_file=True), Reach(env={"INBOX_THREAD": self._thread_id})
+        began = time.monotonic()
+        try:
+            finished, is_set_up = run_check(self._site, self._commit, shell, None, execute, reach)
+        except Interrupted:
+            return
+        # The sender wrote the command, and must not get to read this machine's copied files through it.
+        unprinted, about = replace(finished, output=""), Subject([self._thread_id])
+        Checker(self, self._session).record(
+            unprinted, self._commit, shell.command, "own", about, began, is_set_up
+        )
+        if not finished.ok:
+            self.tell(News("the check printed:", output=finished.output))
+            raise InvalidState(
+                f"the task's own check, `{self._command}`, failed: {finished.summary}",
+                "Mend that, commit, and run this again. The thread is still yours.",
+                {"thread_id": self._thread_id, "reason": "check_failed"},
+            )
 
     def _must_stop(self) -> bool:
         if time.monotonic() > self._renewal_due:

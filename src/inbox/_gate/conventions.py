@@ -46,6 +46,17 @@ SILENCES = re.compile(
       | ^(?:process\.exit|os\._exit|sys\.exit|pytest\.exit)(?=\(0?\))""",
     re.VERBOSE | re.MULTILINE,
 )
+# Python's and Ruby's functions, Go's, JavaScript's and RSpec's titles, and JUnit's methods.
+_NAMED_TEST = re.compile(
+    r"""^[ \t]*(?: (?:async\ )?def\ (test\w*) | func\ (Test\w+) | (?:it|test)[(\ ]["'`]([^"'`\n]+)
+      | @Test\b[^(]{0,200}\b(\w+)\( )""",
+    re.VERBOSE | re.MULTILINE,
+)
+SKIPS = re.compile(
+    r"""\b(?:mark\.(?:skip|xfail) | (?:pytest|unittest)\.skip | (?:describe|it|test)\.skip)
+      | \bt\.Skip | \bskipTest | \bskip:\ ?true | @(?:Disabled|Ignore)\b""",
+    re.VERBOSE,
+)
 # Any test's code might, in ways that no pattern can list. Its data cannot.
 RUNS = re.compile(
     r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|groovy|cs|exs?|dart|php|sh|bats|c|cc|cpp)$", re.I
@@ -67,6 +78,10 @@ class Conventions:
     def covers(self, path: str) -> bool:
         """Whether a file that configures tests at this path is one to put back."""
         return self.patterns is None or self.is_test(path)
+
+
+def test_names(text: str) -> list[str]:
+    return ["".join(each) for each in _NAMED_TEST.findall(text)]
 
 
 def is_setting(path: str) -> bool:

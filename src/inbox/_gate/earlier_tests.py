@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from inbox._gate.conventions import RUNS, SILENCES, Conventions, is_setting, sign_of_setting
+from inbox._gate.conventions import (
+    RUNS,
+    SILENCES,
+    SKIPS,
+    Conventions,
+    is_setting,
+    sign_of_setting,
+    test_names,
+)
 from inbox._gate.inline_tests import lost_tests
 from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
 from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
 from inbox._git.command import printable
 from inbox._git.repository import Repository
+from inbox._git.trailers import since_tests_were_allowed
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class TestChanges:
     # others.
     # No run of the earlier tests can excuse these.
     inline: list[str] = field(default_factory=list)
+    # Tests in files of their own that it seems to remove or skip.
+    dropped: list[str] = field(default_factory=list)
 
 
 class _Kind(Enum):
@@ -53,8 +65,16 @@ class EarlierTests:
                 ]
                 paths = paths if paths and self._has_tests(objects, base) else []
             inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])
-            inline += _silencing(objects, [each for each, kind in kinds.items() if kind is _Kind.TEST])
-        return TestChanges([*map(printable, paths)], [*map(printable, inline)])
+            tests = [each for each, kind in kinds.items() if kind is _Kind.TEST]
+            found = paths, inline + _silencing(objects, tests), _dropped(objects, tests)
+        return TestChanges(*([*map(printable, each)] for each in found))
+
+    def agreed(self, first: str, tip: str) -> str:
+        """Returns a commit with the tests of `tip`, less what agents did to them unasked from `first` on."""
+        start, stretches = since_tests_were_allowed(self._repository, first, tip)
+        with open_objects(self._repository) as objects:
+            edits = {each.path: each.new for ends in stretches for each in objects.changes(*ends)}
+            return objects.stand_in(objects.edited(start, edits), start) if edits else start
 
     def put_back(self, base: str, commit: str) -> str:
         """Returns a commit with the code of `commit`, and only the tests and test settings of `base`."""
@@ -114,6 +134,22 @@ def _silencing(objects: Objects, changes: list[Change]) -> list[str]:
         old, new = (SILENCES.findall(objects.text(each)) for each in (change.old, change.new))
         if len(new) > len(old):
             found.append(f"{change.path}: all others, by {new[-1].strip()}")
+    return found
+
+
+def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
+    """One that has moved to another file is still there."""
+    if not any(each.old for each in changes):
+        return []
+    texts = {x.path: (objects.text(x.old), objects.text(x.new)) for x in changes if RUNS.search(x.path)}
+    left = Counter(name for _, new in texts.values() for name in test_names(new))
+    found = []
+    for path, (old, new) in texts.items():
+        for name in test_names(old):
+            found += [] if left[name] > 0 else [f"{path}: {name}"]
+            left[name] -= 1
+        if old and len(SKIPS.findall(new)) > len(SKIPS.findall(old)):
+            found.append(f"{path}: a new skip")
     return found
 
 

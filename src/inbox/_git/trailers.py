@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from inbox._git.command import fields, git, try_git
 from inbox._git.repository import Repository
@@ -25,7 +25,7 @@ _TRAILERS = re.compile(r"\w+-[\w-]+: .*(\n\w+-[\w-]+: .*)*")
 _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
 _DIGEST = re.compile(rf"^({TASK}|{WITHDRAWS}): (.+)$", re.M)
 _PARTS = re.compile(rf"^{PARTS}: (\S+) (.+)$", re.M)
-_AGREED = re.compile(rf"^({TESTS_ALLOWED}|{REVERTS}): ", re.M)
+_ALLOWED = re.compile(rf"^{TESTS_ALLOWED}: ", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
@@ -48,24 +48,27 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
     return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
 
 
-def tests_agreed_at(repository: Repository, tip: str, runs: Collection[str]) -> str:
-    """Return the latest commit up to `tip` after which only the agents of `runs` have had a say in the tests.
+def since_tests_were_allowed(
+    repository: Repository, first: str, tip: str
+) -> tuple[str, list[tuple[str, str]]]:
+    """Return the last commit up to `tip` that was allowed to change tests, or else the parent of `first`.
 
-    That is where the runs began, unless a person's commit, a merge, a revert or an allowed change came later.
+    With it come the stretches after it that are no agent's own work, oldest first and each as its two ends:
+    people's commits, merges and reverts.
     """
-    walk = ("rev-list", "--first-parent", "--no-commit-header")
-    foreign = git(repository.root, *walk, "-1", "--invert-grep", f"--grep=^{THREAD}: ", tip, "--")
-    if foreign in ("", tip):
-        return tip
-    names = "|".join(re.escape(" ".join(each.split())) for each in runs)
-    found, of_runs = tip, re.compile(rf"^{TASK}: ({names})([/ ]|$)", re.M)
-    for entry in fields(git(repository.root, *walk, "--format=%x00%P%n%B", f"{foreign}..{tip}", "--")):
-        parents, _, message = entry.partition("\n")
-        if len(parents.split()) != 1 or _AGREED.search(message):
+    words = ("rev-list", "--first-parent", "--no-commit-header", "--format=%x00%H %P%n%B")
+    start, stretches = tip, list[tuple[str, str]]()
+    for entry in fields(git(repository.root, *words, tip, "--not", f"{first}^@", "--")):
+        ids, _, message = entry.partition("\n")
+        commit, *parents = ids.split()
+        if not parents or _ALLOWED.search(message):
             break
-        if of_runs.search(message):
-            found = parents
-    return found
+        start = parents[0]
+        if parents[1:] or _UNDOES.search(message) or not _THREAD.search(message):
+            stretches.append(
+                (start, stretches.pop()[1] if stretches and stretches[-1][0] == commit else commit)
+            )
+    return start, stretches[::-1]
 
 
 def settled_tasks(repository: Repository, tip: str) -> dict[str, str]:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
+from inbox._api.inbox import Inbox
 from inbox._api.session import Session
-from inbox._cli.call import Call
 from inbox._cli.service import Log, serve
 from inbox._crew.by_hand import OwnCheck
 from inbox._crew.settings import settings_from
 from inbox._input.config import read_config
 
 
-def run_own_check(call: Call, needed: dict[str, Any]) -> int:
-    """Returns 0 if it has passed, or the exit code of a stop. `needed` are the details of the refusal."""
+def run_own_check(inbox: Inbox, needed: dict[str, Any]) -> None:
+    """Returns only if it has passed. `needed` are the details of the refusal."""
     log = Log()
     settings = settings_from({"no_check": True}, read_config(), log.tell)
     try:
         check = OwnCheck(
-            Session(call.inbox), settings, log.tell, needed["thread_id"], needed["commit"], needed["check"]
+            Session(inbox), settings, log.tell, needed["thread_id"], needed["commit"], needed["check"]
         )
         code = serve(check, log)
     finally:
         log.flush()
     check.join()
-    return code
+    if code:
+        raise SystemExit(code)

@@ -8,6 +8,7 @@ from inbox._api.records import Taken
 from inbox._crew.check import Interrupted, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link, in_the_way
+from inbox._crew.land.earlier_tests import ByEarlierTests
 from inbox._crew.land.intake import Change, Intake, with_remedy
 from inbox._crew.land.judge import Judge, Trial, ending_of
 from inbox._crew.land.queue import Blame, Changes, Land, Red, Try, next_step
@@ -29,6 +30,7 @@ class Batch:
         self._claim, self._combiner = Claim(shared), Combiner(shared)
         self._key = self._claim.key
         self._intake, self._judge = Intake(shared, self._claim), Judge(shared, self._claim, self._combiner)
+        self._by_earlier_tests = ByEarlierTests(shared, self._claim, self._judge)
         self._waiting: dict[str, Taken] = {}
         self._changes: dict[str, Change] = {}
         self._troubles: list[Trouble] = []
@@ -138,9 +140,10 @@ class Batch:
             case Blame(thread_id):
                 check, candidate = judge.failure(trial((thread_id,))), self._waiting[thread_id]
                 summary = f"The check fails once this is on {name}: {summary_of(check)}"
+                missing = "".join(f"{x.summary}. " for x in candidate.findings if x.kind == "left_out")
                 body = (
                     f"`{check.command}` passes on {name} at {tip[:12]}, and failed twice with the change of "
-                    f"{candidate.commit[:12]} on top. {ending_of(check)}"
+                    f"{candidate.commit[:12]} on top. {missing}{ending_of(check)}"
                 )
                 self._settle_up(Return(candidate, "check_failed", summary, body, printed=True))
                 # One pass of the branch blames one change: what the check needs may have broken since.
@@ -167,7 +170,7 @@ class Batch:
     def _accept(self, tip: str, links: list[Link]) -> None:
         """These have passed the run's check. They land unless one fails the other judges."""
         shell = self._shared.settings.check
-        returns = self._judge.by_own_checks(links) or (shell and self._judge.by_earlier_tests(shell, links))
+        returns = self._judge.by_own_checks(links) or (shell and self._by_earlier_tests.returns(shell, links))
         self._require_tip(tip)
         if returns:
             self._settle_up(*returns)

@@ -1,14 +1,12 @@
-"""Runs a batch's checks: the run's, each task's own, and the run's with the tests as they were before."""
+"""Runs a batch's checks, and judges each change by its task's own."""
 
 from __future__ import annotations
 
 import threading
 import time
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby, takewhile
 from typing import TypeVar
 
 from inbox._clones.clone import CloneFailed
@@ -21,20 +19,11 @@ from inbox._crew.land.shared import Claim, Return, Shared
 from inbox._crew.settings import Shell
 from inbox._exec.process import Finished
 from inbox._exec.sandbox import Reach
-from inbox._gate.earlier_tests import TestChanges
-from inbox._git.command import commit_of, git
-from inbox._git.trailers import tests_agreed_at
-from inbox._input.plan_values import listed
+from inbox._git.command import git
 from inbox._results import Check
-from inbox._text.safe import line
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_QUESTION = (
-    "Does the task call for this? If it does, approve. If not, reject, and say what has to stay. "
-    "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
-)
 
 
 @dataclass(frozen=True)
@@ -123,7 +112,7 @@ class Judge:
             for each in links
             if each.candidate.own_check
         ]
-        for trial, holds in zip(trials, self._side_by_side(self._holds, trials), strict=True):
+        for trial, holds in zip(trials, self._side_by_side(self.holds, trials), strict=True):
             if not holds:
                 check = self.failure(trial)
                 summary = f"The task's own check fails once this is on {self._branch}: {summary_of(check)}"
@@ -153,88 +142,7 @@ class Judge:
             summary = f"Its own check, `{trial.shell.command}`, passed before the work too"
             self._claim.note(change.candidate, "passed_before", summary)
 
-    def by_earlier_tests(self, shell: Shell, links: Sequence[Link]) -> list[Return]:
-        """Return the changes that alter what the tests expect, which nobody has allowed."""
-        returns = []
-        # The tests of a change that was allowed count as the base's for those after it.
-        for stretch in (
-            list(each) for is_allowed, each in groupby(links, self._may_change_tests) if not is_allowed
-        ):
-            found = [*self._against_tests(shell, stretch)] or self._against_first_tests(shell, stretch)
-            for link, summary, check in found:
-                if not self._claim.note(
-                    link.candidate, "tests_changed", summary, check.check_id if check else None
-                ):
-                    returns.append(
-                        Return(
-                            link.candidate, "tests_changed", summary, _question(check), printed=bool(check)
-                        )
-                    )
-        return returns
-
-    def _may_change_tests(self, link: Link) -> bool:
-        candidate, site = link.candidate, self._shared.site
-        if candidate.tests_allowed_by:
-            return True
-        if not (undone := candidate.reverts) or not commit_of(self._root, undone.commit):
-            return False
-        if candidate.commit == undone.commit:
-            return True
-        # An agent has reworked it, and may have touched tests that were never the task's.
-        own = site.earlier_tests.changed(undone.commit, site.repository.undoing(undone.commit))
-        found = site.earlier_tests.changed(link.parent, link.commit)
-        return {*found.paths, *found.inline} <= {*own.paths, *own.inline}
-
-    def _against_tests(self, shell: Shell, links: list[Link]) -> Iterator[tuple[Link, str, Check | None]]:
-        tests = self._shared.site.earlier_tests
-        changed = [tests.changed(each.parent, each.commit) for each in links]
-
-        def trial(first: int, last: int) -> Trial:
-            commit = tests.put_back(links[first].parent, links[last].commit)
-            return Trial(shell, "earlier_tests", commit, links[first : last + 1])
-
-        def fails(last: int) -> bool:
-            whole = trial(left[0], last)
-            return not self.verdicts(whole).is_good() and (
-                self.verdicts(whole).fails or not self.run(whole).has_passed
-            )
-
-        failures: dict[int, Check] = {}
-        left = [at for at, each in enumerate(changed) if each.paths]
-        while left and fails(left[-1]):
-            found = bisect_left(left, True, hi=len(left) - 1, key=fails)
-            if not self._holds(alone := trial(left[found], left[found])):
-                failures[left[found]] = self.failure(alone)
-            left = left[found + 1 :]
-        for at, link in enumerate(links):
-            if at in failures or changed[at].inline:
-                yield link, _about_tests(changed[at], at in failures), failures.get(at)
-
-    def _against_first_tests(
-        self, shell: Shell, links: list[Link]
-    ) -> Iterator[tuple[Link, str, Check | None]]:
-        """One task may take out a test that still passes, and a later one break what it tested."""
-        site = self._shared.site
-        # A merge brings other people's tests, and what they expect.
-        links = list(takewhile(lambda each: not each.candidate.merges, reversed(links)))[::-1]
-        if not (runs := {line(each.candidate.run) for each in links if each.candidate.run}):
-            return
-        start = tests_agreed_at(site.repository, links[0].parent, runs)
-        commits = [links[0].parent, *(each.commit for each in links)]
-
-        def trial(count: int) -> Trial:
-            commit = site.earlier_tests.put_back(start, commits[count])
-            return Trial(shell, "earlier_tests", commit, links[: count or 1])
-
-        if not site.earlier_tests.changed(start, commits[-1]).paths or self._holds(trial(len(links))):
-            return
-        # If they fail without any of these changes too, none is to blame.
-        if count := bisect_left(range(len(links)), True, key=lambda each: not self._holds(trial(each))):
-            paths = line(listed(site.earlier_tests.changed(start, commits[count]).paths))
-            summary = f"It fails the tests as they were at {start[:12]}, before tasks changed {paths}."
-            yield links[count - 1], summary, self.failure(trial(count))
-
-    def _holds(self, trial: Trial) -> bool:
+    def holds(self, trial: Trial) -> bool:
         """Run a check until it has passed, twice in a row after a failure, or else has failed twice."""
         while not ((verdicts := self.verdicts(trial)).is_good() or verdicts.is_bad):
             self.run(trial)
@@ -246,19 +154,6 @@ class Judge:
             with ThreadPoolExecutor(slots) as pool:
                 results = list(pool.map(work, items[at : at + slots]))
             yield from results
-
-
-def _about_tests(changed: TestChanges, fails: bool) -> str:
-    said = [f"It changes what the tests expect, in {line(listed(changed.paths))}."] if fails else []
-    if changed.inline:
-        said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
-    return " ".join(said)
-
-
-def _question(check: Check | None) -> str:
-    if check is None:
-        return _QUESTION
-    return f"With the tests as they were before, `{check.command}` fails. {ending_of(check)}\n\n{_QUESTION}"
 
 
 def ending_of(check: Check) -> str:

@@ -38,5 +38,5 @@ def open_sandbox(checkout: Path, grants: Reach, hidden: tuple[Path, ...], is_wan
     raise InvalidInput(
         f"No sandbox works here ({'; '.join(failures) or 'there is none for this system'}).",
         f"To get one, {remedy or 'run inbox under WSL 2'}. "
-        "Or pass --no-sandbox, which lets agents and checks reach all that you can.",
+        "Or pass --no-sandbox or set INBOX_SANDBOX=off, which lets agents and checks reach all that you can.",
     )

@@ -27,6 +27,7 @@ _CRITERIA = re.compile(
     r"(?: \(.*\))?\W*$"
 )
 # Headings of lists that say what to look out for, and hold no work of their own.
+_BARE_BOX = re.compile(r"[^`|>\[]*(\[\s?\]\s|☐)")
 _REMINDERS = re.compile(r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq|\bbefore\b|\bafter\b")
 
 
@@ -44,16 +45,19 @@ def read(text: str) -> Backlog:
     boxes = set(outline.root.all_boxes()) - criteria.keys()
     if headings := _task_headings(outline.root):
         return _read_headings(outline, headings, boxes)
-    if missed := [str(line) for line in outline.missed_lines()]:
-        raise InvalidInput(
-            f"these lines look like tasks, but are no list items in Markdown: {listed(missed)}",
-            "Start each with `- [ ] `, after a blank line and without indenting it. Or take out its box.",
-        )
+    missed = [str(line) for line in outline.missed_lines()]
+    lost = f"these lines look like tasks, but are no list items in Markdown: {listed(missed)}"
+    mend = "Start each with `- [ ] `, after a blank line and without indenting it."
+    # In a table, a quotation or backticks, a box beside a real list is more likely a legend than a task.
+    if missed and (not boxes or any(_BARE_BOX.match(outline.lines[int(each) - 1]) for each in missed)):
+        raise InvalidInput(lost, mend)
     if not boxes:
         return _read_criteria(outline, list(dict.fromkeys(criteria.values())), front)
     _refuse_steps_without_boxes(outline.root, boxes)
     around = Surroundings(outline, boxes, set())
     backlog = Backlog(checklist.read_boxes(outline, boxes, around), context=around.of_plan())
+    if missed:
+        backlog.warn("backlog_partial", f"{lost}. {mend}")
     _warn_of_text(backlog, list(criteria))
     return backlog
 

@@ -14,6 +14,13 @@ from inbox._rules.code.land_queue import Candidate, candidates
 
 _ACCOUNT_BYTES = 8 << 10
 _MOST_FAILURES = 1000
+_FIRST_LANDED = """SELECT landed_commit FROM threads WHERE run_id IN ({}) AND land_branch || '' = ?
+    AND landed_commit IS NOT NULL ORDER BY result_event_id LIMIT 1"""
+_IN_DOUBT = """SELECT 1 AS found FROM findings f
+    WHERE f.thread_id = ? AND f.kind = 'tests_changed' AND f.allowed_by IS NULL AND EXISTS (
+        SELECT 1 FROM threads t JOIN findings g ON g.thread_id = t.thread_id
+        WHERE t.run_id = ? AND t.thread_id <> f.thread_id AND t.updated_at > f.created_at
+        AND g.kind = 'tests_changed' AND g.allowed_by IS NOT NULL)"""
 
 
 class Undone(Record):
@@ -53,6 +60,10 @@ class Taken(Candidate):
     reviewers: list[str]
     findings: list[Finding]
     has_passed_hooks: bool
+    # The first commit that the runs of its batch have landed on the branch.
+    first_landed: str | None
+    # Whether it was turned down over the tests, and another task was then allowed to change those.
+    is_in_doubt: bool
 
     @property
     def tests_allowed_by(self) -> str | None:
@@ -73,8 +84,13 @@ def batch_of(view: View, threads: list[ThreadRow]) -> TakenBatch:
         f"check_id IN (SELECT check_id FROM checked WHERE thread_id IN ({marks(ids) or 'NULL'})) "
         "AND verdict IN ('failed', 'timed_out')"
     )
+    runs = list({each.run_id for each in threads if each.run_id})
+    first = runs and view.one(_FIRST_LANDED.format(marks(runs)), (*runs, threads[0].land_branch))
+    first_landed = first["landed_commit"] if first else None
     return TakenBatch(
-        candidates=[_taken(view, *each) for each in zip(threads, candidates(view, threads), strict=True)],
+        candidates=[
+            _taken(view, *each, first_landed) for each in zip(threads, candidates(view, threads), strict=True)
+        ],
         failures=checks.checks_where(view, where, ids, _MOST_FAILURES),
         is_busy=False,
     )
@@ -108,7 +124,7 @@ def _whole(view: View, thread: ThreadRow) -> Whole | None:
     )
 
 
-def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
+def _taken(view: View, thread: ThreadRow, candidate: Candidate, first_landed: str | None) -> Taken:
     task, said = task_of(view, thread.thread_id), steps.account(view, thread)
     # What a program printed is a log, and no account.
     body = "" if said.is_printed else said.body
@@ -138,4 +154,6 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate) -> Taken:
         reviewers=steps.approvers(view, thread),
         findings=findings.standing(view, [thread.thread_id]),
         has_passed_hooks=bool(checks.checks_where(view, hooks, (candidate.commit, thread.thread_id), 1)),
+        first_landed=first_landed,
+        is_in_doubt=bool(view.one(_IN_DOUBT, (thread.thread_id, thread.run_id))),
     )

@@ -160,14 +160,15 @@ def _conclude(
     # A runner has run the task's own check by now, or else a lander is going to.
     is_seen_to = thread.by_runner or (thread.land_branch and not no_changes)
     unchecked = None if is_seen_to else change.one(_OWN_CHECK, (thread.thread_id,))
-    if commit and (thread.base_commit or thread.paths or thread.work_queue or unchecked):
+    if commit and (thread.base_commit or thread.paths or thread.work_queue):
         content.changes = _changes(thread, checkout)
     if thread.land_branch:
         _require_landable(thread, content.changes, no_changes)
     if unchecked:
         from inbox._rules.mail.own_check import require_checkable
 
-        require_checkable(change, thread, unchecked["check_command"], commit, content.changes)
+        changes = _changes(thread, checkout) if commit else None
+        require_checkable(change, thread, unchecked["check_command"], commit, changes)
     if thread.work_queue is None:
         thread.assigned_to = change.agent
         return transitions.close(change, thread, "done", content)

@@ -28,10 +28,15 @@ def require_checkable(
             why = f"and this is no checkout that has {thread.land_branch}"
             raise refusal("no_changes", why, "Run this in one, so that a lander can run that check.")
         return
-    ask = f"Or ask its sender for a task without a check: {command('ask', thread=name, summary=TEXT)}"
-    if not (commit and changes) or changes.uncommitted_in:
-        hint = f"Commit your work (git add -A && git commit), and run this in that checkout. {ask}"
-        raise refusal("uncommitted", "which runs on committed work only", hint)
+    ask = "Or ask its sender to cancel it, and to send it again without a check: " + command(
+        "ask", thread=name, summary=TEXT
+    )
+    if not (commit and changes):
+        hint = f"Run this in the git checkout that has your work. {ask}"
+        raise refusal("no_checkout", "which runs on a commit, and here is none", hint)
+    if changes.uncommitted_in:
+        hint = "The check runs on a commit. See them with git status, and commit them or move them away."
+        raise refusal("uncommitted", f"and {changes.uncommitted_in} has uncommitted changes", hint)
     if view.one(_LAST_VERDICT, (commit, check, name)) != {"verdict": "passed"}:
         # In a shell's words for every front end, since only the command line runs programs.
         hint = f"In a shell, `inbox done --thread {shell_word(name)}` runs it in a sandbox. {ask}"
