@@ -164,7 +164,7 @@ class Call:
         return session
 
     def _run_check(self, needed: Data) -> None:
-        from inbox._cli.crew.own_check import run_own_check
+        from inbox._cli.own_check import run_own_check
 
         run_own_check(self.inbox, needed)
 
