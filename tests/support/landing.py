@@ -136,7 +136,9 @@ class Shop:
         eventually(lambda: all(self.team.thread(each).step == "land" for each in threads), "the hand-ins")
 
     def until_done(self, *threads):
-        eventually(lambda: all(self.team.thread(each).status == "done" for each in threads), "the landing")
+        """One at a time, so that a long queue which moves is not taken for one that is stuck."""
+        for thread in threads:
+            eventually(lambda thread=thread: self.team.thread(thread).status == "done", "the landing")
 
     def close(self):
         for lander in self._landers:

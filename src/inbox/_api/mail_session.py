@@ -63,7 +63,7 @@ class MailSession(Inbox):
         try:
             return super()._call_with(backend, name, keywords, with_checkout)
         except InvalidState as refusal:
-            if not self._run_check or refusal.details.get("reason") != "check_needed":
+            if not self._run_check or (name, refusal.details.get("reason")) != ("done", "check_needed"):
                 raise
             self._run_check(refusal.details)
         return super()._call_with(backend, name, keywords, with_checkout)
