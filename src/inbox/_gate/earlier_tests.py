@@ -146,8 +146,10 @@ def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
     found = []
     for path, (old, new) in texts.items():
         for name in test_names(old):
-            found += [] if left[name] > 0 else [f"{path}: {name}"]
-            left[name] -= 1
+            if left[name]:
+                left[name] -= 1
+            else:
+                found.append(f"{path}: {name}")
         if old and len(SKIPS.findall(new)) > len(SKIPS.findall(old)):
             found.append(f"{path}: a new skip")
     return found

@@ -157,14 +157,11 @@ class LastingPlace(_InClone):
                 "or in the stash: see git branch and git stash list."
             )
         else:
-            but = left_out and (
-                f", apart from what was left out: {with_reasons(left_out)}. "
-                "If the task needs that, commit it with git add -f"
-            )
-            summary = (
-                f"Nothing was changed{but or ''}. If no change is needed, say so with: inbox done "
-                "--no-changes"
-            )
+            summary = "Nothing was changed"
+            if left_out:
+                summary += f", apart from what was left out: {with_reasons(left_out)}"
+                summary += ". If the task needs that, commit it with git add -f"
+            summary += ". If no change is needed, say so with: inbox done --no-changes"
         raise TurnedDown(Outcome.REFUSED, line(summary, 2000))
 
     def _check(self, commit: str, will_land: bool) -> None:

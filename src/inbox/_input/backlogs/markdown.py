@@ -26,8 +26,9 @@ _CRITERIA = re.compile(
     r"(?i)[\W\d]{0,12}(?:(?:acceptance|success|exit|completion) criteria|definition of done|done when)"
     r"(?: \(.*\))?\W*$"
 )
-# Headings of lists that say what to look out for, and hold no work of their own.
+# In a table, a quotation or backticks, a box beside a real list is more likely a legend than a task.
 _BARE_BOX = re.compile(r"[^`|>\[]*(\[\s?\]\s|☐)")
+# Headings of lists that say what to look out for, and hold no work of their own.
 _REMINDERS = re.compile(r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq|\bbefore\b|\bafter\b")
 
 
@@ -48,7 +49,6 @@ def read(text: str) -> Backlog:
     missed = [str(line) for line in outline.missed_lines()]
     lost = f"these lines look like tasks, but are no list items in Markdown: {listed(missed)}"
     mend = "Start each with `- [ ] `, after a blank line and without indenting it."
-    # In a table, a quotation or backticks, a box beside a real list is more likely a legend than a task.
     if missed and (not boxes or any(_BARE_BOX.match(outline.lines[int(each) - 1]) for each in missed)):
         raise InvalidInput(lost, mend)
     if not boxes:
