@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from inbox._clones import clones
+from inbox._clones.clones import lock_on
 from support import eventually, git
-from support.runner import COMMIT, last, start, story, until, work
+from support.runner import COMMIT, last, start, until, work
 from support.templates import copy_repository
 
 
@@ -84,16 +86,18 @@ def test_it_needs_a_commit(team, cli, has_git):
     assert team.thread(thread).attempts == 0
 
 
-def test_a_new_holder_waits_until_the_former_ones_command_has_ended(team, cli, crew, shop):
+def test_a_new_holder_waits_until_the_former_ones_command_has_ended(team, cli, crew, shop, monkeypatch):
     thread = team.sent()
     script = "trap '' TERM; echo $$ > $OUT/pid.tmp; mv $OUT/pid.tmp $OUT/pid; "
-    script += f"{until('$OUT/go')}; sleep 0.5"
+    script += until("$OUT/go")
     start(cli, script, "--worktree", cwd=shop.root)
     eventually((crew.folder / "pid").exists)
     team.leader.reassign(thread, to="worker-b")
     look = "ps -o stat= -p $(cat $OUT/pid) | grep -v Z || echo alone"
+    tries = []
+    monkeypatch.setattr(clones, "lock_on", lambda folder: tries.append(folder.name) or lock_on(folder))
     runner = crew.start(look, agent="worker-b", worktree=True)
-    eventually(lambda: story(team, thread).count("claimed") == 2)
+    eventually(lambda: tries.count(thread) > 3, "it to find the clone in use")
     (crew.folder / "go").touch()
     crew.counts(runner)
     assert last(team, thread).body == "alone\n"

@@ -7,6 +7,7 @@ import pytest
 from inbox import Inbox, StorageBusy, StorageError, _store
 from inbox._store import WRITE
 from inbox._store.postgres import transaction
+from inbox._store.postgres.store import PostgresStore
 from support import PATIENCE, Team, eventually
 from support.postgres import connect, sql
 from support.relay import Relay, hang_up
@@ -140,18 +141,25 @@ def test_a_writer_that_stalls_between_statements_loses_the_lock(team, monkeypatc
     assert team.leader.status().counts["failed"] == 1
 
 
-def test_a_writer_that_stalls_within_a_statement_loses_the_lock(team, remote, relay, monkeypatch):
-    stalled = []
+def test_a_writer_that_stalls_within_a_statement_loses_the_lock(team, remote, relay, cluster, monkeypatch):
+    look = PostgresStore._lock_holder
 
     def stall(link, data):
         link.server.sendall(data[: data.index(MARK.encode())])
-        stalled.append(link)
+
+    def look_as_if_much_later(store):
+        """Every other limit stays as it is, so that a slow disk cannot fail the writes that follow."""
+        monkeypatch.undo()
+        with monkeypatch.context() as patch:
+            patch.setattr(transaction, "STALL_SECONDS", 0)
+            return look(store)
 
     relay.on(MARK.encode(), stall)
     slow = team.in_background(remote.send, to="a", summary=MARK)
-    eventually(lambda: stalled)
-    monkeypatch.setattr(transaction, "STALL_SECONDS", 1.5)
-    monkeypatch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 2)
+    is_stalled = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND wait_event_type = 'Client'"
+    eventually(lambda: not relay._traps and cluster.sql(is_stalled))
+    monkeypatch.setattr(PostgresStore, "_lock_holder", look_as_if_much_later)
+    monkeypatch.setattr(_store, "LOCK_TIMEOUT_SECONDS", 0.1)
     team.sent()
     slow.result()
     assert sorted(subjects(team)) == ["A task", MARK]
