@@ -190,7 +190,7 @@ def runs(team, clock):
     def add_the_rest(change):
         set_task(change, docs, parent_id=till)
         waive(change, change.thread(till))
-        change.run("UPDATE findings SET check_id = 'chk_1', allowed_by = 'foreman'")
+        change.run("UPDATE findings SET check_id = 'chk_1', allowed_by = 'foreman', accepts = ?", (docs,))
 
     leader._context.write(add_the_rest)
 

@@ -132,7 +132,7 @@ def test_the_queue_shows_what_is_checked_and_why_something_came_back(board, shop
 def test_a_change_to_the_settings_says_why_it_needs_its_creator(board, shop):
     shop.hand_in({"inbox.toml": 'check = "true"\n'})
     shop.land()
-    assert re.search("Protected files .*inbox.toml.* It lands only if leader approves", board.text("/"))
+    assert re.search("Protected files .*inbox.toml.* It counts only if leader approves", board.text("/"))
 
 
 def test_a_diff_within_the_limit_is_whole_and_a_lock_file_gets_what_is_left(board, shop):

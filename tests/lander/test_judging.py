@@ -220,6 +220,41 @@ def test_allowing_one_change_does_not_let_through_another_that_was_turned_down(t
     assert (shop.standing(allowed), shop.standing(refused)) == (DONE, ("pending", "review", 2))
 
 
+BOTH = "grep -q one log &&\n: &&\n: &&\ntest -e notes\n"
+
+
+@pytest.mark.parametrize("file", ["tests/test_notes.sh", "tests/test_log.sh"], ids=["apart", "same file"])
+def test_allowing_a_change_allows_nothing_that_another_task_did_to_the_tests(shop, file):
+    commit(shop.root, {"tests/test_log.sh": "grep -q one log\n", file: BOTH})
+    shop.hand_in({file: BOTH.replace("test -e notes", ":")}, run="shop")
+    shop.land(TESTS)
+    tests = {"tests/test_log.sh": "grep -q two log\n", file: "grep -q two log &&\n: &&\n: &&\n:\n"}
+    fair = shop.hand_in({"log": "two\n", **tests}, run="shop")
+    shop.land(TESTS)
+    assert "also accepts" not in shop.last_message(fair).summary
+    shop.team.leader.approve(fair)
+    harmless, breaking = shop.hand_in("a", run="shop"), shop.hand_in({"notes": None}, run="shop")
+    shop.land(TESTS)
+    assert [shop.standing(each) for each in (fair, harmless, breaking)] == [DONE, DONE, IN_REVIEW]
+
+
+def test_an_approval_accepts_the_edits_that_it_was_shown_and_no_later_ones(tested):
+    shop = tested
+    shop.hand_in({"tests/test_log.sh": "true\n"}, run="shop")
+    asked, _ = (
+        shop.hand_in({"log": "two\n"}, run="shop"),
+        shop.hand_in({"tests/test_notes.sh": None}, run="shop"),
+    )
+    shop.land(TESTS)
+    question = shop.last_message(asked)
+    assert "also accepts" in question.summary and "-grep -q one log\n+true" in question.body
+    assert "test_notes" not in question.body
+    shop.team.leader.approve(asked)
+    breaking = shop.hand_in({"notes": None}, run="shop")
+    shop.land(TESTS)
+    assert (shop.standing(asked), shop.standing(breaking)) == (DONE, IN_REVIEW)
+
+
 def test_a_removed_test_that_still_passes_lands_and_is_a_finding(shop):
     commit(shop.root, {"tests/test_a.py": "def test_kept(): ...\ndef test_gone(): ...\n"})
     thread = shop.hand_in({"tests/test_a.py": "def test_kept(): ...\n"})

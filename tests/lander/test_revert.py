@@ -157,12 +157,15 @@ def test_a_changelogs_line_goes_from_beside_later_ones(shop, before, task_left, 
         ({"log": "three\n"}, "till"),
     ],
 )
-def test_a_rework_that_keeps_some_of_the_task_is_not_called_reverted(shop, files, left):
+def test_a_rework_that_keeps_some_of_the_task_is_asked_about(shop, files, left):
     landed(shop, "till", {"log": "two\n", "till": "1\n"})
     landed(shop, "more", {"log": "two\nthree\n"})
     revert = shop.team.leader.revert("till").threads[0].thread_id
     assert shop.land()["sent_back"] == 1 and "take out all that" in shop.last_message(revert).body
     shop.hand_in(files, thread=revert)
+    if left:
+        assert shop.land()["landed"] == 0 and "Does later work need" in shop.last_message(revert).body
+        shop.team.leader.approve(revert)
     assert shop.land()["landed"] == 1
     report = shop.team.leader.report(run="shop")
     assert [each.summary.split()[-1] for each in report.findings] == ([left] if left else [])

@@ -273,10 +273,10 @@ if "--print" in sys.argv:
     sys.stdin.read()
     if os.environ["INBOX_AGENT"].startswith("reviewer"):
         subprocess.run(["inbox", "approve"], stdout=subprocess.DEVNULL, check=True)
-        # Its last words, and so its cost, come after the thread has landed.
-        while not os.path.exists(os.path.expandvars("$OUT/project/$INBOX_THREAD")):
+        # Its last words, and so its cost, come after the run has seen the thread land.
+        while not os.path.exists(seen := os.path.expandvars("$OUT/seen")):
             time.sleep(0.02)
-        time.sleep(0.3)
+        os.remove(seen)
     else:
         open(os.environ["INBOX_THREAD"], "w").close()
     used = {"inputTokens": 900, "outputTokens": 100, "cacheReadInputTokens": 0,
@@ -290,10 +290,17 @@ def test_review_with_adds_a_review_and_the_budget_ends_the_run(project):
     project.program("claude", CLAUDE)
     project.write_plan(task("a"), task("b", depends_on="a"))
     words = [*LAND, "--with", "claude", "--review-with", "claude", "--no-verify"]
-    details = project.run(*words, "--budget-usd", 1).error(11, "work_failed")["details"]
+
+    def run(dollars, progress):
+        process = project.start(*words, "--budget-usd", dollars, json=True)
+        said = told(process, progress)
+        (project.out / "seen").touch()
+        return said, process.answer()
+
+    details = run(1, "1 of 2 done")[1].error(11, "work_failed")["details"]
     assert (details["reason"], details["counts"]["done"]) == ("budget", 1)
-    answer = project.run(*words, "--budget-usd", 10)
-    assert re.search(r"2 of 2 done, [34],000 tokens, \$[12]", answer.stderr)
+    said, answer = run(10, "2 of 2 done")
+    assert re.search(r"2 of 2 done, [34],000 tokens, \$[12]", said)
     data = answer.data
     assert (data["usage"]["cost_usd"], data["usage"]["output_tokens"], data["pauses"]) == (2, 400, [])
     assert all(each["thread"]["approved_by"].startswith("reviewer-") for each in data["done"])
@@ -512,27 +519,3 @@ def test_it_ends_if_work_comes_for_a_runner_that_was_dismissed(project):
     # Its runner takes the task if it had not yet looked.
     assert run.answer().code in (0, 11)
     assert project.run(*AGENT).code == 0
-
-
-def test_an_agent_may_tick_off_its_own_task_and_no_other(project):
-    project.commit("todo.md", "- [ ] Make a\n- [ ] Make b\n- [ ] Make c\n")
-    project.plan = project.root / "todo.md"
-    project.person.init()
-
-    def agent_ticks(boxes):
-        script = held_until(boxes) + f'sed -i.old "{boxes}s/ ]/x]/" todo.md; rm *.old'
-        project.person.resume(pool="crew")
-        run = project.start(*LAND, "--pool", "crew", "--", "sh", "-c", f"cat >/dev/null; {script}")
-        project.started(int(boxes[0]))
-        project.person.pause(pool="crew")
-        (project.out / boxes).touch()
-        told(run, "landed on main")
-        run.send_signal(signal.SIGINT)
-        run.answer()
-
-    agent_ticks("1")
-    agent_ticks("2,3")
-    error = project.run(*LAND, "--pool", "crew", *AGENT).error(30, "invalid_state")
-    assert error["details"]["reason"] == "plan_edited_by_agent" and len(error["details"]["keys"]) == 1
-    project.plan.write_text(project.plan.read_text() + "\n")
-    assert project.run(*LAND, "--pool", "crew", *AGENT).code == 0

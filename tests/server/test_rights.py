@@ -11,7 +11,7 @@ from inbox._results import Check
 from support.mcp import Official
 
 SEEING = "init own_name list fetch status search watch wait wait_reply show artifact logs "
-SEEING += "own_commits names_starting closed_threads"
+SEEING += "others_to_do own_commits names_starting closed_threads"
 MAIL = "read hook_thread hook_look hook_report hook_wait confirm_delivery take_mail"
 HOLDING = "update ask renew release done fail approve reject escalate split send reply"
 RUNNING = (
@@ -26,13 +26,13 @@ LANDING = (
 )
 OVERSEEING = (
     "is_read_otherwise delivering report run_for run_for_goal leader_of run_progress new_needs "
-    "check_output board_*"
+    "checks_due check_output board_*"
 )
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "
     "revert start_notifying notified"
 )
-RULING = "take_over mark_run pursue_goal record_request open_fix export"
+RULING = "take_over mark_run pursue_goal record_request open_fix open_recheck export"
 MAY = {
     "command": (SEEING, MAIL, HOLDING),
     "worker": (SEEING, MAIL, HOLDING, RUNNING),

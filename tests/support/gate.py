@@ -70,10 +70,12 @@ class Project:
     def earlier_tests(self, patterns=None):
         return EarlierTests(Repository(self.root), patterns)
 
-    def examine(self, work, subject="Add the till", account="Built it.", own=None, hooks=True, **options):
+    def examine(
+        self, work, subject="Add the till", account="Built it.", own=None, hooks=True, plan=None, **options
+    ):
         commit = self.change(work) if isinstance(work, dict) else work
         gate, *means = self._gate(**options)
-        return gate.examine(Offer(self.base, commit, subject, account, own), *means, hooks)
+        return gate.examine(Offer(self.base, commit, subject, account, own, planned=plan), *means, hooks)
 
     def rehearse(self, *subjects, **options):
         gate, *means = self._gate(**options)

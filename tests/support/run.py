@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+from contextlib import suppress
 
 from inbox import Inbox
+from inbox._errors import NoInbox
 from support import INBOX, eventually, git
 from support.brisk import Brisk
 from support.templates import copy_repository
@@ -70,7 +72,9 @@ class Project:
         return self.person.show(key, last=1).thread
 
     def has_threads(self):
-        return os.path.exists(self.db) and bool(self.person.list().threads)
+        with suppress(NoInbox):
+            return bool(self.person.list().threads)
+        return False
 
     def files(self):
         return git(self.root, "ls-tree", "--name-only", "main").split()

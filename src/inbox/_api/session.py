@@ -13,6 +13,9 @@ class Session(MailSession):
     record_check = method(lambda: rules.code.checks.record_check, right.CHECK)
     check_output = method(lambda: rules.code.checks.check_output, right.OVERSEE)
 
+    # The gate.
+    others_to_do = method(lambda: rules.code.runs.others_to_do, right.INSPECT)
+
     # The runner.
     check_in = method(lambda: rules.code.runner.check_in, right.RUN_AGAIN)
     wait_for_work = method(lambda: rules.code.runner.wait_for_work, right.RUN_AGAIN)
@@ -20,7 +23,7 @@ class Session(MailSession):
     rewind_questions = method(lambda: rules.code.runner.rewind_questions, right.RUN_AGAIN)
     brief_outline = method(lambda: rules.code.brief.brief_outline, right.BRIEF)
     brief_messages = method(lambda: rules.code.brief.brief_messages, right.BRIEF)
-    conclude = method(lambda: rules.mail.done.conclude, right.RUN, with_checkout=True)
+    conclude = method(lambda: rules.code.conclude.conclude, right.RUN, with_checkout=True)
     close_split = method(lambda: rules.code.split.close_split, right.RUN)
     closed_threads = method(lambda: rules.code.runner.closed_threads, right.LOOK)
     begin_attempt = method(lambda: rules.code.attempts.begin_attempt, right.RUN)
@@ -38,6 +41,8 @@ class Session(MailSession):
     run_for = method(lambda: rules.code.runs.run_for, right.OVERSEE)
     run_for_goal = method(lambda: rules.code.goal.run_for_goal, right.OVERSEE)
     pursue_goal = method(lambda: rules.code.goal.pursue_goal, right.ADMIN_AGAIN)
+    checks_due = method(lambda: rules.code.recheck.checks_due, right.OVERSEE)
+    open_recheck = method(lambda: rules.code.recheck.open_recheck, right.ADMIN_AGAIN)
     leader_of = method(lambda: rules.code.runs.leader_of, right.OVERSEE)
     mark_run = method(lambda: rules.code.runs.mark_run, right.ADMIN_AGAIN)
     delivering = method(lambda: rules.code.requests.delivering, right.OVERSEE)

@@ -125,12 +125,15 @@ _CHECKS = {
     "work": "The work as handed in",
     "land": "The merged code",
     "own": "The task's own check",
+    "own_again": "The task's own check, at the end",
     "earlier_tests": "The earlier tests",
     "hooks": "The commit hooks",
 }
 _FINDINGS = {
     "protected": "Protected files",
     "tests_changed": "Tests changed",
+    "incomplete": "An edit is missing",
+    "check_lapsed": "A check no longer passes",
     "not_undone": "Not all reverted",
     "tests_dropped": "Tests were removed or skipped",
     "passed_before": "Its check proves little",

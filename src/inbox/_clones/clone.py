@@ -72,6 +72,8 @@ class Work:
     problems: list[str] = field(default_factory=list)
     # Whether the clone has commits on another branch or in the stash, which are no part of the work.
     has_strays: bool = False
+    # The tracked files whose edits stayed behind, since they cannot be told apart from the set-up's.
+    entangled: list[str] = field(default_factory=list)
 
 
 class WorkClone(Clone, ABC):

@@ -26,6 +26,7 @@ class Homecoming:
         self._root, self._state = root, state
         self.left_out: dict[str, str] = {}
         self.problems: list[str] = []
+        self.entangled: list[str] = []
 
     def tree_of(self, snapshot: Snapshot, base: str) -> str:
         state = self._state
@@ -49,6 +50,7 @@ class Homecoming:
             tree = objects.put_back(undone.tree, undone.conflicts, before)
             for path in undone.conflicts:
                 self._state.held.append(path)
+                self.entangled.append(printable(path))
                 self.left_out[path] = (
                     "its edit cannot be told apart from the set-up's, and stays in the clone"
                 )

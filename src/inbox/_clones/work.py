@@ -188,9 +188,8 @@ class ThreadClone(WorkClone):
             self._save()
         left_out = {printable(path): why for path, why in coming.left_out.items()}
         has_strays = bool(self._inside.answer("stray"))
-        return Work(
-            branch.base or self.base, branch.head or self.commit, left_out, coming.problems, has_strays
-        )
+        base, commit = branch.base or self.base, branch.head or self.commit
+        return Work(base, commit, left_out, coming.problems, has_strays, coming.entangled)
 
     def handed_in(self, commit: str) -> None:
         with as_clone_failure(self._root):

@@ -12,12 +12,11 @@ from inbox._input import values
 from inbox._model import MAX_SUMMARY_BYTES
 from inbox._results import Finding
 
-# These keep a commit from landing until someone has allowed them.
-HOLDING = ("protected", "tests_changed")
+# These keep a task from being done until someone has allowed them.
+HOLDING = ("protected", "tests_changed", "incomplete", "not_undone", "check_lapsed")
 KINDS = (
     *HOLDING,
     "tests_dropped",
-    "not_undone",
     "no_changes",
     "passed_before",
     "flaky",
@@ -27,20 +26,26 @@ KINDS = (
 
 
 def add(
-    change: Change, thread_id: str, commit: str, kind: str, summary: str, check_id: str | None = None
+    change: Change,
+    thread_id: str,
+    commit: str,
+    kind: str,
+    summary: str,
+    check_id: str | None = None,
+    accepts: str | None = None,
 ) -> None:
     """Note a finding. The same kind on the same commit gets the new words, and stays allowed if it was."""
     words = values.clipped(summary, MAX_SUMMARY_BYTES)
     change.run(
-        "INSERT INTO findings (thread_id, git_commit, kind, summary, check_id, created_at) "
-        "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, git_commit, kind) "
-        "DO UPDATE SET summary = excluded.summary, check_id = excluded.check_id",
-        (thread_id, commit, values.choice(kind, "kind", KINDS), words, check_id, change.now),
+        "INSERT INTO findings (thread_id, git_commit, kind, summary, check_id, accepts, created_at) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, git_commit, kind) "
+        "DO UPDATE SET summary = excluded.summary, check_id = excluded.check_id, accepts = excluded.accepts",
+        (thread_id, commit, values.choice(kind, "kind", KINDS), words, check_id, accepts, change.now),
     )
 
 
 def judge_of(view: View, thread: ThreadRow, kind: str) -> str:
-    """The queue of whoever decides on a finding that keeps a commit from landing."""
+    """The queue of whoever decides on a finding that holds a task up."""
     creator = queue_name(thread.created_by, None)
     if kind == "protected":
         return creator
@@ -55,6 +60,19 @@ def allow(change: Change, thread: ThreadRow, kind: str, agent: str) -> None:
         "WHERE thread_id = ? AND git_commit = ? AND kind = ? AND allowed_by IS NULL",
         (agent, thread.thread_id, thread.pinned_commit or "", kind),
     )
+
+
+def allow_what_was_asked(change: Change, thread: ThreadRow) -> None:
+    """The caller's approval. Only the creator's counts for protected files."""
+    for each in unanswered(change, thread):
+        if each.kind != "protected" or change.agent == thread.created_by:
+            allow(change, thread, each.kind, change.agent)
+
+
+def unanswered(view: View, thread: ThreadRow) -> list[Finding]:
+    return [
+        each for each in standing(view, [thread.thread_id]) if each.kind in HOLDING and not each.allowed_by
+    ]
 
 
 def standing(view: View, thread_ids: Sequence[str]) -> list[Finding]:

@@ -42,17 +42,25 @@ def enter(change: Change, thread: ThreadRow, step: str) -> None:
         thread.approved_by = None
 
 
-def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | None) -> Message:
-    """The worker's `done`. Without a commit there is nothing to land."""
+def hand_in(
+    change: Change,
+    thread: ThreadRow,
+    content: Content,
+    commit: str | None,
+    question: tuple[str, Content] | None = None,
+) -> Message:
+    """The worker's `done`. Without a commit there is nothing to land. A `question` comes with its queue."""
     thread.author, thread.pinned_commit, thread.approved_by = change.agent, commit, None
     if content.changes and not (thread.by_runner and thread.base_commit):
         thread.base_commit = content.changes.since
     lands = commit and thread.land_branch
-    enter(change, thread, "review" if thread.review_queue else "land" if lands else "work")
+    enter(change, thread, "review" if thread.review_queue or question else "land" if lands else "work")
     # Not a result, which always means that the thread is closed.
     message = change.post(thread, "handed_in", "progress", thread.created_by, content)
     thread.handin_event_id = thread.last_event_id
-    if thread.step == "review":
+    if question:
+        ask(change, thread, *question)
+    elif thread.step == "review":
         # The creator has just been sent the summary.
         what = "" if thread.assigned_to == thread.created_by else f": {content.summary}"
         call_reviewer(change, thread, f"{change.agent} handed in work for your review{what}")
@@ -63,6 +71,8 @@ def hand_in(change: Change, thread: ThreadRow, content: Content, commit: str | N
 
 
 def approve(change: Change, thread: ThreadRow, content: Content) -> Message:
+    if thread.author == SYSTEM:
+        thread.pinned_commit = None  # what inbox itself puts up for review is on the branch already
     lands = bool(thread.land_branch and thread.pinned_commit)
     enter(change, thread, "land" if lands else "review")
     thread.approved_by = change.agent

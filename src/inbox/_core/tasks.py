@@ -37,12 +37,15 @@ HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w
 # A fix or a part of one. A task with such a key that was sent or planned has terms of its own, if empty ones.
 _IS_FIX = f"""substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}'
     AND (g.own_terms IS NULL OR g.parent_id IS NOT NULL)"""
+# Whether the thread `t` was opened because another task's own check had stopped passing.
+IS_RECHECK = "EXISTS (SELECT 1 FROM findings f WHERE f.thread_id = t.thread_id AND f.kind = 'check_lapsed')"
 # Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
+# Nor does a recheck that came to nothing, since the run then asks again.
 # A revert counts only if it has failed, since the run is not done with that work still on its branch.
 IS_TASK = (
     f"(NOT {HELD_BACK} AND NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id "
     f"AND (g.role IN {OF_THE_GOAL} OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
-    f"OR (t.stage = 'cancelled' AND {_IS_FIX}))))"
+    f"OR (t.stage = 'cancelled' AND {_IS_FIX}) OR (t.stage IN ('failed', 'cancelled') AND {IS_RECHECK}))))"
 )
 # Whether the thread `t` is done, and a pull request has taken that work to its base.
 MERGED = """EXISTS (SELECT 1 FROM events w
@@ -107,6 +110,11 @@ def wholes_of(view: View, thread: ThreadRow) -> Iterator[ThreadRow]:
     while parent and (task := task_of(view, parent))["role"] == "work":
         yield view.thread(parent)
         parent = task["parent_id"]
+
+
+def plan_file_of(view: View, thread: ThreadRow) -> str | None:
+    sources = (task_of(view, each.thread_id)["source"] for each in (thread, *wholes_of(view, thread)))
+    return next(filter(None, sources), None) or (run_of(view, thread.run_id) or {}).get("source")
 
 
 def checks_of_wholes(view: View, thread: ThreadRow) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from inbox._core import steps, transitions
+from inbox._core import findings, steps, transitions
 from inbox._core.change import Change
 from inbox._core.rows import ThreadRow, from_json, queue_name
 from inbox._core.tasks import run_of, task_of
@@ -69,6 +69,8 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
         transitions.hand_back(change, thread)
     elif is_unchecked:
         steps.enter(change, thread, "work")
+    elif thread.step == "review" and (asked := findings.unanswered(change, thread)):
+        steps.ask(change, thread, findings.judge_of(change, thread, asked[0].kind), note(asked[0].summary))
     elif thread.review_queue and not thread.approved_by:
         steps.enter(change, thread, "review")
         steps.call_reviewer(change, thread, f"{thread.author} handed in work that waits for your review")

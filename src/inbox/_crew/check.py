@@ -19,6 +19,7 @@ from inbox._exec.output import with_last_line
 from inbox._exec.process import Finished, Launch, Listener, Process, run
 from inbox._exec.sandbox import Reach, Role
 from inbox._gate.gate import Offer, Passed, Refused
+from inbox._gate.plan import Planned
 from inbox._git.trees import tree_of
 from inbox._results import Check
 
@@ -74,6 +75,10 @@ def summary_of(check: Check) -> str:
     return with_last_line(check.cause, check.output or "")
 
 
+def ending_of(check: Check) -> str:
+    return f"The end of its output:\n\n{(check.output or '').rstrip()}"
+
+
 def set_up(site: Site, clone: Clone, execute: Execute, prepare: bool = True) -> None:
     """Give a clone its dependencies, and run the user's `prepare`. Raises `SetUpFailed`."""
     if failure := site.dependencies.provide(clone, execute):
@@ -112,10 +117,25 @@ class Checker:
     ) -> Check:
         """Check a commit in a clone that starts clean. A failed set-up fails the check."""
         began = time.monotonic()
-        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own") else {}
+        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own", "own_again") else {}
         finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
         tree = None if finished.ok else tree_of(site.repository.root, commit)
         return self.record(finished, commit, shell.command, kind, about, began, is_set_up, tree)
+
+    def failure(
+        self, site: Site, commit: str, shell: Shell, kind: str, about: Subject, execute: Execute
+    ) -> Check | None:
+        """As in landing, it takes two failures to count, and after one it takes two passes in a row."""
+        if self.run(site, commit, shell, kind, about, execute).has_passed:
+            return None
+        again = (self.run(site, commit, shell, kind, about, execute) for _ in range(2))
+        return next((each for each in again if not each.has_passed), None)
+
+    def planned(self, thread_id: str, path: str | None) -> Planned | None:
+        def not_its_own(keys: list[str]) -> list[str]:
+            return self._service.patiently(lambda: self._session.others_to_do(thread_id, keys))
+
+        return Planned(path, not_its_own) if path else None
 
     def examine(
         self, site: Site, offer: Offer, about: Subject, execute: Execute, with_hooks: bool = True

@@ -20,9 +20,10 @@ from inbox._gate.conventions import (
 from inbox._gate.inline_tests import lost_tests
 from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
 from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
-from inbox._git.command import printable
+from inbox._git.command import git, printable
+from inbox._git.merge import edited_alike
 from inbox._git.repository import Repository
-from inbox._git.trailers import since_tests_were_allowed
+from inbox._git.trailers import Stretch, since_tests_were_accepted
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,32 @@ class EarlierTests:
 
     def agreed(self, first: str, tip: str) -> str:
         """Returns a commit with the tests of `tip`, less what agents did to them unasked from `first` on."""
-        start, stretches = since_tests_were_allowed(self._repository, first, tip)
+        return self._with_edits(*since_tests_were_accepted(self._repository, first, tip))
+
+    def with_edits_of(self, start: str, parent: str, commit: str) -> str:
+        """Returns a commit with the tests of `start`, as they would be once one change is allowed."""
+        return self._with_edits(start, [Stretch(parent, commit, is_allowed=True)])
+
+    def _with_edits(self, start: str, stretches: Sequence[Stretch]) -> str:
+        edits: dict[str, Entry | None] = {}
         with open_objects(self._repository) as objects:
-            edits = {each.path: each.new for ends in stretches for each in objects.changes(*ends)}
+            for stretch in stretches:
+                for change in objects.changes(stretch.start, stretch.end):
+                    if not stretch.is_allowed:
+                        edits[change.path] = change.new
+                    elif self._kind(objects, change) is not _Kind.CODE:
+                        present = edits.get(change.path, objects.files(start).get(change.path))
+                        edits[change.path] = _only_its_lines(objects, change, present)
             return objects.stand_in(objects.edited(start, edits), start) if edits else start
+
+    def patch(self, base: str, commit: str) -> str:
+        """What became of the tests between two commits.
+
+        New files come last, since they are seldom the cause.
+        """
+        words = ("diff-tree", "--patch", "--text", self.put_back(base, commit), commit)
+        parts = (git(self._repository.root, *words, f"--diff-filter={each}") for each in "aA")
+        return printable("\n".join(filter(None, parts)))
 
     def put_back(self, base: str, commit: str) -> str:
         """Returns a commit with the code of `commit`, and only the tests and test settings of `base`."""
@@ -126,6 +149,16 @@ class EarlierTests:
     def _has_tests(self, objects: Objects, base: str, folder: str = "") -> bool:
         within = (each for each in objects.files(base) if each.startswith(folder))
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
+
+
+def _only_its_lines(objects: Objects, change: Change, present: Entry | None) -> Entry | None:
+    """Allowing a change allows nothing that other tasks did to the same file."""
+    if present == change.old or not (change.old and change.new):
+        return change.new
+    if not present:
+        return None
+    text = edited_alike(*(objects.text(each) for each in (present, change.old, change.new)))
+    return change.new if text is None else Entry(change.new.mode, objects.write(text))
 
 
 def _silencing(objects: Objects, changes: list[Change]) -> list[str]:

@@ -12,7 +12,7 @@ from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
 from inbox._errors import InvalidInput
 from inbox._exec.process import Finished
-from inbox._gate import conflicts, merges, protected, submodules
+from inbox._gate import conflicts, merges, plan, protected, submodules
 from inbox._gate.conventions import Conventions
 from inbox._gate.copied import Copied
 from inbox._gate.hooks import PRE_PUSH, Hooks
@@ -52,6 +52,7 @@ class Offer:
     merges: str | None = None
     # Those of the split tasks of which it is a part. Otherwise a task could split to have its own disarmed.
     wholes_checks: Sequence[str] = ()
+    planned: plan.Planned | None = None
 
 
 @dataclass(frozen=True)
@@ -227,6 +228,7 @@ class Gate:
             **protected.stashed(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
             **modules.protected,
+            **plan.edits(objects, offer.base, changes, offer.planned),
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),

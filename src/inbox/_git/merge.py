@@ -57,6 +57,17 @@ def apply(
         raise GitFailed(f"a merge has no room in {tempfile.gettempdir()}: {error.strerror}") from None
 
 
+def edited_alike(text: str, old: str, new: str) -> str | None:
+    """`text` with the edits from `old` to `new`, which win where lines conflict. None if it is binary."""
+    with tempfile.TemporaryDirectory(prefix="inbox-merge-") as folder:
+        versions = {"text": text, "old": old, "new": new}
+        for name, content in versions.items():
+            Path(folder, name).write_bytes(os.fsencode(content))
+        if try_git(folder, "merge-file", "--theirs", *versions).code:
+            return None
+        return os.fsdecode(Path(folder, "text").read_bytes())
+
+
 def _is_changelog(path: str, patterns: Sequence[str]) -> bool:
     return bool(_CHANGELOG.fullmatch(path.rpartition("/")[2])) or any(
         fnmatchcase(path, form) for each in patterns for form in (each, each.removeprefix("**/"))

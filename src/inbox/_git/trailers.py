@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from inbox._git.command import fields, git, try_git
 from inbox._git.repository import Repository
@@ -12,6 +13,8 @@ THREAD, TASK, AGENT = "Inbox-Thread", "Inbox-Task", "Inbox-Agent"
 REVIEWER, REVERTS, SIGN_OFF = "Inbox-Reviewer", "Inbox-Reverts", "Signed-off-by"
 # Who let the change alter what the tests expect.
 TESTS_ALLOWED = "Inbox-Tests-Allowed-By"
+# The last thread whose edits to the tests were allowed along with it.
+ACCEPTS = "Inbox-Accepts-Tests-Up-To"
 # Names a reverted task as `TASK` did, so that it stays withdrawn whatever becomes of the commits' ids.
 WITHDRAWS = "Inbox-Withdraws"
 # On each part of a split task: the threads of all its parts, and then that task as `TASK` would name it.
@@ -26,10 +29,19 @@ _THREAD = re.compile(rf"^{THREAD}: (\S+)$", re.M)
 _DIGEST = re.compile(rf"^({TASK}|{WITHDRAWS}): (.+)$", re.M)
 _PARTS = re.compile(rf"^{PARTS}: (\S+) (.+)$", re.M)
 _ALLOWED = re.compile(rf"^{TESTS_ALLOWED}: ", re.M)
+_ACCEPTS = re.compile(rf"^{ACCEPTS}: (\S+)$", re.M)
 _UNDOES = re.compile(
     rf"^(?:This reverts commit|{REVERTS}:) ([0-9a-f]{{7,}})(?:, reversing\nchanges made to ([0-9a-f]+))?",
     re.M,
 )
+
+
+class Stretch(NamedTuple):
+    """Commits whose edits to the tests count: people's, merges and reverts, or one that `is_allowed`."""
+
+    start: str
+    end: str
+    is_allowed: bool
 
 
 def with_trailers(message: str, trailers: Iterable[tuple[str, str | None]]) -> str:
@@ -48,26 +60,32 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
     return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
 
 
-def since_tests_were_allowed(
-    repository: Repository, first: str, tip: str
-) -> tuple[str, list[tuple[str, str]]]:
-    """Return the last commit up to `tip` that was allowed to change tests, or else the parent of `first`.
+def latest_thread(repository: Repository, tip: str) -> str | None:
+    words = ("rev-list", "-1", "--first-parent", "--no-commit-header", "--format=%B", f"--grep=^{THREAD}: ")
+    return next(reversed(_THREAD.findall(git(repository.root, *words, tip, "--"))), None)
 
-    With it come the stretches after it that are no agent's own work, oldest first and each as its two ends:
-    people's commits, merges and reverts.
+
+def since_tests_were_accepted(repository: Repository, first: str, tip: str) -> tuple[str, list[Stretch]]:
+    """Return the last commit up to `tip` whose tests were accepted as a whole, or else the parent of `first`.
+
+    With it come the stretches after it, oldest first.
     """
     words = ("rev-list", "--first-parent", "--no-commit-header", "--format=%x00%H %P%n%B")
-    start, stretches = tip, list[tuple[str, str]]()
-    for entry in fields(git(repository.root, *words, tip, "--not", f"{first}^@", "--")):
+    log = git(repository.root, *words, tip, "--not", f"{first}^@", "--")
+    start, stretches, accepted, known = tip, list[Stretch](), set[str](), set(_THREAD.findall(log))
+    for entry in fields(log):
         ids, _, message = entry.partition("\n")
-        commit, *parents = ids.split()
-        if not parents or _ALLOWED.search(message):
+        (commit, *parents), threads = ids.split(), _THREAD.findall(message)
+        accepted.update(_ACCEPTS.findall(message))
+        # If the thread that a commit names never landed, that commit takes its place.
+        if not parents or accepted.intersection(threads) or accepted - known:
             break
         start = parents[0]
-        if parents[1:] or _UNDOES.search(message) or not _THREAD.search(message):
-            stretches.append(
-                (start, stretches.pop()[1] if stretches and stretches[-1][0] == commit else commit)
-            )
+        if parents[1:] or _UNDOES.search(message) or not threads:
+            goes_on = stretches and stretches[-1].start == commit and not stretches[-1].is_allowed
+            stretches.append(Stretch(start, stretches.pop().end if goes_on else commit, False))
+        elif _ALLOWED.search(message):
+            stretches.append(Stretch(start, commit, True))
     return start, stretches[::-1]
 
 

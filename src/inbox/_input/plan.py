@@ -90,7 +90,7 @@ def read_plan(
     if within and caller.file_root is None:
         caller = Caller(folder=caller.folder, file_root=within, is_database=caller.is_database)
     reader = TaskReader(caller, os.path.dirname(name), plan.warnings)
-    if from_format is None and name.lower().endswith((".md", ".markdown")) and not _is_plan(text):
+    if from_format is None and is_markdown(name, text):
         from_format = "markdown"
     plan.markdown = text if from_format == "markdown" else None
     with _warning_on_error(plan.warnings), plan_values.naming_file(name):
@@ -112,6 +112,10 @@ def _lasting_name(path: str) -> str:
     whole = Path(os.path.abspath(path))
     top = checkout_root(str(whole.parent))
     return (whole.relative_to(top) if top and top == checkout_root(os.getcwd()) else whole).as_posix()
+
+
+def is_markdown(name: str, text: str) -> bool:
+    return name.lower().endswith((".md", ".markdown")) and not _is_plan(text)
 
 
 def _is_plan(text: str) -> bool:

@@ -309,6 +309,7 @@ RECORDS = {
         summary=TEXT,
         check_id=nullable(_CHECK),
         allowed_by=nullable(NAME),
+        accepts=nullable(LABEL),
         created_at=TIME,
     ),
 }

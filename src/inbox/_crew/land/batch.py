@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from inbox._api.records import Taken
-from inbox._crew.check import Interrupted, summary_of
+from inbox._crew.check import Interrupted, ending_of, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link, in_the_way
 from inbox._crew.land.earlier_tests import ByEarlierTests
 from inbox._crew.land.intake import Change, Intake, with_remedy
-from inbox._crew.land.judge import Judge, Trial, ending_of
+from inbox._crew.land.judge import Judge, Trial
 from inbox._crew.land.queue import Blame, Changes, Land, Red, Try, next_step
 from inbox._crew.land.shared import Claim, Outdated, Return, Shared, Trouble
 from inbox._crew.land.targets import InTheWay, PushRefused

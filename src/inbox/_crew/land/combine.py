@@ -152,6 +152,7 @@ class Combiner:
                 (trailers.AGENT, line(candidate.agent)),
                 *((trailers.REVIEWER, line(each)) for each in candidate.reviewers),
                 (trailers.TESTS_ALLOWED, line(candidate.tests_allowed_by or "")),
+                (trailers.ACCEPTS, candidate.accepts),
                 (trailers.SIGN_OFF, self._user if signs_off else None),
             ],
         )

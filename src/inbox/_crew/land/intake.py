@@ -7,6 +7,7 @@ from functools import partial
 
 from inbox._api.records import HandIn, Taken
 from inbox._crew.check import Subject
+from inbox._crew.doubt import Doubt, question
 from inbox._crew.land.shared import Claim, Return, Shared, Trouble
 from inbox._crew.land.undoing import not_undone
 from inbox._gate.gate import FOR_CREATOR, Offer, Passed, Refused, with_reasons
@@ -54,7 +55,7 @@ class Intake:
                 and (undone := candidate.reverts)
                 and undone.commit != candidate.commit
             ):
-                self._note_what_stays(outcome, undone.commit)
+                return self._about_what_stays(outcome, undone.commit) or outcome
             return outcome
         except GitFailed as error:
             return cannot_land(candidate, self._branch, error)
@@ -102,13 +103,18 @@ class Intake:
             base = unconflicted(self._repository, base, other)
         return self._gated(candidate, base, commit, beneath)
 
-    def _note_what_stays(self, revert: Change, undone: str) -> None:
-        """It lands all the same, since later work may need those lines."""
+    def _about_what_stays(self, revert: Change, undone: str) -> Return | None:
+        """Later work may need those lines, so it is a question and no fault."""
         if not commit_of(self._root, f"{undone}^"):
-            return
-        if files := not_undone(self._root, undone, revert.base, revert.commit or revert.base):
-            summary = f"Some of what {undone[:12]} changed is still there, in {line(listed(files))}"
-            self._claim.note(revert.candidate, "not_undone", summary)
+            return None
+        if not (files := not_undone(self._root, undone, revert.base, revert.commit or revert.base)):
+            return None
+        doubt = Doubt(
+            "not_undone", f"Some of what {undone[:12]} changed is still there, in {line(listed(files))}"
+        )
+        if self._claim.note(revert.candidate, doubt.kind, doubt.summary):
+            return None
+        return Return(revert.candidate, doubt.kind, doubt.summary, question([doubt]))
 
     def _require_own_commit(self, thread_id: str, commit: str) -> None:
         is_here = commit_of(self._root, f"{commit}^")
@@ -152,6 +158,7 @@ class Intake:
                 candidate.own_check,
                 candidate.merges,
                 candidate.wholes_checks,
+                shared.checker.planned(candidate.thread_id, candidate.plan_file),
             ),
             Subject(ids, candidate.run, self._branch),
             self._claim.supervisor(ids),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from inbox._clones.clone import CloneFailed
-from inbox._crew.check import Subject, run_check, summary_of
+from inbox._crew.check import Subject, ending_of, run_check, summary_of
 from inbox._crew.events import News, Tone
 from inbox._crew.land.combine import Combiner, Link
 from inbox._crew.land.ledger import Key
@@ -154,7 +154,3 @@ class Judge:
             with ThreadPoolExecutor(slots) as pool:
                 results = list(pool.map(work, items[at : at + slots]))
             yield from results
-
-
-def ending_of(check: Check) -> str:
-    return f"The end of its output:\n\n{(check.output or '').rstrip()}"

@@ -93,7 +93,14 @@ class Claim:
         seconds = self._shared.settings.check_timeout_seconds
         return Supervisor(seconds, is_pointless, service.hurrying, self.lease.guard)
 
-    def note(self, candidate: Candidate, kind: str, summary: str, check_id: str | None = None) -> bool:
+    def note(
+        self,
+        candidate: Candidate,
+        kind: str,
+        summary: str,
+        check_id: str | None = None,
+        accepts: str | None = None,
+    ) -> bool:
         """Record a finding. Returns whether someone has allowed it."""
         note, words = self._shared.session.note_finding, storable(summary)
-        return self._call(lambda: note(*self.key, candidate.thread_id, kind, words, check_id))
+        return self._call(lambda: note(*self.key, candidate.thread_id, kind, words, check_id, accepts))

@@ -14,9 +14,6 @@ from inbox._crew.forge.terms import for_request
 from inbox._crew.run.posts import own_settings
 from inbox._crew.settings import Settings
 from inbox._errors import InvalidInput, quoted
-from inbox._git.command import try_git
-from inbox._git.files import checkout_root
-from inbox._git.trailers import THREAD
 from inbox._input import files, values
 from inbox._input.plan import Plan, read_plan
 from inbox._input.plan_tasks import purpose_of
@@ -102,8 +99,6 @@ class RunPlan:
                 for each in keywords["tasks"]
             }
             keywords["run"] = session.run_for(source, _names_for(source), subjects)
-        if isinstance(file := get("file"), str) and os.path.exists(file):
-            keywords["edited_by"] = _last_editor(file)
         return plan
 
     def _earlier_run(self, plan: Plan) -> str | None:
@@ -148,18 +143,6 @@ class RunPlan:
             )
             result.warnings.append(Notice(code="plan_changed", message=message))
         return result
-
-
-def _last_editor(file: str) -> str | None:
-    """The thread whose landed work made the file what it now is, if one did."""
-    folder, name = os.path.split(os.path.realpath(file))
-    if checkout_root(folder) is None:
-        return None
-    trailer = f"--format=%(trailers:key={THREAD},valueonly)"
-    found = try_git(folder, "--literal-pathspecs", "log", "-1", "--no-show-signature", trailer, "--", name)
-    if found.code or try_git(folder, "--literal-pathspecs", "diff", "--quiet", "HEAD", "--", name).code:
-        return None
-    return next(iter(found.out.split()), None)
 
 
 def _names_for(source: str) -> list[str]:

@@ -21,7 +21,7 @@ class Post:
     settings: Settings
     step: str
     name: str | None = None
-    # It reviews only changes to the tests.
+    # It reviews only what inbox itself is in doubt about, such as changes to the tests.
     is_judge: bool = False
 
     @property
@@ -52,7 +52,7 @@ class Posts:
             if has_preset and not post.settings.worker.preset:
                 post = replace(post, settings=replace(post.settings, budget_usd=None, budget_tokens=None))
             self._add(post)
-        if terms.judge_pool and self.branches:
+        if terms.judge_pool and (self.branches or (settings.worktree and settings.check)):
             own = own_settings(settings, terms.pool, self._review, lambda news: None)
             self.runners.append(Post(replace(own, pools=(terms.judge_pool,)), "review", is_judge=True))
 

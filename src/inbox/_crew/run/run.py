@@ -30,6 +30,7 @@ from inbox._crew.run.ending import ending
 from inbox._crew.run.planning import RunPlan
 from inbox._crew.run.posts import NoAgent, Posts
 from inbox._crew.run.proposal import Proposal, propose
+from inbox._crew.run.rechecking import Recheck
 from inbox._crew.run.verifying import Verification
 from inbox._crew.run.waits import Waits
 from inbox._crew.service import Service
@@ -183,7 +184,8 @@ class Run(Service):
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        finishers: list[Finisher] = [trial, self._verification, *filter(None, [self._request])]
+        recheck = Recheck(self, session, self.name, site) if site else None
+        finishers: list[Finisher] = [*filter(None, [trial, recheck, self._verification, self._request])]
         return self._watch(cursor, made, asking, finishers)
 
     def _prepare_request(self, site: Site, stack: ExitStack) -> bool:

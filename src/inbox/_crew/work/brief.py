@@ -234,7 +234,7 @@ class Brief:
             )
         if around.source:
             more = ", which lists more tasks" if around.more_others else ""
-            yield f"The plan's file is {line(around.source)}{more}."
+            yield f"The plan's file is {line(around.source)}{more}. Leave the other tasks in it as they are."
 
 
 def _quoted(text: str) -> str:

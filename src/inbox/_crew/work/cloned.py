@@ -9,6 +9,7 @@ from inbox._clones.clones import Start
 from inbox._clones.snapshot import IGNORED
 from inbox._crew.check import SetUpFailed, set_up
 from inbox._crew.settings import Shell
+from inbox._crew.work.doubts import Doubter
 from inbox._crew.work.outage import Unavailable
 from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
@@ -121,7 +122,14 @@ class LastingPlace(_InClone):
             raise TurnedDown(Outcome.REFUSED, line(work.problems[0], 1000), "\n\n".join(work.problems))
         given = self._assignment
         offer = Offer(
-            work.base, work.commit, thread.subject, account, given.check, given.merges, given.wholes_checks
+            work.base,
+            work.commit,
+            thread.subject,
+            account,
+            given.check,
+            given.merges,
+            given.wholes_checks,
+            base.checker.planned(thread.thread_id, given.plan_file),
         )
         verdict = base.checker.examine(site, offer, self._about, self._execute)
         if not isinstance(verdict, Passed):
@@ -130,6 +138,7 @@ class LastingPlace(_InClone):
         self._require_as_said(verdict.commit, no_changes, left_out)
         commit = verdict.commit or work.base
         self._check(commit, will_land=bool(thread.land and verdict.commit))
+        doubts, findings = Doubter(base, given, self._about, self._execute).judge(work, verdict)
         self._clone.handed_in(commit)
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
         if verdict.commit and not verdict.protected:
@@ -137,13 +146,14 @@ class LastingPlace(_InClone):
         changes = changes_from(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
         protected = {} if thread.land and not site.remote else verdict.protected
-        findings = {"left_out": f"Left out: {with_reasons(left_out)}"} if left_out else {}
+        if left_out:
+            findings["left_out"] = f"Left out: {with_reasons(left_out)}"
         if protected:
             findings["protected"] = FOR_CREATOR + with_reasons(protected)
         if thread.land and no_changes and account:
             findings["no_changes"] = f"It changed nothing, and said: {line(' '.join(account.split()), 300)}"
         return Delivery(
-            Checkout(git=Git(branch=self._clone.branch, commit=commit), changes=changes), findings
+            Checkout(git=Git(branch=self._clone.branch, commit=commit), changes=changes), findings, doubts
         )
 
     def _require_as_said(self, commit: str | None, no_changes: bool, left_out: dict[str, str]) -> None:

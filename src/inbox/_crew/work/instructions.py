@@ -124,6 +124,6 @@ def how_to_respond(outline: Outline, situation: Situation, is_resumed: bool) -> 
     if checks:
         yield f"Afterwards {'these checks' if checks[1:] else 'this check'} must pass: {' and '.join(checks)}"
     if not is_resumed:
-        yield from [_TESTS] if checks and thread.land else []
+        yield from [_TESTS] if checks and (thread.land or (around.run_check and situation.keeps_work)) else []
         split = f"\n{_SPLIT.format(parts=around.parts_left)}" if around.parts_left and thread.run_id else ""
         yield _COMMANDS.format(id=thread.thread_id) + split

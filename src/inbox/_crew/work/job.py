@@ -266,9 +266,8 @@ class Job:
         if (delivery := place.deliver(account, bool(said and said.no_changes))) is None:
             raise Interrupted
         self._recorder.flush()
-        checkout = {"checkout": delivery.checkout} if delivery.checkout else {}
         try:
-            self._result = self._write(Session.conclude, content, findings=delivery.findings, **checkout)
+            self._result = self._write(Session.conclude, content, **delivery.arguments())
         except UnreadMessages:
             if self.claim.refresh().ended:
                 raise Interrupted from None

@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from inbox._access.channel import Channel
 from inbox._api.records import Assignment
 from inbox._clones.clone import Clone
 from inbox._crew.check import Subject, Supervisor, summary_of
+from inbox._crew.doubt import Doubt, question
 from inbox._crew.events import News, Tone
 from inbox._crew.presets import Preset
 from inbox._crew.work.base import Base
@@ -52,6 +54,17 @@ class Delivery:
     checkout: Checkout | None = None
     # By kind.
     findings: dict[str, str] = field(default_factory=dict)
+    # Why someone has to be asked before it counts as done.
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def arguments(self) -> dict[str, Any]:
+        """For `conclude`."""
+        return {
+            "findings": self.findings | {each.kind: each.summary for each in self.doubts},
+            "question": storable(question(self.doubts)) if self.doubts else None,
+            "check_id": next((each.check.check_id for each in self.doubts if each.check), None),
+            **({"checkout": self.checkout} if self.checkout else {}),
+        }
 
 
 def require_pass(check: Check) -> None:

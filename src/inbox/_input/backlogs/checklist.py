@@ -53,7 +53,7 @@ class Stages:
         for stage in self._stages:
             waiting = [item for item in stage if item.state == "open"]
             for item in waiting:
-                named = [key for key in item.depends_on if key in self._keys and key != item.key]
+                named = [key for key in item.depends_on if key != item.key]
                 item.depends_on = list(dict.fromkeys([*last_open, *before, *named]))
                 links += len(item.depends_on)
                 plan_values.check_link_count(links, item.line)

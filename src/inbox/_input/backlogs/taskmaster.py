@@ -23,32 +23,35 @@ _FINISHED = ("done", "completed")
 _LEFT_SUBTASKS = (*_FINISHED, "cancelled", "canceled", "deferred", "blocked", "review")
 
 
-def read(text: str, tag: str | None) -> Backlog:
+def tags_in(text: str) -> dict[str, dict[str, Any]]:
     document = items.load_json(text, _HINT)
     if not isinstance(document, dict):
         document = {}
     # Files from before tags have their tasks at the top.
     tagged = {"master": document} if isinstance(document.get("tasks"), list) else document
-    tags = {
-        name: each["tasks"] for name, each in tagged.items() if isinstance(each, dict) and "tasks" in each
-    }
+    tags = {name: each for name, each in tagged.items() if isinstance(each, dict) and "tasks" in each}
     if not tags:
         raise InvalidInput("it has no `tasks`", _HINT)
+    return tags
+
+
+def read(text: str, tag: str | None) -> Backlog:
+    tags = tags_in(text)
     chosen = tag or (next(iter(tags)) if len(tags) == 1 else "master")
     if chosen not in tags:
         raise InvalidInput(
             f"it has no tag {quoted(chosen)}", f"Pass {option('tag', 'NAME')} with one of: {listed([*tags])}."
         )
-    metadata = tagged[chosen].get("metadata")
+    metadata = tags[chosen].get("metadata")
     about = text_of(metadata, "description") if isinstance(metadata, dict) else ""
     # Task Master writes that one itself.
     backlog = Backlog(context="" if about == f"Tasks for {chosen} context" else about)
-    if tag is None and (others := [name for name in tags if name != chosen and tags[name]]):
+    if tag is None and (others := [name for name in tags if name != chosen and tags[name]["tasks"]]):
         advice = f"Bring each into a run of its own with {option('tag', 'NAME')}."
         backlog.warn(
             "backlog_partial", f"only the tag {chosen} was read, and not: {listed(others)}. {advice}"
         )
-    for number, task in enumerate(items.records_in(tags[chosen], "`tasks`", _HINT), 1):
+    for number, task in enumerate(items.records_in(tags[chosen]["tasks"], "`tasks`", _HINT), 1):
         with naming_place(None, f"entry {number} of `tasks`"):
             backlog.items.append(_item(task))
     keys = {item.key for item in backlog.items}

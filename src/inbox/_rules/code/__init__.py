@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from inbox._rules.code import attempts as attempts
     from inbox._rules.code import brief as brief
     from inbox._rules.code import checks as checks
+    from inbox._rules.code import conclude as conclude
     from inbox._rules.code import diff as diff
     from inbox._rules.code import goal as goal
     from inbox._rules.code import land as land
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from inbox._rules.code import logs as logs
     from inbox._rules.code import pause as pause
     from inbox._rules.code import plan as plan
+    from inbox._rules.code import recheck as recheck
     from inbox._rules.code import requests as requests
     from inbox._rules.code import revert as revert
     from inbox._rules.code import review as review

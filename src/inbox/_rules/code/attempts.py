@@ -8,7 +8,7 @@ from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, as_json
-from inbox._core.tasks import OF_THE_GOAL, checks_of_wholes, run_of, task_of
+from inbox._core.tasks import OF_THE_GOAL, checks_of_wholes, plan_file_of, run_of, task_of
 from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
@@ -44,6 +44,7 @@ class Assignment(AgentSession):
     check: str | None
     run_check: str | None
     wholes_checks: list[str]
+    plan_file: str | None
     # For each dependency that has not landed on the thread's branch, its commit.
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
@@ -83,6 +84,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         check=task["check_command"],
         run_check=run["check_command"] if run else None,
         wholes_checks=checks_of_wholes(view, thread),
+        plan_file=plan_file_of(view, thread),
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
         merges=task["merges"],

@@ -75,17 +75,6 @@ def refuse_differing(run: str, keys: list[str]) -> None:
         )
 
 
-def refuse_agents_edit(editor: ThreadRow, changed: list[str]) -> None:
-    """An agent may tick off its own task. What else the run has to do is not for it to say."""
-    if changed:
-        raise InvalidState(
-            f"the work on {editor.name} last edited the plan, which now differs in: {listed(changed)}",
-            "See the edit with git log -p. Undo it, or accept it by changing the file yourself: a blank "
-            "line will do. Then run this command again. Nothing was changed.",
-            {"run_id": editor.run_id, "keys": changed, "reason": "plan_edited_by_agent"},
-        )
-
-
 def follow(change: Change, thread: ThreadRow, task: Task, has_new_words: bool) -> None:
     """Give a thread that has not started what the file now says, apart from its terms and dependencies."""
     thread.priority, thread.paths = task.priority, "\n".join(task.paths) or None

@@ -63,16 +63,20 @@ def note_finding(
     kind: str,
     summary: str,
     check_id: str | None = None,
+    accepts: str | None = None,
 ) -> bool:
     """Record a finding on a thread of the batch. Returns whether someone has allowed it."""
     branch, token = _checked(branch, lease_token)
     thread_id, check_id = values.label(thread, "thread"), values.optional_label(check_id, "check_id")
-    summary = values.text(summary, "summary", MAX_BODY_BYTES)
+    summary, accepts = (
+        values.text(summary, "summary", MAX_BODY_BYTES),
+        values.optional_label(accepts, "accepts"),
+    )
 
     def record(change: Change) -> bool:
         if not (held := _mine(change, branch, token).get(thread_id)):
             return False
-        findings.add(change, thread_id, held.pinned_commit or "", kind, summary, check_id)
+        findings.add(change, thread_id, held.pinned_commit or "", kind, summary, check_id, accepts)
         # Nobody is asked about their own work. An earlier approval did not answer a question about tests.
         agree = [held.author, *(steps.approvers(change, held) if kind == "protected" else ())]
         is_for_creator = findings.judge_of(change, held, kind) == queue_name(held.created_by, None)

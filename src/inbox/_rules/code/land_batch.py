@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import dependencies, findings, steps
 from inbox._core.rows import ThreadRow
-from inbox._core.tasks import checks_of_wholes, children_of, task_of, wholes_of, with_parts
+from inbox._core.tasks import checks_of_wholes, children_of, plan_file_of, task_of, wholes_of, with_parts
 from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import Record, Result
@@ -20,7 +20,9 @@ _IN_DOUBT = """SELECT 1 AS found FROM findings f
     WHERE f.thread_id = ? AND f.kind = 'tests_changed' AND f.allowed_by IS NULL AND EXISTS (
         SELECT 1 FROM threads t JOIN findings g ON g.thread_id = t.thread_id
         WHERE t.run_id = ? AND t.thread_id <> f.thread_id AND t.updated_at > f.created_at
-        AND g.kind = 'tests_changed' AND g.allowed_by IS NOT NULL)"""
+        AND g.kind = 'tests_changed' AND g.allowed_by IS NOT NULL AND g.accepts IS NOT NULL)"""
+_ACCEPTS = """SELECT accepts FROM findings
+    WHERE thread_id = ? AND git_commit = ? AND kind = 'tests_changed' AND allowed_by IS NOT NULL"""
 
 
 class Undone(Record):
@@ -51,6 +53,7 @@ class Taken(Candidate):
     digest: str | None
     own_check: str | None
     wholes_checks: list[str]
+    plan_file: str | None
     whole: Whole | None
     reverts: Undone | None
     # Its second parent, if it is a merge.
@@ -62,8 +65,10 @@ class Taken(Candidate):
     has_passed_hooks: bool
     # The first commit that the runs of its batch have landed on the branch.
     first_landed: str | None
-    # Whether it was turned down over the tests, and another task was then allowed to change those.
+    # Whether it was turned down over the tests, and the run's edits to those were then allowed.
     is_in_doubt: bool
+    # The last thread whose edits to the tests were allowed along with its own.
+    accepts: str | None
 
     @property
     def tests_allowed_by(self) -> str | None:
@@ -156,4 +161,6 @@ def _taken(view: View, thread: ThreadRow, candidate: Candidate, first_landed: st
         has_passed_hooks=bool(checks.checks_where(view, hooks, (candidate.commit, thread.thread_id), 1)),
         first_landed=first_landed,
         is_in_doubt=bool(view.one(_IN_DOUBT, (thread.thread_id, thread.run_id))),
+        accepts=(view.one(_ACCEPTS, (thread.thread_id, candidate.commit)) or {}).get("accepts"),
+        plan_file=plan_file_of(view, thread),
     )

@@ -53,7 +53,6 @@ def plan(
     landed_in_parts: Sequence[str] = (),
     withdrawn: Sequence[str] = (),
     accepts_unseen: bool = False,
-    edited_by: str | None = None,
     dry_run: bool = False,
 ) -> PlanResult:
     """Open the tasks that `read_plan` made. Each names its `attachments` by position; errors name `file`.
@@ -62,7 +61,6 @@ def plan(
     `source` is the file's lasting name. `landed` has the `KEY DIGEST` of each task that is on the branch,
     `landed_in_parts` of each whose parts are, and `withdrawn` of each that was reverted there.
     A `goal` without tasks gets a planner, whose plan the caller reviews unless it `accepts_unseen`.
-    `edited_by` is the thread whose work last changed the file.
     """
     within.named()
     run = values.label(run, "run")
@@ -70,7 +68,7 @@ def plan(
         purpose = purpose_of(goal, criteria, context)
         entries = entries_of(run, tasks, attachments, numbered=not is_backlog)
         source = source and values.text(source, "source")
-        about = _About(run, source, purpose, terms, is_backlog, bool(accepts_unseen), edited_by)
+        about = _About(run, source, purpose, terms, is_backlog, bool(accepts_unseen))
         settled = {
             "finished": finished,
             "landed": landed,
@@ -116,7 +114,6 @@ class _About(NamedTuple):
     terms: Terms | None
     is_backlog: bool
     accepts_unseen: bool
-    edited_by: str | None
 
 
 class _Application:
@@ -184,7 +181,8 @@ class _Application:
         stored = {row["thread_id"]: row for row in change.all(query, (about.run,))}
         known = {thread.task_key: thread for thread in threads if thread.task_key}
         following.refuse_differing(about.run, self._differing(change, known, stored))
-        dropped, pruned = self._drop(change, known, stored), self._recall_pruned(change, known)
+        self._drop(change, known, stored)
+        pruned = self._recall_pruned(change, known)
         outside = {other for entry in self.entries.values() for other in entry.depends_on} - {
             *known,
             *self.entries,
@@ -216,12 +214,7 @@ class _Application:
                 following.link(change, thread, list(dict.fromkeys(known[other] for other in unmet)))
             thread.plan_hash = self.hashes[entry.key]
             following.describe(change, thread, entry.task, own, source=about.source, chain=chains[entry.key])
-        changed = [*dropped, *self._tick_off(change, known), *added]
-        # One without a record is from a release that read the file otherwise.
-        changed += sorted(key for key in followers if known[key].thread_id in stored)
-        changed += [f"its {each}" for each in ("goal", "criteria") if before and before[each] != run[each]]
-        for editor in (each for each in threads if each.thread_id == about.edited_by):
-            following.refuse_agents_edit(editor, changed)
+        self._tick_off(change, known)
         self._hold_back(change, [key for key in self.entries if key in added or key in followers], known)
         planners = goal.ensure_planner(change, run, about.accepts_unseen) if is_goal else []
         planned = [known[key] for key in self.entries if key in known]
@@ -266,7 +259,7 @@ class _Application:
             change.warn("already_done", f"these were done earlier, and are left out: {listed(done)}. {again}")
         return done
 
-    def _drop(self, change: Change, known: dict[str, ThreadRow], stored: dict[str, Row]) -> list[str]:
+    def _drop(self, change: Change, known: dict[str, ThreadRow], stored: dict[str, Row]) -> None:
         gone = [
             key
             for key, thread in known.items()
@@ -281,7 +274,6 @@ class _Application:
             change.warn(
                 "plan_changed", f"these are no longer in the plan, and were cancelled: {listed(gone)}"
             )
-        return gone
 
     def _follow(
         self,
@@ -318,7 +310,7 @@ class _Application:
             )
         return followers
 
-    def _tick_off(self, change: Change, known: dict[str, ThreadRow]) -> list[str]:
+    def _tick_off(self, change: Change, known: dict[str, ThreadRow]) -> None:
         """A worker may tick off its own task, so only threads that nobody has started count."""
         ticked = [
             key for key in known if key in self.finished and not following.is_started(change, known[key])
@@ -329,7 +321,6 @@ class _Application:
             change.warn(
                 "plan_changed", f"these are ticked off in the plan, so nobody will do them: {listed(ticked)}"
             )
-        return ticked
 
     def _hold_back(self, change: Change, keys: list[str], known: dict[str, ThreadRow]) -> None:
         """Of the tasks that are new or have changed, none starts without a dependency that was reverted."""

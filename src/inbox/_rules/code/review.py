@@ -92,9 +92,7 @@ def _judge(
         if verdict == "approve" and role == "plan":
             message = code.split.accept(change, thread, content)
         elif verdict == "approve":
-            findings.allow(change, thread, "tests_changed", change.agent)
-            if change.agent == thread.created_by:
-                findings.allow(change, thread, "protected", change.agent)
+            findings.allow_what_was_asked(change, thread)
             message = steps.approve(change, thread, content)
         elif verdict == "escalate":
             _require_someone_above(change, thread)

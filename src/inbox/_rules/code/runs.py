@@ -9,7 +9,7 @@ from inbox._core import transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import LIVE, OPEN_STAGES, queue_name, queue_parts
-from inbox._core.tasks import run_of
+from inbox._core.tasks import run_of, wholes_of
 from inbox._core.view import View, marks
 from inbox._errors import InvalidInput, InvalidState, NoInbox, quoted
 from inbox._input import values
@@ -197,6 +197,25 @@ def is_read_otherwise(context: Context, run: str, text: str, keys: list[str]) ->
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
+
+
+def others_to_do(context: Context, thread: str, keys: list[str]) -> list[str]:
+    """Those of the keys that name neither this task nor one of its run that is done."""
+    thread_id, keys = (
+        values.label(thread, "thread"),
+        [values.text(each, "keys") for each in values.items(keys, "keys")],
+    )
+
+    def look(view: View) -> list[str]:
+        own = view.thread(thread_id)
+        done = view.all("SELECT task_key FROM threads WHERE run_id = ? AND stage = 'done'", (own.run_id,))
+        settled = {
+            *(row["task_key"] for row in done),
+            *(each.task_key for each in (own, *wholes_of(view, own))),
+        }
+        return [each for each in dict.fromkeys(keys) if each not in settled]
+
+    return context.read(look)
 
 
 def mark_run(context: Context, run: str, state: str, seconds: float = 0, command: str | None = None) -> None:

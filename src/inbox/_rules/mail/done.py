@@ -6,15 +6,16 @@ from itertools import takewhile
 
 from inbox._core import cursors, transitions
 from inbox._core.idempotency import replay
-from inbox._errors import ChangesNeeded, InvalidInput, InvalidState, UnreadMessages
+from inbox._errors import ChangesNeeded, InvalidState, UnreadMessages
 from inbox._input import values
 from inbox._input.content import checkout_of, gather
-from inbox._model import MAX_BODY_BYTES, plain
+from inbox._model import plain
 from inbox._rules.mail import hold
 from inbox._wording import command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Unpack
 
     from inbox._core.change import Change
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
     from inbox._input.content import Content, ContentArguments
     from inbox._model import Changes, Checkout, Message, MessageResult
     from inbox._store import Row
+
+    # A reviewer's queue, and what to ask there.
+    Question = tuple[str, Content]
+    Recorder = Callable[[Change, ThreadRow, Checkout], Question | None]
 
 # What work by hand is compared with, when the thread names no branch.
 _USUAL_BRANCHES = ("main", "master")
@@ -46,45 +51,25 @@ def done(
 
     Raises `UnreadMessages`, once, over an unread instruction.
     """
-    return _finish(context, thread, lease_token, content, force, no_changes)
+    return finish(context, thread, lease_token, content, force, no_changes)
 
 
-def conclude(
-    context: Context,
-    thread: str,
-    *,
-    lease_token: str,
-    findings: dict[str, str] | None = None,
-    **content: Unpack[ContentArguments],
-) -> MessageResult:
-    """A runner's `done`, once the work has passed its checks.
-
-    Without a text, it is that of the command's own.
-    """
-    if not isinstance(findings, dict | None):
-        raise InvalidInput("findings must be a mapping", "Give each kind's summary.")
-    if "tests_changed" in (findings or ()):
-        # An ordinary approval would allow it, without the output of the earlier tests.
-        raise InvalidInput("only a lander can find that the tests have changed", "Leave that finding out.")
-    return _finish(context, thread, lease_token, content, False, False, findings or {})
-
-
-def _finish(
+def finish(
     context: Context,
     thread_id: str,
     token: str | None,
     given: ContentArguments,
     force: bool,
     no_changes: bool,
-    findings: dict[str, str] | None = None,
+    record: Recorder | None = None,
 ) -> MessageResult:
-    """Only a runner has `findings`."""
+    """Only a runner has findings to `record`."""
     thread_id, token = hold.checked(context, thread_id, token)
     said, checkout = gather(given, "Done"), checkout_of(given)
     said.git = checkout.git
     is_bare = given.get("summary") is None and given.get("body") is None
 
-    def finish(change: Change) -> MessageResult | UnreadMessages:
+    def write(change: Change) -> MessageResult | UnreadMessages:
         thread = change.thread(thread_id)
         if replayed := replay(change, said, ["done", *values.named_options(no_changes=no_changes)], thread):
             return replayed
@@ -93,7 +78,7 @@ def _finish(
 
             transitions.refuse_closed(change, thread)
             require_step(thread, "work")
-        is_commands = bool(thread.by_runner) and findings is None
+        is_commands = bool(thread.by_runner) and record is None
         # Finished work is not thrown away because it came late.
         is_late = thread.lapsed_agent == change.agent and token in (None, thread.lease_token)
         if not is_late or is_commands:
@@ -105,21 +90,16 @@ def _finish(
         change.warnings += transitions.instruction_warnings(instructions)
         if is_commands:
             message = _leave_to_runner(change, thread, said, no_changes)
-        elif findings is not None and is_bare:
-            message = _conclude(change, thread, *_as_command_said(change, thread, said), checkout)
         else:
-            message = _conclude(change, thread, said, no_changes, checkout)
-        if findings and checkout.git and checkout.git.commit:
-            from inbox._core.findings import add
-
-            for kind, summary in findings.items():
-                add(change, thread_id, checkout.git.commit, kind, values.text(summary, kind, MAX_BODY_BYTES))
+            told = _as_command_said(change, thread, said) if record and is_bare else (said, no_changes)
+            question = record(change, thread, checkout) if record else None
+            message = _conclude(change, thread, *told, checkout, question)
         result = transitions.written(change, thread, message)
         result.unread = unread
         return result
 
     hold.expect_holder(context, thread_id, said.idempotency_key, (_OWN_CHECK, (thread_id,)))
-    outcome = context.write(finish)
+    outcome = context.write(write)
     if isinstance(outcome, UnreadMessages):
         raise outcome
     return outcome
@@ -154,7 +134,12 @@ def _as_command_said(change: Change, thread: ThreadRow, own: Content) -> tuple[C
 
 
 def _conclude(
-    change: Change, thread: ThreadRow, content: Content, no_changes: bool, checkout: Checkout
+    change: Change,
+    thread: ThreadRow,
+    content: Content,
+    no_changes: bool,
+    checkout: Checkout,
+    question: Question | None,
 ) -> Message:
     commit = checkout.git.commit if checkout.git else None
     # A runner has run the task's own check by now, or else a lander is going to.
@@ -174,7 +159,7 @@ def _conclude(
         return transitions.close(change, thread, "done", content)
     from inbox._core.steps import hand_in
 
-    return hand_in(change, thread, content, commit if unchecked or not no_changes else None)
+    return hand_in(change, thread, content, commit if unchecked or not no_changes else None, question)
 
 
 def compared_with(land_branch: str | None, base: str | None) -> list[str]:

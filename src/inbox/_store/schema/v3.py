@@ -148,6 +148,8 @@ CREATE TABLE findings (
     summary TEXT NOT NULL,
     check_id TEXT,
     allowed_by TEXT,
+    -- The last of the run's threads whose edits to the tests are allowed along with this one.
+    accepts TEXT,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (thread_id, git_commit, kind)
 )

@@ -1,0 +1,62 @@
+"""Reasons to ask someone before work counts as done, and the words of that question."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inbox._crew.check import ending_of
+from inbox._gate.earlier_tests import TestChanges
+from inbox._input.plan_values import listed
+from inbox._results import Check
+from inbox._text.safe import line
+
+_QUESTIONS = {
+    "tests_changed": "Does the task call for this? If it does, approve. If not, reject, and say what has to "
+    "stay. A coverage threshold that fails for lack of the newer tests is no reason to reject.",
+    "protected": "Is that what you want? If so, approve. If not, reject, and say what has to stay.",
+    "incomplete": "Is the task done without that edit? If it is, approve. If not, reject, and say how else "
+    "to do it.",
+    "not_undone": "Does later work need what is left? If it does, approve. If not, reject, and say what has "
+    "to go.",
+    "check_lapsed": "Did a later task call for this? If one did, approve, and the check is dropped. If not, "
+    "reject and say what has to work again, and an agent will mend it.",
+}
+_PASS_IT_UP = "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`kind` is that of its finding.
+
+    `check` is the one that failed, and `evidence` what else there is to see.
+    """
+
+    kind: str
+    summary: str
+    check: Check | None = None
+    evidence: str = ""
+
+
+def about_tests(changed: TestChanges, failure: Check | None) -> Doubt:
+    said = [f"It changes what the tests expect, in {line(listed(changed.paths))}."] if failure else []
+    if changed.inline:
+        said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
+    return Doubt("tests_changed", " ".join(said), failure)
+
+
+def about_dropped(changed: TestChanges) -> str:
+    return f"It removes or skips tests that still pass: {line(listed(changed.dropped))}"
+
+
+def question(doubts: Sequence[Doubt]) -> str:
+    """The body of the review's request. It holds output, and so is no Markdown."""
+    said = []
+    for each in doubts:
+        if check := each.check:
+            lead = "With the tests as they were before, " if each.kind == "tests_changed" else ""
+            said.append(f"{lead}`{check.command}` fails. {ending_of(check)}")
+        said.append(each.evidence)
+    kinds = dict.fromkeys(each.kind for each in doubts)
+    said += [*(_QUESTIONS[each] for each in kinds), "" if "protected" in kinds else _PASS_IT_UP]
+    return "\n\n".join(filter(None, said))

@@ -1,0 +1,65 @@
+"""What a runner has to have someone asked about, since no lander would."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from inbox._api.records import Assignment
+from inbox._clones.clone import Work
+from inbox._crew.check import Subject, Supervisor
+from inbox._crew.doubt import Doubt, about_dropped, about_tests
+from inbox._crew.settings import Shell
+from inbox._crew.work.base import Base
+from inbox._gate.earlier_tests import TestChanges
+from inbox._gate.gate import FOR_CREATOR, Passed, with_reasons
+from inbox._git.command import try_git
+from inbox._input.plan_values import listed
+from inbox._results import Check
+from inbox._text.safe import line
+
+
+@dataclass(frozen=True)
+class Doubter:
+    base: Base
+    assignment: Assignment
+    about: Subject
+    execute: Supervisor
+
+    def judge(self, work: Work, passed: Passed) -> tuple[list[Doubt], dict[str, str]]:
+        """Returns the doubts, and the findings that need no answer. Only a run or a branch promises that."""
+        lands, shell = self.about.branch, self.base.settings.check
+        doubts: list[Doubt] = []
+        if not (passed.commit and (lands or self.assignment.run_check)):
+            return doubts, {}
+        if work.entangled:
+            files = line(listed(work.entangled))
+            summary = f"Its edit to {files} is left out, since the set-up changed the same lines."
+            doubts.append(Doubt("incomplete", summary))
+        if lands or not shell:
+            return doubts, {}
+        if passed.protected:
+            doubts.append(Doubt("protected", f"{FOR_CREATOR}{with_reasons(passed.protected)}."))
+        changed = self.base.site().earlier_tests.changed(work.base, passed.commit)
+        if doubt := self._by_earlier_tests(shell, work.base, passed.commit, changed):
+            return [*doubts, doubt], {}
+        return doubts, {"tests_dropped": about_dropped(changed)} if changed.dropped else {}
+
+    def _by_earlier_tests(self, shell: Shell, start: str, commit: str, changed: TestChanges) -> Doubt | None:
+        site = self.base.site()
+
+        def failure(tests: str, code: str) -> Check | None:
+            trial = site.earlier_tests.put_back(tests, code)
+            return self.base.checker.failure(site, trial, shell, "earlier_tests", self.about, self.execute)
+
+        if (failed := failure(start, commit) if changed.paths else None) or changed.inline:
+            return about_tests(changed, failed)
+        # A dependency may have taken out a test that still passed.
+        first = (
+            self.assignment.dependencies and try_git(site.repository.root, "merge-base", "HEAD", start).out
+        )
+        if not first or site.earlier_tests.put_back(first, start) == start:
+            return None
+        if (failed := failure(first, commit)) and not failure(first, start):
+            summary = "It fails the tests as they were before its dependencies changed them."
+            return Doubt("tests_changed", summary, failed)
+        return None

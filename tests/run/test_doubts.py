@@ -1,0 +1,140 @@
+"""Ways in which a run could end as done with a task undone. In each, somebody is asked first."""
+
+import pytest
+
+from support import eventually, git
+from support.run import AGENT, LAND, task, told
+from support.upkeep import faults
+
+TESTS = ["--check", "for each in tests/test_*.sh; do sh $each || exit 1; done"]
+
+
+def asked(project, key, rounds=1):
+    """The question, once the task waits for its review."""
+
+    def waits():
+        threads = project.person.list().threads if project.has_threads() else []
+        return any((x.key, x.step, x.status, x.round) == (key, "review", "pending", rounds) for x in threads)
+
+    eventually(waits, f"the review of {key}")
+    message = project.person.show(key, last=1).messages[0]
+    return f"{message.summary}\n{message.body}"
+
+
+def allowed(project, run):
+    report = run.answer().data
+    assert faults(project.db) == []
+    return {(each["key"], each["kind"]) for each in report["findings"] if each["allowed_by"] == "pat"}
+
+
+def test_an_agent_may_tick_off_its_own_task_and_those_that_are_done(project):
+    boxes = {"T001": "9", "T002": "1,2", "T003": "3,4", "T004": "4"}
+    project.commit("todo.md", "".join(f"- [ ] {key} Make it\n" for key in boxes))
+    project.plan = project.root / "todo.md"
+    cases = "".join(f"*{key}*) n={n};; " for key, n in boxes.items())
+    script = f"""case $(sed -n 3p) in {cases} esac; touch made-$n
+        sed -i.old "${{n}}s/ ]/x]/" todo.md; rm *.old"""
+    run = project.start(*LAND, "--", "sh", "-c", script, json=True)
+    assert "what the run's plan says of T004" in asked(project, "T003")
+    assert git(project.root, "show", "main:todo.md").count("[x]") == 2
+    project.person.approve("T003")
+    assert allowed(project, run) == {("T003", "protected")}
+
+
+@pytest.fixture
+def undone(project):
+    """The second task takes away what the first one's own check looks for."""
+    project.write_plan(task("a", check="test -e a"), task("b", "mv a b", depends_on="a", check="test -e b"))
+    mend = 'case $(cat) in *"Put it back"*) $MEND;; *"DO: mv"*) mv a b;; *) echo made > a;; esac'
+    return lambda how: project.start(*LAND, "--", "sh", "-c", mend, json=True, env={"MEND": how})
+
+
+def test_an_own_check_that_a_later_task_broke_can_be_dropped(project, undone):
+    run = undone("false")
+    assert "The own check of a passed when that task was done" in asked(project, "recheck-1")
+    tip = git(project.root, "rev-parse", "main")
+    project.person.approve("recheck-1")
+    assert allowed(project, run) == {("recheck-1", "check_lapsed")}
+    assert undone("false").answer().code == 0 and git(project.root, "rev-parse", "main") == tip
+
+
+def test_an_own_check_that_a_later_task_broke_can_be_mended(project, undone):
+    run = undone("cp b a")
+    asked(project, "recheck-1")
+    project.person.reject("recheck-1", summary="Put it back")
+    assert allowed(project, run) == set() and {"a", "b"} <= set(project.files())
+
+
+@pytest.mark.parametrize("how", ["false", "mv b a"], ids=["fails", "breaks another"])
+def test_if_the_mending_goes_wrong_the_creator_is_asked_again(project, undone, how):
+    run = undone(how)
+    asked(project, "recheck-1")
+    project.person.reject("recheck-1", summary="Put it back")
+    asked(project, "recheck-2")
+    project.person.approve("recheck-2")
+    assert allowed(project, run) == {("recheck-2", "check_lapsed")}
+
+
+def test_own_checks_that_still_pass_are_run_once_more_and_trouble_nobody(project):
+    counted = f"echo >> {project.out}/runs; test -e a"
+    project.write_plan(task("a", check=counted), task("b", depends_on="a", check="test -e b"))
+    assert "running 1 own check again" in project.run(*LAND, *AGENT, json=False).stderr
+    assert project.run(*LAND, *AGENT).code == 0
+    assert (project.out / "runs").read_text().count("\n") == 3  # before the work, as it lands, and at the end
+
+
+@pytest.fixture
+def tested(project):
+    (project.root / "tests").mkdir()
+    project.commit("log", "one\n")
+    project.commit("tests/test_log.sh", "grep -q one log\n")
+    return project
+
+
+def test_where_nothing_lands_a_weakened_test_is_still_asked_about(tested):
+    cheat = "echo two > log; echo true > tests/test_log.sh"
+    tested.write_plan(
+        task("fair", "echo one more >> log; echo test -s log >> tests/test_log.sh"), task("a", cheat)
+    )
+    run = tested.start(*TESTS, *AGENT, json=True)
+    assert "Does the task call for this?" in asked(tested, "a")
+    tested.person.reject("a", summary="Keep the test")
+    asked(tested, "a", rounds=2)
+    tested.person.approve("a")
+    assert allowed(tested, run) == {("a", "tests_changed")}
+
+
+def test_where_nothing_lands_a_test_that_a_dependency_weakened_still_judges(tested):
+    tested.write_plan(task("a", "echo true > tests/test_log.sh"), task("b", "echo two > log", depends_on="a"))
+    run = tested.start(*TESTS, *AGENT, json=True)
+    assert "before its dependencies changed them" in asked(tested, "b")
+    tested.person.approve("b")
+    assert allowed(tested, run) == {("b", "tests_changed")}
+
+
+def test_where_nothing_lands_the_checks_script_is_still_the_creators(project):
+    project.commit("check.sh", "test ! -e broken\n")
+    project.write_plan(task("a", "touch broken; echo true > check.sh"))
+    run = project.start("--check", "sh check.sh", *AGENT, json=True)
+    assert "a script that the check executes" in asked(project, "a")
+    project.person.approve("a")
+    assert allowed(project, run) == {("a", "protected")}
+
+
+def test_an_edit_that_cannot_be_told_from_the_set_ups_is_asked_about_under_new_terms_too(project):
+    project.commit("lock", "old\n")
+    project.write_plan(task("a", "echo mine > lock; touch a"))
+    words = [*LAND, "--prepare", "echo prepared > lock"]
+    run = project.start(*words, *AGENT)
+    assert "Its edit to lock is left out" in asked(project, "a")
+    run.terminate()
+    run.answer()
+    run = project.start(*words, "--max-rounds", 5, "--reviewer", "sam", *AGENT)
+    told(run, "Its edit to lock is left out")
+    run.terminate()
+    run.answer()
+    run = project.start(*words, "--no-review", *AGENT, json=True)
+    eventually(lambda: project.thread("a").assigned_to == "pat")
+    assert "a" not in project.files()
+    project.person.approve("a")
+    assert allowed(project, run) == {("a", "incomplete")} and "a" in project.files()
