@@ -159,7 +159,7 @@ def test_a_build_script_that_turns_tests_off_is_named(project):
     ("path", "old", "new", "dropped"),
     [
         ("test_a.py", "def test_a(): ...\nasync def test_b(): ...\n", "def test_a(): ...\n", "test_b"),
-        ("test_a.py", "def test_a(): ...\n", "@pytest.mark.skip\ndef test_a(): ...\n", "a new skip"),
+        ("test_a.py", "def test_a(): ...\n", "@pytest.mark.skip\ndef test_a(): ...\n", "one or more"),
         ("test_a.py", "def test_a(): ...\n", "def test_a(): 1\ndef test_b(): ...\n", None),
         ("a.test.js", "it('adds up', f)\ntest(`rounds`, f)\n", "test(`rounds`, g)\n", "adds up"),
         ("a_test.go", "func TestA(t *testing.T) {}\n", "\n", "TestA"),

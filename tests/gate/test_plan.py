@@ -5,6 +5,7 @@ import json
 import pytest
 
 from inbox._gate.plan import Planned
+from support.gate import Link
 
 LIST = "Notes\n\n- [ ] T001 Make a\n- [ ] T002 Make b\n  - with care\n"
 TASKS = "goal: A till\ntasks:\n- {key: a, summary: A}\n- {key: b, summary: B, reviewer: pat}\n"
@@ -14,7 +15,11 @@ WHOLE = "the run's plan"
 
 def tagged(**statuses):
     tasks = [{"id": key, "title": key, "status": status} for key, status in statuses.items()]
-    return json.dumps({"master": {"tasks": []}, "shop": {"tasks": tasks}})
+    return json.dumps({"shop": {"metadata": {}, "tasks": tasks}, "master": {"tasks": []}})
+
+
+def stories(description="A till", **own):
+    return json.dumps({"description": description, "userStories": [{"id": "a", **own}, {"id": "b"}]})
 
 
 def needs_approval(project, path, before, changes):
@@ -31,7 +36,11 @@ def needs_approval(project, path, before, changes):
     [
         ("todo.md", LIST, LIST.replace("[ ]", "[x]", 1), None),
         ("todo.md", LIST, LIST.replace("- [ ] T001 Make a\n", ""), None),
-        ("todo.md", LIST, f"More notes\n{LIST}- [ ] T003 Something that came up\n", None),
+        ("todo.md", LIST, f"More notes\n{LIST}\nT001 went well\n", None),
+        ("todo.md", LIST, f"{LIST}- [ ] T003 Something that came up\n", "T003"),
+        ("todo.md", LIST, LIST.replace("Notes", "Anything goes"), "T002"),
+        ("prd.json", stories(), stories(passes=True, notes="Went well"), None),
+        ("prd.json", stories(), stories("Anything goes"), "b"),
         ("todo.md", LIST, "\ufeff" + LIST.replace("\n", "\r\n"), None),
         ("todo.md", LIST, LIST.replace("[ ]", "[x]"), "T002"),
         ("todo.md", LIST, LIST.replace("  - with care\n", ""), "T002"),
@@ -52,6 +61,12 @@ def needs_approval(project, path, before, changes):
 )
 def test_an_edit_to_the_plan(project, path, before, after, why):
     assert needs_approval(project, path, before, {path: after}) == ({path: why} if why else {})
+
+
+def test_an_edit_to_a_plan_behind_a_link(project):
+    project.start({"real.md": LIST})
+    changes = {"real.md": LIST.replace("[ ]", "[x]")}
+    assert needs_approval(project, "todo.md", Link("real.md"), changes) == {"real.md": "T002"}
 
 
 def test_an_edit_to_a_file_that_holds_another_tasks_words(project):

@@ -152,9 +152,12 @@ def test_a_changelogs_line_goes_from_beside_later_ones(shop, before, task_left, 
 @pytest.mark.parametrize(
     ("files", "left"),
     [
-        ({"log": "three\n", "till": None}, None),
+        ({"log": "one\nthree\n", "till": None}, None),
+        ({"log": "one, reworded\nthree\n", "till": None}, None),
+        ({"log": "three\n", "till": None}, "log"),
+        (None, "till"),
         ({"log": "two\nthree\none\n", "till": None}, "log"),
-        ({"log": "three\n"}, "till"),
+        ({"log": "one\nthree\n"}, "till"),
     ],
 )
 def test_a_rework_that_keeps_some_of_the_task_is_asked_about(shop, files, left):
@@ -162,7 +165,11 @@ def test_a_rework_that_keeps_some_of_the_task_is_asked_about(shop, files, left):
     landed(shop, "more", {"log": "two\nthree\n"})
     revert = shop.team.leader.revert("till").threads[0].thread_id
     assert shop.land()["sent_back"] == 1 and "take out all that" in shop.last_message(revert).body
-    shop.hand_in(files, thread=revert)
+    if files:
+        shop.hand_in(files, thread=revert)
+    else:
+        shop.team.a.claim(revert)
+        Session(shop.team.a, folder=str(shop.root)).done(revert, no_changes=True, force=True)
     if left:
         assert shop.land()["landed"] == 0 and "Does later work need" in shop.last_message(revert).body
         shop.team.leader.approve(revert)

@@ -3,7 +3,7 @@
 import pytest
 
 from support import eventually, git
-from support.run import AGENT, LAND, task, told
+from support.run import AGENT, LAND, task
 from support.upkeep import faults
 
 TESTS = ["--check", "for each in tests/test_*.sh; do sh $each || exit 1; done"]
@@ -23,7 +23,7 @@ def asked(project, key, rounds=1):
 
 def allowed(project, run):
     report = run.answer().data
-    assert faults(project.db) == []
+    assert faults(project.db) == [] and report["failed"] == []
     return {(each["key"], each["kind"]) for each in report["findings"] if each["allowed_by"] == "pat"}
 
 
@@ -51,10 +51,15 @@ def undone(project):
 
 def test_an_own_check_that_a_later_task_broke_can_be_dropped(project, undone):
     run = undone("false")
-    assert "The own check of a passed when that task was done" in asked(project, "recheck-1")
+    assert "The own check of a no longer passes" in asked(project, "recheck-1")
+    assert "rename to b" in project.cli("diff", "recheck-1").data["diff"]
+    project.person.cancel("recheck-1")
+    assert run.answer().error(11, "work_failed")["details"]["reason"] == "unchecked"
+    run = undone("false")
+    asked(project, "recheck-2")
     tip = git(project.root, "rev-parse", "main")
-    project.person.approve("recheck-1")
-    assert allowed(project, run) == {("recheck-1", "check_lapsed")}
+    project.person.approve("recheck-2")
+    assert allowed(project, run) == {("recheck-2", "check_lapsed")}
     assert undone("false").answer().code == 0 and git(project.root, "rev-parse", "main") == tip
 
 
@@ -78,7 +83,7 @@ def test_if_the_mending_goes_wrong_the_creator_is_asked_again(project, undone, h
 def test_own_checks_that_still_pass_are_run_once_more_and_trouble_nobody(project):
     counted = f"echo >> {project.out}/runs; test -e a"
     project.write_plan(task("a", check=counted), task("b", depends_on="a", check="test -e b"))
-    assert "running 1 own check again" in project.run(*LAND, *AGENT, json=False).stderr
+    assert "running 1 earlier check again" in project.run(*LAND, *AGENT, json=False).stderr
     assert project.run(*LAND, *AGENT).code == 0
     assert (project.out / "runs").read_text().count("\n") == 3  # before the work, as it lands, and at the end
 
@@ -89,6 +94,33 @@ def tested(project):
     project.commit("log", "one\n")
     project.commit("tests/test_log.sh", "grep -q one log\n")
     return project
+
+
+@pytest.mark.parametrize(
+    ("first", "check", "second"),
+    [
+        ("touch a", "sh check.sh", "echo true > check.sh"),
+        (
+            "touch a; echo test -e a > tests/test_a.sh",
+            "sh tests/test_a.sh",
+            "sed -i.old '1i exit' tests/test_a.sh",
+        ),
+        ("touch a; echo test -e a >> tests/test_log.sh", None, "echo grep -q one log > tests/test_log.sh"),
+    ],
+    ids=["a check's script", "a check's test", "a test that the run added"],
+)
+def test_emptying_what_checks_an_earlier_task_hides_nothing(tested, first, check, second):
+    tested.commit("check.sh", "test -e a\n")
+    tasks = (
+        task("a", first, check=check),
+        task("b", second, depends_on="a"),
+        task("c", "rm a", depends_on="b"),
+    )
+    tested.write_plan(*tasks, defaults={"pool": "crew"})
+    run = tested.start("--land", "main", *TESTS, *AGENT, json=True)
+    asked(tested, "recheck-1")
+    tested.person.approve("recheck-1")
+    assert allowed(tested, run) == {("recheck-1", "check_lapsed")}
 
 
 def test_where_nothing_lands_a_weakened_test_is_still_asked_about(tested):
@@ -115,8 +147,10 @@ def test_where_nothing_lands_a_test_that_a_dependency_weakened_still_judges(test
 def test_where_nothing_lands_the_checks_script_is_still_the_creators(project):
     project.commit("check.sh", "test ! -e broken\n")
     project.write_plan(task("a", "touch broken; echo true > check.sh"))
-    run = project.start("--check", "sh check.sh", *AGENT, json=True)
+    run = project.start("--check", "sh check.sh", "--reviewer", "sam", *AGENT, json=True)
     assert "a script that the check executes" in asked(project, "a")
+    assert project.cli("--agent", "sam", "approve", "a").code == 0
+    assert "sam has approved the rest" in asked(project, "a")
     project.person.approve("a")
     assert allowed(project, run) == {("a", "protected")}
 
@@ -125,16 +159,12 @@ def test_an_edit_that_cannot_be_told_from_the_set_ups_is_asked_about_under_new_t
     project.commit("lock", "old\n")
     project.write_plan(task("a", "echo mine > lock; touch a"))
     words = [*LAND, "--prepare", "echo prepared > lock"]
-    run = project.start(*words, *AGENT)
+    run = project.start(*words, "--reviewer", "sam", *AGENT)
     assert "Its edit to lock is left out" in asked(project, "a")
-    run.terminate()
-    run.answer()
-    run = project.start(*words, "--max-rounds", 5, "--reviewer", "sam", *AGENT)
-    told(run, "Its edit to lock is left out")
     run.terminate()
     run.answer()
     run = project.start(*words, "--no-review", *AGENT, json=True)
     eventually(lambda: project.thread("a").assigned_to == "pat")
-    assert "a" not in project.files()
+    assert "Is the task done without that edit?" in asked(project, "a") and "a" not in project.files()
     project.person.approve("a")
     assert allowed(project, run) == {("a", "incomplete")} and "a" in project.files()

@@ -41,7 +41,7 @@ class Session(MailSession):
     run_for = method(lambda: rules.code.runs.run_for, right.OVERSEE)
     run_for_goal = method(lambda: rules.code.goal.run_for_goal, right.OVERSEE)
     pursue_goal = method(lambda: rules.code.goal.pursue_goal, right.ADMIN_AGAIN)
-    checks_due = method(lambda: rules.code.recheck.checks_due, right.OVERSEE)
+    finished_tasks = method(lambda: rules.code.recheck.finished_tasks, right.OVERSEE)
     open_recheck = method(lambda: rules.code.recheck.open_recheck, right.ADMIN_AGAIN)
     leader_of = method(lambda: rules.code.runs.leader_of, right.OVERSEE)
     mark_run = method(lambda: rules.code.runs.mark_run, right.ADMIN_AGAIN)

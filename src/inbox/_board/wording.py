@@ -125,7 +125,7 @@ _CHECKS = {
     "work": "The work as handed in",
     "land": "The merged code",
     "own": "The task's own check",
-    "own_again": "The task's own check, at the end",
+    "recheck": "An earlier check, on the finished run",
     "earlier_tests": "The earlier tests",
     "hooks": "The commit hooks",
 }

@@ -7,7 +7,7 @@ import _thread
 from inbox._core.view import View
 from inbox._errors import NoInbox, NoName, StorageBusy
 from inbox._input import values
-from inbox._model import SYSTEM, Notice
+from inbox._model import SYSTEM, Notice, Result
 from inbox._store import BRIEF_WRITE, CHEAP_WRITE, EVERYTHING, MOST_TOPICS, READ, WRITE
 from inbox._wording import phrase
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from inbox._core.change import Change
     from inbox._input.caller import Caller
-    from inbox._model import Result
     from inbox._store import Row, Store, Subscription, T, Transaction
 
     R = TypeVar("R", bound=Result)
@@ -128,8 +127,8 @@ class Context:
         result, change = self._settled(mode, run)
         if self.undelivered is not None:
             self.undelivered += change.shown
-        if change.warnings:
-            result.warnings.extend(change.warnings)  # type: ignore[attr-defined]  # only results are warned
+        if change.warnings and isinstance(result, Result):
+            result.warnings.extend(change.warnings)
         return result
 
     def write_creating(self, work: Callable[[Change], R], sender: str | None = None) -> R:

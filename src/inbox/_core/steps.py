@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._core import transitions
 from inbox._core.change import queue_topic
-from inbox._core.rows import landing_pool, queue_parts
+from inbox._core.rows import landing_pool, queue_name, queue_parts
 from inbox._errors import InvalidState
 from inbox._input.content import Content, StoredAttachment, note
 from inbox._input.values import clipped
@@ -70,14 +70,15 @@ def hand_in(
     return message
 
 
-def approve(change: Change, thread: ThreadRow, content: Content) -> Message:
-    if thread.author == SYSTEM:
-        thread.pinned_commit = None  # what inbox itself puts up for review is on the branch already
+def approve(change: Change, thread: ThreadRow, content: Content, question: Content | None = None) -> Message:
+    """A `question` is what the creator still has to answer."""
     lands = bool(thread.land_branch and thread.pinned_commit)
     enter(change, thread, "land" if lands else "review")
     thread.approved_by = change.agent
     message = change.post(thread, "approved", "progress", thread.created_by, content)
-    if not lands:
+    if question:
+        ask(change, thread, queue_name(thread.created_by, None), question)
+    elif not lands:
         finish(change, thread)
     return message
 

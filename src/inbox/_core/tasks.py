@@ -24,9 +24,11 @@ _LAST_REVERT = """NOT EXISTS (SELECT 1 FROM tasks h JOIN threads n ON n.thread_i
 # The revert `t` has come to nothing, and since then neither has another been opened nor the task reopened.
 _LEFT_LANDED = f"""t.stage IN ('failed', 'stuck') AND {_LAST_REVERT.format("t")}
     AND EXISTS (SELECT 1 FROM threads o WHERE o.thread_id = g.parent_id AND o.result_event_id < t.seq)"""
-# Whether the thread `t` is a revert that failed, and that nobody needs any more.
-SUPERSEDED = f"""(t.stage = 'failed' AND EXISTS (SELECT 1 FROM tasks g
-    WHERE g.thread_id = t.thread_id AND g.role = 'revert' AND NOT ({_LEFT_LANDED})))"""
+# Whether the thread `t` was opened because an earlier check had stopped passing.
+IS_RECHECK = "EXISTS (SELECT 1 FROM findings f WHERE f.thread_id = t.thread_id AND f.kind = 'check_lapsed')"
+# Whether the thread `t` is a revert or a recheck that failed, and that nobody needs any more.
+SUPERSEDED = f"""(t.stage = 'failed' AND ({IS_RECHECK} OR EXISTS (SELECT 1 FROM tasks g
+    WHERE g.thread_id = t.thread_id AND g.role = 'revert' AND NOT ({_LEFT_LANDED}))))"""
 # Whether the thread `t` was cancelled because it needs a reverted task, which the event before its end says.
 # It is owed again if the revert that was opened in that same moment has been called off.
 HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w
@@ -37,8 +39,6 @@ HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w
 # A fix or a part of one. A task with such a key that was sent or planned has terms of its own, if empty ones.
 _IS_FIX = f"""substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}'
     AND (g.own_terms IS NULL OR g.parent_id IS NOT NULL)"""
-# Whether the thread `t` was opened because another task's own check had stopped passing.
-IS_RECHECK = "EXISTS (SELECT 1 FROM findings f WHERE f.thread_id = t.thread_id AND f.kind = 'check_lapsed')"
 # Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
 # Nor does a recheck that came to nothing, since the run then asks again.
 # A revert counts only if it has failed, since the run is not done with that work still on its branch.

@@ -8,7 +8,7 @@ from inbox._core import findings, steps, transitions
 from inbox._core.change import Change
 from inbox._core.rows import ThreadRow, from_json, queue_name
 from inbox._core.tasks import run_of, task_of
-from inbox._input.content import note
+from inbox._input.content import Content, note
 from inbox._input.task import Task
 from inbox._model import CLOSED, DEFAULT_MAX_ROUNDS
 
@@ -69,8 +69,8 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
         transitions.hand_back(change, thread)
     elif is_unchecked:
         steps.enter(change, thread, "work")
-    elif thread.step == "review" and (asked := findings.unanswered(change, thread)):
-        steps.ask(change, thread, findings.judge_of(change, thread, asked[0].kind), note(asked[0].summary))
+    elif question := _open_question(change, thread):
+        steps.ask(change, thread, *question)
     elif thread.review_queue and not thread.approved_by:
         steps.enter(change, thread, "review")
         steps.call_reviewer(change, thread, f"{thread.author} handed in work that waits for your review")
@@ -81,6 +81,23 @@ def change_terms(change: Change, thread: ThreadRow, terms: Row) -> None:
     if thread.status not in CLOSED:
         change.log(thread, "edited", note(f"Under new terms, it waits for the {thread.step} step").summary)
     transitions.settle_dependents(change, thread)
+
+
+def _open_question(change: Change, thread: ThreadRow) -> tuple[str, Content] | None:
+    """What its review is about if that is a finding, and whose question that now is."""
+    query = """SELECT e.event_id FROM events e JOIN messages m ON m.event_id = e.event_id
+        WHERE e.thread_id = ? AND e.type = 'review_wanted' AND e.event_id > ? AND m.body <> ''
+        ORDER BY e.event_id DESC LIMIT 1"""
+    found = findings.unanswered(change, thread) if thread.step == "review" else []
+    if not (found and (asked := change.one(query, (thread.thread_id, thread.handin_event_id)))):
+        return None
+    is_creators = thread.assigned_to == thread.created_by and not thread.pool
+    judge = (
+        queue_name(thread.created_by, None)
+        if is_creators
+        else findings.judge_of(change, thread, found[0].kind)
+    )
+    return judge, steps.content_at(change, asked["event_id"])
 
 
 def _was_left_to_lander(change: Change, thread: ThreadRow) -> bool:

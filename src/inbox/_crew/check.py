@@ -117,7 +117,7 @@ class Checker:
     ) -> Check:
         """Check a commit in a clone that starts clean. A failed set-up fails the check."""
         began = time.monotonic()
-        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own", "own_again") else {}
+        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own", "recheck") else {}
         finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
         tree = None if finished.ok else tree_of(site.repository.root, commit)
         return self.record(finished, commit, shell.command, kind, about, began, is_set_up, tree)

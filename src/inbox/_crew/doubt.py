@@ -19,22 +19,22 @@ _QUESTIONS = {
     "to do it.",
     "not_undone": "Does later work need what is left? If it does, approve. If not, reject, and say what has "
     "to go.",
-    "check_lapsed": "Did a later task call for this? If one did, approve, and the check is dropped. If not, "
+    "check_lapsed": "Did a later task call for this? If one did, approve, and that check is dropped. If not, "
     "reject and say what has to work again, and an agent will mend it.",
 }
+AT_THE_START = "as they were at the start"
 _PASS_IT_UP = "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """`kind` is that of its finding.
-
-    `check` is the one that failed, and `evidence` what else there is to see.
-    """
+    """`kind` is that of its finding. `check` has failed, and `tests` says with which ones."""
 
     kind: str
     summary: str
     check: Check | None = None
+    tests: str = ""
+    # What else there is to see.
     evidence: str = ""
 
 
@@ -42,11 +42,11 @@ def about_tests(changed: TestChanges, failure: Check | None) -> Doubt:
     said = [f"It changes what the tests expect, in {line(listed(changed.paths))}."] if failure else []
     if changed.inline:
         said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
-    return Doubt("tests_changed", " ".join(said), failure)
+    return Doubt("tests_changed", " ".join(said), failure, "as they were before")
 
 
 def about_dropped(changed: TestChanges) -> str:
-    return f"It removes or skips tests that still pass: {line(listed(changed.dropped))}"
+    return f"It removes or skips tests, which passed at the time: {line(listed(changed.dropped))}"
 
 
 def question(doubts: Sequence[Doubt]) -> str:
@@ -54,7 +54,7 @@ def question(doubts: Sequence[Doubt]) -> str:
     said = []
     for each in doubts:
         if check := each.check:
-            lead = "With the tests as they were before, " if each.kind == "tests_changed" else ""
+            lead = each.tests and f"With the tests {each.tests}, "
             said.append(f"{lead}`{check.command}` fails. {ending_of(check)}")
         said.append(each.evidence)
     kinds = dict.fromkeys(each.kind for each in doubts)

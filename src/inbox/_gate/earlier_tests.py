@@ -70,9 +70,22 @@ class EarlierTests:
             found = paths, inline + _silencing(objects, tests), _dropped(objects, tests)
         return TestChanges(*([*map(printable, each)] for each in found))
 
-    def agreed(self, first: str, tip: str) -> str:
-        """Returns a commit with the tests of `tip`, less what agents did to them unasked from `first` on."""
-        return self._with_edits(*since_tests_were_accepted(self._repository, first, tip))
+    def touched(self, base: str, commit: str) -> set[str]:
+        """The tests and their settings that differ. `base` may be beyond the end of a shallow clone."""
+        with open_objects(self._repository) as objects:
+            changes = objects.changes(objects.id_of(base), objects.id_of(commit)) if objects.has(base) else []
+            return {each.path for each in changes if self._kind(objects, each) is not _Kind.CODE}
+
+    def rewritten(self, base: str, commit: str) -> list[str]:
+        """The tests to which a change does more than add lines, or adds a skip."""
+        with open_objects(self._repository) as objects:
+            changes = objects.changes(objects.id_of(base), commit)
+            tests = (each for each in changes if each.old and self._kind(objects, each) is _Kind.TEST)
+            return [each.path for each in tests if _loses_lines(objects, each) or _dropped(objects, [each])]
+
+    def agreed(self, since: str, tip: str) -> str:
+        """Returns a commit with the tests of `tip`, less what agents did to them unasked after `since`."""
+        return self._with_edits(*since_tests_were_accepted(self._repository, since, tip))
 
     def with_edits_of(self, start: str, parent: str, commit: str) -> str:
         """Returns a commit with the tests of `start`, as they would be once one change is allowed."""
@@ -151,6 +164,11 @@ class EarlierTests:
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
 
 
+def _loses_lines(objects: Objects, change: Change) -> bool:
+    old, new = (Counter(objects.text(each).splitlines()) for each in (change.old, change.new))
+    return bool(old - new)
+
+
 def _only_its_lines(objects: Objects, change: Change, present: Entry | None) -> Entry | None:
     """Allowing a change allows nothing that other tasks did to the same file."""
     if present == change.old or not (change.old and change.new):
@@ -184,7 +202,7 @@ def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
             else:
                 found.append(f"{path}: {name}")
         if old and len(SKIPS.findall(new)) > len(SKIPS.findall(old)):
-            found.append(f"{path}: a new skip")
+            found.append(f"{path}: one or more")
     return found
 
 

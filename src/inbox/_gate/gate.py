@@ -27,6 +27,8 @@ from inbox._text.safe import block, line
 # How a finding on protected paths begins.
 FOR_CREATOR = "It changes what only its creator may allow: "
 _MOST_LISTED = 50
+# Stands for what Node's package managers run as they install, each with its `pre` and `post` script.
+_INSTALL_SCRIPTS = "npm run --workspaces install prepare"
 _TRIAL_FILE, _TRIAL_TEXT = "trial.txt", "This tries the hooks before any task starts.\n"
 _HOOKS_REMEDY = (
     "Mend the hook or what it reports. Hooks run in the check's sandbox, without the network or your home: "
@@ -102,11 +104,13 @@ class Gate:
     ) -> None:
         """`check` and `prepare` are the run's commands. The patterns `tests` override the conventions."""
         self._repository, self._clones, self._check = repository, clones, check
-        # It runs in the check's clone just before the check, and so could put other tests there.
-        self._set_up = [prepare] if prepare else []
+        # These run in the check's clone just before the check, and so could put other tests there.
+        self._set_up = [*filter(None, [prepare]), _INSTALL_SCRIPTS]
         # These run from the user's checkout, which landing moves forward: a notifier outside any sandbox.
         self._programs = programs
         self._conventions, self._remote = Conventions(tests), remote
+        # A check from inbox.toml runs at the top, and any other where inbox was started.
+        self._folders = [".", os.path.normpath(repository.subfolder)]
 
     def examine(
         self, offer: Offer, set_up: SetUp, execute: Execute, with_hooks: bool = True
@@ -154,6 +158,15 @@ class Gate:
             if draft != earlier:
                 commit = seal(objects, draft, base, offer.subject, self._repository.people, commit)
             return replace(passed, commit=commit)
+
+    def with_scripts_of(self, earlier: str, commit: str, check: str) -> str:
+        """Returns a commit like `commit`, but for what a check executes, which is as `earlier` had it."""
+        with open_objects(self._repository) as objects:
+            changes = objects.changes(earlier, commit)
+            executed = protected.Executed(objects, earlier, changes, self._conventions.is_test)
+            paths = set(executed.altered([check], self._folders))
+            edits = {each.path: each.old for each in changes if each.path in paths}
+            return objects.stand_in(objects.edited(commit, edits), commit) if edits else commit
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
         """Try the hooks on the untouched branch and on each subject. Raises `InvalidInput` if they refuse."""
@@ -222,12 +235,12 @@ class Gate:
             return _refused(refusals)
         executed = protected.Executed(objects, offer.base, changes, self._conventions.is_test)
         checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
-        # A check from inbox.toml runs at the top, and any other where inbox was started.
-        folders = [".", os.path.normpath(self._repository.subfolder)]
+        folders = self._folders
         needs_approval = {
             **protected.stashed(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
             **modules.protected,
+            **protected.redirected(objects, changes),
             **plan.edits(objects, offer.base, changes, offer.planned),
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),

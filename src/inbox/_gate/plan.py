@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import io
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from inbox._errors import InvalidInput
-from inbox._gate.objects import LINK, MOST_BYTES, Change, Entry, Objects
-from inbox._input import files, plan_edits
-from inbox._input.caller import Caller
+from inbox._gate.objects import LINK, Change, Entry, Objects
+from inbox._input import plan_edits
 from inbox._input.plan_values import listed
 
 
@@ -23,14 +23,18 @@ class Planned:
 
 def edits(objects: Objects, base: str, changes: Sequence[Change], plan: Planned | None) -> dict[str, str]:
     """For each changed file that alters what the run has to do, why."""
-    if not (plan and changes):
+    if not (plan and changes) or os.path.isabs(plan.path):
         return {}
-    old = _read(objects, plan.path, objects.files(base).get(plan.path))
+    # The plan may be reached through a link.
+    path = Path(
+        os.path.relpath(Path(objects.root, plan.path).resolve(), Path(objects.root).resolve())
+    ).as_posix()
+    old = _read(objects, path, objects.files(base).get(path))
     found = {}
     for change in changes:
         keys = old.files.get(change.path, []) if old else []
-        if change.path == plan.path:
-            new = _read(objects, plan.path, change.new)
+        if change.path in (path, plan.path):
+            new = _read(objects, path, change.new)
             keys = plan_edits.altered(old, new) if old and new else [plan_edits.WHOLE]
         if plan_edits.WHOLE in keys:
             found[change.path] = "the run's plan"
@@ -43,7 +47,6 @@ def _read(objects: Objects, path: str, entry: Entry | None) -> plan_edits.Readin
     if not entry or entry.mode == LINK:
         return None
     try:
-        text = files.read_text(Caller(), io.BytesIO(objects.content(entry)), "the plan", MOST_BYTES, None)
-        return plan_edits.read(path, text)
+        return plan_edits.read(path, objects.content(entry).decode("utf-8-sig", "replace"))
     except InvalidInput:
         return None

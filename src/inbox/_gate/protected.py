@@ -36,6 +36,12 @@ _PATTERNS = {why: re.compile(each, re.VERBOSE) for why, each in _BY_NAME.items()
 _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitlint", "gitHooks")
 # What macOS and Windows ignore in a name.
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
+_OVERRIDES = {
+    "package.json": ("overrides/*", "resolutions/*", "pnpm/overrides/*", "pnpm/patchedDependencies/*"),
+    "pyproject.toml": ("tool/uv/sources/*", "tool/uv/override-dependencies"),
+}
+# A path, an address or another package's name, where a version would be.
+_ELSEWHERE = re.compile(r"(?!workspace:|catalog:).*[:/]")
 _MOST_ALIASES = 100
 # Anybody might write a shorter file.
 _LEAST_STASHED_BYTES = 24
@@ -82,6 +88,24 @@ def _aliases(path: str, leading_to: dict[str, list[str]]) -> Iterator[str]:
         steps = name.split("/")
         for end in range(1, len(steps) + 1) if leading_to and len(names) < _MOST_ALIASES else ():
             names += ["/".join([link, *steps[end:]]) for link in leading_to.get("/".join(steps[:end]), [])]
+
+
+def redirected(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
+    """A package that comes from elsewhere than its index may be a stub in place of the test runner."""
+
+    def sources(path: str, entry: Entry | None) -> set[str]:
+        name, text = name_of(path), objects.text(entry)
+        named = parts(path, text, ["*[dD]ependencies/*"]) if name == "package.json" else {}
+        found = {key: spec for key, spec in named.items() if _ELSEWHERE.match(str(spec))}
+        return {repr(each) for each in (found | parts(path, text, _OVERRIDES[name])).items() if each[0]}
+
+    return {
+        each.path: "where a package comes from"
+        for each in changes
+        if each.old
+        and name_of(each.path) in _OVERRIDES
+        and sources(each.path, each.new) - sources(each.path, each.old)
+    }
 
 
 def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:

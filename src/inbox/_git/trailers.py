@@ -65,13 +65,13 @@ def latest_thread(repository: Repository, tip: str) -> str | None:
     return next(reversed(_THREAD.findall(git(repository.root, *words, tip, "--"))), None)
 
 
-def since_tests_were_accepted(repository: Repository, first: str, tip: str) -> tuple[str, list[Stretch]]:
-    """Return the last commit up to `tip` whose tests were accepted as a whole, or else the parent of `first`.
+def since_tests_were_accepted(repository: Repository, since: str, tip: str) -> tuple[str, list[Stretch]]:
+    """Return the last commit up to `tip` whose tests were accepted as a whole, or else `since`.
 
     With it come the stretches after it, oldest first.
     """
     words = ("rev-list", "--first-parent", "--no-commit-header", "--format=%x00%H %P%n%B")
-    log = git(repository.root, *words, tip, "--not", f"{first}^@", "--")
+    log = git(repository.root, *words, tip, "--not", since, "--")
     start, stretches, accepted, known = tip, list[Stretch](), set[str](), set(_THREAD.findall(log))
     for entry in fields(log):
         ids, _, message = entry.partition("\n")

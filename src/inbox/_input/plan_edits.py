@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,7 @@ from inbox._input import plan_file, plan_values
 from inbox._input.backlogs import formats, taskmaster
 from inbox._input.plan import is_markdown
 
+_TICK = re.compile(r"\[[xX]\]")
 _FILE_FIELDS = ("body_file", "payload_file", "artifact")
 # The key of whatever belongs to no task, such as the goal.
 WHOLE = ""
@@ -24,18 +26,23 @@ class Reading:
     tasks: dict[tuple[str, str], object]
     # For each file that it names, from the top of the repository, the keys of the tasks that name it.
     files: dict[str, list[str]] = field(default_factory=dict)
+    # For each text that a backlog has around its tasks, the keys of those that are told it.
+    contexts: dict[str, list[str]] = field(default_factory=dict)
+    # Every line that such a text may have come from.
+    lines: frozenset[str] = frozenset()
 
 
 def altered(old: Reading, new: Reading) -> list[str]:
-    """The keys of the tasks that an edit finishes, removes or changes.
-
-    An item that is new to a backlog is only words. What is new in a plan can name any file or branch.
-    """
-    if old.format != new.format:
+    """The keys of the tasks that an edit adds, finishes, removes or changes. It may add notes."""
+    # Even the agent's own entry in a plan could name any file or branch.
+    is_rewritten = not old.format and any(old.tasks.get(name) != said for name, said in new.tasks.items())
+    if old.format != new.format or is_rewritten:
         return [WHOLE]
-    if not old.format and any(old.tasks.get(name) != said for name, said in new.tasks.items()):
-        return [WHOLE]
-    return [key for (tag, key), said in old.tasks.items() if new.tasks.get((tag, key)) != said]
+    keys = [
+        key for tag, key in old.tasks | new.tasks if old.tasks.get((tag, key)) != new.tasks.get((tag, key))
+    ]
+    lost = old.lines - new.lines
+    return keys + [key for text, told in old.contexts.items() if lost & _lines(text) for key in told]
 
 
 @lru_cache(maxsize=2)
@@ -43,9 +50,20 @@ def read(path: str, text: str) -> Reading:
     """Raises `InvalidInput` if it is neither a plan nor a backlog."""
     if not (name := "markdown" if is_markdown(path, text) else formats.likely_format(text)):
         return _plan(path, plan_file.parse(text, path.lower().endswith(".json")))
-    tags = taskmaster.tags_in(plan_file.without_fence(text)) if name == "taskmaster" else [""]
-    items = [(tag, each) for tag in tags for each in formats.read(text, name, tag).items]
-    return Reading(name, {(tag, x.key): (x.title, x.body) for tag, x in items if x.state == "open"})
+    tasks: dict[tuple[str, str], object] = {}
+    contexts: dict[str, list[str]] = {}
+    for tag in taskmaster.tags_in(plan_file.without_fence(text)) if name == "taskmaster" else [""]:
+        backlog = formats.read(text, name, tag)
+        for item in (each for each in backlog.items if each.state == "open"):
+            tasks[tag, item.key] = item.title, item.body
+            for around in (backlog.context, *item.context, item.remarks):
+                contexts.setdefault(around, []).append(item.key)
+    lines = _lines(text if name == "markdown" else "\n".join(contexts))
+    return Reading(name, tasks, contexts=contexts, lines=lines)
+
+
+def _lines(text: str) -> frozenset[str]:
+    return frozenset(" ".join(each.split()) for each in _TICK.sub("[ ]", text).splitlines()) - {""}
 
 
 def _plan(path: str, tree: object) -> Reading:

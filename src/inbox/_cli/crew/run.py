@@ -39,6 +39,10 @@ _ENDINGS = {
     "outage": ("gave up after an outage of a day", f"See the cause with: inbox status. {_AGAIN}"),
     "broken": ("was stopped, since its agent fails on every task", f"Mend that. {_AGAIN}"),
     "red": ("has left its branch red", f"Mend the branch, or add a task that does. {_AGAIN}"),
+    "unchecked": (
+        "could not confirm its earlier checks on the finished work",
+        "The same command runs them again, and asks about any that fails.",
+    ),
     "closed": ("has had its pull request closed", f"Reopen that on the forge. {_AGAIN}"),
     "unmended": (
         "could not mend its pull request",

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
-from inbox._crew.doubt import Doubt, about_dropped, about_tests, question
+from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests, question
 from inbox._crew.land.combine import Link
 from inbox._crew.land.judge import Judge, Trial
 from inbox._crew.land.shared import Claim, Return, Shared
@@ -121,7 +121,7 @@ class ByEarlierTests:
         if not any(each.candidate.run for each in links):
             return None
         tests, commits = self._tests, [links[0].parent, *(each.commit for each in links)]
-        start = tests.agreed(self._first, commits[0])
+        start = tests.agreed(f"{self._first}^@", commits[0])
 
         def trial(count: int) -> Trial:
             return Trial(shell, "earlier_tests", tests.put_back(start, commits[count]), links[: count or 1])
@@ -132,21 +132,23 @@ class ByEarlierTests:
         if not count:
             return None  # they fail without any of these changes too
         paths = line(listed(tests.changed(start, commits[count]).paths))
-        summary = f"It fails the tests as they were before its run changed or added {paths}."
-        return len(stretch) - len(links) + count - 1, Doubt(_KIND, summary, self._judge.failure(trial(count)))
+        summary = f"It fails the tests that its run began with, which have changed in {paths}."
+        return len(stretch) - len(links) + count - 1, Doubt(
+            _KIND, summary, self._judge.failure(trial(count)), AT_THE_START
+        )
 
     def _on_earlier_edits(self, shell: Shell, link: Link) -> Doubt | None:
         """Whether it passes only with what other tasks did to the tests, which then has to be allowed too."""
         if link.candidate.merges or not link.candidate.run:
             return None
         tests = self._tests
-        start = tests.agreed(self._first, link.parent)
+        start = tests.agreed(f"{self._first}^@", link.parent)
         if not (patch := tests.patch(start, link.parent)):
             return None
         own = tests.put_back(tests.with_edits_of(start, link.parent, link.commit), link.commit)
         if self._judge.holds(Trial(shell, "earlier_tests", own, [link])):
             return None
         dropped = tests.changed(start, link.parent).dropped
-        what = f", which removed or skipped {line(listed(dropped))}" if dropped else ""
-        summary = f"An approval also accepts the earlier tasks' edits to the tests{what}."
+        summary = "An approval also accepts what earlier tasks did to the tests."
+        summary += f" They removed or skipped these: {line(listed(dropped))}." if dropped else ""
         return Doubt(_KIND, summary, evidence=f"Those edits:\n\n{values.clipped(patch, _PATCH_BYTES)}")

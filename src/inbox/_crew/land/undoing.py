@@ -20,10 +20,16 @@ def not_undone(root: str, undone: str, base: str, revert: str) -> list[str]:
         lines = (each[1:].strip() for each in patch.split("\n") if each.startswith(">"))
         return Counter(each for each in lines if any(map(str.isalnum, each)))
 
+    def stays(path: str) -> bool:
+        new = added(before, revert, path)
+        missing = added(undone, before, path) & added(revert, before, path)
+        # A line may have come back in other words, to fit what has landed since.
+        reworded = added(base, revert, path) & new
+        return (
+            bool((added(before, undone, path) - added(revert, base, path)) & new)
+            or missing.total() > reworded.total()
+        )
+
     before, touched = f"{undone}^", changed(base, revert)
-    return [
-        printable(path)
-        for path in sorted(changed(before, undone) & changed(before, revert))
-        if path not in touched
-        or (added(before, undone, path) - added(revert, base, path)) & added(before, revert, path)
-    ]
+    paths = sorted(changed(before, undone) & changed(before, revert))
+    return [printable(path) for path in paths if path not in touched or stays(path)]

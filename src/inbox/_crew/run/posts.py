@@ -56,6 +56,12 @@ class Posts:
             own = own_settings(settings, terms.pool, self._review, lambda news: None)
             self.runners.append(Post(replace(own, pools=(terms.judge_pool,)), "review", is_judge=True))
 
+    @property
+    def pool_for_fixes(self) -> str:
+        """The run's own pool comes first, if it has an agent."""
+        pools = (each.settings.pools for each in self.runners if each.step == "work")
+        return next((each[0] for each in pools if each), self._terms.pool)
+
     def serves(self, queue: str, step: str) -> bool:
         return any(queue in post.queues and post.step == step for post in self.runners)
 

@@ -100,7 +100,7 @@ class Run(Service):
             self.tell(each)
         self._runners: list[Runner] = []
         self._landers: list[Lander] = []
-        pool = None if flags.get("no_verify") else self._terms.pool
+        pool = None if flags.get("no_verify") else self.posts.pool_for_fixes
         self._verification = Verification(self, self._session, self.name, pool, self.posts)
         self._request: PullRequest | None = None
         self._keys: dict[str, str | None] = {}
@@ -177,6 +177,7 @@ class Run(Service):
         cursor = progress.last_event_id
         for each in progress.asking:
             self._tell_plan(each.thread_id, each.message_id)
+        recheck = Recheck(self, session, self.name, site, self.posts.pool_for_fixes) if site else None
         stack.callback(self._mark_ended)
         keep = partial(session.mark_run, self.name, "running", settings.lease_seconds)
         keep(command=self.command)
@@ -184,7 +185,6 @@ class Run(Service):
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        recheck = Recheck(self, session, self.name, site) if site else None
         finishers: list[Finisher] = [*filter(None, [trial, recheck, self._verification, self._request])]
         return self._watch(cursor, made, asking, finishers)
 

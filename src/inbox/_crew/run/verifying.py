@@ -11,12 +11,9 @@ from inbox._crew.service import Service
 
 class Verification:
     def __init__(self, service: Service, session: Session, run: str, pool: str | None, posts: Posts) -> None:
-        """`pool` is the run's own, or None to verify nothing."""
-        self._service, self._session, self._run = service, session, run
-        # The run's own pool comes first, if it has an agent.
-        workers = [each for each in posts.runners if each.step == "work"]
-        self._pool = pool and next((each.settings.pools[0] for each in workers if each.settings.pools), pool)
-        self._is_preset = any(each.settings.worker.preset for each in workers)
+        """Without a `pool`, nothing is verified."""
+        self._service, self._session, self._run, self._pool = service, session, run, pool
+        self._is_preset = any(each.settings.worker.preset for each in posts.runners if each.step == "work")
 
     def finish(self, progress: Progress, reason: str) -> Step:
         return self.pursue() if reason == "done" else reason

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from inbox._api.records import Assignment
 from inbox._clones.clone import Work
 from inbox._crew.check import Subject, Supervisor
-from inbox._crew.doubt import Doubt, about_dropped, about_tests
+from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests
 from inbox._crew.settings import Shell
 from inbox._crew.work.base import Base
 from inbox._gate.earlier_tests import TestChanges
@@ -61,5 +61,5 @@ class Doubter:
             return None
         if (failed := failure(first, commit)) and not failure(first, start):
             summary = "It fails the tests as they were before its dependencies changed them."
-            return Doubt("tests_changed", summary, failed)
+            return Doubt("tests_changed", summary, failed, AT_THE_START)
         return None

@@ -13,10 +13,10 @@ from inbox._input.task import MOST_CONTEXT_BYTES
 from inbox._model import MAX_SUMMARY_BYTES
 from inbox._wording import size_text
 
-# What gives each format away. This only words the hint, after a file was refused as a plan.
+# What gives each format away. A run goes by --from, so this serves only hints and the gate.
 _SIGNS = {
     "ralph": r'(?s)\A\s*\{.*"userStories"\s*:',
-    "taskmaster": r'(?s)\A\s*\{\s*"(?:[^"]*"\s*:\s*\{\s*")?(?:tasks|meta)".*"(?:title|testStrategy)"\s*:',
+    "taskmaster": r'(?s)\A\s*\{(?=.*"tasks"\s*:).*"(?:title|testStrategy)"\s*:',
     "beads": r'\A\s*\{.*"(?:issue_type|_type|title)"\s*:|"issue_type"\s*:',
     "github": r'(?s)\A\s*\[.*"number"\s*:',
     "markdown": r"(?m)^[ \t]*(?:[-*+]|\d+[.)]) \[[ xX]\] ",

@@ -17,9 +17,9 @@ from inbox._wording import command
 if TYPE_CHECKING:
     from inbox._store import Row
 
-# The branch by itself, one thread's work, merged changes, a task's own check as it ends and as its run does,
+# The branch by itself, one thread's work, merged changes, a task's own check, one on the finished run,
 # the base's tests, and git's hooks.
-KINDS = ("base", "work", "land", "own", "own_again", "earlier_tests", "hooks")
+KINDS = ("base", "work", "land", "own", "recheck", "earlier_tests", "hooks")
 VERDICTS = ("passed", "failed", "timed_out", "not_set_up")
 OUTPUT_BYTES = 64 << 10
 # A condition on `checks`, given a thread's id.

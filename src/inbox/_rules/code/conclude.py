@@ -65,6 +65,6 @@ def conclude(
         thread.work_queue = thread.work_queue or queue_name(
             None if thread.pool else change.agent, thread.pool
         )
-        return stored.judge_of(change, thread, asked[0]), words
+        return thread.review_queue or stored.judge_of(change, thread, asked[0]), words
 
     return finish(context, thread, lease_token, content, False, False, record)

@@ -6,7 +6,7 @@ from inbox._core.context import Context
 from inbox._core.rows import ThreadRow
 from inbox._core.view import View
 from inbox._input import values
-from inbox._model import Record
+from inbox._model import SYSTEM, Record
 from inbox._rules.code.revert import undone_commit
 from inbox._rules.mail.done import compared_with
 
@@ -53,13 +53,13 @@ def own_commits(context: Context, thread: str) -> OwnCommits:
         beyond = [each for each in starts if each]
         if thread.landed_commit and thread.landed_commit != commit:
             beyond.append(f"{thread.landed_commit}^")
-        elif thread.land_branch and not thread.landed_commit:
+        elif thread.land_branch and not (thread.landed_commit or thread.author == SYSTEM):
             beyond += compared_with(thread.land_branch, None)
         return OwnCommits(
             thread_id=thread_id,
             commit=commit,
             beyond=beyond or compared_with(None, None),
-            others=_others(view, thread) if thread.land_branch else [],
+            others=_others(view, thread) if thread.land_branch and thread.author != SYSTEM else [],
             is_at_work=thread.step == "work" and thread.status != "done",
             landed_commit=thread.landed_commit,
             reviewed=reviewed,

@@ -5,11 +5,11 @@ from __future__ import annotations
 from inbox._core import cursors, findings, steps, transitions
 from inbox._core.idempotency import replay
 from inbox._core.rows import queue_name
-from inbox._core.tasks import task_of
+from inbox._core.tasks import run_of, task_of
 from inbox._errors import InvalidState, LeaseConflict, UnreadMessages, quoted
 from inbox._input import values
-from inbox._input.content import gather
-from inbox._model import Git
+from inbox._input.content import gather, note
+from inbox._model import SYSTEM, Git
 from inbox._rules import code
 from inbox._rules.mail.done import unread_instruction
 from inbox._rules.mail.hold import checked
@@ -89,11 +89,15 @@ def _judge(
         if must_read and (refusal := unread_instruction(change, thread, context, verdict)):
             return refusal
         content.git = Git(branch=None, commit=thread.pinned_commit) if thread.pinned_commit else None
+        if verdict == "approve":
+            findings.allow_what_was_asked(change, thread)
+        if thread.author == SYSTEM and verdict != "escalate":
+            # What inbox itself puts up for review is on the branch already.
+            thread.pinned_commit = thread.base_commit = None
         if verdict == "approve" and role == "plan":
             message = code.split.accept(change, thread, content)
         elif verdict == "approve":
-            findings.allow_what_was_asked(change, thread)
-            message = steps.approve(change, thread, content)
+            message = steps.approve(change, thread, content, _left_to_creator(change, thread))
         elif verdict == "escalate":
             _require_someone_above(change, thread)
             message = steps.ask(change, thread, queue_name(thread.created_by, None), content, True)
@@ -107,6 +111,17 @@ def _judge(
     if isinstance(outcome, UnreadMessages):
         raise outcome
     return outcome
+
+
+def _left_to_creator(change: Change, thread: ThreadRow) -> Content | None:
+    """In a run that has a check and lands nothing, no lander is going to ask about protected files."""
+    if thread.land_branch or not (run_of(change, thread.run_id) or {}).get("check_command"):
+        return None
+    for each in findings.unanswered(change, thread):
+        question = note(each.summary)
+        question.body = f"{change.agent} has approved the rest. Approve if you want this too."
+        return question
+    return None
 
 
 def _was_told_more(change: Change, thread: ThreadRow) -> bool:

@@ -26,6 +26,7 @@ ENDINGS = (
     "done",
     "stuck",
     "red",
+    "unchecked",
     "closed",
     "unmended",
     "budget",

@@ -158,8 +158,11 @@ def _conclude(
         thread.assigned_to = change.agent
         return transitions.close(change, thread, "done", content)
     from inbox._core.steps import hand_in
+    from inbox._core.tasks import task_of
 
-    return hand_in(change, thread, content, commit if unchecked or not no_changes else None, question)
+    # Only a lander can see whether a revert really had nothing to undo.
+    is_for_lander = not no_changes or unchecked or task_of(change, thread.thread_id)["role"] == "revert"
+    return hand_in(change, thread, content, commit if is_for_lander else None, question)
 
 
 def compared_with(land_branch: str | None, base: str | None) -> list[str]:

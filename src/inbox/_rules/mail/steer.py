@@ -10,7 +10,7 @@ from inbox._core.view import marks
 from inbox._errors import InvalidInput, InvalidState
 from inbox._input import values
 from inbox._input.content import gather, note
-from inbox._model import BRANCH_PREFIX, CLOSED, BroadcastResult
+from inbox._model import BRANCH_PREFIX, CLOSED, SYSTEM, BroadcastResult
 from inbox._results import DismissResult
 from inbox._wording import TEXT, command, option
 
@@ -220,7 +220,7 @@ def _reopen(
         )
     destination = (to, pool) if to or pool else _last_destination(thread)
     transitions.requeue(change, thread)
-    if thread.landed_commit:
+    if thread.landed_commit or thread.author == SYSTEM:
         # That work is on the branch now, so the next starts from the tip.
         thread.pinned_commit = thread.landed_commit = thread.base_commit = None
     thread.step, thread.round, thread.attempts = "work", 1, 0

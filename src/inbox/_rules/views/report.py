@@ -28,8 +28,8 @@ _PASSED = """SELECT k.thread_id, c.command FROM checked k JOIN checks c ON c.che
 # The reverts that have left some of their task on the branch.
 _INCOMPLETE = """SELECT t.* FROM findings f JOIN threads t ON t.thread_id = f.thread_id
     JOIN tasks k ON k.thread_id = t.thread_id JOIN threads o ON o.thread_id = k.parent_id
-    WHERE f.kind IN ('not_undone', 'no_changes') AND k.role = 'revert' AND t.stage = 'done'
-    AND o.result_event_id < t.seq AND (f.git_commit = t.pinned_commit OR t.landed_commit IS NULL)"""
+    WHERE f.kind = 'not_undone' AND k.role = 'revert' AND t.stage = 'done'
+    AND o.result_event_id < t.seq AND f.git_commit = t.pinned_commit"""
 
 
 def report(
