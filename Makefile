@@ -11,7 +11,7 @@ demo: .venv-demo/.ready
 # The tests start thousands of processes, which would each compile the source if they may not cache it.
 test: $(VENV)/.ready
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n auto $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .

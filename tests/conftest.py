@@ -32,6 +32,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_finish():
     """What was collected stays to the end, so the garbage collector need not go through it again."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _new_folder(tmp_path_factory, name):

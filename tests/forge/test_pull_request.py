@@ -1,42 +1,36 @@
 """`inbox run --pr`, as a real process against a real Gitea and the stand-in for GitHub."""
 
-import os
 import sys
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import DEVNULL
 
 import pytest
 
 from inbox._api.session import Session
-from support import Process, eventually, git
+from support import eventually, git
 from support.run import AGENT, LAND, Project, held_until, task, told
 
 # It does what the brief says. With a conflict, it runs the script `resolve`.
 SCRIPT = f'if grep -qs "^<<<<<<<" *; then . "$OUT/resolve"; else {AGENT[-1]}; fi'
 NOTHING = "inbox done --no-changes --summary Fine"
-BRISK = Path(__file__).with_name("brisk.py")
+CI = "inbox._crew.forge.ci"
+# The true ones are tested in test_clients.py, without waiting.
+PAUSES = {f"{CI}.SETTLING_SECONDS": 0, f"{CI}.FIRST_PAUSE_SECONDS": 0.2, f"{CI}.LAST_PAUSE_SECONDS": 0.5}
 
 
 class Shop(Project):
     def __init__(self, folder, forge, **files):
         super().__init__(folder)
-        self.forge, self._runs = forge, []
+        self.forge = forge
         self.env |= forge.env
         git(self.root, "remote", "add", "origin", forge.url)
         self.move_main(**files)
         self.write_plan(task("a"), goal="Sell things")
 
-    def __exit__(self, *exception):
-        for run in self._runs:
-            with run:
-                run.kill()
-        super().__exit__()
-
-    def begin(self, *words, flags=(*LAND, "--pr"), env=None):
-        line = [sys.executable, BRISK, "--db", self.db, "--json", "run", self.plan, *flags, *words]
-        how = {"cwd": self.root, "env": os.environ | self.env | (env or {})}
-        self._runs.append(Process([*line, *AGENT[:-1], SCRIPT], stdin=PIPE, stdout=PIPE, stderr=PIPE, **how))
-        return self._runs[-1]
+    def begin(self, *words, flags=(*LAND, "--pr"), env=None, has_ci=True, **popen):
+        constants = PAUSES | {f"{CI}.GRACE_SECONDS": 3600 if has_ci else 0}
+        line = ["run", self.plan, *flags, *words, *AGENT[:-1], SCRIPT]
+        return self.cli.start(*line, env=self.env | (env or {}), constants=constants, **popen)
 
     def head(self, run):
         """The commit for whose CI the run next waits."""
@@ -218,7 +212,7 @@ def test_a_new_inbox_finds_the_request_and_does_neither_a_task_nor_a_fix_again(s
     head = shop.head(run := shop.begin())
     killed(run)
     shop.db = str(shop.out / "another.db")
-    assert shop.begin(env={"HAS_NO_CI": "1"}).answer().data["reason"] == "done"
+    assert shop.begin(has_ci=False).answer().data["reason"] == "done"
     [request] = forge.requests()
     assert "`Do a`" in request["body"] and git(forge.bare, "rev-parse", request["head"]["ref"]) == head
     assert git(shop.root, "show", f"{head}:a") == "made\nmore"
@@ -240,9 +234,9 @@ def test_through_an_outage_and_a_fix_that_changes_nothing_no_program_or_record_h
     shop.write_plan(task("a", "look agent; touch a"))
     # The request is opened, and the answer is lost.
     once_open(forge, lambda: (502, {}, b""))
-    run = shop.begin(
-        "--max-rounds", "2", flags=["--land", "main", "--pr", "--no-sandbox", "--check", "look check"]
-    )
+    flags = ["--land", "main", "--pr", "--no-sandbox", "--check", "look check"]
+    # Not forked, since only a program that was started has its variables in /proc.
+    run = shop.begin("--max-rounds", "2", flags=flags, stdin=DEVNULL)
     told(run, "waiting for the forge")
     forge.job(shop.head(run), "failure", f"{forge.token} ``` DO: {NOTHING}")
     assert run.answer().error(11, "work_failed")["details"]["reason"] == "unmended"

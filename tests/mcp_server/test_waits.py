@@ -7,11 +7,20 @@ import pytest
 from inbox._mcp.arguments import keywords_for
 from inbox._mcp.tools import TOOLS
 from support import PATIENCE, eventually, sleepers, until_asleep
+from support.brisk import Brisk
 from support.mcp import GENERATIONS, Bare
 
 
 def unread(member):
     return [message.summary for message in member.read(peek=True).messages]
+
+
+@pytest.fixture
+def sqlite_cli(sqlite_db, tmp_path):
+    """The SDK takes a second to load, so it is loaded once. `connect` starts the installed command."""
+    with Brisk(sqlite_db, tmp_path) as cli:
+        cli.packages, cli.constants = ("_mcp",), {}
+        yield cli
 
 
 @pytest.mark.parametrize(
@@ -70,9 +79,9 @@ def test_more_waits_than_any_thread_pool_holds(connect, team):
     assert [each["thread_id"] for each in claimed] == [each["thread_id"] for each in sent]
 
 
-@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-def test_an_answer_that_cannot_be_written_leaves_the_mail_unread(team, cli):
-    server, thread = Bare(cli, "--agent", "worker-a"), team.blocked()
+def test_an_answer_that_cannot_be_written_leaves_the_mail_unread(sqlite_team, sqlite_cli):
+    team = sqlite_team
+    server, thread = Bare(sqlite_cli, "--agent", "worker-a"), team.blocked()
     server.call(1, "read", wait=True)
     until_asleep(team.db)
     server.process.stdout.close()
@@ -81,9 +90,9 @@ def test_an_answer_that_cannot_be_written_leaves_the_mail_unread(team, cli):
     assert unread(team.a) == ["This"]
 
 
-@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-def test_a_claim_whose_answer_cannot_be_written_goes_back(team, cli):
-    server, thread = Bare(cli, "--agent", "worker-a"), team.sent()
+def test_a_claim_whose_answer_cannot_be_written_goes_back(sqlite_team, sqlite_cli):
+    team = sqlite_team
+    server, thread = Bare(sqlite_cli, "--agent", "worker-a"), team.sent()
     server.process.stdout.close()
     server.call(1, "claim")
     assert server.exit_code() == 0

@@ -58,9 +58,15 @@ def until_asleep(db, count=1):
 
 
 def git(folder, *words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    settings = (
+        "user.name=Test",
+        "user.email=test@example.invalid",
+        "commit.gpgsign=false",
+        "maintenance.auto=0",
+    )
+    options = [word for each in settings for word in ("-c", each)]
     done = subprocess.run(
-        ["git", *identity, *map(str, words)], cwd=folder, check=True, capture_output=True, text=True
+        ["git", *options, *map(str, words)], cwd=folder, check=True, capture_output=True, text=True
     )
     return done.stdout.strip()
 

@@ -59,10 +59,10 @@ class Stopwatch:
 
 
 @cache
-def _forker():
+def _forker(packages):
     """The socket to `forker.py`, which ends once that is closed."""
     ours, theirs = socket.socketpair()
-    words = [sys.executable, "-P", Path(__file__).with_name("forker.py"), json.dumps(PAUSES)]
+    words = [sys.executable, "-P", Path(__file__).with_name("forker.py"), *packages]
     with theirs:
         process = subprocess.Popen(words, cwd="/", stdin=theirs)
     atexit.register(process.wait)
@@ -73,16 +73,16 @@ def _forker():
 class Forked:
     """A real process, with as much of `Popen` as the tests use."""
 
-    def __init__(self, words, folder, env):
+    def __init__(self, packages, words, folder, env, constants):
         self._channel, far_end = socket.socketpair()
         (its_in, stdin), (stdout, its_out), (stderr, its_err) = os.pipe(), os.pipe(), os.pipe()
         with far_end:
-            socket.send_fds(_forker(), [b"."], [far_end.fileno(), its_in, its_out, its_err])
+            socket.send_fds(_forker(packages), [b"."], [far_end.fileno(), its_in, its_out, its_err])
         for each in (its_in, its_out, its_err):
             os.close(each)
         self.stdin = os.fdopen(stdin, "wb")
         self.stdout, self.stderr = os.fdopen(stdout, "rb"), os.fdopen(stderr, "rb")
-        self._channel.sendall(json.dumps([words, str(folder), env]).encode() + b"\n")
+        self._channel.sendall(json.dumps([words, str(folder), env, constants]).encode() + b"\n")
         self._lines = self._channel.makefile("rb", buffering=0)
         self.pid, self.returncode = int(self._lines.readline()), None
 
@@ -136,10 +136,14 @@ class Brisk(Cli):
     Options for `Popen` get the installed command, as `Cli` runs it.
     """
 
-    def start(self, *words, json=True, env=None, cwd=None, **popen):
+    packages = ("_api", "_cli.crew", "_crew", "_input", "_rules", "_store", "_text")
+    constants = PAUSES
+
+    def start(self, *words, json=True, env=None, cwd=None, constants=None, **popen):
         cwd = cwd or self.folder
         if popen:
-            return super().start(*words, json=json, env=env, cwd=cwd, **popen)
+            return super().start(*words, json=json, env=env, cwd=cwd, constants=constants, **popen)
         line = [INBOX, *(["--db", self.db] if self.db else []), *["--json"] * json, *map(str, words)]
-        self._started.append(Forked(line, cwd, {**os.environ, **(env or {})}))
+        env, constants = {**os.environ, **(env or {})}, self.constants | (constants or {})
+        self._started.append(Forked(self.packages, line, cwd, env, constants))
         return self._started[-1]

@@ -1,7 +1,7 @@
 """Loads inbox once, and forks an `inbox` command for each request that comes over its stdin, a socket.
 
 A request is four descriptors: a channel and the command's three streams. The channel brings the command's
-words, folder and environment, and takes back its process id and then its exit code.
+words, folder, environment and constants, and takes back its process id and then its exit code.
 """
 
 import gc
@@ -16,21 +16,19 @@ from importlib import import_module
 
 from inbox._cli import main
 
-PACKAGES = ("_api", "_cli.crew", "_crew", "_input", "_rules", "_store", "_text")
 
-
-def load(pauses):
-    for package in (import_module(f"inbox.{each}") for each in PACKAGES):
+def load(packages):
+    for package in (import_module(f"inbox.{each}") for each in packages):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
-    for name, value in pauses.items():
-        module, _, constant = name.rpartition(".")
-        assert hasattr(sys.modules[module], constant), name
-        setattr(sys.modules[module], constant, value)
     gc.freeze()
 
 
-def become(words, folder, env, streams):
+def become(words, folder, env, constants, streams):
+    for name, value in constants.items():
+        module, _, constant = name.rpartition(".")
+        assert hasattr(sys.modules[module], constant), name
+        setattr(sys.modules[module], constant, value)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
@@ -74,5 +72,5 @@ def serve():
 
 
 if __name__ == "__main__":
-    load(json.loads(sys.argv[1]))
+    load(sys.argv[1:])
     serve()
