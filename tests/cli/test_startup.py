@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from inbox._core.budget import fits, size
+
 BEYOND_SQLITE_AND_JSON = {"__future__", "errno", "fcntl", "gc", "select"}
 HEAVY_PARTS = (
     "_api.session",
@@ -54,3 +56,18 @@ def test_everyday_commands_import_little(sqlite_team, form):
 def test_importing_the_package_loads_none_of_its_parts():
     probe = "import inbox, sys; print([name for name in sys.modules if name.startswith('inbox.')])"
     assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_short_mail_is_printed_without_loading_json(sqlite_team):
+    probe = PROBE.replace("json, ", "")
+    for word in ("read", "claim"):
+        sqlite_team.sent()
+        command = [sys.executable, "-c", probe, "--db", sqlite_team.db, "--agent", "worker-a", word]
+        code, *modules = subprocess.check_output(command, text=True).splitlines()[-1].split()
+        assert code == "0" and "json" not in modules
+
+
+def test_the_guess_that_spares_it_is_never_too_small():
+    for code in (*range(0x2100), 0x1F600):
+        text = chr(code) * 100
+        assert not fits(text, size(text) - 1), code

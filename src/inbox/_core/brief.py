@@ -69,11 +69,11 @@ def _shorten(
     change: Change, thread: ThreadRow, result: ClaimResult, rows: list[Row], budget: int
 ) -> list[Row]:
     """Fit the brief to the budget. Returns the rows that then count as read."""
-    from inbox._core.budget import share, size
+    from inbox._core.budget import fits, share, size
 
     by_id = {message.message_id: message for message in result.messages}
     is_whole = len(rows) < MOST_BUDGETED
-    if is_whole and size(result.to_dict()) <= budget and len(result.dependencies) == thread.dependencies:
+    if is_whole and fits(result.to_dict(), budget) and len(result.dependencies) == thread.dependencies:
         return rows
     unread = cursors.unread_heads(change, thread, limit=MOST_BUDGETED + 1)
     tasks = [message for message in result.messages if message.kind == "task"]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -19,9 +17,17 @@ _ESCAPED_IN_PRINT = [
 
 def size(value: object) -> int:
     """Bytes as JSON, plus what printing adds: the indent of each line, and escapes."""
+    import json
+
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     escaped = 0 if text.isprintable() else sum(map(text.count, _ESCAPED_IN_PRINT))
     return len(text.encode()) + text.count("\\n") + 5 * escaped
+
+
+def fits(value: object, budget: int) -> bool:
+    """Most answers are far too short to need measuring, and loading `json` would add a sixth to a command."""
+    # No character takes more than twice the room that its Python escape does.
+    return 2 * len(ascii(value)) <= budget or size(value) <= budget
 
 
 def bulk(message: Message) -> int:
@@ -50,6 +56,9 @@ def cut(message: Message, room: int) -> None:
 
 def leading(messages: Sequence[Message], budget: int) -> int:
     """How many of the first messages fit whole. If not even one does, it is cut to fit."""
+    # A message's frame may grow a little, by the mark of a cut.
+    if fits([each.to_dict() for each in messages], budget - 2 * _STATE_BYTES * len(messages)):
+        return len(messages)
     for fitted, message in enumerate(messages):
         if (needed := frame(message) + bulk(message) + _STATE_BYTES) > budget:
             if fitted:
