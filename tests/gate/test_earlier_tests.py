@@ -159,7 +159,12 @@ def test_a_build_script_that_turns_tests_off_is_named(project):
     ("path", "old", "new", "dropped"),
     [
         ("test_a.py", "def test_a(): ...\nasync def test_b(): ...\n", "def test_a(): ...\n", "test_b"),
-        ("test_a.py", "def test_a(): ...\n", "@pytest.mark.skip\ndef test_a(): ...\n", "one or more"),
+        (
+            "test_a.py",
+            "def test_a(): ...\n",
+            "@pytest.mark.skip\ndef test_a(): ...\n",
+            "a newly skipped test",
+        ),
         ("test_a.py", "def test_a(): ...\n", "def test_a(): 1\ndef test_b(): ...\n", None),
         ("a.test.js", "it('adds up', f)\ntest(`rounds`, f)\n", "test(`rounds`, g)\n", "adds up"),
         ("a_test.go", "func TestA(t *testing.T) {}\n", "\n", "TestA"),
@@ -171,3 +176,35 @@ def test_removed_and_skipped_tests_are_named(project, path, old, new, dropped):
     moved = {"tests/test_old.py": None, "tests/test_new.py": "def test_moves(): ...\n"}
     changed = project.earlier_tests().changed(project.base, project.change({path: new, **moved}))
     assert changed.dropped == ([f"{path}: {dropped}"] if dropped else [])
+
+
+@pytest.mark.parametrize(
+    ("edit", "weakens"),
+    [
+        ({"test_a.py": "import a, b\nassert old\nassert  new\nassert more\n"}, False),
+        ({"test_a.py": None, "test_b.py": "import a\nassert old\nassert new\n"}, False),
+        ({"test_a.py": "import a\nassert new\n"}, False),
+        ({"test_a.py": "import a\nassert old\nassert 1\n"}, True),
+        ({"test_a.py": "import a\nassert old\n@pytest.mark.skip\nassert new\n"}, True),
+    ],
+)
+def test_what_weakens_a_test_that_the_run_added(project, edit, weakens):
+    project.start({"test_a.py": "assert old\n"})
+    added = project.change({"test_a.py": "import a\nassert old\nassert new\n"})
+    assert (
+        project.earlier_tests().weakens_newer_tests(project.base, project.change(edit, on=added)) == weakens
+    )
+
+
+def test_an_approval_accepts_no_edit_after_the_one_that_it_names(project):
+    def land(name, trailers=""):
+        project.write(f"test_{name}.py", name)
+        git(project.root, "add", "-A")
+        git(project.root, "commit", "-qm", f"Task\n\nInbox-Thread: {name}\n{trailers}")
+        return git(project.root, "rev-parse", "HEAD")
+
+    _, since, _ = map(land, "abc")
+    tip = land("d", "Inbox-Tests-Allowed-By: pat\nInbox-Accepts-Tests-Up-To: a")
+    for start in (project.base, since):
+        files = git(project.root, "ls-tree", "--name-only", project.earlier_tests().agreed(start, tip))
+        assert files.split() == ["test_a.py", *["test_b.py"] * (start == since), "test_d.py"]

@@ -171,6 +171,8 @@ def test_also_by_a_rename_or_a_link(project, files, protected):
         ("package.json", '{"overrides": {"tape": "0"}}', True),
         ("package.json", '{"scripts": {"postinstall": "echo > node_modules/.bin/tape"}}', True),
         ("pyproject.toml", '[project]\ndependencies = ["rich"]', False),
+        ("pyproject.toml", "[tool.uv.sources]\ncore = {workspace = true}", False),
+        ("tests/data/package.json", '{"scripts": {"prepare": "true"}}', False),
         ("pyproject.toml", '[tool.uv.sources]\npytest = {path = "stub"}', True),
     ],
 )

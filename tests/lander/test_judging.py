@@ -255,6 +255,16 @@ def test_an_approval_accepts_the_edits_that_it_was_shown_and_no_later_ones(teste
     assert (shop.standing(asked), shop.standing(breaking)) == (DONE, IN_REVIEW)
 
 
+def test_a_rename_does_not_bring_another_tasks_edit_through_unseen(shop):
+    commit(shop.root, {"tests/test_log.sh": BOTH})
+    shop.hand_in({"tests/test_log.sh": "grep -q one log\n"}, run="shop")
+    shop.land(TESTS)
+    files = {"log": "two\n", "tests/test_log.sh": None, "tests/test_new.sh": "grep -q two log\n"}
+    thread = shop.hand_in(files, run="shop")
+    shop.land(TESTS)
+    assert "-test -e notes" in shop.last_message(thread).body
+
+
 def test_a_removed_test_that_still_passes_lands_and_is_a_finding(shop):
     commit(shop.root, {"tests/test_a.py": "def test_kept(): ...\ndef test_gone(): ...\n"})
     thread = shop.hand_in({"tests/test_a.py": "def test_kept(): ...\n"})

@@ -1,5 +1,6 @@
 """`inbox revert`: through the lander alone, through an agent, and what later starts make of it."""
 
+import re
 import shlex
 
 import pytest
@@ -172,6 +173,7 @@ def test_a_rework_that_keeps_some_of_the_task_is_asked_about(shop, files, left):
         Session(shop.team.a, folder=str(shop.root)).done(revert, no_changes=True, force=True)
     if left:
         assert shop.land()["landed"] == 0 and "Does later work need" in shop.last_message(revert).body
+        assert re.match(f"(.*\n)*{left}, (still there|not put back): ", shop.last_message(revert).body)
         shop.team.leader.approve(revert)
     assert shop.land()["landed"] == 1
     report = shop.team.leader.report(run="shop")

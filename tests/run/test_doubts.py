@@ -1,10 +1,12 @@
 """Ways in which a run could end as done with a task undone. In each, somebody is asked first."""
 
+import io
+
 import pytest
 
 from support import eventually, git
-from support.run import AGENT, LAND, task
-from support.upkeep import faults
+from support.run import AGENT, LAND, Project, task
+from support.upkeep import exported, faults, imported
 
 TESTS = ["--check", "for each in tests/test_*.sh; do sh $each || exit 1; done"]
 
@@ -43,6 +45,10 @@ def test_an_agent_may_tick_off_its_own_task_and_those_that_are_done(project):
 
 @pytest.fixture
 def undone(project):
+    return undoing(project)
+
+
+def undoing(project):
     """The second task takes away what the first one's own check looks for."""
     project.write_plan(task("a", check="test -e a"), task("b", "mv a b", depends_on="a", check="test -e b"))
     mend = 'case $(cat) in *"Put it back"*) $MEND;; *"DO: mv"*) mv a b;; *) echo made > a;; esac'
@@ -55,6 +61,8 @@ def test_an_own_check_that_a_later_task_broke_can_be_dropped(project, undone):
     assert "rename to b" in project.cli("diff", "recheck-1").data["diff"]
     project.person.cancel("recheck-1")
     assert run.answer().error(11, "work_failed")["details"]["reason"] == "unchecked"
+    project.person.read()
+    assert project.cli("prune", "--older-than", "0s").data["threads"] == 0
     run = undone("false")
     asked(project, "recheck-2")
     tip = git(project.root, "rev-parse", "main")
@@ -63,11 +71,33 @@ def test_an_own_check_that_a_later_task_broke_can_be_dropped(project, undone):
     assert undone("false").answer().code == 0 and git(project.root, "rev-parse", "main") == tip
 
 
-def test_an_own_check_that_a_later_task_broke_can_be_mended(project, undone):
-    run = undone("cp b a")
-    asked(project, "recheck-1")
-    project.person.reject("recheck-1", summary="Put it back")
-    assert allowed(project, run) == set() and {"a", "b"} <= set(project.files())
+def test_an_own_check_that_a_later_task_broke_can_be_mended(tmp_path, postgres_db):
+    with Project(tmp_path, postgres_db) as project:
+        run = undoing(project)("cp b a")
+        asked(project, "recheck-1")
+        imported(copy := str(tmp_path / "copy.db"), io.BytesIO(exported(project.db)))
+        assert faults(copy) == []
+        project.person.reject("recheck-1", summary="Put it back")
+        assert allowed(project, run) == set() and {"a", "b"} <= set(project.files())
+
+
+CLAUDE = """
+import json, os, subprocess, sys
+if "--print" in sys.argv:
+    brief = sys.stdin.read()
+    if os.environ["INBOX_ROLE"] == "review":
+        script = "inbox approve" if "`test -e a` fails" in brief and os.listdir() else "false"
+    else:
+        script = brief.partition("DO: ")[2].splitlines()[0]
+    subprocess.run(script, shell=True, stdout=subprocess.DEVNULL, check=True)
+    print(json.dumps({"type": "result", "subtype": "success", "result": "Did it", "is_error": False}))
+"""
+
+
+def test_a_fresh_session_of_a_coding_agent_decides_on_it_first(project, undone):
+    project.program("claude", CLAUDE)
+    [finding] = project.run(*LAND, "--with", "claude", "--no-verify").data["findings"]
+    assert finding["kind"] == "check_lapsed" and finding["allowed_by"].startswith("reviewer-")
 
 
 @pytest.mark.parametrize("how", ["false", "mv b a"], ids=["fails", "breaks another"])
@@ -121,6 +151,16 @@ def test_emptying_what_checks_an_earlier_task_hides_nothing(tested, first, check
     asked(tested, "recheck-1")
     tested.person.approve("recheck-1")
     assert allowed(tested, run) == {("recheck-1", "check_lapsed")}
+
+
+def test_one_question_shows_every_check_that_its_approval_drops(project):
+    tasks = [task(key, check=f"test -e {key}") for key in "ab"]
+    project.write_plan(*tasks, task("c", "rm a b", depends_on=["a", "b"]))
+    run = project.start(*LAND, *AGENT, json=True)
+    question = asked(project, "recheck-1")
+    assert "`test -e a` fails" in question and "`test -e b` fails" in question
+    project.person.approve("recheck-1")
+    assert run.answer().data["counts"]["done"] == 3
 
 
 def test_where_nothing_lands_a_weakened_test_is_still_asked_about(tested):

@@ -143,6 +143,18 @@ def test_it_waits_for_a_red_branch(project):
     assert run.answer().code == 0 and project.files() == ["a"]
 
 
+def test_a_branch_that_was_mended_between_two_starts_is_not_called_red(project):
+    project.commit("broken")
+    project.write_plan(task("a"))
+    run = project.start(*LAND, *AGENT)
+    told(run, "waiting for main")
+    run.terminate()
+    run.answer()
+    git(project.root, "revert", "--no-edit", "HEAD")
+    answer = project.run(*LAND, *AGENT)
+    assert answer.code == 0 and "fails the check" not in answer.stderr
+
+
 def test_it_waits_for_a_refused_push(project):
     remote = project.out / "remote.git"
     git(project.out, "clone", "-q", "--bare", project.root, remote)

@@ -40,12 +40,12 @@ HELD_BACK = f"""(t.stage = 'cancelled' AND EXISTS (SELECT 1 FROM events w
 _IS_FIX = f"""substr(t.task_key, 1, {len(FIX_PREFIX)}) = '{FIX_PREFIX}'
     AND (g.own_terms IS NULL OR g.parent_id IS NOT NULL)"""
 # Whether the thread `t` counts as one of its run's tasks. A fix that was called off leaves nothing undone.
-# Nor does a recheck that came to nothing, since the run then asks again.
+# A recheck counts only once it has landed something: if it fails, the run asks again.
 # A revert counts only if it has failed, since the run is not done with that work still on its branch.
 IS_TASK = (
     f"(NOT {HELD_BACK} AND NOT EXISTS (SELECT 1 FROM tasks g WHERE g.thread_id = t.thread_id "
     f"AND (g.role IN {OF_THE_GOAL} OR (g.role = 'revert' AND NOT ({_LEFT_LANDED})) "
-    f"OR (t.stage = 'cancelled' AND {_IS_FIX}) OR (t.stage IN ('failed', 'cancelled') AND {IS_RECHECK}))))"
+    f"OR (t.stage = 'cancelled' AND {_IS_FIX}) OR (t.landed_commit IS NULL AND {IS_RECHECK}))))"
 )
 # Whether the thread `t` is done, and a pull request has taken that work to its base.
 MERGED = """EXISTS (SELECT 1 FROM events w

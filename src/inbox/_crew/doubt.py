@@ -19,8 +19,8 @@ _QUESTIONS = {
     "to do it.",
     "not_undone": "Does later work need what is left? If it does, approve. If not, reject, and say what has "
     "to go.",
-    "check_lapsed": "Did a later task call for this? If one did, approve, and that check is dropped. If not, "
-    "reject and say what has to work again, and an agent will mend it.",
+    "check_lapsed": "Did a later task call for this? If one did, approve, and these checks are dropped. If "
+    "not, reject and say what has to work again, and an agent will mend it.",
 }
 AT_THE_START = "as they were at the start"
 _PASS_IT_UP = "If that is not yours to decide, pass it up to the creator with `inbox escalate`."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ from inbox._git.command import git, printable
 from inbox._git.merge import edited_alike
 from inbox._git.repository import Repository
 from inbox._git.trailers import Stretch, since_tests_were_accepted
+
+_TESTS_NOTHING = re.compile(r"\s*($|#|//|import |from \S+ import |use )")
 
 
 @dataclass(frozen=True)
@@ -70,25 +73,34 @@ class EarlierTests:
             found = paths, inline + _silencing(objects, tests), _dropped(objects, tests)
         return TestChanges(*([*map(printable, each)] for each in found))
 
-    def touched(self, base: str, commit: str) -> set[str]:
-        """The tests and their settings that differ. `base` may be beyond the end of a shallow clone."""
+    def weakens_newer_tests(self, start: str, commit: str) -> bool:
+        """Whether a commit takes lines out of tests that have come since `start`, or skips one."""
         with open_objects(self._repository) as objects:
-            changes = objects.changes(objects.id_of(base), objects.id_of(commit)) if objects.has(base) else []
-            return {each.path for each in changes if self._kind(objects, each) is not _Kind.CODE}
-
-    def rewritten(self, base: str, commit: str) -> list[str]:
-        """The tests to which a change does more than add lines, or adds a skip."""
-        with open_objects(self._repository) as objects:
-            changes = objects.changes(objects.id_of(base), commit)
-            tests = (each for each in changes if each.old and self._kind(objects, each) is _Kind.TEST)
-            return [each.path for each in tests if _loses_lines(objects, each) or _dropped(objects, [each])]
+            # It may lie beyond the end of a shallow clone.
+            first = objects.files(objects.id_of(start)) if objects.has(start) else {}
+            changes = objects.changes(objects.id_of(f"{commit}^"), commit)
+            tests = [each for each in changes if self._kind(objects, each) is _Kind.TEST]
+            newer = [each for each in tests if each.old and each.old != first.get(each.path)]
+            lost = _lines(objects, [each.old for each in newer]) - _lines(
+                objects, [each.new for each in tests]
+            )
+            is_skipped = any(_skips_more(objects.text(each.old), objects.text(each.new)) for each in newer)
+            return is_skipped or bool(lost - _lines(objects, [first.get(each.path) for each in newer]))
 
     def agreed(self, since: str, tip: str) -> str:
         """Returns a commit with the tests of `tip`, less what agents did to them unasked after `since`."""
         return self._with_edits(*since_tests_were_accepted(self._repository, since, tip))
 
-    def with_edits_of(self, start: str, parent: str, commit: str) -> str:
-        """Returns a commit with the tests of `start`, as they would be once one change is allowed."""
+    def with_edits_of(self, start: str, parent: str, commit: str) -> str | None:
+        """Returns a commit with the tests of `start`, as they would be once one change is allowed.
+
+        None if it removes a file that others have edited since, as it may bring their edits to a new name.
+        """
+        with open_objects(self._repository) as objects:
+            removed = (each for each in objects.changes(parent, commit) if not each.new)
+            edited = (each for each in removed if objects.files(start).get(each.path, each.old) != each.old)
+            if any(self._kind(objects, each) is not _Kind.CODE for each in edited):
+                return None
         return self._with_edits(start, [Stretch(parent, commit, is_allowed=True)])
 
     def _with_edits(self, start: str, stretches: Sequence[Stretch]) -> str:
@@ -164,9 +176,14 @@ class EarlierTests:
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
 
 
-def _loses_lines(objects: Objects, change: Change) -> bool:
-    old, new = (Counter(objects.text(each).splitlines()) for each in (change.old, change.new))
-    return bool(old - new)
+def _lines(objects: Objects, entries: list[Entry | None]) -> Counter[str]:
+    """Those that may test something, whatever their layout."""
+    lines = (each for entry in entries for each in objects.text(entry).splitlines())
+    return Counter("".join(each.split()) for each in lines if not _TESTS_NOTHING.match(each))
+
+
+def _skips_more(old: str, new: str) -> bool:
+    return len(SKIPS.findall(new)) > len(SKIPS.findall(old))
 
 
 def _only_its_lines(objects: Objects, change: Change, present: Entry | None) -> Entry | None:
@@ -201,8 +218,8 @@ def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
                 left[name] -= 1
             else:
                 found.append(f"{path}: {name}")
-        if old and len(SKIPS.findall(new)) > len(SKIPS.findall(old)):
-            found.append(f"{path}: one or more")
+        if old and _skips_more(old, new):
+            found.append(f"{path}: a newly skipped test")
     return found
 
 

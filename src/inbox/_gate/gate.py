@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from inbox._clones.clone import Clone
 from inbox._clones.clones import Clones
@@ -27,8 +28,8 @@ from inbox._text.safe import block, line
 # How a finding on protected paths begins.
 FOR_CREATOR = "It changes what only its creator may allow: "
 _MOST_LISTED = 50
-# Stands for what Node's package managers run as they install, each with its `pre` and `post` script.
-_INSTALL_SCRIPTS = "npm run --workspaces install prepare"
+# Stands for what Node's package managers run as they install, with the `pre` and `post` scripts of each.
+_INSTALL_SCRIPTS = "npm --workspaces install prepare"
 _TRIAL_FILE, _TRIAL_TEXT = "trial.txt", "This tries the hooks before any task starts.\n"
 _HOOKS_REMEDY = (
     "Mend the hook or what it reports. Hooks run in the check's sandbox, without the network or your home: "
@@ -104,8 +105,8 @@ class Gate:
     ) -> None:
         """`check` and `prepare` are the run's commands. The patterns `tests` override the conventions."""
         self._repository, self._clones, self._check = repository, clones, check
-        # These run in the check's clone just before the check, and so could put other tests there.
-        self._set_up = [*filter(None, [prepare]), _INSTALL_SCRIPTS]
+        # It runs in the check's clone just before the check, and so could put other tests there.
+        self._set_up = [prepare] if prepare else []
         # These run from the user's checkout, which landing moves forward: a notifier outside any sandbox.
         self._programs = programs
         self._conventions, self._remote = Conventions(tests), remote
@@ -236,6 +237,7 @@ class Gate:
         executed = protected.Executed(objects, offer.base, changes, self._conventions.is_test)
         checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
         folders = self._folders
+        on_install = executed.altered([_INSTALL_SCRIPTS], folders)
         needs_approval = {
             **protected.stashed(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
@@ -243,6 +245,7 @@ class Gate:
             **protected.redirected(objects, changes),
             **plan.edits(objects, offer.base, changes, offer.planned),
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
+            **dict.fromkeys(filterfalse(self._conventions.is_test, on_install), "an install script"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),

@@ -12,6 +12,7 @@ from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import Scripts
 from inbox._git.command import git
+from inbox._input.plan_values import listed
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
@@ -93,19 +94,19 @@ def _aliases(path: str, leading_to: dict[str, list[str]]) -> Iterator[str]:
 def redirected(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
     """A package that comes from elsewhere than its index may be a stub in place of the test runner."""
 
-    def sources(path: str, entry: Entry | None) -> set[str]:
+    def sources(path: str, entry: Entry | None) -> dict[tuple[str, ...], object]:
         name, text = name_of(path), objects.text(entry)
         named = parts(path, text, ["*[dD]ependencies/*"]) if name == "package.json" else {}
         found = {key: spec for key, spec in named.items() if _ELSEWHERE.match(str(spec))}
-        return {repr(each) for each in (found | parts(path, text, _OVERRIDES[name])).items() if each[0]}
+        found |= parts(path, text, _OVERRIDES[name])
+        return {key: spec for key, spec in found.items() if key and spec != {"workspace": True}}
 
-    return {
-        each.path: "where a package comes from"
-        for each in changes
-        if each.old
-        and name_of(each.path) in _OVERRIDES
-        and sources(each.path, each.new) - sources(each.path, each.old)
-    }
+    found = {}
+    for change in (each for each in changes if each.old and name_of(each.path) in _OVERRIDES):
+        old, new = sources(change.path, change.old), sources(change.path, change.new)
+        if names := [key[-1] for key, spec in new.items() if old.get(key) != spec]:
+            found[change.path] = f"the source of {listed(names)}"
+    return found
 
 
 def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:

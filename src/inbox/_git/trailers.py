@@ -61,8 +61,13 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
 
 
 def latest_thread(repository: Repository, tip: str) -> str | None:
-    words = ("rev-list", "-1", "--first-parent", "--no-commit-header", "--format=%B", f"--grep=^{THREAD}: ")
-    return next(reversed(_THREAD.findall(git(repository.root, *words, tip, "--"))), None)
+    return next(reversed(_THREAD.findall(_latest(repository, tip, f"{THREAD}: "))), None)
+
+
+def _latest(repository: Repository, tip: str, text: str) -> str:
+    """The message of the last commit on a branch's own line that has this text."""
+    words = ("rev-list", "-1", "--first-parent", "--no-commit-header", "--format=%B", "--fixed-strings")
+    return git(repository.root, *words, f"--grep={text}", tip, "--")
 
 
 def since_tests_were_accepted(repository: Repository, since: str, tip: str) -> tuple[str, list[Stretch]]:
@@ -72,13 +77,14 @@ def since_tests_were_accepted(repository: Repository, since: str, tip: str) -> t
     """
     words = ("rev-list", "--first-parent", "--no-commit-header", "--format=%x00%H %P%n%B")
     log = git(repository.root, *words, tip, "--not", since, "--")
-    start, stretches, accepted, known = tip, list[Stretch](), set[str](), set(_THREAD.findall(log))
+    start, stretches, accepted = tip, list[Stretch](), set[str]()
     for entry in fields(log):
         ids, _, message = entry.partition("\n")
         (commit, *parents), threads = ids.split(), _THREAD.findall(message)
-        accepted.update(_ACCEPTS.findall(message))
-        # If the thread that a commit names never landed, that commit takes its place.
-        if not parents or accepted.intersection(threads) or accepted - known:
+        accepted.update(named := _ACCEPTS.findall(message))
+        # If the thread that a commit names did not land before it, that commit takes its place.
+        is_in_its_place = not all(_latest(repository, commit, f"{THREAD}: {each}") for each in named)
+        if not parents or accepted.intersection(threads) or is_in_its_place:
             break
         start = parents[0]
         if parents[1:] or _UNDOES.search(message) or not threads:

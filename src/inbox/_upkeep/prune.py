@@ -81,9 +81,9 @@ _STILL_NEEDED = f"""SELECT t.seq FROM (
         SELECT d.depends_on FROM needed JOIN dependencies d ON d.thread_id = needed.thread_id)
     SELECT thread_id FROM needed) AS n
     JOIN threads t ON t.thread_id = n.thread_id WHERE t.stage {IS_CLOSED}"""
-# It may yet verify its work, or mend its pull request.
+# It may yet check or verify its work, or mend its pull request.
 _OF_LIVE_RUNS = """SELECT t.seq FROM runs r JOIN threads t ON t.run_id = r.name
-    WHERE r.state = 'running' AND r.alive_until > ?"""
+    WHERE r.state = 'unchecked' OR r.state = 'running' AND r.alive_until > ?"""
 _FAMILIES = f"""SELECT t.seq, t.thread_id, k.parent_id, t.stage, t.updated_at, {_KEPT_FOR} AS kept_for
     FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id WHERE t.thread_id IN (
         SELECT thread_id FROM tasks WHERE parent_id IS NOT NULL

@@ -145,8 +145,8 @@ class ByEarlierTests:
         start = tests.agreed(f"{self._first}^@", link.parent)
         if not (patch := tests.patch(start, link.parent)):
             return None
-        own = tests.put_back(tests.with_edits_of(start, link.parent, link.commit), link.commit)
-        if self._judge.holds(Trial(shell, "earlier_tests", own, [link])):
+        own = tests.with_edits_of(start, link.parent, link.commit)
+        if own and self._judge.holds(Trial(shell, "earlier_tests", tests.put_back(own, link.commit), [link])):
             return None
         dropped = tests.changed(start, link.parent).dropped
         summary = "An approval also accepts what earlier tasks did to the tests."

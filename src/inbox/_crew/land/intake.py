@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from inbox._api.records import HandIn, Taken
 from inbox._crew.check import Subject
@@ -20,6 +21,7 @@ from inbox._input.plan_values import listed
 from inbox._text.safe import line
 
 _COMMITS_AT_ONCE = 5000
+_MOST_LINES_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,12 @@ class Intake:
             return None
         if not (files := not_undone(self._root, undone, revert.base, revert.commit or revert.base)):
             return None
-        doubt = Doubt(
-            "not_undone", f"Some of what {undone[:12]} changed is still there, in {line(listed(files))}"
-        )
+        summary = f"Some of what {undone[:12]} changed is not undone, in {line(listed([*files]))}"
+        lines = (line(f"{path}, {printable(each)}", 200) for path, left in files.items() for each in left)
+        doubt = Doubt("not_undone", summary, evidence="\n".join(islice(lines, _MOST_LINES_SHOWN)))
         if self._claim.note(revert.candidate, doubt.kind, doubt.summary):
             return None
-        return Return(revert.candidate, doubt.kind, doubt.summary, question([doubt]))
+        return Return(revert.candidate, doubt.kind, doubt.summary, question([doubt]), printed=True)
 
     def _require_own_commit(self, thread_id: str, commit: str) -> None:
         is_here = commit_of(self._root, f"{commit}^")

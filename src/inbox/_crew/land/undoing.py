@@ -9,8 +9,8 @@ from inbox._git.command import fields, git, printable
 _DIFF = ("--literal-pathspecs", "diff-tree", "-r", "--no-renames")
 
 
-def not_undone(root: str, undone: str, base: str, revert: str) -> list[str]:
-    """The files in which the change from `base` to `revert` leaves some of what the commit `undone` did."""
+def not_undone(root: str, undone: str, base: str, revert: str) -> dict[str, list[str]]:
+    """What the change from `base` to `revert` leaves of the commit `undone`, in words for each file."""
 
     def changed(old: str, new: str) -> set[str]:
         return set(fields(git(root, *_DIFF, "-z", "--name-only", old, new)))
@@ -20,16 +20,15 @@ def not_undone(root: str, undone: str, base: str, revert: str) -> list[str]:
         lines = (each[1:].strip() for each in patch.split("\n") if each.startswith(">"))
         return Counter(each for each in lines if any(map(str.isalnum, each)))
 
-    def stays(path: str) -> bool:
+    def stays(path: str) -> list[str]:
         new = added(before, revert, path)
+        kept = (added(before, undone, path) - added(revert, base, path)) & new
         missing = added(undone, before, path) & added(revert, before, path)
         # A line may have come back in other words, to fit what has landed since.
-        reworded = added(base, revert, path) & new
-        return (
-            bool((added(before, undone, path) - added(revert, base, path)) & new)
-            or missing.total() > reworded.total()
-        )
+        if missing.total() <= (added(base, revert, path) & new).total():
+            missing.clear()
+        return [*(f"still there: {each}" for each in kept), *(f"not put back: {each}" for each in missing)]
 
     before, touched = f"{undone}^", changed(base, revert)
-    paths = sorted(changed(before, undone) & changed(before, revert))
-    return [printable(path) for path in paths if path not in touched or stays(path)]
+    found = {path: stays(path) for path in sorted(changed(before, undone) & changed(before, revert))}
+    return {printable(path): lines for path, lines in found.items() if lines or path not in touched}

@@ -22,7 +22,7 @@ from inbox._exec.process import Launch
 from inbox._exec.sandbox import suggest_grant
 from inbox._git.command import git
 from inbox._input.config import FILE_NAME
-from inbox._results import Check
+from inbox._results import Check, Pause
 from inbox._text.safe import block
 
 # What a shell exits with for a program that it cannot run or find.
@@ -71,6 +71,10 @@ class Preflight:
                 return "red"
             del self._red[branch]
         return reason
+
+    def outdated(self, pauses: Sequence[Pause]) -> list[Pause]:
+        """Those of branches that were red at an earlier start, and no longer are. A lander ends them."""
+        return [each for each in pauses if each.reason == "red" and each.name not in self._red]
 
     def in_this_folder(self) -> Iterator[tuple[str, Check]]:
         """Yields the folder with its check, if that fails."""

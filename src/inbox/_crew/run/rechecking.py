@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from inbox._api.records import Finished, Finishes, Progress
@@ -16,10 +17,14 @@ from inbox._crew.service import Service
 from inbox._crew.settings import Shell
 from inbox._crew.site import Site
 from inbox._exec.output import storable
-from inbox._git.command import commit_of, is_ancestor
+from inbox._git.command import GitFailed, commits_of, git
 from inbox._git.trees import tree_of
+from inbox._input.plan_values import listed
 from inbox._results import Check
 from inbox._text.records import counted
+
+# One question shows each of them, with so much of its output.
+_MOST_ASKED_ABOUT, _OUTPUT_CHARACTERS = 20, 6000
 
 
 class _Trial(NamedTuple):
@@ -52,15 +57,16 @@ class Recheck:
             return reason
         if self._asked and self._session.show(self._asked, last=1).thread.status == "cancelled":
             return "unchecked"
-        trials = {self._key(each): each for each in self._trials(finishes.tasks)}
-        if left := [each for key, each in trials.items() if key not in self._passed]:
+        alike: dict[tuple[str, ...], list[_Trial]] = {}
+        for trial in self._trials(finishes.tasks):
+            if (key := self._key(trial)) not in self._passed:
+                alike.setdefault(key, []).append(trial)
+        if alike:
             self._service.tell(
-                News(f"running {counted(len(left), 'earlier check')} again, on the finished work")
+                News(f"running {counted(len(alike), 'earlier check')} again, on the finished work")
             )
-        for trial in left:
-            if failure := self._failure(trial, trial.commit):
-                return self._ask(trial, failure)
-            self._passed.add(self._key(trial))
+        if failures := list(islice(self._failures(alike), _MOST_ASKED_ABOUT)):
+            return self._ask(failures)
         self._confirmed = finishes
         return reason
 
@@ -69,20 +75,28 @@ class Recheck:
         return command, tree_of(self._root, trial.commit), trial.task.thread_id * ("INBOX_THREAD" in command)
 
     def _trials(self, tasks: list[Finished]) -> Iterator[_Trial]:
-        tips = {branch: self._site.tip(branch) for branch in {each.branch for each in tasks}}
-        firsts: dict[str, str] = {}
-        for task in tasks:
-            tip, then = tips[task.branch], commit_of(self._root, task.commit or "")
-            # The user may have rewritten the branch since.
-            then = then if then and is_ancestor(self._root, then, tip) else None
-            if then == tip:
-                continue
+        for branch in dict.fromkeys(each.branch for each in tasks):
+            yield from self._trials_on(branch, [each for each in tasks if each.branch == branch])
+
+    def _trials_on(self, branch: str, tasks: list[Finished]) -> Iterator[_Trial]:
+        landed = [*filter(None, commits_of(self._root, [x.commit or "" for x in tasks if x.has_landed]))]
+        if not (tip := self._tip(branch, landed)):
+            return
+        # The user may have rewritten the branch since.
+        history = set(git(self._root, "rev-list", tip, "--not", f"{[*landed, tip][0]}^@", "--").split())
+        shell = self._site.settings.check
+        for task in (each for each in tasks if each.commit != tip):
+            then = task.commit if task.commit in history else None
             if task.own_check and task.own_check not in task.dropped:
                 yield from self._of_own_check(task, Shell(task.own_check, from_file=True), then, tip)
-            if then and task.has_landed and (shell := self._site.settings.check):
-                first = firsts.setdefault(task.branch, then)
-                if first != then and shell.command not in task.dropped:
-                    yield from self._of_weakened_tests(task, shell, first, then, tip)
+            if then and task.has_landed and then != landed[0] and shell and shell.command not in task.dropped:
+                yield from self._of_weakened_tests(task, shell, landed[0], then, tip)
+
+    def _tip(self, branch: str, landed: list[str]) -> str | None:
+        try:
+            return self._site.tip(branch)
+        except GitFailed:  # the remote is away, or the branch has been deleted
+            return landed[-1] if landed else None
 
     def _of_own_check(self, task: Finished, shell: Shell, then: str | None, tip: str) -> Iterator[_Trial]:
         """It is run with the tests and scripts that it had, since a later task may have emptied them."""
@@ -101,29 +115,51 @@ class Recheck:
         self, task: Finished, shell: Shell, first: str, then: str, tip: str
     ) -> Iterator[_Trial]:
         """The lander keeps the tests that the run began with, but not those that its tasks added."""
-        tests, before = self._site.earlier_tests, f"{then}^"
-        if set(tests.rewritten(before, then)) & tests.touched(f"{first}^", before):
+        tests = self._site.earlier_tests
+        if tests.weakens_newer_tests(f"{first}^", then):
             summary = f"The tests fail as they were before {_name(task)} changed them in {then[:12]}"
             yield _Trial(task, shell, tip, tests.put_back(tests.agreed(f"{then}^@", tip), tip), summary)
 
-    def _failure(self, trial: _Trial, commit: str) -> Check | None:
-        about = Subject([trial.task.thread_id], self._run, trial.task.branch)
-        return self._checker.failure(self._site, commit, trial.shell, "recheck", about, self._execute)
+    def _failures(self, alike: dict[tuple[str, ...], list[_Trial]]) -> Iterator[tuple[list[_Trial], Check]]:
+        for key, trials in alike.items():
+            if failure := self._failure(trials, trials[0].commit):
+                yield trials, failure
+            else:
+                self._passed.add(key)
 
-    def _ask(self, trial: _Trial, failure: Check) -> Step:
-        task, tell = trial.task, self._service.tell
-        plain = failure.verdict == "not_set_up" and self._failure(trial, trial.tip)
-        if plain and plain.verdict == "not_set_up":
-            tell(News(f"{task.branch} cannot be set up: {summary_of(plain)}", Tone.BAD))
-            return "unchecked"  # that says nothing of the code
-        tell(News(f"{trial.summary}: {summary_of(failure)}", Tone.WARNING, Label(task.thread_id, task.key)))
-        doubt = Doubt("check_lapsed", f"{trial.summary}. An approval accepts that.", failure)
-        words = storable(doubt.summary), storable(question([doubt]))
-        self._asked = self._service.until_stopped(
-            partial(
-                self._session.open_recheck, task.thread_id, failure.check_id, trial.tip, *words, self._pool
-            )
+    def _failure(self, trials: list[_Trial], commit: str) -> Check | None:
+        about = Subject(
+            [*dict.fromkeys(each.task.thread_id for each in trials)], self._run, trials[0].task.branch
         )
+        return self._checker.failure(self._site, commit, trials[0].shell, "recheck", about, self._execute)
+
+    def _ask(self, failures: list[tuple[list[_Trial], Check]]) -> Step:
+        """One fault often fails several checks, so they share a question."""
+        tell, ((first, *_), failure) = self._service.tell, failures[0]
+        on_tip = failure if first.commit == first.tip else self._failure([first], first.tip)
+        if on_tip and on_tip.verdict == "not_set_up":
+            tell(News(f"{first.task.branch} cannot be set up: {summary_of(on_tip)}", Tone.BAD))
+            return "unchecked"  # that says nothing of the code
+        doubts = []
+        for (trial, *others), check in failures:
+            if trial.task.branch == first.task.branch:
+                about = Label(trial.task.thread_id, trial.task.key)
+                tell(News(f"{trial.summary}: {summary_of(check)}", Tone.WARNING, about))
+                too = f", and likewise for {listed([_name(each.task) for each in others])}" if others else ""
+                check.output = (check.output or "")[-_OUTPUT_CHARACTERS:]
+                doubts.append(Doubt("check_lapsed", f"{trial.summary}{too}.", check))
+        ask = partial(
+            self._session.open_recheck,
+            first.task.thread_id,
+            check_ids=[each.check.check_id for each in doubts if each.check],
+            commit=first.tip,
+            summary=storable(" ".join(each.summary for each in doubts)),
+            question=storable(question(doubts)),
+            pool=self._pool,
+            # One that passes already would make any change look like a repair.
+            own_check=first.shell.command if on_tip else None,
+        )
+        self._asked = self._service.until_stopped(ask)
         return None
 
 

@@ -186,7 +186,9 @@ class Run(Service):
         for member in self._members:
             member.start()
         finishers: list[Finisher] = [*filter(None, [trial, recheck, self._verification, self._request])]
-        return self._watch(cursor, made, asking, finishers)
+        names = {member.name for member in self._members}
+        waits = Waits(self.name, self.posts, names, session.agent, trial.outdated(progress.pauses))
+        return self._watch(cursor, made, asking, finishers, waits)
 
     def _prepare_request(self, site: Site, stack: ExitStack) -> bool:
         """Returns whether there is anything left to do."""
@@ -265,8 +267,9 @@ class Run(Service):
         ):
             self.tell(News(each))
 
-    def _watch(self, cursor: int, made: list[str], asking: list[str], finishers: list[Finisher]) -> None:
-        waits = Waits(self.name, self.posts, {member.name for member in self._members}, self._session.agent)
+    def _watch(
+        self, cursor: int, made: list[str], asking: list[str], finishers: list[Finisher], waits: Waits
+    ) -> None:
         rested_at = 0.0
         while not self.stopping.wait(max(rested_at - time.monotonic(), 0)):
             rested_at = time.monotonic() + _REST_SECONDS

@@ -8,7 +8,7 @@ from inbox._api.records import Group, Progress
 from inbox._crew.events import Wait
 from inbox._crew.run.posts import Posts
 from inbox._model import HELD
-from inbox._results import Need
+from inbox._results import Need, Pause
 from inbox._text.records import counted
 from inbox._text.safe import line
 from inbox._wording import shell_word
@@ -19,8 +19,11 @@ _SUMMARY_BYTES = 300
 class Waits:
     """`names` are those of the crew's members, and `person` is who started the run."""
 
-    def __init__(self, run: str, posts: Posts, names: set[str], person: str | None) -> None:
+    def __init__(
+        self, run: str, posts: Posts, names: set[str], person: str | None, outdated: list[Pause]
+    ) -> None:
         self._run, self._posts, self._names, self._person = run, posts, names, person
+        self._outdated = outdated
 
     def of(self, progress: Progress) -> list[Wait]:
         """They are safe to print."""
@@ -55,7 +58,7 @@ class Waits:
         for pause in progress.pauses:
             id, name = f"{pause.name} {pause.reason} {pause.since}", pause.name
             if pause.scope == "branch":
-                if any(group.land == name for group in live):
+                if pause not in self._outdated and any(group.land == name for group in live):
                     yield Wait(id, f"{name}: {pause.summary}")
             elif pause.reason == "budget":
                 continue  # that ends the run

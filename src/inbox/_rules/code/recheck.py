@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 from inbox._core import findings, steps, terms
-from inbox._core.change import Change
+from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import queue_name
 from inbox._core.tasks import IS_RECHECK, MERGED, WITHDRAWN, has_key, run_of, set_task
@@ -14,23 +14,25 @@ from inbox._input import values
 from inbox._input.content import note
 from inbox._input.task import Task
 from inbox._model import MAX_BODY_BYTES, SYSTEM, Git, Record
-from inbox._rules.code.checks import check_output
 from inbox._rules.code.runs import LAST_LANDED
 from inbox._rules.mail.send import open_thread
 
+_SUBJECT_BYTES = 200
 _FINISHED = f"""SELECT t.*, k.check_command, COALESCE(t.landed_commit, m.git_commit) AS head FROM threads t
     JOIN messages m ON m.event_id = t.result_event_id LEFT JOIN tasks k ON k.thread_id = t.thread_id
     WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NOT NULL AND NOT {IS_RECHECK}
     AND NOT {WITHDRAWN} AND NOT {MERGED} ORDER BY t.result_event_id"""
-_RECHECKS = """FROM threads t JOIN tasks k ON k.thread_id = t.thread_id
-    JOIN findings a ON a.thread_id = t.thread_id WHERE t.run_id = ? AND a.kind = 'check_lapsed'"""
-# Someone has said that it need not pass any more, or has reverted what mended it.
-_DROPPED = f"""SELECT k.check_command, t.seq {_RECHECKS} AND t.stage = 'done'
-    AND (a.allowed_by IS NOT NULL OR {WITHDRAWN}) ORDER BY t.seq"""
-_ASKED = f"SELECT t.thread_id, t.result_event_id {_RECHECKS} AND k.check_command = ?"
+# The tasks and commands of the failures that someone has accepted, or whose mending was reverted.
+_DROPPED = f"""SELECT o.thread_id, c.command FROM threads t JOIN findings a ON a.thread_id = t.thread_id
+    JOIN checked own ON own.thread_id = t.thread_id JOIN checks c ON c.check_id = own.check_id
+    JOIN checked o ON o.check_id = c.check_id
+    WHERE t.run_id = ? AND t.stage = 'done' AND a.kind = 'check_lapsed' AND c.kind = 'recheck'
+    AND (a.allowed_by IS NOT NULL OR {WITHDRAWN}) ORDER BY c.command"""
+_ASKED = f"SELECT thread_id, result_event_id FROM threads t WHERE run_id = ? AND {IS_RECHECK}"
 _FOR_AN_AGENT = (
-    "If that is a fault, find the later change that broke it, with git log, and make it pass again. Keep "
-    "what the later tasks were for, and bring back nothing that was reverted. If both cannot hold, ask."
+    "If that is a fault, find the later change that broke it, with git log. Make it pass again, with any "
+    "tests and scripts as they were. Keep what the later tasks were for, and bring back nothing that was "
+    "reverted. If both cannot hold, ask. For the output, see: inbox show"
 )
 
 
@@ -58,7 +60,9 @@ def finished_tasks(context: Context, run: str) -> Finishes:
     run = values.label(run, "run")
 
     def look(view: View) -> Finishes:
-        dropped = {row["check_command"]: row["seq"] for row in view.all(_DROPPED, (run,))}
+        dropped: dict[str, list[str]] = {}
+        for row in view.all(_DROPPED, (run,)):
+            dropped.setdefault(row["thread_id"], []).append(row["command"])
         tasks = [
             Finished(
                 thread_id=row["thread_id"],
@@ -67,7 +71,7 @@ def finished_tasks(context: Context, run: str) -> Finishes:
                 commit=row["head"],
                 has_landed=bool(row["landed_commit"]),
                 own_check=row["check_command"],
-                dropped=[command for command, seq in dropped.items() if row["result_event_id"] < seq],
+                dropped=dropped.get(row["thread_id"], []),
             )
             for row in view.all(_FINISHED, (run,))
         ]
@@ -77,33 +81,46 @@ def finished_tasks(context: Context, run: str) -> Finishes:
 
 
 def open_recheck(
-    context: Context, thread: str, check_id: str, commit: str, summary: str, question: str, pool: str
+    context: Context,
+    thread: str,
+    *,
+    check_ids: list[str],
+    commit: str,
+    summary: str,
+    question: str,
+    pool: str,
+    own_check: str | None,
 ) -> str:
-    """Ask about a check that fails on `commit`. If the answer is no, the same thread mends that, in `pool`.
+    """Ask about checks that fail on `commit`, the first of them this thread's. Returns the new thread's id.
 
-    A second time, the question is the creator's, so that agents cannot go round for ever. Returns its id.
+    If the answer is no, it goes to `pool` to be mended. A run's later rechecks are for the creator, so that
+    agents cannot go round for ever.
     """
     context.named()
-    thread_id, check_id = values.label(thread, "thread"), values.label(check_id, "check_id")
+    thread_id, check_ids = values.label(thread, "thread"), values.labels(check_ids, "check_ids")
     commit, asked = values.commit(commit), note(values.text(summary, "summary", MAX_BODY_BYTES))
     asked.body, asked.is_printed = values.text(question, "question", MAX_BODY_BYTES), True
-    command = check_output(context, check_id).command
 
     def write(change: Change) -> str:
         lapsed = change.thread(thread_id)
-        earlier = change.all(_ASKED, (lapsed.run_id, command))
+        earlier = change.all(_ASKED, (lapsed.run_id,))
         if still_open := [row for row in earlier if not row["result_event_id"]]:
             return str(still_open[0]["thread_id"])
-        # The repository's hooks are known to take this subject.
-        words = {"summary": lapsed.subject, "body": f"{asked.summary} {_FOR_AN_AGENT}"}
-        task = Task(words, pool=pool, run=lapsed.run_id)
+        # The repository's hooks are known to take a subject that begins so.
+        subject = f"{values.clipped(lapsed.subject, _SUBJECT_BYTES)} (recheck)"
+        words = {"summary": subject, "body": f"{asked.summary} {_FOR_AN_AGENT}"}
+        task = Task(words, pool=pool, run=lapsed.run_id, check=own_check)
         thread = open_thread(change, task, run_of(change, lapsed.run_id))[0]
         keys = (f"recheck-{at}" for at in itertools.count(1))
         thread.task_key = next(each for each in keys if not has_key(change, lapsed.run_id, each))
         # The question itself spends the first round.
         terms.set_terms(thread, {**terms.present_terms(lapsed), "max_rounds": lapsed.max_rounds + 1})
-        set_task(change, thread.thread_id, check_command=command, own_terms="land_branch,max_rounds")
-        findings.add(change, thread.thread_id, commit, "check_lapsed", asked.summary, check_id)
+        set_task(change, thread.thread_id, check_command=task.check, own_terms="land_branch,max_rounds")
+        findings.add(
+            change, thread.thread_id, commit, "check_lapsed", asked.summary, next(iter(check_ids), None)
+        )
+        for each in change.all_in("SELECT check_id FROM checks WHERE check_id IN ({})", check_ids):
+            change.run(*insert_statement("checked", {**each, "thread_id": thread.thread_id}))
         # So its diff is what has landed since.
         thread.author, thread.pinned_commit, thread.base_commit = (
             SYSTEM,
