@@ -91,12 +91,9 @@ def _open_question(change: Change, thread: ThreadRow) -> tuple[str, Content] | N
     found = findings.unanswered(change, thread) if thread.step == "review" else []
     if not (found and (asked := change.one(query, (thread.thread_id, thread.handin_event_id)))):
         return None
-    is_creators = thread.assigned_to == thread.created_by and not thread.pool
-    judge = (
-        queue_name(thread.created_by, None)
-        if is_creators
-        else findings.judge_of(change, thread, found[0].kind)
-    )
+    judge = findings.judge_of(change, thread, found[0].kind)
+    if thread.assigned_to == thread.created_by and not thread.pool:
+        judge = queue_name(thread.created_by, None)  # what has come to the creator stays there
     return judge, steps.content_at(change, asked["event_id"])
 
 

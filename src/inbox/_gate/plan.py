@@ -26,9 +26,8 @@ def edits(objects: Objects, base: str, changes: Sequence[Change], plan: Planned 
     if not (plan and changes) or os.path.isabs(plan.path):
         return {}
     # The plan may be reached through a link.
-    path = Path(
-        os.path.relpath(Path(objects.root, plan.path).resolve(), Path(objects.root).resolve())
-    ).as_posix()
+    root = Path(objects.root).resolve()
+    path = Path(os.path.relpath((root / plan.path).resolve(), root)).as_posix()
     old = _read(objects, path, objects.files(base).get(path))
     found = {}
     for change in changes:

@@ -133,9 +133,8 @@ class ByEarlierTests:
             return None  # they fail without any of these changes too
         paths = line(listed(tests.changed(start, commits[count]).paths))
         summary = f"It fails the tests that its run began with, which have changed in {paths}."
-        return len(stretch) - len(links) + count - 1, Doubt(
-            _KIND, summary, self._judge.failure(trial(count)), AT_THE_START
-        )
+        doubt = Doubt(_KIND, summary, self._judge.failure(trial(count)), AT_THE_START)
+        return len(stretch) - len(links) + count - 1, doubt
 
     def _on_earlier_edits(self, shell: Shell, link: Link) -> Doubt | None:
         """Whether it passes only with what other tasks did to the tests, which then has to be allowed too."""

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from inbox._api.records import Finished, Finishes, Progress
+from inbox._api.records import FinishedTask, FinishedWork, Progress
 from inbox._api.session import Session
 from inbox._crew.check import Checker, Subject, Supervisor, summary_of
 from inbox._crew.doubt import Doubt, question
@@ -30,7 +30,7 @@ _MOST_ASKED_ABOUT, _OUTPUT_CHARACTERS = 20, 6000
 class _Trial(NamedTuple):
     """`commit` has the code of `tip`. `summary` says what a failure means."""
 
-    task: Finished
+    task: FinishedTask
     shell: Shell
     tip: str
     commit: str
@@ -47,18 +47,18 @@ class Recheck:
         self._passed: set[tuple[str, ...]] = set()
         self._asked: str | None = None
         # The run as it was when all of it last held.
-        self._confirmed = self._finishes() if session.run_progress(run).has_ended_done else None
+        self._confirmed = self._finished() if session.run_progress(run).has_ended_done else None
 
-    def _finishes(self) -> Finishes:
+    def _finished(self) -> FinishedWork:
         return self._service.until_stopped(lambda: self._session.finished_tasks(self._run))
 
     def finish(self, progress: Progress, reason: str) -> Step:
-        if reason != "done" or not (finishes := self._finishes()).last or finishes == self._confirmed:
+        if reason != "done" or not (finished := self._finished()).last or finished == self._confirmed:
             return reason
         if self._asked and self._session.show(self._asked, last=1).thread.status == "cancelled":
             return "unchecked"
         alike: dict[tuple[str, ...], list[_Trial]] = {}
-        for trial in self._trials(finishes.tasks):
+        for trial in self._trials(finished.tasks):
             if (key := self._key(trial)) not in self._passed:
                 alike.setdefault(key, []).append(trial)
         if alike:
@@ -67,18 +67,18 @@ class Recheck:
             )
         if failures := list(islice(self._failures(alike), _MOST_ASKED_ABOUT)):
             return self._ask(failures)
-        self._confirmed = finishes
+        self._confirmed = finished
         return reason
 
     def _key(self, trial: _Trial) -> tuple[str, ...]:
         command = trial.shell.command
         return command, tree_of(self._root, trial.commit), trial.task.thread_id * ("INBOX_THREAD" in command)
 
-    def _trials(self, tasks: list[Finished]) -> Iterator[_Trial]:
+    def _trials(self, tasks: list[FinishedTask]) -> Iterator[_Trial]:
         for branch in dict.fromkeys(each.branch for each in tasks):
             yield from self._trials_on(branch, [each for each in tasks if each.branch == branch])
 
-    def _trials_on(self, branch: str, tasks: list[Finished]) -> Iterator[_Trial]:
+    def _trials_on(self, branch: str, tasks: list[FinishedTask]) -> Iterator[_Trial]:
         landed = [*filter(None, commits_of(self._root, [x.commit or "" for x in tasks if x.has_landed]))]
         if not (tip := self._tip(branch, landed)):
             return
@@ -98,7 +98,7 @@ class Recheck:
         except GitFailed:  # the remote is away, or the branch has been deleted
             return landed[-1] if landed else None
 
-    def _of_own_check(self, task: Finished, shell: Shell, then: str | None, tip: str) -> Iterator[_Trial]:
+    def _of_own_check(self, task: FinishedTask, shell: Shell, then: str | None, tip: str) -> Iterator[_Trial]:
         """It is run with the tests and scripts that it had, since a later task may have emptied them."""
         tests, summary = self._site.earlier_tests, f"The own check of {_name(task)} no longer passes"
         if not then:
@@ -112,7 +112,7 @@ class Recheck:
             yield _Trial(task, shell, tip, with_scripts, as_then)
 
     def _of_weakened_tests(
-        self, task: Finished, shell: Shell, first: str, then: str, tip: str
+        self, task: FinishedTask, shell: Shell, first: str, then: str, tip: str
     ) -> Iterator[_Trial]:
         """The lander keeps the tests that the run began with, but not those that its tasks added."""
         tests = self._site.earlier_tests
@@ -163,5 +163,5 @@ class Recheck:
         return None
 
 
-def _name(task: Finished) -> str:
+def _name(task: FinishedTask) -> str:
     return task.key or task.thread_id

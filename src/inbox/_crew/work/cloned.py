@@ -170,7 +170,12 @@ class LastingPlace(_InClone):
             summary = "Nothing was changed"
             if left_out:
                 summary += f", apart from what was left out: {with_reasons(left_out)}"
-                summary += ". If the task needs that, commit it with git add -f"
+                way = (
+                    "leave the set-up's lines alone, or ask"
+                    if self._work.entangled
+                    else "commit it with git add -f"
+                )
+                summary += f". If the task needs that, {way}"
             summary += ". If no change is needed, say so with: inbox done --no-changes"
         raise TurnedDown(Outcome.REFUSED, line(summary, 2000))
 

@@ -36,7 +36,7 @@ _FOR_AN_AGENT = (
 )
 
 
-class Finished(Record):
+class FinishedTask(Record):
     """A task that is done. `commit` is the branch as it was then, and is its own if it `has_landed`."""
 
     thread_id: str
@@ -49,22 +49,22 @@ class Finished(Record):
     dropped: list[str]
 
 
-class Finishes(Record):
+class FinishedWork(Record):
     """`last` is the commit that the run landed last."""
 
-    tasks: list[Finished]
+    tasks: list[FinishedTask]
     last: str | None
 
 
-def finished_tasks(context: Context, run: str) -> Finishes:
+def finished_tasks(context: Context, run: str) -> FinishedWork:
     run = values.label(run, "run")
 
-    def look(view: View) -> Finishes:
+    def look(view: View) -> FinishedWork:
         dropped: dict[str, list[str]] = {}
         for row in view.all(_DROPPED, (run,)):
             dropped.setdefault(row["thread_id"], []).append(row["command"])
         tasks = [
-            Finished(
+            FinishedTask(
                 thread_id=row["thread_id"],
                 key=row["task_key"],
                 branch=row["land_branch"],
@@ -75,7 +75,7 @@ def finished_tasks(context: Context, run: str) -> Finishes:
             )
             for row in view.all(_FINISHED, (run,))
         ]
-        return Finishes(tasks=tasks, last=(view.one(LAST_LANDED, (run,)) or {}).get("landed_commit"))
+        return FinishedWork(tasks=tasks, last=(view.one(LAST_LANDED, (run,)) or {}).get("landed_commit"))
 
     return context.read(look)
 
@@ -116,25 +116,18 @@ def open_recheck(
         # The question itself spends the first round.
         terms.set_terms(thread, {**terms.present_terms(lapsed), "max_rounds": lapsed.max_rounds + 1})
         set_task(change, thread.thread_id, check_command=task.check, own_terms="land_branch,max_rounds")
-        findings.add(
-            change, thread.thread_id, commit, "check_lapsed", asked.summary, next(iter(check_ids), None)
-        )
+        first_check = next(iter(check_ids), None)
+        findings.add(change, thread.thread_id, commit, "check_lapsed", asked.summary, first_check)
         for each in change.all_in("SELECT check_id FROM checks WHERE check_id IN ({})", check_ids):
             change.run(*insert_statement("checked", {**each, "thread_id": thread.thread_id}))
-        # So its diff is what has landed since.
-        thread.author, thread.pinned_commit, thread.base_commit = (
-            SYSTEM,
-            commit,
-            lapsed.landed_commit or commit,
-        )
+        thread.author, thread.pinned_commit = SYSTEM, commit
+        thread.base_commit = lapsed.landed_commit or commit  # so its diff is what has landed since
         said = note("A check had stopped passing")
         said.git = Git(branch=None, commit=commit)
         change.post(thread, "handed_in", "progress", thread.created_by, said, SYSTEM)
         thread.handin_event_id = thread.last_event_id
-        creator = queue_name(thread.created_by, None)
-        steps.ask(
-            change, thread, creator if earlier else findings.judge_of(change, thread, "check_lapsed"), asked
-        )
+        judge = findings.judge_of(change, thread, "check_lapsed")
+        steps.ask(change, thread, queue_name(thread.created_by, None) if earlier else judge, asked)
         return thread.thread_id
 
     return context.write(write)
