@@ -117,8 +117,6 @@ def test_what_is_installed_stays_in_the_clone_and_is_not_work(project):
     assert snapshot(project.root / ".venv") == before
 
 
-# pip takes seconds. test_installs.py has installs under each sandbox.
-@pytest.mark.parametrize("project", ["bubblewrap"], indirect=True)
 def test_a_new_requirement_is_installed_once(project):
     options = "--no-index\n--find-links wheels\n"
     project.commit({**TILL, "requirements.txt": options, **wheel("extra", "")})
