@@ -69,10 +69,12 @@ def allow_what_was_asked(change: Change, thread: ThreadRow) -> None:
             allow(change, thread, each.kind, change.agent)
 
 
+def is_unanswered(finding: Finding) -> bool:
+    return finding.kind in HOLDING and not finding.allowed_by
+
+
 def unanswered(view: View, thread: ThreadRow) -> list[Finding]:
-    return [
-        each for each in standing(view, [thread.thread_id]) if each.kind in HOLDING and not each.allowed_by
-    ]
+    return [*filter(is_unanswered, standing(view, [thread.thread_id]))]
 
 
 def standing(view: View, thread_ids: Sequence[str]) -> list[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import count
 
 from inbox._core.change import Change, insert_statement
 from inbox._core.rows import ThreadRow
@@ -87,6 +88,10 @@ def run_of(view: View, run: str | None) -> Row | None:
 
 def has_key(view: View, run: str | None, key: str) -> bool:
     return bool(view.one("SELECT 1 AS found FROM threads WHERE run_id = ? AND task_key = ?", (run, key)))
+
+
+def free_key(view: View, run: str | None, stem: str) -> str:
+    return next(key for n in count(1) if not has_key(view, run, key := f"{stem}-{n}"))
 
 
 def children_of(view: View, thread_id: str, role: str = "work") -> list[ThreadRow]:

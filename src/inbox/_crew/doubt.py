@@ -49,6 +49,10 @@ def about_dropped(changed: TestChanges) -> str:
     return f"It removes or skips tests, which passed at the time: {line(listed(changed.dropped))}"
 
 
+def first_check_id(doubts: Sequence[Doubt]) -> str | None:
+    return next((each.check.check_id for each in doubts if each.check), None)
+
+
 def question(doubts: Sequence[Doubt]) -> str:
     """The body of the review's request. It holds output, and so is no Markdown."""
     said = []

@@ -113,7 +113,7 @@ class EarlierTests:
                     elif self._kind(objects, change) is not _Kind.CODE:
                         present = edits.get(change.path, objects.files(start).get(change.path))
                         edits[change.path] = _only_its_lines(objects, change, present)
-            return objects.stand_in(objects.edited(start, edits), start) if edits else start
+            return objects.with_edits(start, edits)
 
     def patch(self, base: str, commit: str) -> str:
         """What became of the tests between two commits.
@@ -135,7 +135,7 @@ class EarlierTests:
                     edits[change.path] = change.old
                 elif kind is _Kind.MANIFEST and self._counts(objects, base, change, kind):
                     edits[change.path] = _earlier_manifest(objects, change)
-            return objects.stand_in(objects.edited(commit, edits), commit) if edits else commit
+            return objects.with_edits(commit, edits)
 
     def _kind(self, objects: Objects, change: Change) -> _Kind:
         path, sides = change.path, (change.old, change.new)

@@ -167,7 +167,7 @@ class Gate:
             executed = protected.Executed(objects, earlier, changes, self._conventions.is_test)
             paths = set(executed.altered([check], self._folders))
             edits = {each.path: each.old for each in changes if each.path in paths}
-            return objects.stand_in(objects.edited(commit, edits), commit) if edits else commit
+            return objects.with_edits(commit, edits)
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
         """Try the hooks on the untouched branch and on each subject. Raises `InvalidInput` if they refuse."""

@@ -82,6 +82,10 @@ class Objects:
         """Returns the tree with these files set or removed."""
         return self._trees.edited(self.id_of(f"{tree}^{{tree}}"), edits)
 
+    def with_edits(self, commit: str, edits: Mapping[str, Entry | None]) -> str:
+        """A stand-in for the commit with these files set or removed, or else the commit itself."""
+        return self.stand_in(self.edited(commit, edits), commit) if edits else commit
+
     def stand_in(self, tree: str, parent: str) -> str:
         """A commit that is only there to be cloned. The same tree and parent give the same one."""
         who = "inbox <inbox@localhost> 1700000000 +0000"

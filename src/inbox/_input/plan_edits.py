@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -12,7 +11,6 @@ from inbox._input import plan_file, plan_values
 from inbox._input.backlogs import formats, taskmaster
 from inbox._input.plan import is_markdown
 
-_TICK = re.compile(r"\[[xX]\]")
 _FILE_FIELDS = ("body_file", "payload_file", "artifact")
 # The key of whatever belongs to no task, such as the goal.
 WHOLE = ""
@@ -63,7 +61,7 @@ def read(path: str, text: str) -> Reading:
 
 
 def _lines(text: str) -> frozenset[str]:
-    return frozenset(" ".join(each.split()) for each in _TICK.sub("[ ]", text).splitlines()) - {""}
+    return frozenset(map(plan_values.plain_words, text.splitlines())) - {""}
 
 
 def _plan(path: str, tree: object) -> Reading:

@@ -51,6 +51,11 @@ class Fields(dict[str, Any]):
     repeated: str | None = None
 
 
+def plain_words(text: str) -> str:
+    """Without layout or ticks: an agent that ticks off its own steps has not changed its task."""
+    return " ".join(re.sub(r"\[[xX ]\]", "[ ]", text).split())
+
+
 def line_of(mapping: object, field: str | None = None) -> int | None:
     return mapping.lines.get(field or "", mapping.line) if isinstance(mapping, Fields) else None
 

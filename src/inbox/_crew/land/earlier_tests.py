@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
-from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests, question
+from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests, first_check_id, question
 from inbox._crew.land.combine import Link
 from inbox._crew.land.judge import Judge, Trial
 from inbox._crew.land.shared import Claim, Return, Shared
@@ -69,7 +69,7 @@ class ByEarlierTests:
         if leaning := self._on_earlier_edits(shell, link):
             doubts, accepts = [*doubts, leaning], latest_thread(self._shared.site.repository, link.parent)
         summary = " ".join(each.summary for each in doubts)
-        check_id = next((each.check.check_id for each in doubts if each.check), None)
+        check_id = first_check_id(doubts)
         if self._claim.note(link.candidate, _KIND, summary, check_id, accepts):
             return None
         return Return(link.candidate, _KIND, summary, question(doubts), printed=bool(check_id or leaning))

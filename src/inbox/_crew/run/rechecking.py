@@ -38,7 +38,9 @@ class _Trial(NamedTuple):
 
 
 class Recheck:
-    def __init__(self, service: Service, session: Session, run: str, site: Site, pool: str) -> None:
+    def __init__(
+        self, service: Service, session: Session, run: str, site: Site, pool: str, has_ended_done: bool
+    ) -> None:
         """Whatever has to be mended goes to `pool`."""
         self._service, self._session, self._run, self._site, self._pool = service, session, run, site, pool
         self._checker, self._root = Checker(service, session), site.repository.root
@@ -47,7 +49,7 @@ class Recheck:
         self._passed: set[tuple[str, ...]] = set()
         self._asked: str | None = None
         # The run as it was when all of it last held.
-        self._confirmed = self._finished() if session.run_progress(run).has_ended_done else None
+        self._confirmed = self._finished() if has_ended_done else None
 
     def _finished(self) -> FinishedWork:
         return self._service.until_stopped(lambda: self._session.finished_tasks(self._run))

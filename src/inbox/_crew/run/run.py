@@ -177,7 +177,8 @@ class Run(Service):
         cursor = progress.last_event_id
         for each in progress.asking:
             self._tell_plan(each.thread_id, each.message_id)
-        recheck = Recheck(self, session, self.name, site, self.posts.pool_for_fixes) if site else None
+        pool = self.posts.pool_for_fixes
+        recheck = Recheck(self, session, self.name, site, pool, progress.has_ended_done) if site else None
         stack.callback(self._mark_ended)
         keep = partial(session.mark_run, self.name, "running", settings.lease_seconds)
         keep(command=self.command)

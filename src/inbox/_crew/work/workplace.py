@@ -17,7 +17,7 @@ from inbox._access.channel import Channel
 from inbox._api.records import Assignment
 from inbox._clones.clone import Clone
 from inbox._crew.check import Subject, Supervisor, summary_of
-from inbox._crew.doubt import Doubt, question
+from inbox._crew.doubt import Doubt, first_check_id, question
 from inbox._crew.events import News, Tone
 from inbox._crew.presets import Preset
 from inbox._crew.work.base import Base
@@ -62,7 +62,7 @@ class Delivery:
         return {
             "findings": self.findings | {each.kind: each.summary for each in self.doubts},
             "question": storable(question(self.doubts)) if self.doubts else None,
-            "check_id": next((each.check.check_id for each in self.doubts if each.check), None),
+            "check_id": first_check_id(self.doubts),
             **({"checkout": self.checkout} if self.checkout else {}),
         }
 

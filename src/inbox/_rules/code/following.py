@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -14,28 +13,22 @@ from inbox._core.tasks import OF_THE_GOAL, set_task
 from inbox._errors import InvalidState
 from inbox._input.content import Content, note
 from inbox._input.plan_tasks import Entry
-from inbox._input.plan_values import listed
+from inbox._input.plan_values import listed, plain_words
 from inbox._input.task import Task
 from inbox._wording import command, option
 
 if TYPE_CHECKING:
     from inbox._store import Row
 
-_BOX = re.compile(r"\[[xX ]\]")
 LATEST_TASK = "thread_id = ? AND kind = 'task' ORDER BY event_id DESC LIMIT 1"
-
-
-def _words(text: str) -> str:
-    """Without layout or ticks: an agent that ticks off its own steps has not changed its task."""
-    return " ".join(_BOX.sub("[ ]", text).split())
 
 
 def digest(task: Task) -> str:
     """Of what a task asks for. Commits carry it, so it must stay true."""
-    content = Content(_words(task.content.summary))
-    content.body, content.payload = _words(task.content.body), task.content.payload
+    content = Content(plain_words(task.content.summary))
+    content.body, content.payload = plain_words(task.content.body), task.content.payload
     files = [each.sha256 or each.path for each in task.content.attachments]
-    return fingerprint([_words(task.subject), task.check, files], content)[:16]
+    return fingerprint([plain_words(task.subject), task.check, files], content)[:16]
 
 
 def is_started(change: Change, thread: ThreadRow) -> bool:
@@ -57,9 +50,9 @@ def differs(change: Change, thread: ThreadRow, stored: Row | None, task: Task) -
         return True
     # It was sent by hand, or by a release that may have read less of the file or divided it otherwise.
     first = change.message_rows("event_id = ?", (thread.seq,))[0]
-    known = set(_words(f"{task.subject} {task.content.body} {task.context or ''}").split())
-    is_same = _words(first["summary"]) == _words(task.content.summary)
-    return not (is_same and known.issuperset(_words(first["body"]).split()))
+    known = set(plain_words(f"{task.subject} {task.content.body} {task.context or ''}").split())
+    is_same = plain_words(first["summary"]) == plain_words(task.content.summary)
+    return not (is_same and known.issuperset(plain_words(first["body"]).split()))
 
 
 def refuse_differing(run: str, keys: list[str]) -> None:

@@ -14,7 +14,7 @@ from inbox._core import findings, steps, terms, transitions
 from inbox._core.change import Change
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, queue_name
-from inbox._core.tasks import IS_TASK, WITHDRAWN, children_of, has_key, run_of, set_task
+from inbox._core.tasks import IS_TASK, WITHDRAWN, children_of, free_key, run_of, set_task
 from inbox._core.view import View
 from inbox._errors import InvalidInput, NoInbox, quoted
 from inbox._input import values
@@ -88,7 +88,7 @@ def ensure_planner(change: Change, run: Row, accepts_unseen: bool) -> list[Threa
 def _open(change: Change, run: Row, role: str, verb: str, pool: str, body: str = "") -> ThreadRow:
     """It takes none of the run's terms, and so never lands."""
     subject = _subject(f"{verb}: {run['goal'] or run['name']}")
-    key = _free_key(change, run["name"], role)
+    key = free_key(change, run["name"], role)
     thread = open_thread(change, Task({"summary": subject, "body": body}, pool=pool, run=run["name"]))[0]
     thread.task_key = "plan" if key == "plan-1" else key
     set_task(change, thread.thread_id, role=role)
@@ -97,10 +97,6 @@ def _open(change: Change, run: Row, role: str, verb: str, pool: str, body: str =
 
 def _subject(text: str) -> str:
     return values.clipped(" ".join(text[:1000].split()), _SUBJECT_BYTES)
-
-
-def _free_key(view: View, run: str, stem: str) -> str:
-    return next(key for n in itertools.count(1) if not has_key(view, run, key := f"{stem}-{n}"))
 
 
 def branch_of(view: View, run: str | None) -> str | None:
@@ -175,7 +171,7 @@ def _open_fix(change: Change, run: Row, pool: str, verdict: Verdict) -> None:
     }
     land, key = (
         None if run["land_branch"] else branch_of(change, run["name"]),
-        _free_key(change, run["name"], "fix"),
+        free_key(change, run["name"], "fix"),
     )
     task = Task(words, pool=pool, run=run["name"], land=land)
     thread = open_thread(change, task, run)[0]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-
 from inbox._core import findings, steps, terms
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import queue_name
-from inbox._core.tasks import IS_RECHECK, MERGED, WITHDRAWN, has_key, run_of, set_task
+from inbox._core.tasks import IS_RECHECK, MERGED, WITHDRAWN, free_key, run_of, set_task
 from inbox._core.view import View
 from inbox._input import values
 from inbox._input.content import note
@@ -111,8 +109,7 @@ def open_recheck(
         words = {"summary": subject, "body": f"{asked.summary} {_FOR_AN_AGENT}"}
         task = Task(words, pool=pool, run=lapsed.run_id, check=own_check)
         thread = open_thread(change, task, run_of(change, lapsed.run_id))[0]
-        keys = (f"recheck-{at}" for at in itertools.count(1))
-        thread.task_key = next(each for each in keys if not has_key(change, lapsed.run_id, each))
+        thread.task_key = free_key(change, lapsed.run_id, "recheck")
         # The question itself spends the first round.
         terms.set_terms(thread, {**terms.present_terms(lapsed), "max_rounds": lapsed.max_rounds + 1})
         set_task(change, thread.thread_id, check_command=task.check, own_terms="land_branch,max_rounds")

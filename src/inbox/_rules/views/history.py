@@ -159,7 +159,7 @@ def conversation(
 
 
 def _failure_to_judge(view: View, found: list[Finding]) -> Check | None:
-    asked = [x.check_id for x in found if x.check_id and x.kind in findings.HOLDING and not x.allowed_by][:1]
+    asked = [each.check_id for each in found if each.check_id and findings.is_unanswered(each)][:1]
     for check in checks.checks_where(view, "check_id = ?", asked) if asked else ():
         output = view.all("SELECT output FROM checks WHERE check_id = ?", asked)[0]["output"]
         check.output = "".join(output.splitlines(keepends=True)[-_LINES_OF_A_FAILURE:])

@@ -108,7 +108,7 @@ class Finder:
         asked = {
             each.thread_id: {"summary": each.summary}
             for each in reversed(found)
-            if each.kind in findings.HOLDING and not each.allowed_by
+            if findings.is_unanswered(each)
         }
         return [
             _need(
