@@ -282,6 +282,7 @@ class ReportResult(Result):
     failed: list[Ending]
     # What was cancelled because it depends on a reverted task.
     withdrawn: list[Ending]
+    cancelled: list[Ending]
     attention: list[Need]
     pauses: list[Pause]
     more: bool

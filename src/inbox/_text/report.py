@@ -39,6 +39,7 @@ def report_text(data: Data) -> str:
         "Look at": [_finding(each, run) for each in data["findings"]],
         "Needs you": [*map(_pause, data["pauses"]), *(_need(each, run) for each in data["attention"])],
         "Failed": [_ending(each, run) for each in data["failed"]],
+        "Cancelled": [_ending(each, run) for each in data["cancelled"]],
         "Withdrawn": [_ending(each, run) for each in data["withdrawn"]],
         "Done": [_ending(each, run) for each in data["done"]],
     }

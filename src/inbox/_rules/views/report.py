@@ -7,7 +7,7 @@ from inbox._core.rows import OPEN_STAGES, from_json, status_of, timestamp
 from inbox._core.tasks import HELD_BACK, IS_TASK, SUPERSEDED, WITHDRAWN, run_of, wholes_of
 from inbox._core.view import marks
 from inbox._input import duration, values
-from inbox._model import DEFAULT_LIST_LIMIT, STATUSES, Changes
+from inbox._model import CLOSED, DEFAULT_LIST_LIMIT, STATUSES, Changes
 from inbox._results import Ending, PullRequest, ReportResult
 from inbox._rules.code.usage import total
 from inbox._rules.code.verdict import verdict_of
@@ -79,10 +79,11 @@ def report(
             done=_endings(view, f"{closed} AND {IS_TASK}", [*given, start, "done"], limit),
             failed=_endings(view, f"{closed} AND NOT {SUPERSEDED}", [*given, start, "failed"], limit),
             withdrawn=withdrawn[-limit:],
+            cancelled=_endings(view, f"{closed} AND {IS_TASK}", [*given, start, "cancelled"], limit),
             attention=[item for group in groups for item in group[:limit]],
             pauses=finder.pauses(),
             findings=found[:limit],
-            more=max(counts["done"], counts["failed"], len(found), len(withdrawn), *map(len, groups)) > limit,
+            more=max(*(counts[x] for x in CLOSED), len(found), len(withdrawn), *map(len, groups)) > limit,
         )
         if own := run_of(view, run or _only_run(view, start)):
             _add_run(view, own, result)
