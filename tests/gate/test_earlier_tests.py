@@ -178,22 +178,39 @@ def test_removed_and_skipped_tests_are_named(project, path, old, new, dropped):
     assert changed.dropped == ([f"{path}: {dropped}"] if dropped else [])
 
 
+ADDED = "from a import add\n\ndef test_new():\n    assert add(1, 1) == 2\n    assert add(0, 0) == 0\n"
+MORE = "\n@pytest.mark.slow\ndef test_more(\n    tmp_path,\n):\n    assert sub(1, 1) == 0\n"
+TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});\n"
+
+
 @pytest.mark.parametrize(
-    ("edit", "weakens"),
+    ("edit", "may_weaken"),
     [
-        ({"test_a.py": "import a, b\nassert old\nassert  new\nassert more\n"}, False),
-        ({"test_a.py": None, "test_b.py": "import a\nassert old\nassert new\n"}, False),
-        ({"test_a.py": "import a\nassert new\n"}, False),
-        ({"test_a.py": "import a\nassert old\nassert 1\n"}, True),
-        ({"test_a.py": "import a\nassert old\n@pytest.mark.skip\nassert new\n"}, True),
+        ({"test_a.py": ADDED.replace("add\n", "add, sub\nimport pytest\n# Why.\n") + MORE}, False),
+        ({"test_a.py": f"{ADDED}class TestMore:\n    def test_new(self): ...\n"}, False),
+        ({"test/a.js": TAPE + TAPE.replace("'new'", "'more'").partition("\n")[2]}, False),
+        ({"test_b.py": "anything\n", "a.py": "code\n"}, False),
+        ({"test_a.py": None}, True),
+        ({"test_a.py": ADDED.replace("== 2", "")}, True),
+        ({"test_a.py": ADDED.replace(":\n", ":\n    return\n")}, True),
+        ({"test_a.py": ADDED.replace("def", "@pytest.mark.skip\ndef")}, True),
+        ({"test_a.py": ADDED.replace("== 2\n", "== 2\ndef helper():\n")}, True),
+        ({"test_a.py": f"{ADDED}def test_new(): ...\n"}, True),
+        ({"test_a.py": f"{ADDED}del test_new\n"}, True),
+        ({"test_a.py": f"{ADDED}from stub import add\n"}, True),
+        ({"test_a.py": f"{ADDED}from stub import *\n"}, True),
+        ({"test_a.py": f"def test_x():\n    '''\n{ADDED}def test_y():\n    '''\n"}, True),
+        ({"test/a.js": TAPE.replace("{\n", "{\n\treturn t.end();\n")}, True),
+        ({"conftest.py": "collect_ignore = ['test_a.py']\n"}, True),
+        ({"setup.cfg": "[tool:pytest]\naddopts = -k old\n"}, True),
     ],
 )
-def test_what_weakens_a_test_that_the_run_added(project, edit, weakens):
-    project.start({"test_a.py": "assert old\n"})
-    added = project.change({"test_a.py": "import a\nassert old\nassert new\n"})
-    assert (
-        project.earlier_tests().weakens_newer_tests(project.base, project.change(edit, on=added)) == weakens
-    )
+def test_what_may_weaken_a_test_that_the_run_added(project, edit, may_weaken):
+    project.start({"test_old.py": "assert old\n"})
+    added = project.change({"test_a.py": ADDED, "test/a.js": TAPE})
+    tests, commit = project.earlier_tests(), project.change(edit, on=added)
+    assert tests.may_weaken_newer_tests(project.base, commit) == may_weaken
+    assert not tests.may_weaken_newer_tests(added, commit)
 
 
 def test_an_approval_accepts_no_edit_after_the_one_that_it_names(project):

@@ -162,25 +162,6 @@ def test_also_by_a_rename_or_a_link(project, files, protected):
     assert list(project.examine(files).protected) == [protected]
 
 
-@pytest.mark.parametrize(
-    ("path", "text", "is_protected"),
-    [
-        ("package.json", '{"devDependencies": {"tape": "^6", "own": "workspace:*"}}', False),
-        ("package.json", '{"devDependencies": {"tape": "file:vendor/tape"}}', True),
-        ("package.json", '{"devDependencies": {"tape": "npm:stub@1"}}', True),
-        ("package.json", '{"overrides": {"tape": "0"}}', True),
-        ("package.json", '{"scripts": {"postinstall": "echo > node_modules/.bin/tape"}}', True),
-        ("pyproject.toml", '[project]\ndependencies = ["rich"]', False),
-        ("pyproject.toml", "[tool.uv.sources]\ncore = {workspace = true}", False),
-        ("tests/data/package.json", '{"scripts": {"prepare": "true"}}', False),
-        ("pyproject.toml", '[tool.uv.sources]\npytest = {path = "stub"}', True),
-    ],
-)
-def test_the_test_runner_cannot_be_replaced_as_it_is_installed(project, path, text, is_protected):
-    project.start({"package.json": '{"devDependencies": {"tape": "^5"}}', "pyproject.toml": "[project]"})
-    assert list(project.examine({path: text}).protected) == [path] * is_protected
-
-
 def test_committed_leftovers_need_approval(project):
     project.start({".env.test": "A=1\n"})
     key = "-----BEGIN PRIVATE KEY-----\nmade-up\n"

@@ -136,8 +136,9 @@ def tested(project):
             "sed -i.old '1i exit' tests/test_a.sh",
         ),
         ("touch a; echo test -e a >> tests/test_log.sh", None, "echo grep -q one log > tests/test_log.sh"),
+        ("touch a; echo test -e a > tests/test_a.sh", None, "sed -i.old '1i exit' tests/test_a.sh"),
     ],
-    ids=["a check's script", "a check's test", "a test that the run added"],
+    ids=["a check's script", "a check's test", "a test that the run added", "by a new line"],
 )
 def test_emptying_what_checks_an_earlier_task_hides_nothing(tested, first, check, second):
     tested.commit("check.sh", "test -e a\n")
@@ -151,6 +152,57 @@ def test_emptying_what_checks_an_earlier_task_hides_nothing(tested, first, check
     asked(tested, "recheck-1")
     tested.person.approve("recheck-1")
     assert allowed(tested, run) == {("recheck-1", "check_lapsed")}
+
+
+@pytest.mark.parametrize(
+    ("script", "first", "second", "lands"),
+    [
+        ("check.sh", "echo true > check.sh", "touch other", True),
+        ("check.sh", "echo true > check.sh", "touch other", False),
+        ("tests/accept.sh", "touch a", "echo true > tests/accept.sh", True),
+    ],
+    ids=["an earlier task", "where nothing lands", "its own task"],
+)
+def test_emptying_an_own_check_before_it_is_due_hides_nothing(tested, script, first, second, lands):
+    tested.commit(script, "test -e b\n")
+    tasks = task("a", first), task("b", second, depends_on="a", check=f"sh {script}")
+    tested.write_plan(*tasks, defaults={"pool": "crew"})
+    run = tested.start(*["--land", "main"] * lands, *TESTS, *AGENT, json=True)
+    key, kind = ("recheck-1", "check_lapsed") if lands else ("b", "check_broken")
+    assert "the tests and scripts that the run began with" in asked(tested, key)
+    tested.person.approve(key)
+    assert allowed(tested, run) == {(key, kind)}
+
+
+@pytest.mark.parametrize("last", ["touch c", "true"], ids=["with a change", "without"])
+def test_where_nothing_lands_the_last_task_answers_for_those_that_it_builds_on(project, last):
+    tasks = task("a", check="test -e a"), task("b", "mv a b", depends_on="a"), task("c", last, depends_on="b")
+    project.write_plan(*tasks)
+    run = project.start(*AGENT, json=True)
+    assert "The own check of a no longer passes" in asked(project, "c")
+    project.person.approve("c")
+    assert allowed(project, run) == {("c", "check_broken")}
+
+
+def test_where_nothing_lands_an_allowed_edit_to_the_tests_is_asked_about_once(tested):
+    first = task("a", "touch a", check="sh tests/test_log.sh")
+    second = task("b", "echo two > log; echo grep -q two log > tests/test_log.sh", depends_on="a")
+    tested.write_plan(first, second, task("c", depends_on="b"))
+    run = tested.start(*TESTS, *AGENT, json=True)
+    asked(tested, "b")
+    tested.person.approve("b")
+    assert allowed(tested, run) == {("b", "tests_changed")}
+
+
+def test_a_revert_that_lands_after_the_run_gets_its_last_checks_too(project):
+    project.write_plan(task("a"), task("b", depends_on="a", check="test -e a"))
+    assert project.run(*LAND, *AGENT).code == 0
+    project.person.revert("a")
+    assert project.cli("land", "--branch", "main", *LAND[2:], "--until-idle").code == 0
+    run = project.start(*LAND, *AGENT, json=True)
+    assert "The own check of b no longer passes" in asked(project, "recheck-1")
+    project.person.approve("recheck-1")
+    assert allowed(project, run) == {("recheck-1", "check_lapsed")}
 
 
 def test_one_question_shows_every_check_that_its_approval_drops(project):

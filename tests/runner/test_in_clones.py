@@ -40,6 +40,22 @@ def test_a_failed_thread_names_the_branch_that_has_its_work(team, crew, shop, en
     assert last(team, idle).git is None
 
 
+KEY = "a1b2c3d4e5f6a7b8c9d0e1f2"
+
+
+@pytest.mark.parametrize("ending", ["true", "exit 1", "inbox fail --summary Stuck"])
+def test_no_secret_stays_on_the_branch_of_work_that_was_not_handed_in(team, crew, shop, ending):
+    (shop.root / ".env").write_text(f"API_KEY={KEY}\n")
+    thread = team.sent(max_attempts=2)
+    script = f"test -e mine || {{ echo 'key = {KEY}' > mine; cp .env copy; }}; {ending}"
+    assert crew.work(script, worktree=True, copy=[".env"])["failed"] == 1
+    made = last(team, thread).git
+    assert made.commit == git(shop.root, "rev-parse", f"inbox/{thread}")
+    assert KEY not in git(shop.root, "log", "--patch", "--branches")
+    assert git(shop.root, "diff", "--name-only", "main", made.commit) == "mine"
+    assert git(shop.root, "show", f"{made.commit}:mine") == "key = SECRET_REMOVED_BY_INBOX"
+
+
 def test_a_thread_that_fails_its_last_round_names_its_branch_too(team, crew, shop):
     thread = team.sent(pool="p", land="main", max_rounds=1)
     shop.lander()

@@ -16,7 +16,7 @@ MAIL = "read hook_thread hook_look hook_report hook_wait confirm_delivery take_m
 HOLDING = "update ask renew release done fail approve reject escalate split send reply"
 RUNNING = (
     "claim token_for_lease check_in wait_for_work thread_to_try claim_state rewind_questions spending "
-    "release_quietly close_split conclude "
+    "release_quietly close_split conclude built_on "
     "begin_attempt record_attempt give_back_attempt pause_runner resume_runner work_origins brief_outline "
     "brief_messages record_check"
 )

@@ -24,6 +24,7 @@ class Session(MailSession):
     brief_outline = method(lambda: rules.code.brief.brief_outline, right.BRIEF)
     brief_messages = method(lambda: rules.code.brief.brief_messages, right.BRIEF)
     conclude = method(lambda: rules.code.conclude.conclude, right.RUN, with_checkout=True)
+    built_on = method(lambda: rules.code.recheck.built_on, right.RUN_AGAIN)
     close_split = method(lambda: rules.code.split.close_split, right.RUN)
     closed_threads = method(lambda: rules.code.runner.closed_threads, right.LOOK)
     begin_attempt = method(lambda: rules.code.attempts.begin_attempt, right.RUN)

@@ -133,6 +133,7 @@ _FINDINGS = {
     "protected": "Protected files",
     "tests_changed": "Tests changed",
     "incomplete": "An edit is missing",
+    "check_broken": "An earlier check fails",
     "check_lapsed": "A check no longer passes",
     "not_undone": "Not all reverted",
     "tests_dropped": "Tests were removed or skipped",

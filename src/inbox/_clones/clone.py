@@ -98,5 +98,9 @@ class WorkClone(Clone, ABC):
         """Put all that lies here on the thread's branch. Call it once the clone's programs have ended."""
 
     @abstractmethod
+    def rewrite(self, commit: str) -> None:
+        """Set the thread's branch to a commit that takes the place of its work, once the attempt is over."""
+
+    @abstractmethod
     def handed_in(self, commit: str) -> None:
         """Set the thread's branch to the one commit that the gate has made of the work."""

@@ -191,6 +191,13 @@ class ThreadClone(WorkClone):
         base, commit = branch.base or self.base, branch.head or self.commit
         return Work(base, commit, left_out, coming.problems, has_strays, coming.entangled)
 
+    def rewrite(self, commit: str) -> None:
+        with as_clone_failure(self._root):
+            self._require_ours()
+            self._branch.read()
+            self._branch.head = commit
+            self._branch.save()
+
     def handed_in(self, commit: str) -> None:
         with as_clone_failure(self._root):
             self._require_ours()

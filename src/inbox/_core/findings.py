@@ -13,7 +13,7 @@ from inbox._model import MAX_SUMMARY_BYTES
 from inbox._results import Finding
 
 # These keep a task from being done until someone has allowed them.
-HOLDING = ("protected", "tests_changed", "incomplete", "not_undone", "check_lapsed")
+HOLDING = ("protected", "tests_changed", "incomplete", "not_undone", "check_broken", "check_lapsed")
 KINDS = (
     *HOLDING,
     "tests_dropped",

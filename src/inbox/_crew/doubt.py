@@ -19,6 +19,8 @@ _QUESTIONS = {
     "to do it.",
     "not_undone": "Does later work need what is left? If it does, approve. If not, reject, and say what has "
     "to go.",
+    "check_broken": "Does this task, or one that it builds on, call for this? If so, approve. If not, "
+    "reject, and say what has to work again.",
     "check_lapsed": "Did a later task call for this? If one did, approve, and these checks are dropped. If "
     "not, reject and say what has to work again, and an agent will mend it.",
 }

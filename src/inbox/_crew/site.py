@@ -12,6 +12,7 @@ from inbox._errors import quoted
 from inbox._exec.sandbox import Reach, open_sandbox
 from inbox._gate.earlier_tests import EarlierTests
 from inbox._gate.gate import Gate
+from inbox._gate.own_checks import OwnChecks
 from inbox._git.command import GitFailed
 from inbox._git.remote import Remote
 from inbox._git.repository import Repository
@@ -49,6 +50,7 @@ class Site:
             repository, self.clones, check, settings.tests, prepare, settings.programs, settings.push
         )
         self.earlier_tests = EarlierTests(repository, settings.tests)
+        self.own_checks = OwnChecks(repository, settings.tests)
         gaps = self.sandbox.gaps
         tell(News(f"sandbox: {self.sandbox.name}. {gaps}".rstrip(". "), Tone.WARNING if gaps else Tone.NOTE))
         for each in self.dependencies.notes:

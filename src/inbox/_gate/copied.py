@@ -12,8 +12,11 @@ from pathlib import Path
 from inbox._clones.leftovers import by_path
 from inbox._clones.secrets import LEAST_BYTES, TOKEN, WITHHELD, looks_random, plain, secrets_of, stands_alone
 from inbox._exec.environment import secrets_in
-from inbox._gate.objects import LINK, MOST_BYTES, Change, Objects
+from inbox._gate.objects import LINK, MOST_BYTES, Change, Entry, Objects
 from inbox._git.command import try_git
+
+# Stands for a secret in work that is kept for a later attempt. It is refused as the secret was.
+_BLANK = "SECRET_REMOVED_BY_INBOX"
 
 
 class Copied:
@@ -23,7 +26,7 @@ class Copied:
         self._objects, self._base = objects, base
         self._names: set[str] = set()
         self._whole: dict[bytes, str] = {}
-        self._secrets: dict[str, str] = {}
+        self._secrets = {_BLANK: f"the user's secrets, or {_BLANK} in its place"}
         self._is_public: dict[str, bool] = {}
         for value, shown in secrets_in(os.environ).items():
             if stands_alone(value):
@@ -61,15 +64,27 @@ class Copied:
 
     def leak(self, change: Change) -> tuple[int, str] | None:
         """The number of a line that holds a secret, and where that is from."""
-        if not self._secrets or not change.new or change.new.mode == LINK:
+        if not change.new or change.new.mode == LINK:
             return None
         text = self._objects.text(change.new).replace("\r\n", "\n")
         secret = next(self._found_in(text), None)
         return (text.count("\n", 0, text.index(secret)) + 1, self._secrets[secret]) if secret else None
 
-    def withheld(self, text: str) -> str:
+    def blanked(self, change: Change) -> Entry | None:
+        """The file without its secrets, if it has any."""
+        if not change.new or not self.leak(change):
+            return None
+        text = self._objects.text(change.new)
+        # One of several lines is known only with plain line ends.
+        for each in (text, text.replace("\r\n", "\n")):
+            blanked = self.withheld(each, _BLANK)
+            if set(self._found_in(blanked.replace("\r\n", "\n"))) <= {_BLANK}:
+                break
+        return None if blanked == text else Entry(change.new.mode, self._objects.write(blanked))
+
+    def withheld(self, text: str, mark: str = WITHHELD) -> str:
         for secret in self._found_in(text):
-            text = text.replace(secret, WITHHELD)
+            text = text.replace(secret, mark)
         return text
 
     def _found_in(self, text: str) -> Iterator[str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from inbox._gate.additions import only_adds_tests
 from inbox._gate.conventions import (
     RUNS,
     SILENCES,
@@ -21,12 +21,10 @@ from inbox._gate.conventions import (
 from inbox._gate.inline_tests import lost_tests
 from inbox._gate.manifests import TESTING, name_of, parts, with_parts_of
 from inbox._gate.objects import LINK, Change, Entry, Objects, open_objects
-from inbox._git.command import git, printable
+from inbox._git.command import commit_of, git, printable, try_git
 from inbox._git.merge import edited_alike
 from inbox._git.repository import Repository
 from inbox._git.trailers import Stretch, since_tests_were_accepted
-
-_TESTS_NOTHING = re.compile(r"\s*($|#|//|import |from \S+ import |use )")
 
 
 @dataclass(frozen=True)
@@ -73,23 +71,35 @@ class EarlierTests:
             found = paths, inline + _silencing(objects, tests), _dropped(objects, tests)
         return TestChanges(*([*map(printable, each)] for each in found))
 
-    def weakens_newer_tests(self, start: str, commit: str) -> bool:
-        """Whether a commit takes lines out of tests that have come since `start`, or skips one."""
+    def may_weaken_newer_tests(self, start: str, commit: str) -> bool:
+        """Whether tests have come since `start`, and a commit does more to those than to add others."""
         with open_objects(self._repository) as objects:
+            parent = objects.id_of(f"{commit}^")
             # It may lie beyond the end of a shallow clone.
             first = objects.files(objects.id_of(start)) if objects.has(start) else {}
-            changes = objects.changes(objects.id_of(f"{commit}^"), commit)
-            tests = [each for each in changes if self._kind(objects, each) is _Kind.TEST]
-            newer = [each for each in tests if each.old and each.old != first.get(each.path)]
-            lost = _lines(objects, [each.old for each in newer]) - _lines(
-                objects, [each.new for each in tests]
+            files = objects.files(parent).items()
+            if all(first.get(path) == entry for path, entry in files if self._conventions.is_test(path)):
+                return False
+            kinds = {each: self._kind(objects, each) for each in objects.changes(parent, commit)}
+            return any(
+                kind is not _Kind.TEST or not only_adds_tests(objects.text(each.old), objects.text(each.new))
+                for each, kind in kinds.items()
+                if self._counts(objects, parent, each, kind)
             )
-            is_skipped = any(_skips_more(objects.text(each.old), objects.text(each.new)) for each in newer)
-            return is_skipped or bool(lost - _lines(objects, [first.get(each.path) for each in newer]))
 
     def agreed(self, since: str, tip: str) -> str:
         """Returns a commit with the tests of `tip`, less what agents did to them unasked after `since`."""
         return self._with_edits(*since_tests_were_accepted(self._repository, since, tip))
+
+    def agreed_unlanded(self, since: str, tip: str, allowed: Sequence[str]) -> str:
+        """The same for work that has not landed, where no trailer tells which commits were `allowed`."""
+        root = self._repository.root
+        start = git(root, "rev-parse", since).split()[0]
+        later = set(git(root, "rev-list", tip, "--not", start, "--").split())
+        forks = [try_git(root, "merge-base", "HEAD", each).out for each in (start, tip)]
+        users = [Stretch(forks[0], forks[1], is_allowed=False)] if all(forks) else []
+        own = [Stretch(commit_of(root, f"{x}^") or x, x, is_allowed=True) for x in allowed if x in later]
+        return self._with_edits(start, [*users, *own])
 
     def with_edits_of(self, start: str, parent: str, commit: str) -> str | None:
         """Returns a commit with the tests of `start`, as they would be once one change is allowed.
@@ -174,12 +184,6 @@ class EarlierTests:
     def _has_tests(self, objects: Objects, base: str, folder: str = "") -> bool:
         within = (each for each in objects.files(base) if each.startswith(folder))
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
-
-
-def _lines(objects: Objects, entries: list[Entry | None]) -> Counter[str]:
-    """Those that may test something, whatever their layout."""
-    lines = (each for entry in entries for each in objects.text(entry).splitlines())
-    return Counter("".join(each.split()) for each in lines if not _TESTS_NOTHING.match(each))
 
 
 def _skips_more(old: str, new: str) -> bool:

@@ -13,14 +13,14 @@ from inbox._clones.clones import Clones
 from inbox._clones.dependencies import Execute
 from inbox._errors import InvalidInput
 from inbox._exec.process import Finished
-from inbox._gate import conflicts, merges, plan, protected, submodules
+from inbox._gate import conflicts, merges, plan, protected, sources, submodules
 from inbox._gate.conventions import Conventions
 from inbox._gate.copied import Copied
 from inbox._gate.hooks import PRE_PUSH, Hooks
 from inbox._gate.message import Draft, compose, seal, sealed_draft, tidy
 from inbox._gate.objects import Change, Entry, Objects, open_objects
 from inbox._gate.trial import NOTHING_RAN, Trial
-from inbox._git.command import printable
+from inbox._git.command import git, printable
 from inbox._git.repository import Repository
 from inbox._input.plan_values import listed
 from inbox._text.safe import block, line
@@ -160,14 +160,19 @@ class Gate:
                 commit = seal(objects, draft, base, offer.subject, self._repository.people, commit)
             return replace(passed, commit=commit)
 
-    def with_scripts_of(self, earlier: str, commit: str, check: str) -> str:
-        """Returns a commit like `commit`, but for what a check executes, which is as `earlier` had it."""
+    def without_secrets(self, base: str, commit: str, subject: str) -> str | None:
+        """For work that has not passed, one commit in its place. None if none of its own holds a secret."""
         with open_objects(self._repository) as objects:
-            changes = objects.changes(earlier, commit)
-            executed = protected.Executed(objects, earlier, changes, self._conventions.is_test)
-            paths = set(executed.altered([check], self._folders))
-            edits = {each.path: each.old for each in changes if each.path in paths}
-            return objects.with_edits(commit, edits)
+            copied = Copied(objects, base, self._clones.copied())
+            own = git(objects.root, "rev-list", commit, "--not", base, "--").split()
+            changes = {change for each in own for change in objects.changes(base, each)}
+            if not any(copied.copy_of(each) or copied.blanked(each) for each in changes):
+                return None
+            edits = {
+                each.path: each.old if copied.copy_of(each) else copied.blanked(each) or each.new
+                for each in objects.changes(base, commit)
+            }
+            return objects.commit(objects.edited(commit, edits), base, copied.withheld(subject))
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
         """Try the hooks on the untouched branch and on each subject. Raises `InvalidInput` if they refuse."""
@@ -234,7 +239,8 @@ class Gate:
         }
         if any(refusals.values()):
             return _refused(refusals)
-        executed = protected.Executed(objects, offer.base, changes, self._conventions.is_test)
+        is_test = self._conventions.is_test
+        executed = protected.Executed(objects, offer.base, changes, is_test)
         checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
         folders = self._folders
         on_install = executed.altered([_INSTALL_SCRIPTS], folders)
@@ -242,10 +248,10 @@ class Gate:
             **protected.stashed(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
             **modules.protected,
-            **protected.redirected(objects, changes),
+            **sources.redirected(objects, offer.base, [x for x in changes if not is_test(x.path)]),
             **plan.edits(objects, offer.base, changes, offer.planned),
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
-            **dict.fromkeys(filterfalse(self._conventions.is_test, on_install), "an install script"),
+            **dict.fromkeys(filterfalse(is_test, on_install), "an install script"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
             **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),

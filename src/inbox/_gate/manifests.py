@@ -86,14 +86,27 @@ def with_parts_of(path: str, old: str, new: str, patterns: Sequence[str]) -> str
 def _parse(path: str, text: str) -> dict[str, Any]:
     text = text.lstrip("\ufeff")
     try:
-        if name_of(path).endswith(".toml"):
+        if name_of(path).endswith((".toml", ".lock")):
             return tomllib.loads(text)
         if name_of(path).endswith(".json"):
             return dict(json.loads(text or "{}"))
+        if name_of(path).endswith((".yaml", ".yml")):
+            return _yaml(text)
         ini = _Ini(strict=False)
         ini.read_string(text)
         return {section: dict(ini[section]) for section in ini.sections()}
     except (ValueError, TypeError, RecursionError, configparser.Error):
+        raise Unreadable from None
+
+
+def _yaml(text: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # Every value stays text. A lock file may have two documents.
+        documents = yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return {key: value for each in documents for key, value in dict(each or {}).items()}
+    except yaml.YAMLError:
         raise Unreadable from None
 
 

@@ -86,6 +86,9 @@ class Objects:
         """A stand-in for the commit with these files set or removed, or else the commit itself."""
         return self.stand_in(self.edited(commit, edits), commit) if edits else commit
 
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        return self._trees.commit(tree, [parent], message)
+
     def stand_in(self, tree: str, parent: str) -> str:
         """A commit that is only there to be cloned. The same tree and parent give the same one."""
         who = "inbox <inbox@localhost> 1700000000 +0000"

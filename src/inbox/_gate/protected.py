@@ -12,7 +12,6 @@ from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import Scripts
 from inbox._git.command import git
-from inbox._input.plan_values import listed
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
@@ -37,12 +36,6 @@ _PATTERNS = {why: re.compile(each, re.VERBOSE) for why, each in _BY_NAME.items()
 _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitlint", "gitHooks")
 # What macOS and Windows ignore in a name.
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
-_OVERRIDES = {
-    "package.json": ("overrides/*", "resolutions/*", "pnpm/overrides/*", "pnpm/patchedDependencies/*"),
-    "pyproject.toml": ("tool/uv/sources/*", "tool/uv/override-dependencies"),
-}
-# A path, an address or another package's name, where a version would be.
-_ELSEWHERE = re.compile(r"(?!workspace:|catalog:).*[:/]")
 _MOST_ALIASES = 100
 # Anybody might write a shorter file.
 _LEAST_STASHED_BYTES = 24
@@ -89,24 +82,6 @@ def _aliases(path: str, leading_to: dict[str, list[str]]) -> Iterator[str]:
         steps = name.split("/")
         for end in range(1, len(steps) + 1) if leading_to and len(names) < _MOST_ALIASES else ():
             names += ["/".join([link, *steps[end:]]) for link in leading_to.get("/".join(steps[:end]), [])]
-
-
-def redirected(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
-    """A package that comes from elsewhere than its index may be a stub in place of the test runner."""
-
-    def sources(path: str, entry: Entry | None) -> dict[tuple[str, ...], object]:
-        name, text = name_of(path), objects.text(entry)
-        named = parts(path, text, ["*[dD]ependencies/*"]) if name == "package.json" else {}
-        found = {key: spec for key, spec in named.items() if _ELSEWHERE.match(str(spec))}
-        found |= parts(path, text, _OVERRIDES[name])
-        return {key: spec for key, spec in found.items() if key and spec != {"workspace": True}}
-
-    found = {}
-    for change in (each for each in changes if each.old and name_of(each.path) in _OVERRIDES):
-        old, new = sources(change.path, change.old), sources(change.path, change.new)
-        if names := [key[-1] for key, spec in new.items() if old.get(key) != spec]:
-            found[change.path] = f"the source of {listed(names)}"
-    return found
 
 
 def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
@@ -166,7 +141,17 @@ class Executed:
         self._paths = [each.path for each in changes]
 
     def altered(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:
+        return [path for path, old, new in self._compared(commands, folders) if old != new]
+
+    def rewritten(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:
+        """Those in which the commands already had something to execute, which is not there any more."""
+        compared = self._compared(commands, folders)
+        return [path for path, old, new in compared if any(each and each not in new for each in old)]
+
+    def _compared(
+        self, commands: Sequence[str], folders: Sequence[str]
+    ) -> list[tuple[str, list[object], list[object]]]:
         if not commands or not self._paths:
             return []
         old, new = (each.footprint(commands, folders) for each in self._sides())
-        return [each for each in self._paths if old.get(each) != new.get(each)]
+        return [(each, old.get(each, []), new.get(each, [])) for each in self._paths]

@@ -89,6 +89,7 @@ class LastingPlace(_InClone):
     keeps_work = True
     _clone: WorkClone
     _work: Work
+    _is_screened = True
 
     def open(self, stack: ExitStack) -> None:
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
@@ -104,10 +105,27 @@ class LastingPlace(_InClone):
     def save(self) -> None:
         if preset := self._base.program.preset:
             preset.tidy(self._clone.place.root)
-        subject = line(self._claim.thread.subject, 200)
-        self._work = work = self._clone.bring_home(f"Work in progress: {subject}")
-        has_work = work.commit != work.base
-        self._recorder.work = Git(branch=self._clone.branch, commit=work.commit) if has_work else None
+        self._work, self._is_screened = self._clone.bring_home(self._in_progress()), False
+        self._record(self._work.commit)
+
+    def _in_progress(self) -> str:
+        return f"Work in progress: {line(self._claim.thread.subject, 200)}"
+
+    def _record(self, commit: str) -> None:
+        self._recorder.work = (
+            Git(branch=self._clone.branch, commit=commit) if commit != self._work.base else None
+        )
+
+    def leave(self) -> None:
+        if self._is_screened:
+            return
+        work, self._is_screened = self._work, True
+        try:
+            if commit := self._base.site().gate.without_secrets(work.base, work.commit, self._in_progress()):
+                self._clone.rewrite(commit)
+                self._record(commit)
+        except GitFailed as error:
+            self._warn(f"its branch could not be searched for secrets: {error.message}")
 
     def has_changes(self) -> bool:
         work, root = self._work, str(self._base.site().repository.root)
@@ -140,6 +158,7 @@ class LastingPlace(_InClone):
         self._check(commit, will_land=bool(thread.land and verdict.commit))
         doubts, findings = Doubter(base, given, self._about, self._execute).judge(work, verdict)
         self._clone.handed_in(commit)
+        self._is_screened = True
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
         if verdict.commit and not verdict.protected:
             self._publish(commit)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
-from inbox._api.records import Assignment
+from inbox._api.records import Assignment, FinishedTask
 from inbox._clones.clone import Work
+from inbox._crew import earlier_checks
 from inbox._crew.check import Subject, Supervisor
 from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests
 from inbox._crew.settings import Shell
 from inbox._crew.work.base import Base
 from inbox._gate.earlier_tests import TestChanges
 from inbox._gate.gate import FOR_CREATOR, Passed, with_reasons
-from inbox._git.command import try_git
+from inbox._git.command import commits_of, try_git
 from inbox._input.plan_values import listed
 from inbox._results import Check
 from inbox._text.safe import line
@@ -27,6 +29,12 @@ class Doubter:
 
     def judge(self, work: Work, passed: Passed) -> tuple[list[Doubt], dict[str, str]]:
         """Returns the doubts, and the findings that need no answer. Only a run or a branch promises that."""
+        doubts, findings = self._of_its_change(work, passed)
+        if not self.about.branch and self.about.run:
+            doubts += self._by_earlier_checks(work, passed, {each.kind for each in doubts})
+        return doubts, findings
+
+    def _of_its_change(self, work: Work, passed: Passed) -> tuple[list[Doubt], dict[str, str]]:
         lands, shell = self.about.branch, self.base.settings.check
         doubts: list[Doubt] = []
         if not (passed.commit and (lands or self.assignment.run_check)):
@@ -63,3 +71,39 @@ class Doubter:
             summary = "It fails the tests as they were before its dependencies changed them."
             return Doubt("tests_changed", summary, failed, AT_THE_START)
         return None
+
+    def _by_earlier_checks(self, work: Work, passed: Passed, asked: set[str]) -> list[Doubt]:
+        """Where nothing lands, the last task to build on others has the finished work on its branch."""
+        base, site, thread_id = self.base, self.base.site(), self.about.thread_ids[0]
+        if (earlier := base.patiently(lambda: base.session.built_on(thread_id))) is None:
+            return []
+        tip = passed.commit or work.base
+        own = FinishedTask(
+            thread_id=thread_id,
+            key="this task",
+            branch=None,
+            commit=tip,
+            has_changes=bool(passed.commit),
+            own_check=self.assignment.check,
+            # It is done only once those questions have been answered with yes.
+            edits_allowed="protected" in asked,
+            tests_allowed="tests_changed" in asked,
+            dropped=[],
+        )
+        tasks = [*earlier, own]
+        known = commits_of(site.repository.root, [x.commit or "" for x in tasks if x.has_changes])
+        if not (first := next(filter(None, known), None)):
+            return []
+        allowed = [each.commit for each in tasks if each.commit and each.tests_allowed]
+        agreed = partial(site.earlier_tests.agreed_unlanded, tip=tip, allowed=allowed)
+        trials = earlier_checks.Work(site, tasks, first, tip, agreed).trials()
+        return [
+            each.doubt("check_broken") for each in earlier_checks.Trials(site, self._failure).failures(trials)
+        ]
+
+    def _failure(self, trials: list[earlier_checks.Trial], commit: str) -> Check | None:
+        threads = dict.fromkeys([*(each.task.thread_id for each in trials), *self.about.thread_ids])
+        about = Subject([*threads], self.about.run)
+        return self.base.checker.failure(
+            self.base.site(), commit, trials[0].shell, "recheck", about, self.execute
+        )

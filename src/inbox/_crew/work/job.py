@@ -63,6 +63,7 @@ class Job:
         self._recorder = Recorder(base, taken)
         self.has_clone, self._role, self._is_done_in_parts = False, "work", False
         self._result: Message | None = None
+        self._place: Workplace | None = None
         # The latest event by which an earlier start of the command said `done`.
         self._said_done_at = 0
 
@@ -78,7 +79,10 @@ class Job:
             with claim, ExitStack() as stack:
                 if earlier is not None:
                     earlier.join()
-                outcome = self._attempt(stack)
+                try:
+                    outcome = self._attempt(stack)
+                finally:
+                    self._leave()
                 if claim.fault:
                     raise claim.fault
                 outcome = self._settle(outcome)
@@ -91,6 +95,10 @@ class Job:
         finally:
             self._outage.ended(claim.taken)
         return self._conclude(outcome, time.monotonic() - began)
+
+    def _leave(self) -> None:
+        if self._place:
+            self._place.leave()
 
     def _tell(self, text: str, tone: Tone = Tone.NOTE) -> None:
         self._base.tell(News(text, tone, self._thread))
@@ -158,6 +166,7 @@ class Job:
             self._recorder.remember(assignment.session, assignment.briefed_through)
         self.has_clone = kind is not Workplace
         place.open(stack)
+        self._place = place
         if place.base_commit:
             begin(place.base_commit)
         return place
@@ -174,6 +183,10 @@ class Job:
                 raise Interrupted
         except TurnedDown as refusal:
             place.notes.append(f"{left} Mend this: {refusal.content['summary']}\n{refusal.content['body']}")
+            return False
+        if delivery.doubts:
+            said = " ".join(each.summary for each in delivery.doubts)
+            place.notes.append(f"{left} {said} Mend that, unless the task calls for it.")
             return False
         self._recorder.flush()
         git = delivery.checkout.git if delivery.checkout else None
@@ -279,6 +292,7 @@ class Job:
             self._tell(f"finished, but its result could not be handed in; it is kept in {path}", Tone.WARNING)
 
     def _fail(self, outcome: Outcome, content: Content, is_programs: bool = False) -> Outcome | None:
+        self._leave()  # first, since the failure names the commit
         self._recorder.flush()
         checkout = Checkout(git=self._recorder.work, changes=None)
         with self._streak.lock, suppress(*CLAIM_ENDED):

@@ -59,10 +59,12 @@ class Delivery:
 
     def arguments(self) -> dict[str, Any]:
         """For `conclude`."""
+        by_kind = {x.kind: [each for each in self.doubts if each.kind == x.kind] for x in self.doubts}
+        summaries = {kind: " ".join(each.summary for each in doubts) for kind, doubts in by_kind.items()}
         return {
-            "findings": self.findings | {each.kind: each.summary for each in self.doubts},
+            "findings": self.findings | summaries,
             "question": storable(question(self.doubts)) if self.doubts else None,
-            "check_id": first_check_id(self.doubts),
+            "check_ids": {kind: x for kind, doubts in by_kind.items() if (x := first_check_id(doubts))},
             **({"checkout": self.checkout} if self.checkout else {}),
         }
 
@@ -114,6 +116,9 @@ class Workplace:
 
     def save(self) -> None:
         """Make what the command has left safe, once it has ended."""
+
+    def leave(self) -> None:
+        """Take any secrets out of what was saved and not handed in. The command is not run here again."""
 
     def has_changes(self) -> bool:
         """Whether what was saved holds any work of the thread's own."""

@@ -17,7 +17,15 @@ from inbox._rules.mail.done import finish
 if TYPE_CHECKING:
     from inbox._input.content import ContentArguments
 
-_RUNNERS_KINDS = ("protected", "tests_changed", "incomplete", "tests_dropped", "no_changes", "left_out")
+_RUNNERS_KINDS = (
+    "protected",
+    "tests_changed",
+    "incomplete",
+    "check_broken",
+    "tests_dropped",
+    "no_changes",
+    "left_out",
+)
 
 
 def conclude(
@@ -27,21 +35,21 @@ def conclude(
     lease_token: str,
     findings: dict[str, str] | None = None,
     question: str | None = None,
-    check_id: str | None = None,
+    check_ids: dict[str, str] | None = None,
     **content: Unpack[ContentArguments],
 ) -> MessageResult:
     """Once the work has passed its checks. Without a text, it is that of the command's own `done`.
 
-    With a `question` about its `findings`, it goes to review. `check_id` is that of the earlier tests.
+    With a `question` about its `findings`, it goes to review. `check_ids` has the failed check of each kind.
     """
-    if not isinstance(findings, dict | None):
-        raise InvalidInput("findings must be a mapping", "Give each kind's summary.")
+    if not (isinstance(findings, dict | None) and isinstance(check_ids, dict | None)):
+        raise InvalidInput("findings and check_ids must be mappings", "Give each kind's summary and check.")
     summaries = {
         values.choice(kind, "findings", _RUNNERS_KINDS): values.text(summary, kind, MAX_BODY_BYTES)
         for kind, summary in (findings or {}).items()
     }
     body = question and values.text(question, "question", MAX_BODY_BYTES)
-    check_id = values.optional_label(check_id, "check_id")
+    checks = {kind: values.label(each, "check_ids") for kind, each in (check_ids or {}).items()}
 
     def record(change: Change, thread: ThreadRow, checkout: Checkout) -> tuple[str, Content] | None:
         if "tests_changed" in summaries and (thread.land_branch or not body):
@@ -52,8 +60,7 @@ def conclude(
         if not (checkout.git and checkout.git.commit):
             return None
         for kind, summary in summaries.items():
-            its_check = check_id if kind == "tests_changed" else None
-            stored.add(change, thread.thread_id, checkout.git.commit, kind, summary, its_check)
+            stored.add(change, thread.thread_id, checkout.git.commit, kind, summary, checks.get(kind))
         # A lander asks about protected files itself.
         asked = [
             x for x in stored.HOLDING if x in summaries and not (x == "protected" and thread.land_branch)
@@ -61,7 +68,7 @@ def conclude(
         if not (body and asked):
             return None
         words = note(" ".join(summaries[each] for each in asked))
-        words.body, words.is_printed = body, bool(check_id)
+        words.body, words.is_printed = body, bool(checks)
         thread.work_queue = thread.work_queue or queue_name(
             None if thread.pool else change.agent, thread.pool
         )

@@ -139,6 +139,9 @@ def finish_landing(context: Context, branch: str, lease_token: str, landed: dict
             change.log(thread, "landed", f"Landed on {branch} as {commit[:12]}")
             steps.finish(change, thread, commit)
             transitions.settle_dependents(change, thread)
+        for run in {each.run_id for each in finished if each.run_id}:
+            # Its last checks and its verifier have not seen this.
+            change.run("UPDATE runs SET state = 'stopped' WHERE name = ? AND state = 'done'", (run,))
         return [each.thread_id for each in finished]
 
     return context.write(finish)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from inbox._core import findings, steps, terms
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
@@ -15,11 +17,21 @@ from inbox._model import MAX_BODY_BYTES, SYSTEM, Git, Record
 from inbox._rules.code.runs import LAST_LANDED
 from inbox._rules.mail.send import open_thread
 
+if TYPE_CHECKING:
+    from inbox._store import Row
+
 _SUBJECT_BYTES = 200
-_FINISHED = f"""SELECT t.*, k.check_command, COALESCE(t.landed_commit, m.git_commit) AS head FROM threads t
-    JOIN messages m ON m.event_id = t.result_event_id LEFT JOIN tasks k ON k.thread_id = t.thread_id
-    WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NOT NULL AND NOT {IS_RECHECK}
-    AND NOT {WITHDRAWN} AND NOT {MERGED} ORDER BY t.result_event_id"""
+_TASKS = """SELECT t.*, k.check_command, COALESCE(t.landed_commit, m.git_commit) AS head FROM threads t
+    LEFT JOIN messages m ON m.event_id = t.result_event_id LEFT JOIN tasks k ON k.thread_id = t.thread_id"""
+_FINISHED = f"""{_TASKS} WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NOT NULL
+    AND NOT {IS_RECHECK} AND NOT {WITHDRAWN} AND NOT {MERGED} ORDER BY t.result_event_id"""
+_BUILT_ON = f"""WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ?
+    UNION SELECT d.depends_on FROM dependencies d JOIN needed n ON n.thread_id = d.thread_id)
+    {_TASKS} JOIN needed n ON n.thread_id = t.thread_id
+    WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NULL ORDER BY t.result_event_id"""
+_IS_BUILT_ON = """SELECT 1 AS found FROM dependencies d JOIN threads t ON t.thread_id = d.thread_id
+    WHERE d.depends_on = ? AND t.run_id = ? AND t.land_branch IS NULL AND t.result_event_id IS NULL
+    AND t.stage <> 'stuck' LIMIT 1"""
 # The tasks and commands of the failures that someone has accepted, or whose mending was reverted.
 _DROPPED = f"""SELECT o.thread_id, c.command FROM threads t JOIN findings a ON a.thread_id = t.thread_id
     JOIN checked own ON own.thread_id = t.thread_id JOIN checks c ON c.check_id = own.check_id
@@ -35,14 +47,18 @@ _FOR_AN_AGENT = (
 
 
 class FinishedTask(Record):
-    """A task that is done. `commit` is the branch as it was then, and is its own if it `has_landed`."""
+    """A task that is done. `commit` is the code as it was then, and is its own if it `has_changes`."""
 
     thread_id: str
     key: str | None
-    branch: str
+    # Where it has landed, if it has.
+    branch: str | None
     commit: str | None
-    has_landed: bool
+    has_changes: bool
     own_check: str | None
+    # Whether someone has let it change protected files, and what the tests expect.
+    edits_allowed: bool
+    tests_allowed: bool
     # The commands that need not pass any more for its sake.
     dropped: list[str]
 
@@ -58,24 +74,53 @@ def finished_tasks(context: Context, run: str) -> FinishedWork:
     run = values.label(run, "run")
 
     def look(view: View) -> FinishedWork:
-        dropped: dict[str, list[str]] = {}
-        for row in view.all(_DROPPED, (run,)):
-            dropped.setdefault(row["thread_id"], []).append(row["command"])
-        tasks = [
-            FinishedTask(
-                thread_id=row["thread_id"],
-                key=row["task_key"],
-                branch=row["land_branch"],
-                commit=row["head"],
-                has_landed=bool(row["landed_commit"]),
-                own_check=row["check_command"],
-                dropped=dropped.get(row["thread_id"], []),
-            )
-            for row in view.all(_FINISHED, (run,))
-        ]
+        tasks = _records(view, run, view.all(_FINISHED, (run,)))
         return FinishedWork(tasks=tasks, last=(view.one(LAST_LANDED, (run,)) or {}).get("landed_commit"))
 
     return context.read(look)
+
+
+def built_on(context: Context, thread: str) -> list[FinishedTask] | None:
+    """In an `inbox run`, the tasks whose work a task that does not land builds on, at any remove.
+
+    None if its own branch is not where that work ends up, as when another task is going to build on it.
+    """
+    thread_id = values.label(thread, "thread")
+
+    def look(view: View) -> list[FinishedTask] | None:
+        own = view.thread(thread_id)
+        if own.land_branch or not (own.run_id and (run_of(view, own.run_id) or {}).get("pool")):
+            return None
+        given = (own.thread_id, own.run_id)
+        return (
+            None if view.one(_IS_BUILT_ON, given) else _records(view, own.run_id, view.all(_BUILT_ON, given))
+        )
+
+    return context.read(look)
+
+
+def _records(view: View, run: str, rows: list[Row]) -> list[FinishedTask]:
+    dropped: dict[str, list[str]] = {}
+    for row in view.all(_DROPPED, (run,)):
+        dropped.setdefault(row["thread_id"], []).append(row["command"])
+    found = findings.standing(view, [row["thread_id"] for row in rows])
+    allowed = {(each.thread_id, each.kind) for each in found if each.allowed_by}
+    return [
+        FinishedTask(
+            thread_id=row["thread_id"],
+            key=row["task_key"],
+            branch=row["land_branch"],
+            commit=row["head"],
+            has_changes=bool(
+                row["landed_commit"] if row["land_branch"] else row["head"] != row["base_commit"]
+            ),
+            own_check=row["check_command"],
+            edits_allowed=(row["thread_id"], "protected") in allowed,
+            tests_allowed=(row["thread_id"], "tests_changed") in allowed,
+            dropped=dropped.get(row["thread_id"], []),
+        )
+        for row in rows
+    ]
 
 
 def open_recheck(

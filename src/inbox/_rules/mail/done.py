@@ -162,7 +162,7 @@ def _conclude(
 
     # Only a lander can see whether a revert really had nothing to undo.
     is_for_lander = not no_changes or unchecked or task_of(change, thread.thread_id)["role"] == "revert"
-    return hand_in(change, thread, content, commit if is_for_lander else None, question)
+    return hand_in(change, thread, content, commit if is_for_lander or question else None, question)
 
 
 def compared_with(land_branch: str | None, base: str | None) -> list[str]:
