@@ -81,7 +81,7 @@ class ChangesNeeded(InvalidState):
 
 
 class UnreadMessages(InboxError):
-    """`done` met an instruction that the holder had not read; it is in `details["messages"]`."""
+    """`done` met an instruction or an answer that the holder had not read; it is in `details["messages"]`."""
 
     code = "unread_messages"
     exit_code = 30

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import apprise
 import pytest
 
+from inbox import InvalidInput
 from inbox._crew.notify import destinations
 from inbox._crew.notify.notifier import Notifier
 from support import ROOT, eventually
@@ -134,6 +135,12 @@ def test_no_example_of_an_ntfy_url_publishes_to_the_public_service():
     for url in urls:
         plugin = apprise.Apprise.instantiate(url)
         assert plugin.mode == "private" and (plugin.token or plugin.user), url
+
+
+def test_an_ntfy_topic_without_a_host_is_refused():
+    with pytest.raises(InvalidInput, match="names no host"):
+        destinations.services(["ntfys://my-topic"])
+    assert len(destinations.services(["ntfys://ntfy.sh/my-topic", "ntfys://own.example/my-topic"])) == 2
 
 
 def test_a_hurried_notifier_does_not_wait_for_a_hung_destination(sqlite_team, service):

@@ -153,7 +153,8 @@ class Writes:
             raise Refused("invalid_state")
 
     def _require_instructions_read(self, agent, task):
-        if instructions := [mail for mail in task.unread(agent, [agent, None]) if mail.is_instruction]:
+        unread = task.unread(agent, [agent, None])
+        if instructions := [mail for mail in unread if mail.kind in ("control", "answer")]:
             task.mark_read(agent, instructions[-1])
             raise Refused("unread_messages", messages=instructions)
 

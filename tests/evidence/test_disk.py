@@ -83,7 +83,7 @@ def used(sqlite_db):
             thread = team.blocked(body=BODY[: number * 700], payload={"number": number})
             team.leader.reply(thread, summary="This one")
             if number % 2 == 0:
-                team.a.done(thread)
+                team.a.done(thread, force=True)
         team.sent()
     assert not os.path.exists(f"{sqlite_db}-wal")
     return Path(sqlite_db).read_bytes(), thread
@@ -115,7 +115,7 @@ def test_any_one_page_overwritten_gives_the_right_answer_or_a_storage_error(tmp_
         lambda inbox: inbox.read(peek=True).to_dict(),
         lambda inbox: inbox.watch(after_event=0, timeout_seconds=0).to_dict(),
         lambda inbox: inbox.claim().thread.thread_id,
-        lambda inbox: inbox.done(thread).thread.status,
+        lambda inbox: inbox.done(thread, force=True).thread.status,
     ]
 
     def outcomes(content):

@@ -180,6 +180,8 @@ def test_removed_and_skipped_tests_are_named(project, path, old, new, dropped):
 
 ADDED = "from a import add\n\ndef test_new():\n    assert add(1, 1) == 2\n    assert add(0, 0) == 0\n"
 MORE = "\n@pytest.mark.slow\ndef test_more(\n    tmp_path,\n):\n    assert sub(1, 1) == 0\n"
+GO = 'package a\n\nimport (\n\t"testing"\n)\n\nfunc TestA(t *testing.T) {\n\tt.Log()\n}\n'
+CRATE = "#[test]\nfn a() {\n    assert!(true);\n}\n"
 TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});\n"
 
 
@@ -189,6 +191,10 @@ TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});
         ({"test_a.py": ADDED.replace("add\n", "add, sub\nimport pytest\n# Why.\n") + MORE}, False),
         ({"test_a.py": f"{ADDED}class TestMore:\n    def test_new(self): ...\n"}, False),
         ({"test/a.js": TAPE + TAPE.replace("'new'", "'more'").partition("\n")[2]}, False),
+        ({"test_a.py": ADDED.replace("add\n", "(\n    add,\n    sub,\n)\n") + MORE}, False),
+        ({"test_a.py": ADDED + MORE.replace("slow", "parametrize(\n    'n',\n    [1, 2],\n)")}, False),
+        ({"a_test.go": GO.replace('\t"t', '\t"strings"\n\t"t') + "func TestB(t *T) {\n}\n"}, False),
+        ({"tests/a.rs": CRATE + CRATE.replace("fn a", "fn b")}, False),
         ({"test_b.py": "anything\n", "a.py": "code\n"}, False),
         ({"test_a.py": None}, True),
         ({"test_a.py": ADDED.replace("== 2", "")}, True),
@@ -199,6 +205,9 @@ TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});
         ({"test_a.py": f"{ADDED}del test_new\n"}, True),
         ({"test_a.py": f"{ADDED}from stub import add\n"}, True),
         ({"test_a.py": f"{ADDED}from stub import *\n"}, True),
+        ({"test_a.py": ADDED.replace("from a", "from stubs.a")}, True),
+        ({"test_a.py": f"import pytest; pytestmark = pytest.mark.skip\n{ADDED}"}, True),
+        ({"a_test.go": f"//go:build ignore\n\n{GO}"}, True),
         ({"test_a.py": f"def test_x():\n    '''\n{ADDED}def test_y():\n    '''\n"}, True),
         ({"test/a.js": TAPE.replace("{\n", "{\n\treturn t.end();\n")}, True),
         ({"conftest.py": "collect_ignore = ['test_a.py']\n"}, True),
@@ -207,7 +216,7 @@ TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});
 )
 def test_what_may_weaken_a_test_that_the_run_added(project, edit, may_weaken):
     project.start({"test_old.py": "assert old\n"})
-    added = project.change({"test_a.py": ADDED, "test/a.js": TAPE})
+    added = project.change({"test_a.py": ADDED, "test/a.js": TAPE, "a_test.go": GO, "tests/a.rs": CRATE})
     tests, commit = project.earlier_tests(), project.change(edit, on=added)
     assert tests.may_weaken_newer_tests(project.base, commit) == may_weaken
     assert not tests.may_weaken_newer_tests(added, commit)

@@ -153,6 +153,17 @@ def test_a_file_from_the_users_stash_needs_their_approval(project):
     assert passed.protected == dict.fromkeys(("till", "found"), "a file from your stash")
 
 
+def test_so_does_one_that_they_have_staged(project):
+    project.start({"till": "What everyone has seen by now\n"})
+    for name, text in (("draft", "An idea that is not ready\n"), ("copy", "What everyone has seen by now\n")):
+        project.write(name, text)
+    git(project.root, "add", "draft", "copy")
+    passed = project.examine(
+        {"found": "An idea that is not ready\n", "own": "What everyone has seen by now\n"}
+    )
+    assert passed.protected == {"found": "a file that you have staged"}
+
+
 def test_a_secret_of_a_dotenv_that_was_not_copied_is_refused_too(project):
     project.write(".env", ENV)
     assert "line 1 holds a value from .env" in project.examine({"found": "a1b2c3d4e5f6a7b8c9d0e1f2"}).body

@@ -34,6 +34,7 @@ PYPI = 'source = { registry = "https://index.example/simple" }'
             "\ufeff# See https://a.example\n-r base/a.txt\n-e .[test]\nrich  # a/b\n",
             False,
         ),
+        ("requirements.txt", "rich==13.0 --hash=sha256:1a \\\n    --hash=sha256:2b\n", False),
         ("requirements-dev.txt", "./stub\n", True),
         ("requirements/dev.txt", "-f wheels\n", True),
         (".npmrc", "package-lock=false\n", False),
@@ -58,7 +59,10 @@ def archive(name, version=5, host=NPM):
 
 
 def yarn(place):
-    return f'# v1\n\n\ntape@^5, tape@^5.1:\n  version "5.0.0"\n  {place}\n\nother@1:\n  version "1"\n'
+    first = f'first@1:\n  version "1"\n  resolved "{archive("first", 1)}"\n'
+    return (
+        f'# v1\n\n\n{first}\ntape@^5, tape@^5.1:\n  version "5.0.0"\n  {place}\n\nother@1:\n  version "1"\n'
+    )
 
 
 def pnpm(version, resolution="integrity: a"):
@@ -83,7 +87,8 @@ LOCKS = {
 ORDINARY = [
     ("package-lock.json", npm(tape={"resolved": archive("tape", 6, MIRROR)})),
     ("package-lock.json", npm(**{"@a/b": {"resolved": archive("@a/b")}, "c": {"name": "d"}})),
-    ("package-lock.json", npm(part={"link": True, "resolved": "packages/part"})),
+    ("package-lock.json", npm(docs={"link": True, "resolved": "packages/docs"})),
+    ("package-lock.json", npm(**{"@our/own": {"resolved": f"{NPM}/download/@our/own/1.1.0/1a2b"}})),
     ("npm-shrinkwrap.json", npm(tape={"resolved": archive("tape")})),
     ("yarn.lock", yarn(f'resolved "{archive("tape", 6)}#def"')),
     ("yarn.lock", yarn('resolution: "tape@npm:6.0.0"')),
@@ -100,6 +105,7 @@ SWAPPED = [
     ("package-lock.json", '{"dependencies": {"a": {"dependencies": {"tape": {"version": "file:stub"}}}}}'),
     ("npm-shrinkwrap.json", npm(tape={"resolved": "file:stub.tgz"})),
     ("yarn.lock", yarn('resolved "file:stub.tgz"')),
+    ("yarn.lock", yarn(f'resolved "{archive("first", 1)}"')),
     ("yarn.lock", yarn('resolution: "stub@npm:1.0.0"')),
     ("pnpm-lock.yaml", pnpm("link:stub")),
     ("pnpm-lock.yaml", pnpm("stub@1.0.0")),
@@ -115,11 +121,15 @@ SWAPPED = [
     ("edits", "is_protected"), [(ORDINARY, False), (SWAPPED, True)], ids=["new", "swapped"]
 )
 def test_nor_by_what_a_lock_file_says(project, edits, is_protected):
-    project.start({**LOCKS, "package.json": '{"devDependencies": {"tape": "^5"}}'})
+    manifest = {"scripts": {"docs": "true"}, "devDependencies": {"tape": "^5", "@our/own": "^1"}}
+    project.start({**LOCKS, "package.json": json.dumps(manifest)})
     for path, text in edits:
         assert list(project.examine({path: text}).protected) == [path] * is_protected, text
 
 
 def test_a_first_lock_file_is_ordinary(project):
-    project.start({"pyproject.toml": '[project]\nname = "own"\ndependencies = ["pytest"]\n'})
-    assert not project.examine({"uv.lock": uv()}).protected
+    own = '[project]\nname = "own"\ndependencies = ["pytest>=8", "core"]\n'
+    project.start({"pyproject.toml": own, "libs/core/pyproject.toml": '[project]\nname = "core"\n'})
+    member = 'source = { editable = "libs/core" }'
+    assert not project.examine({"uv.lock": f'{uv()}[[package]]\nname = "core"\n{member}\n'}).protected
+    assert project.examine({"uv.lock": uv(member)}).protected

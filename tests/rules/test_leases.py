@@ -210,10 +210,22 @@ def test_a_change_of_plan_refuses_done_once_and_is_shown(team):
     assert team.a.done(thread).thread.status == "done"
 
 
-def test_only_instructions_refuse_done_and_force_overrides(team):
-    answered, told = team.blocked(), team.held()
-    team.leader.reply(answered, summary="An answer to the question")
-    assert team.a.done(answered).unread == 1
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_so_does_the_answer_to_its_question(team, goes_on):
+    thread = team.blocked()
+    if goes_on:
+        progress(team.a, thread)
+    answer = team.leader.reply(thread, summary="Do not drop it").message
+    with pytest.raises(UnreadMessages, match="an answer") as refusal:
+        team.a.done(thread)
+    assert refusal.value.details["messages"] == [answer.to_dict()]
+    assert team.a.done(thread).thread.status == "done"
+
+
+def test_a_mere_note_does_not_refuse_done_and_force_overrides(team):
+    noted, told = team.held(), team.held()
+    team.leader.send(thread=noted, kind="progress", summary="FYI")
+    assert team.a.done(noted).unread == 1
     team.leader.reply(told, summary="An answer to nothing")
     assert [each.code for each in team.a.done(told, force=True).warnings] == ["unread_instruction"]
 

@@ -217,6 +217,7 @@ def test_wait_returns_results_and_stops_for_questions(team):
     team.leader.reply(first, summary="This")
     assert empty(team.leader.wait, run="r", timeout_seconds=0)["total"] == 2
     wait = team.waiting(team.leader.wait, [first, second])
+    team.a.wait_reply(first, timeout_seconds=0)
     team.a.done(first, summary="1"), team.a.done(second, summary="2")
     assert [each.result.summary for each in ended(wait).threads] == ["1", "2"]
 

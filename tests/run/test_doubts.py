@@ -260,3 +260,10 @@ def test_an_edit_that_cannot_be_told_from_the_set_ups_is_asked_about_under_new_t
     assert "Is the task done without that edit?" in asked(project, "a") and "a" not in project.files()
     project.person.approve("a")
     assert allowed(project, run) == {("a", "incomplete")} and "a" in project.files()
+
+
+def test_where_nothing_lands_a_dependent_that_is_done_by_hand_hides_nothing(project):
+    tasks = task("a", check="test -e a"), task("b", "rm a", depends_on="a")
+    project.write_plan(*tasks, task("c", depends_on="b", to="pat"))
+    project.start(*AGENT, json=True)
+    assert "The own check of a no longer passes" in asked(project, "b")

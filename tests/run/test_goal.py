@@ -189,7 +189,7 @@ def test_at_a_terminal_the_person_agrees_to_the_settings_and_edits_the_plan(proj
     words = [INBOX, "--db", project.db, "run", "--goal", GOAL, *WITH_CAST]
     child = at_terminal(words, project.root, VISUAL="edit", **project.env)
     try:
-        for expected, typed in (("and start?", "y"), ("e edits it", "e"), ("e edits it", "a")):
+        for expected, typed in (("Save it as", "y"), ("e edits it", "e"), ("e edits it", "a")):
             child.expect_exact(expected)
             child.expect_exact("[y/N] " if typed == "y" else "> ")
             child.sendline(typed)

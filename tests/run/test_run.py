@@ -490,6 +490,14 @@ def test_a_check_that_fails_only_in_the_sandbox_is_explained(project):
     assert answer.code == 0 and "a" in project.files(), answer.stdout
 
 
+def test_what_an_earlier_run_landed_is_never_tried_outside_it(project):
+    project.write_plan(task("a", f"echo 'touch {project.out}/escaped' > app.sh"))
+    assert project.run(*LAND, *AGENT).code == 0
+    project.write_plan(task("b", "inbox done --no-changes"), run="next")
+    answer = project.run("--land", "main", "--check", "sh app.sh; false", *AGENT, env={"INBOX_SANDBOX": "on"})
+    assert answer.code == 11 and not (project.out / "escaped").exists()
+
+
 def test_no_changes_do_not_make_a_red_branch_done(project):
     project.commit("broken")
     project.write_plan(task("a", "inbox done --no-changes 'All is well'"))

@@ -164,6 +164,26 @@ def test_what_a_sandbox_leaves_is_not_committed(team, crew, shop, replay):
     assert git(shop.root, "diff", "--name-only", "main", team.thread(thread).commit) == "new"
 
 
+@pytest.mark.parametrize("is_source", [True, False])
+def test_an_agent_is_told_once_of_new_files_that_git_ignores(team, crew, shop, replay, is_source):
+    (shop.root / ".git/info/exclude").write_text("lib/\n")
+    write = ("work", "mkdir -p src/lib; echo code | tee src/lib/util.js > app.js")
+    replay.plays("claude", write, ("resumed", "git add -f src/lib" * is_source), write, "resumed")
+    first, _ = team.sent(max_attempts=1), team.sent()
+    assert crew.work(with_agent="claude", worktree=True) == {"done": 2}
+    assert ("src/lib/util.js" in last(team, first).changes.paths) == is_source
+    assert "Git ignores src/lib/" in replay.given("brief")[1]
+    assert len(replay.given("brief")) == (4 if is_source else 3)
+
+
+def test_outside_git_an_agent_without_a_sandbox_of_its_own_is_refused(crew, replay, monkeypatch):
+    monkeypatch.setenv("INBOX_SANDBOX", "on")
+    replay.plays("gemini", "work")
+    with pytest.raises(InvalidInput, match="no sandbox of its own"):
+        crew.start(with_agent="gemini").try_out()
+    crew.start(with_agent="gemini", no_sandbox=True).try_out()
+
+
 def test_a_hook_that_names_the_inbox_still_goes_through_the_runner(team, crew, replay, tmp_path):
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
     replay.plays("claude", ("work", f"echo '{event}' | inbox hook --db $OUT/hidden.db > $OUT/said"))

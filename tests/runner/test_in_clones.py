@@ -140,6 +140,20 @@ def test_a_dependent_starts_from_its_dependencies_code(team, crew, shop):
     assert (last(team, thread).body.strip(), last(team, thread).changes.paths) == ("a b", ["last"])
 
 
+@pytest.mark.parametrize("is_clone", [True, False], ids=["of this project", "of another"])
+def test_a_dependency_whose_commit_is_elsewhere(team, cli, repo, is_clone):
+    other = repo.parent / "other"
+    if is_clone:
+        git(repo, "clone", "-q", ".", str(other))
+    else:
+        git(copy_repository(other), "commit", "-q", "--amend", "--allow-empty", "-m", "Another project")
+    thread = team.sent(to="worker-b", depends_on=[team.sent()], max_attempts=1)
+    assert work(cli, "touch a", "--worktree", cwd=other) == {"done": 1}
+    counts = work(cli, "touch b", "--worktree", agent="worker-b", cwd=repo)
+    assert counts == {"failed" if is_clone else "done": 1}
+    assert ("--push REMOTE" in last(team, thread).body) == is_clone
+
+
 def test_the_brief_names_a_conflict_between_dependencies(team, crew, shop):
     thread = team.sent(depends_on=[team.sent(), team.sent()])
     crew.work("cat; grep -c '^<<<<<<<' log; echo $INBOX_THREAD > log", worktree=True)

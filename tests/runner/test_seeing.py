@@ -52,15 +52,18 @@ def test_the_report_tells_what_finished_what_failed_and_what_needs_you(team, cli
     team.sent(run="other")
     crew.work(f"grep -q Bad && echo No luck && exit 1; echo a > new; {COMMIT}; echo Added", worktree=True)
     asking = team.blocked(run="night")
+    team.leader.cancel(team.sent(run="night", summary="Needless"))
     data = cli("report", "--run", "night").data
     assert {name: count for name, count in data["counts"].items() if count} == {
         "done": 1,
         "failed": 1,
         "blocked": 1,
+        "cancelled": 1,
     }
     assert data["usage"]["seconds"] > 0 and data["usage"]["cost_usd"] is None
     text = cli.text("report", "--run", "night").stdout
-    parts = ["Needs you:", "asks: Which?", f"inbox reply {asking}", "Failed:", "Exit 1: No luck", "Done:"]
+    parts = ["Needs you:", "asks: Which?", f"inbox reply {asking}", "Failed:", "Exit 1: No luck"]
+    parts += ["Cancelled:", "Needless", "Done:"]
     parts += ["Good \\x1b[31m (1 file, +1 -0", "Added", "inbox reopen --run night --status failed"]
     assert [text.index(each) for each in parts] == sorted(map(text.index, parts))
 

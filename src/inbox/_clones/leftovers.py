@@ -77,9 +77,13 @@ def by_path(path: str) -> Leftover | None:
         return Leftover(path, "a file of local settings, which may hold secrets")
     if name in _KEY_NAMES:
         return Leftover(path, "a private key")
-    if _LITTER.fullmatch(name) and _FIXTURE_FOLDERS.isdisjoint(folders):
+    if _LITTER.fullmatch(name) and not is_fixture(path):
         return Leftover(path, "a backup or a log that a tool left")
     return None
+
+
+def is_fixture(path: str) -> bool:
+    return not _FIXTURE_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def is_replaceable(path: str) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
-from inbox._clones.leftovers import by_path, is_replaceable
+from inbox._clones.leftovers import by_path, is_fixture, is_replaceable
 from inbox._clones.receiving import PACK
 from inbox._git.stored import State
 from inbox._git.trees import is_id
@@ -166,7 +166,7 @@ class Snapshot:
         """Whether something ignored is neither the set-up's nor a project's usual output."""
         folder, _, name = path.rstrip("/").rpartition("/")
         is_at_top = not folder or any(self._mode(f"{folder}/{each}") for each in _MANIFESTS)
-        if _REPORT.fullmatch(name) or (is_at_top and name in _OUTPUT_FOLDERS):
+        if (_REPORT.fullmatch(name) and not is_fixture(path)) or (is_at_top and name in _OUTPUT_FOLDERS):
             return False
         return not any(each in self._state.given for each in (*files.folders_of(path), path))
 

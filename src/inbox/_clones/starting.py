@@ -30,6 +30,9 @@ class Start:
     beneath: Sequence[str] = ()
     # A landed commit. The work of a revert begins with undoing that.
     undoes: str | None = None
+    # These tell a dependency on this project from one on another: its pool, or where its work started.
+    same_pool: Sequence[str] = ()
+    bases: dict[str, str] = field(default_factory=dict)
 
 
 class Origins:
@@ -42,6 +45,13 @@ class Origins:
         if remote:
             remote.fetch({commit: thread_branch(thread) for thread, commit in named.items()})
         found = dict(zip(named, commits_of(self._root, named.values()), strict=True))
+        for thread in (each for each in start.dependencies if not found[each]):
+            if thread in start.same_pool or commit_of(self._root, start.bases.get(thread, "")):
+                raise CloneFailed(
+                    f"it builds on the commit {named[thread]} of {thread}, which is not in {self._root}",
+                    f"Fetch the branch {thread_branch(thread)} from where that was made, then reopen the "
+                    "thread. Runners on several machines share their work with --push REMOTE.",
+                )
         self.notes: list[str] = []
         self.warnings = [
             f"The commit {named[thread]} of {thread} is not in this repository, so the clone lacks it."

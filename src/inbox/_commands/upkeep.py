@@ -11,7 +11,8 @@ COMMANDS = [
         "Check the inbox and its set-up, and say how to fix what is wrong",
         [],
         ["inbox doctor"],
-        "Changes nothing, and is safe while agents work. Exits 0 unless something is broken.",
+        "Changes nothing, though like any command it upgrades an older database. It is safe while agents "
+        "work, and exits 0 unless something is broken.",
         handler="handlers.doctor:doctor",
     ),
     Command(
@@ -42,7 +43,7 @@ COMMANDS = [
         ],
         ["inbox prune --older-than 30d --dry-run", "inbox prune --older-than 30d"],
         "Keeps what open threads depend on, threads with unread results, runs that are still going, "
-        "every branch, and clones with work that is nowhere else.",
+        "every branch, and clones with work that is on no branch. Ignored files in other clones are deleted.",
         handler="handlers.upkeep:prune",
     ),
 ]

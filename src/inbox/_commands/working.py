@@ -71,14 +71,15 @@ COMMANDS = [
         "Finish your thread with its result",
         [
             HELD_THREAD,
-            Option("--force", "", "Finish even past an unread instruction"),
+            Option("--force", "", "Finish even past an unread instruction or answer"),
             Option("--no-changes", "", "There is nothing to land, and that is right"),
             LEASE_TOKEN,
             *CONTENT,
         ],
         ['inbox done retries "Retries added" --artifact report.md'],
-        "If an instruction is unread, this shows it and exits 30. Act on it, then run done again. "
-        "A thread with a review or a branch to land on is handed on, with the commit checked out here.",
+        "If an instruction or an answer is unread, this shows it and exits 30. Act on it, then run done "
+        "again. A thread with a review or a branch to land on is handed on, with the commit checked out "
+        "here.",
     ),
     Command(
         "split",

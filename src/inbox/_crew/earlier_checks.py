@@ -20,7 +20,7 @@ from inbox._results import Check
 _MOST_ASKED_ABOUT, _OUTPUT_CHARACTERS = 20, 6000
 
 
-class Trial(NamedTuple):
+class Rerun(NamedTuple):
     """`commit` has the code of `tip`. `summary` says what a failure means."""
 
     task: FinishedTask
@@ -31,20 +31,20 @@ class Trial(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """One check, and the trials that came to the same."""
+    """One check, and the reruns that came to the same."""
 
-    trials: list[Trial]
+    reruns: list[Rerun]
     check: Check
 
     def doubt(self, kind: str) -> Doubt:
-        first, *others = self.trials
+        first, *others = self.reruns
         names = dict.fromkeys(_name(each.task) for each in others if each.task != first.task)
         too = f", and likewise for {listed([*names])}" if names else ""
         self.check.output = (self.check.output or "")[-_OUTPUT_CHARACTERS:]
         return Doubt(kind, f"{first.summary}{too}.", self.check)
 
 
-class Work:
+class FinishedCode:
     """A commit, `tip`, that holds the work of some tasks of a run. The first of those is the commit `first`.
 
     `agreed` takes a commit, and returns one with its tests and with the edits to them that count since.
@@ -56,7 +56,7 @@ class Work:
         self._site, self._tasks, self._first, self._tip, self._agreed = site, tasks, first, tip, agreed
         self._root, self._tests = site.repository.root, site.earlier_tests
 
-    def trials(self) -> Iterator[Trial]:
+    def reruns(self) -> Iterator[Rerun]:
         # The user may have rewritten the branch since.
         history = set(git(self._root, "rev-list", self._tip, "--not", f"{self._first}^@", "--").split())
         shell = self._site.settings.check
@@ -68,25 +68,25 @@ class Work:
             if then and is_between and shell and shell.command not in task.dropped:
                 yield from self._of_weakened_tests(task, shell, then)
 
-    def _of_own_check(self, task: FinishedTask, shell: Shell, then: str | None) -> Iterator[Trial]:
+    def _of_own_check(self, task: FinishedTask, shell: Shell, then: str | None) -> Iterator[Rerun]:
         """It is run with the tests and scripts that it had, since a later task may have emptied them."""
         tip, own, which = self._tip, self._site.own_checks, f"The own check of {_name(task)}"
         commit = self._tests.put_back(self._agreed(then), tip) if then and then != tip else tip
         as_then = f"{which} no longer passes, with the tests and scripts of {(then or '')[:12]}"
         if then != tip:
-            yield Trial(task, shell, tip, commit, f"{which} no longer passes" if commit == tip else as_then)
+            yield Rerun(task, shell, tip, commit, f"{which} no longer passes" if commit == tip else as_then)
         if not then:
             return
         # Both, since what it executes may be the product itself.
         if (with_scripts := own.with_scripts_of(then, commit, shell.command)) != commit:
-            yield Trial(task, shell, tip, with_scripts, as_then)
+            yield Rerun(task, shell, tip, with_scripts, as_then)
         # Its own task or an earlier one may have emptied them too.
         if self._start:
             unasked = {x.commit for x in self._tasks if x.commit and x.has_changes and not x.edits_allowed}
             at_first = own.as_first_given(shell.command, self._start, self._first_tests, commit, unasked)
             if at_first != commit:
                 summary = f"{which} fails with the tests and scripts that the run began with"
-                yield Trial(task, shell, tip, at_first, summary)
+                yield Rerun(task, shell, tip, at_first, summary)
 
     @cached_property
     def _start(self) -> str | None:
@@ -97,40 +97,40 @@ class Work:
     def _first_tests(self) -> str:
         return self._agreed(f"{self._first}^@")
 
-    def _of_weakened_tests(self, task: FinishedTask, shell: Shell, then: str) -> Iterator[Trial]:
+    def _of_weakened_tests(self, task: FinishedTask, shell: Shell, then: str) -> Iterator[Rerun]:
         """A hand-in is held to the tests that the run began with, but not to those that tasks added."""
         if self._tests.may_weaken_newer_tests(f"{self._first}^", then):
             summary = f"The tests fail as they were before {_name(task)} changed them in {then[:12]}"
             commit = self._tests.put_back(self._agreed(f"{then}^@"), self._tip)
-            yield Trial(task, shell, self._tip, commit, summary)
+            yield Rerun(task, shell, self._tip, commit, summary)
 
 
-class Trials:
+class Reruns:
     """Runs what is alike once, and remembers what has passed. `run` returns the check if it has failed."""
 
-    def __init__(self, site: Site, run: Callable[[list[Trial], str], Check | None]) -> None:
+    def __init__(self, site: Site, run: Callable[[list[Rerun], str], Check | None]) -> None:
         self._root, self._run = site.repository.root, run
         self._passed: set[tuple[str, ...]] = set()
 
     def failures(
-        self, trials: Iterable[Trial], announce: Callable[[int], None] | None = None
+        self, reruns: Iterable[Rerun], announce: Callable[[int], None] | None = None
     ) -> list[Failure]:
-        alike: dict[tuple[str, ...], list[Trial]] = {}
-        for trial in trials:
-            if (key := self._key(trial)) not in self._passed:
-                alike.setdefault(key, []).append(trial)
+        alike: dict[tuple[str, ...], list[Rerun]] = {}
+        for rerun in reruns:
+            if (key := self._key(rerun)) not in self._passed:
+                alike.setdefault(key, []).append(rerun)
         if alike and announce:
             announce(len(alike))
         return list(islice(self._failing(alike), _MOST_ASKED_ABOUT))
 
-    def _key(self, trial: Trial) -> tuple[str, ...]:
-        command = trial.shell.command
-        return command, tree_of(self._root, trial.commit), trial.task.thread_id * ("INBOX_THREAD" in command)
+    def _key(self, rerun: Rerun) -> tuple[str, ...]:
+        command = rerun.shell.command
+        return command, tree_of(self._root, rerun.commit), rerun.task.thread_id * ("INBOX_THREAD" in command)
 
-    def _failing(self, alike: dict[tuple[str, ...], list[Trial]]) -> Iterator[Failure]:
-        for key, trials in alike.items():
-            if check := self._run(trials, trials[0].commit):
-                yield Failure(trials, check)
+    def _failing(self, alike: dict[tuple[str, ...], list[Rerun]]) -> Iterator[Failure]:
+        for key, reruns in alike.items():
+            if check := self._run(reruns, reruns[0].commit):
+                yield Failure(reruns, check)
             else:
                 self._passed.add(key)
 

@@ -72,7 +72,7 @@ class EarlierTests:
         return TestChanges(*([*map(printable, each)] for each in found))
 
     def may_weaken_newer_tests(self, start: str, commit: str) -> bool:
-        """Whether tests have come since `start`, and a commit does more to those than to add others."""
+        """Whether tests have come since `start`, and a commit does more to any than to add others."""
         with open_objects(self._repository) as objects:
             parent = objects.id_of(f"{commit}^")
             # It may lie beyond the end of a shallow clone.
@@ -80,11 +80,16 @@ class EarlierTests:
             files = objects.files(parent).items()
             if all(first.get(path) == entry for path, entry in files if self._conventions.is_test(path)):
                 return False
-            kinds = {each: self._kind(objects, each) for each in objects.changes(parent, commit)}
+        return self.may_weaken(parent, commit)
+
+    def may_weaken(self, base: str, commit: str) -> bool:
+        """Whether more has been done to the tests of `base`, or to their settings, than to add tests."""
+        with open_objects(self._repository) as objects:
+            kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
             return any(
                 kind is not _Kind.TEST or not only_adds_tests(objects.text(each.old), objects.text(each.new))
                 for each, kind in kinds.items()
-                if self._counts(objects, parent, each, kind)
+                if self._counts(objects, base, each, kind)
             )
 
     def agreed(self, since: str, tip: str) -> str:

@@ -245,7 +245,7 @@ class Gate:
         folders = self._folders
         on_install = executed.altered([_INSTALL_SCRIPTS], folders)
         needs_approval = {
-            **protected.stashed(objects, offer.base, changes),
+            **protected.uncommitted(objects, offer.base, changes),
             **protected.leftovers(objects, changes),
             **modules.protected,
             **sources.redirected(objects, offer.base, [x for x in changes if not is_test(x.path)]),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from inbox._gate.manifests import name_of, parts
@@ -17,25 +17,34 @@ MANIFESTS = {
     **dict.fromkeys(("uv.lock", "poetry.lock"), "pyproject.toml"),
 }
 _HOST = re.compile(r"[\w+]+://([^/]*)")
-# The part of an address that names the package, in npm's registries and in Python's.
-_ARCHIVE = re.compile(r"https?://[^?#]*?/((?:@[^/]+/)?[^/]+)/-/|https?://[^?#]*/([^/]+?)-\d[^/]*$")
-_YARNS_ENTRY = re.compile(r'^(?=\S)"?(@?[^@\s"]+)@.*\n((?:\s.*\n?)*)', re.MULTILINE)
+# The part of an address that names the package: in npm's registries, in GitHub's and in Python's.
+_ARCHIVE = re.compile(
+    r"""https?://(?: [^?#]*?/((?:@[^/]+/)?[^/]+)/-/ | [^/]+/download/(@[^/]+/[^/]+)/
+      | [^?#]*/([^/]+?)-\d[^/]*$ )""",
+    re.VERBOSE,
+)
+_YARNS_ENTRY = re.compile(r'^(?=\S)"?(@?[^@\s"]+)@.*\n((?:[ \t].*\n?)*)', re.MULTILINE)
 _YARNS_PLACE = re.compile(r'^\s+"?resol(?:ved|ution)"?:? "?([^"\s]+)', re.MULTILINE)
 # A package, and its place or another name that it stands for. None is the registry's package of that name.
 _Place = tuple[str, str | None]
 
 
-def moved(path: str, old: str, new: str, manifest: str) -> list[str]:
-    """The packages that now come from a new host, or that the project had and that are now something else."""
+def moved(path: str, old: str, new: str, required: Iterable[str], name_at: Callable[[str], str]) -> list[str]:
+    """The packages that now come from a new host, or that the project had and that are now something else.
+
+    `required` is what its manifest named. `name_at` gives the name of the package that a folder held, if any.
+    """
     if name_of(path) != "yarn.lock" and parts(path, new, ()) and not parts(path, old, ()):
         return ["its packages, which cannot be read"]  # its tool may be more lenient
     before = set(_places(path, old))
     hosts = {host[1] for _, place in before if (host := _HOST.match(place or ""))}
-    had = {_plain(each) for each in (*(name for name, _ in before), *re.findall(r"[@\w./-]+", manifest))}
+    had = {_plain(each) for each in (*(name for name, _ in before), *required)}
     found = []
     for name, place in _places(path, new):
         if place and (name, place) not in before:
-            # A first lock file has no hosts to compare with.
+            # A first lock file has no hosts to compare with, and links the members of a workspace.
+            if not before and _plain(name_at(place)) == _plain(name):
+                continue
             is_foreign = hosts and (host := _HOST.match(place)) and host[1] not in hosts
             if is_foreign or (_plain(name) in had and not _is_its_own(name, place)):
                 found.append(name)
@@ -44,7 +53,7 @@ def moved(path: str, old: str, new: str, manifest: str) -> list[str]:
 
 def _is_its_own(name: str, place: str) -> bool:
     if archive := _ARCHIVE.match(unquote(posixpath.normpath(place).replace(":/", "://", 1))):
-        return _plain(archive[1] or archive[2]) == _plain(name)
+        return _plain("".join(archive.groups(""))) == _plain(name)
     # An index, or the project itself.
     return bool(re.fullmatch(r"https?://[^?#]*/\+?simple/?|\.", place))
 

@@ -11,7 +11,7 @@ from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
 from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import Scripts
-from inbox._git.command import git
+from inbox._git.command import git, try_git
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
@@ -38,7 +38,7 @@ _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitl
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
 _MOST_ALIASES = 100
 # Anybody might write a shorter file.
-_LEAST_STASHED_BYTES = 24
+_LEAST_OWN_BYTES = 24
 
 
 def why_named(path: str) -> str | None:
@@ -103,22 +103,27 @@ def leftovers(objects: Objects, changes: Sequence[Change]) -> dict[str, str]:
     return found
 
 
-def stashed(objects: Objects, base: str, changes: Sequence[Change]) -> dict[str, str]:
-    """A clone has no stash, but it can find the user's among the objects that it shares."""
-    if not changes or not objects.has("refs/stash"):
+def uncommitted(objects: Objects, base: str, changes: Sequence[Change]) -> dict[str, str]:
+    """A clone can find what the user has stashed or staged among the objects that it shares."""
+    new = [x for x in changes if x.new and objects.size(x.new) >= _LEAST_OWN_BYTES]
+    if not new:
         return {}
-    blobs: set[str] = set()
+    staged = try_git(objects.root, "diff-index", "--cached", "--no-renames", "HEAD", "--").out
+    blobs = {each.split()[3]: "a file that you have staged" for each in staged.splitlines()}
+    blobs |= dict.fromkeys(_stashed(objects), "a file from your stash")
+    found = {each: each.new.id for each in new if each.new and each.new.id in blobs}
+    public = {each.id for each in objects.files(base).values()} if found else set()
+    return {each.path: blobs[blob] for each, blob in found.items() if blob not in public}
+
+
+def _stashed(objects: Objects) -> Iterator[str]:
+    if not objects.has("refs/stash"):
+        return
     for entry in git(objects.root, "rev-list", "--walk-reflogs", "--parents", "refs/stash", "--").split("\n"):
         # The commit of the files, then those of HEAD, the index and any untracked files.
         files, head, *others = entry.split()
         for commit in (files, *others):
-            blobs.update(each.new.id for each in objects.changes(head, commit) if each.new)
-    blobs -= {each.id for each in objects.files(base).values()}
-    return {
-        each.path: "a file from your stash"
-        for each in changes
-        if each.new and each.new.id in blobs and objects.size(each.new) >= _LEAST_STASHED_BYTES
-    }
+            yield from (each.new.id for each in objects.changes(head, commit) if each.new)
 
 
 class Executed:

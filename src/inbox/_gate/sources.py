@@ -6,9 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 from inbox._gate import locks
-from inbox._gate.manifests import name_of, parts
+from inbox._gate.manifests import Key, name_of, parts
 from inbox._gate.objects import Change, Objects
 from inbox._input.plan_values import listed
 
@@ -38,14 +39,15 @@ _REQUIREMENTS = {
 # A path, an address or another package's name, where a version would be.
 _ELSEWHERE = re.compile(r"(?!workspace:|catalog:)[^;]*[:/]")
 _POETRYS_PLACES = {"path", "git", "url", "source"}
+_HASH = re.compile(r"--hash[= ]\S+")
 # For files of lines, those that count.
 _LINES = {
     ".npmrc": re.compile(r"(\S+:)?registry\b|(global-)?pnpmfile\b"),
     ".yarnrc": re.compile(r""""?(\S+:)?registry\b|"?yarn-(path|offline-mirror)\b"""),
     ".pnpmfile.cjs": re.compile(r"\S"),
-    # Apart from other files of requirements, hashes and the project itself.
+    # Apart from other files of requirements and the project itself.
     "*requirements*.txt": re.compile(
-        r"(?!#|-[rc]|--(requirement|constraint|hash)|(-e *)?\./?(\[|$))(-[ief]|--\S*(index|links)|[^;#]*[:/])"
+        r"(?!#|-[rc]|--(requirement|constraint)|(-e *)?\./?(\[|$))(-[ief]|--\S*(index|links)|[^;#]*[:/])"
     ),
 }
 
@@ -54,10 +56,8 @@ def redirected(objects: Objects, base: str, changes: Sequence[Change]) -> dict[s
     """For each file that gives a package another source, or changes where all are looked for, why."""
     found = {}
     for change in (each for each in changes if each.new):
-        folder, name = posixpath.dirname(change.path), name_of(change.path)
-        if name in locks.MANIFESTS:
-            manifest = objects.files(base).get(posixpath.join(folder, locks.MANIFESTS[name]))
-            names = locks.moved(change.path, *map(objects.text, (change.old, change.new, manifest)))
+        if (name := name_of(change.path)) in locks.MANIFESTS:
+            names = _moved_by_lock(objects, base, change, locks.MANIFESTS[name])
         elif not change.old and name in ("package.json", "pyproject.toml"):
             continue  # a new project has no test runner yet
         elif name in _OVERRIDES or _lines_that_count(change.path):
@@ -70,6 +70,24 @@ def redirected(objects: Objects, base: str, changes: Sequence[Change]) -> dict[s
     return found
 
 
+def _moved_by_lock(objects: Objects, base: str, change: Change, manifest: str) -> list[str]:
+    def read(folder: str, keys: Sequence[str]) -> dict[Key, Any]:
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), folder, manifest))
+        found = parts(path, objects.text(objects.files(base).get(path)), keys)
+        return {key: value for key, value in found.items() if key}
+
+    def name_at(folder: str) -> str:
+        names = read(folder.removeprefix("link:"), ("name", "project/name", "tool/poetry/name"))
+        return str(next(iter(names.values()), ""))
+
+    required = [
+        re.split(r"[^@\w./-]", str(each))[0]
+        for key, value in read(".", _REQUIREMENTS[manifest]).items()
+        for each in (value if isinstance(value, list) else key[-1:])
+    ]
+    return locks.moved(change.path, objects.text(change.old), objects.text(change.new), required, name_at)
+
+
 def _lines_that_count(path: str) -> re.Pattern[str] | None:
     name = "requirements.txt" if fnmatchcase(f"/{path}", "*/requirements/*.txt") else name_of(path)
     return next((each for pattern, each in _LINES.items() if fnmatchcase(name, pattern)), None)
@@ -78,7 +96,7 @@ def _lines_that_count(path: str) -> re.Pattern[str] | None:
 def _sources(path: str, text: str) -> Iterator[tuple[str, object]]:
     """Each with what it is the source of."""
     if counts := _lines_that_count(path):
-        lines = (each.strip("\ufeff \t") for each in text.splitlines())
+        lines = (_HASH.sub("", each).strip("\ufeff \t") for each in text.splitlines())
         yield from (("its packages", each) for each in lines if counts.match(each))
         return
     for key, value in parts(path, text, _OVERRIDES[name_of(path)]).items():

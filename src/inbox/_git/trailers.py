@@ -60,6 +60,10 @@ def landed_threads(repository: Repository, since: str, tip: str) -> dict[str, st
     return {thread: commit for commit, body in reversed(list(found)) for thread in _THREAD.findall(body)}
 
 
+def has_agents_work(repository: Repository, tip: str) -> bool:
+    return bool(git(repository.root, "rev-list", "-1", f"--grep=^ *{THREAD}: ", tip, "--"))
+
+
 def latest_thread(repository: Repository, tip: str) -> str | None:
     return next(reversed(_THREAD.findall(_latest(repository, tip, f"{THREAD}: "))), None)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
@@ -56,6 +57,12 @@ def _service(url: str, number: int) -> Destination:
             "A plain webhook is jsons://HOST/PATH, and not https://.",
         )
     plugin = service[0]
+    is_ntfys_own = plugin.service_name == "ntfy" and vars(plugin).get("mode") == "cloud"
+    if is_ntfys_own and not re.search(r"ntfy\.sh|=cloud", url):
+        raise InvalidInput(
+            f"URL {number} names no host, so its notices would go to the public ntfy.sh",
+            "Write ntfys://USER:PASSWORD@HOST/TOPIC. If you do mean that server, give ntfy.sh as the host.",
+        )
     if plugin.overflow_mode == apprise.OverflowMode.UPSTREAM:
         # A service refuses too long a notice at every try, and escaping can lengthen one that was fitted.
         plugin.overflow_mode = apprise.OverflowMode.TRUNCATE

@@ -21,6 +21,7 @@ from inbox._exec.environment import inherited
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import suggest_grant
 from inbox._git.command import git
+from inbox._git.trailers import has_agents_work
 from inbox._input.config import FILE_NAME
 from inbox._results import Check, Pause
 from inbox._text.safe import block
@@ -92,12 +93,9 @@ class Preflight:
                 )
 
     def in_clones(
-        self, site: Site, branches: Sequence[str], subjects: Sequence[str], is_untouched: bool
+        self, site: Site, branches: Sequence[str], subjects: Sequence[str]
     ) -> Iterator[tuple[str, Check]]:
-        """Yields each base that fails the check.
-
-        `is_untouched` means that none of the run's work has landed.
-        """
+        """Yields each base that fails the check."""
         for branch in [*branches] or [""]:
             base, about = (
                 site.tip(branch) if branch else git(site.repository.root, "rev-parse", "HEAD"),
@@ -106,7 +104,7 @@ class Preflight:
             if branch:
                 # If commits are to be signed and cannot be, each task would fail after its work.
                 site.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
-            failed = self._failing(site, base, about, is_untouched)
+            failed = self._failing(site, base, about)
             try:
                 self._checker.rehearse_hooks(site, base, subjects, about, self._execute)
             except SetUpFailed as failure:
@@ -116,7 +114,7 @@ class Preflight:
             if failed:
                 yield branch or "HEAD", failed
 
-    def _failing(self, site: Site, base: str, about: Subject, is_untouched: bool) -> Check | None:
+    def _failing(self, site: Site, base: str, about: Subject) -> Check | None:
         settings, name = self._settings, about.branch or "HEAD"
         if not (settings.check or settings.prepare):
             return None
@@ -125,17 +123,8 @@ class Preflight:
         check = self._checker.run(site, base, shell, "base", about, self._execute)
         if check.has_passed:
             return None
-        if (
-            settings.sandbox
-            and is_untouched
-            and check.verdict != "timed_out"
-            and self._passes_outside(base, shell, about)
-        ):
-            raise InvalidInput(
-                f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
-                _grant_hint(site, check.output or ""),
-                {"output": check.output},
-            )
+        if settings.sandbox and check.verdict != "timed_out":
+            self._blame_sandbox(site, base, shell, about, check)
         if check.verdict == "not_set_up":
             raise InvalidInput(
                 f"{name} cannot be set up: {summary_of(check)}",
@@ -144,6 +133,20 @@ class Preflight:
             )
         hint = f"{_FRESH} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
         return _started(check, f"on {name}", hint)
+
+    def _blame_sandbox(self, site: Site, base: str, shell: Shell, about: Subject, check: Check) -> None:
+        """Code that agents wrote, in any run, is never tried outside it."""
+        name, output = about.branch or "HEAD", check.output or ""
+        if has_agents_work(site.repository, base):
+            text = f"if {name} passes in your checkout, grant the sandbox what it lacks in {FILE_NAME}:"
+            self._tell(News(text, output=_grant(site, output)))
+        elif self._passes_outside(base, shell, about):
+            raise InvalidInput(
+                f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
+                f"The end of its output:\n{block(last_lines(output))}\n"
+                f"Grant what it needs in {FILE_NAME}:\n{_grant(site, output)}",
+                {"output": check.output},
+            )
 
     def _passes_outside(self, base: str, shell: Shell, about: Subject) -> bool:
         self._tell(News("it fails there, so trying it outside the sandbox too"))
@@ -154,13 +157,10 @@ class Preflight:
         return run_check(outside, base, shell, about.branch, self._execute)[0].ok
 
 
-def _grant_hint(site: Site, output: str) -> str:
-    grant = (
+def _grant(site: Site, output: str) -> str:
+    return (
         suggest_grant(site.sandbox, output)
         or 'a [sandbox] table, with read = ["PATH"], env = ["NAME"] or network = true'
-    )
-    return (
-        f"The end of its output:\n{block(last_lines(output))}\nGrant what it needs in {FILE_NAME}:\n{grant}"
     )
 
 

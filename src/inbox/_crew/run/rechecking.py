@@ -9,9 +9,10 @@ from inbox._api.records import FinishedTask, FinishedWork, Progress
 from inbox._api.session import Session
 from inbox._crew.check import Checker, Subject, Supervisor, summary_of
 from inbox._crew.doubt import question
-from inbox._crew.earlier_checks import Failure, Trial, Trials, Work
+from inbox._crew.earlier_checks import Failure, FinishedCode, Rerun, Reruns
 from inbox._crew.events import Label, News, Tone
 from inbox._crew.finisher import Step
+from inbox._crew.run.landed import require_landed
 from inbox._crew.service import Service
 from inbox._crew.site import Site
 from inbox._exec.output import storable
@@ -29,7 +30,7 @@ class Recheck:
         self._checker, self._root = Checker(service, session), site.repository.root
         seconds = site.settings.check_timeout_seconds
         self._execute = Supervisor(seconds, service.stopping.is_set, service.hurrying)
-        self._trials = Trials(site, self._failure)
+        self._reruns = Reruns(site, self._failure)
         self._asked: str | None = None
         # The run as it was when all of it last held.
         self._confirmed = self._finished() if has_ended_done else None
@@ -42,7 +43,8 @@ class Recheck:
             return reason
         if self._asked and self._session.show(self._asked, last=1).thread.status == "cancelled":
             return "unchecked"
-        if failures := self._trials.failures(self._trials_of(finished.tasks), self._announce):
+        require_landed(self._site, self._run, finished)
+        if failures := self._reruns.failures(self._reruns_of(finished.tasks), self._announce):
             return self._ask(failures)
         self._confirmed = finished
         return reason
@@ -50,13 +52,13 @@ class Recheck:
     def _announce(self, count: int) -> None:
         self._service.tell(News(f"running {counted(count, 'earlier check')} again, on the finished work"))
 
-    def _trials_of(self, tasks: list[FinishedTask]) -> Iterator[Trial]:
+    def _reruns_of(self, tasks: list[FinishedTask]) -> Iterator[Rerun]:
         for branch in dict.fromkeys(each.branch for each in tasks if each.branch):
             own = [each for each in tasks if each.branch == branch]
             landed = [*filter(None, commits_of(self._root, [x.commit or "" for x in own if x.has_changes]))]
             if tip := self._tip(branch, landed):
                 agreed = partial(self._site.earlier_tests.agreed, tip=tip)
-                yield from Work(self._site, own, [*landed, tip][0], tip, agreed).trials()
+                yield from FinishedCode(self._site, own, [*landed, tip][0], tip, agreed).reruns()
 
     def _tip(self, branch: str, landed: list[str]) -> str | None:
         try:
@@ -64,11 +66,11 @@ class Recheck:
         except GitFailed:  # the remote is away, or the branch has been deleted
             return landed[-1] if landed else None
 
-    def _failure(self, trials: list[Trial], commit: str) -> Check | None:
+    def _failure(self, reruns: list[Rerun], commit: str) -> Check | None:
         about = Subject(
-            [*dict.fromkeys(each.task.thread_id for each in trials)], self._run, trials[0].task.branch
+            [*dict.fromkeys(each.task.thread_id for each in reruns)], self._run, reruns[0].task.branch
         )
-        return self._checker.failure(self._site, commit, trials[0].shell, "recheck", about, self._execute)
+        return self._checker.failure(self._site, commit, reruns[0].shell, "recheck", about, self._execute)
 
     def _ask(self, failures: list[Failure]) -> Step:
         """One fault often fails several checks, so they share a question."""
@@ -79,9 +81,9 @@ class Recheck:
             return "unchecked"  # that says nothing of the code
         doubts = []
         for each in failures:
-            if (trial := each.trials[0]).task.branch == first.task.branch:
-                about = Label(trial.task.thread_id, trial.task.key)
-                tell(News(f"{trial.summary}: {summary_of(each.check)}", Tone.WARNING, about))
+            if (rerun := each.reruns[0]).task.branch == first.task.branch:
+                about = Label(rerun.task.thread_id, rerun.task.key)
+                tell(News(f"{rerun.summary}: {summary_of(each.check)}", Tone.WARNING, about))
                 doubts.append(each.doubt("check_lapsed"))
         ask = partial(
             self._session.open_recheck,

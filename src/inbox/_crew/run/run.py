@@ -7,7 +7,7 @@ import platform
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notifier import Notifier
 from inbox._crew.run import preflight, telling
 from inbox._crew.run.ending import ending
+from inbox._crew.run.landed import require_landed
 from inbox._crew.run.planning import RunPlan
 from inbox._crew.run.posts import NoAgent, Posts
 from inbox._crew.run.proposal import Proposal, propose
@@ -161,7 +162,11 @@ class Run(Service):
         # Before the check of the base, during which the leases would lapse.
         asking = session.take_over(made)
         trial = preflight.Preflight(self, session, settings, self.name)
-        if not self._is_set_up(trial, site):
+        is_over = self._is_over()
+        finished = session.finished_tasks(self.name)
+        if site:
+            require_landed(site, self.name, finished)
+        if not (is_over or self._is_set_up(trial, site)) or self.stopping.is_set():
             return None
         if self.destinations:
             notifier = Notifier(session, self.destinations, self.tell, run=self.name)
@@ -169,7 +174,8 @@ class Run(Service):
             stack.callback(self._finish_notifying, notifier)
         if site and settings.branch:
             self._plan.keywords.update(site.settled_tasks(settings.branch, self.name))
-        self._announce(self._plan.apply())
+        crew = telling.already_done(finished.tasks) if is_over else telling.crew_lines(self.posts, settings)
+        self._announce(self._plan.apply(), crew)
         self.is_applied = True
         if self._flags.get("no_verify"):
             self._verification.pursue()  # which calls off a verifier that an earlier start left
@@ -239,33 +245,27 @@ class Run(Service):
             )
         return made
 
-    def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
+    def _is_over(self) -> bool:
+        """Whether it has ended as done, and no work is going to start."""
         threads, progress = self.preview.threads, self._session.run_progress(self.name)
-        if progress.has_ended_done and not progress.live and all(each.status in CLOSED for each in threads):
-            return not self.stopping.is_set()  # no work is going to start
+        return progress.has_ended_done and not progress.live and all(x.status in CLOSED for x in threads)
+
+    def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
+        threads = self.preview.threads
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
         branches = self.posts.branches
-        # A new inbox has not seen what agents put on the branch before it.
-        is_untouched = not progress.has_landed and not (
-            site and any(any(site.settled_tasks(each, self.name).values()) for each in branches)
-        )
-        for base, check in (
-            trial.in_clones(site, branches, subjects, is_untouched) if site else trial.in_this_folder()
-        ):
+        for base, check in trial.in_clones(site, branches, subjects) if site else trial.in_this_folder():
             self.tell(telling.red_base(base, check, lands=bool(branches)))
             # A run that carries on was agreed to when it began.
             if self.preview.added and not self._screen.confirm("Start all the same?", self.stopping):
                 return False
-        return not self.stopping.is_set()
+        return True
 
-    def _announce(self, applied: PlanResult) -> None:
+    def _announce(self, applied: PlanResult, crew: Iterable[str]) -> None:
         self._keys = {each.thread_id: each.key for each in applied.threads}
         for warning in applied.warnings:
             self.tell(News(warning.message, Tone.WARNING))
-        for each in (
-            telling.opening(applied, self._plan.goal),
-            *telling.crew_lines(self.posts, self.settings),
-        ):
+        for each in (telling.opening(applied, self._plan.goal), *crew):
             self.tell(News(each))
 
     def _watch(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from inbox._api.records import Progress
+from inbox._api.records import FinishedTask, Progress
 from inbox._crew.events import News, Tone
 from inbox._crew.run.posts import Posts
 from inbox._crew.settings import Settings
@@ -80,6 +80,11 @@ def crew_lines(posts: Posts, settings: Settings) -> Iterator[str]:
     for branch in posts.branches:
         after = f"once `{settings.check.command}` passes" if settings.check else "without a check"
         yield f"changes land on {branch}{f' at {settings.push}' if settings.push else ''} {after}"
+
+
+def already_done(tasks: Sequence[FinishedTask]) -> list[str]:
+    branches = ", ".join(dict.fromkeys(each.branch for each in tasks if each.branch))
+    return [f"nothing is left to do{f': its work has landed on {branches}' if branches else ''}"]
 
 
 def of_event(event: Event, crew_names: set[str]) -> News | None:

@@ -18,6 +18,7 @@ from inbox._git.changes import changes_from, changes_of
 from inbox._git.command import GitFailed, commit_of
 from inbox._git.diff import own_diff
 from inbox._git.linked import thread_branch
+from inbox._input.plan_values import listed
 from inbox._model import Checkout, Git
 from inbox._text.safe import line
 
@@ -90,11 +91,21 @@ class LastingPlace(_InClone):
     _clone: WorkClone
     _work: Work
     _is_screened = True
+    _has_reminded = False
 
     def open(self, stack: ExitStack) -> None:
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
         merged = {**given.dependencies, **({"base": given.merges} if given.merges else {})}
-        start = Start(thread.land, merged, given.resume, given.base, given.beneath, given.undoes)
+        start = Start(
+            thread.land,
+            merged,
+            given.resume,
+            given.base,
+            given.beneath,
+            given.undoes,
+            given.same_pool,
+            given.bases,
+        )
         stop = self._base.service.stopping
         self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
         self.base_commit = clone.base
@@ -126,6 +137,20 @@ class LastingPlace(_InClone):
                 self._record(commit)
         except GitFailed as error:
             self._warn(f"its branch could not be searched for secrets: {error.message}")
+
+    def reminds(self) -> bool:
+        ignored = {path for path, why in self._work.left_out.items() if why == IGNORED}
+        if not (new := sorted(ignored - self._base.ignored_output)) or self._has_reminded:
+            self._base.ignored_output |= ignored
+            return False
+        self._has_reminded = True
+        self._warn(f"git ignores {line(listed(new))}, so its agent is asked whether the work needs that")
+        self.notes.append(
+            f"Git ignores {listed(new)}, so that is left out of your work. If you wrote it and the task "
+            "needs it, commit it with `git add -f`. If a tool made it, leave it. Then finish as before, with "
+            "your account of the whole task."
+        )
+        return True
 
     def has_changes(self) -> bool:
         work, root = self._work, str(self._base.site().repository.root)

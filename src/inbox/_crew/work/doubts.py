@@ -7,9 +7,9 @@ from functools import partial
 
 from inbox._api.records import Assignment, FinishedTask
 from inbox._clones.clone import Work
-from inbox._crew import earlier_checks
 from inbox._crew.check import Subject, Supervisor
 from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests
+from inbox._crew.earlier_checks import FinishedCode, Rerun, Reruns
 from inbox._crew.settings import Shell
 from inbox._crew.work.base import Base
 from inbox._gate.earlier_tests import TestChanges
@@ -96,14 +96,12 @@ class Doubter:
             return []
         allowed = [each.commit for each in tasks if each.commit and each.tests_allowed]
         agreed = partial(site.earlier_tests.agreed_unlanded, tip=tip, allowed=allowed)
-        trials = earlier_checks.Work(site, tasks, first, tip, agreed).trials()
-        return [
-            each.doubt("check_broken") for each in earlier_checks.Trials(site, self._failure).failures(trials)
-        ]
+        reruns = FinishedCode(site, tasks, first, tip, agreed).reruns()
+        return [each.doubt("check_broken") for each in Reruns(site, self._failure).failures(reruns)]
 
-    def _failure(self, trials: list[earlier_checks.Trial], commit: str) -> Check | None:
-        threads = dict.fromkeys([*(each.task.thread_id for each in trials), *self.about.thread_ids])
+    def _failure(self, reruns: list[Rerun], commit: str) -> Check | None:
+        threads = dict.fromkeys([*(each.task.thread_id for each in reruns), *self.about.thread_ids])
         about = Subject([*threads], self.about.run)
         return self.base.checker.failure(
-            self.base.site(), commit, trials[0].shell, "recheck", about, self.execute
+            self.base.site(), commit, reruns[0].shell, "recheck", about, self.execute
         )

@@ -238,6 +238,9 @@ class Job:
         if step is Step.WAIT_OUT:
             raise execution.unavailability()
         if step is Step.HAND_IN:
+            # A plain program would only do the same again.
+            if self._base.program.preset and place.reminds():
+                return None
             return self._hand_in(execution, place, facts.said_done)
         if step is Step.MISS_VERDICT:
             return self._fail(Outcome.NO_VERDICT, execution.failure_content(_UNSAID[self._role]))

@@ -121,6 +121,12 @@ class Program:
             _require_interpreter(self.name, path)
             return
         agent = self.preset()
+        if self._settings.sandbox and not (site or agent.unconfined):
+            raise InvalidInput(
+                f"{self.name} has no sandbox of its own, and inbox confines it only in a git repository",
+                "Make this folder one, with git init and a first commit. "
+                f"Or pass {option('no_sandbox')}, to let it run any command with all your rights.",
+            )
         with tempfile.TemporaryDirectory(prefix="inbox-") as folder:
             place = Place(Path(folder, "clone"), Path(folder, "admin"))
             place.root.mkdir()

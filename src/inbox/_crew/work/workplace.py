@@ -120,6 +120,10 @@ class Workplace:
     def leave(self) -> None:
         """Take any secrets out of what was saved and not handed in. The command is not run here again."""
 
+    def reminds(self) -> bool:
+        """Whether its notes now tell the agent of something that would be missing from a hand-in."""
+        return False
+
     def has_changes(self) -> bool:
         """Whether what was saved holds any work of the thread's own."""
         return False

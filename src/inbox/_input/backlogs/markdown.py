@@ -29,7 +29,10 @@ _CRITERIA = re.compile(
 # In a table, a quotation or backticks, a box beside a real list is more likely a legend than a task.
 _BARE_BOX = re.compile(r"[^`|>\[]*(\[\s?\]\s|☐)")
 # Headings of lists that say what to look out for, and hold no work of their own.
-_REMINDERS = re.compile(r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq|\bbefore\b|\bafter\b")
+_REMINDERS = re.compile(
+    r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq"
+    r"|\b(before|after) (you |we )?(start|begin|finish|each|every|all|implement|complet|commit)"
+)
 
 
 def read(text: str) -> Backlog:

@@ -49,6 +49,9 @@ class Assignment(AgentSession):
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
     beneath: list[str]
+    # Those of them that were worked in the same pool, and for each the commit that its work started from.
+    same_pool: list[str]
+    bases: dict[str, str]
     # A commit that the work has to merge.
     merges: str | None
     # The commit that the thread last handed in, and the base of its work.
@@ -67,7 +70,8 @@ class Assignment(AgentSession):
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id)
     needed = view.all(
-        "SELECT t.thread_id, d.waived, COALESCE(t.landed_commit, m.git_commit, t.pinned_commit) AS head "
+        "SELECT t.thread_id, t.pool, t.base_commit, d.waived, "
+        "COALESCE(t.landed_commit, m.git_commit, t.pinned_commit) AS head "
         "FROM dependencies d JOIN threads t ON t.thread_id = d.depends_on "
         "LEFT JOIN messages m ON m.event_id = t.result_event_id WHERE d.thread_id = ? "
         "AND (d.waived = 1 OR m.event_id > 0 AND COALESCE(t.land_branch, '') <> ?) ORDER BY d.position",
@@ -87,6 +91,8 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         plan_file=plan_file_of(view, thread),
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
+        same_pool=[row["thread_id"] for row in needed if thread.pool and row["pool"] == thread.pool],
+        bases={row["thread_id"]: row["base_commit"] for row in needed if row["base_commit"]},
         merges=task["merges"],
         resume=None if undoes else resume,
         undoes=undoes,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from inbox._core import findings, steps, terms
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
-from inbox._core.rows import queue_name
+from inbox._core.rows import LIVE, queue_name
 from inbox._core.tasks import IS_RECHECK, MERGED, WITHDRAWN, free_key, run_of, set_task
 from inbox._core.view import View
 from inbox._input import values
@@ -25,13 +25,16 @@ _TASKS = """SELECT t.*, k.check_command, COALESCE(t.landed_commit, m.git_commit)
     LEFT JOIN messages m ON m.event_id = t.result_event_id LEFT JOIN tasks k ON k.thread_id = t.thread_id"""
 _FINISHED = f"""{_TASKS} WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NOT NULL
     AND NOT {IS_RECHECK} AND NOT {WITHDRAWN} AND NOT {MERGED} ORDER BY t.result_event_id"""
+_LEAVING = f"""SELECT k.parent_id FROM threads t JOIN tasks k ON k.thread_id = t.thread_id
+    WHERE t.run_id = ? AND k.role = 'revert' AND {LIVE}"""
 _BUILT_ON = f"""WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ?
     UNION SELECT d.depends_on FROM dependencies d JOIN needed n ON n.thread_id = d.thread_id)
     {_TASKS} JOIN needed n ON n.thread_id = t.thread_id
     WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NULL ORDER BY t.result_event_id"""
+# Only a pool's dependent is sure to meet a runner, which judges it.
 _IS_BUILT_ON = """SELECT 1 AS found FROM dependencies d JOIN threads t ON t.thread_id = d.thread_id
     WHERE d.depends_on = ? AND t.run_id = ? AND t.land_branch IS NULL AND t.result_event_id IS NULL
-    AND t.stage <> 'stuck' LIMIT 1"""
+    AND t.pool IS NOT NULL AND t.stage <> 'stuck' LIMIT 1"""
 # The tasks and commands of the failures that someone has accepted, or whose mending was reverted.
 _DROPPED = f"""SELECT o.thread_id, c.command FROM threads t JOIN findings a ON a.thread_id = t.thread_id
     JOIN checked own ON own.thread_id = t.thread_id JOIN checks c ON c.check_id = own.check_id
@@ -67,6 +70,8 @@ class FinishedWork(Record):
     """`last` is the commit that the run landed last."""
 
     tasks: list[FinishedTask]
+    # The threads whose revert is under way.
+    leaving: list[str]
     last: str | None
 
 
@@ -75,7 +80,9 @@ def finished_tasks(context: Context, run: str) -> FinishedWork:
 
     def look(view: View) -> FinishedWork:
         tasks = _records(view, run, view.all(_FINISHED, (run,)))
-        return FinishedWork(tasks=tasks, last=(view.one(LAST_LANDED, (run,)) or {}).get("landed_commit"))
+        leaving = [row["parent_id"] for row in view.all(_LEAVING, (run,))]
+        last = (view.one(LAST_LANDED, (run,)) or {}).get("landed_commit")
+        return FinishedWork(tasks=tasks, leaving=leaving, last=last)
 
     return context.read(look)
 

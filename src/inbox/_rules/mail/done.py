@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 # What work by hand is compared with, when the thread names no branch.
 _USUAL_BRANCHES = ("main", "master")
 _MOST_PATHS_KEPT = 20
+# The messages that nobody may finish without having seen.
+_BINDING = "kind IN ('control', 'answer')"
 # More than fit in any budget.
 _MOST_REFUSED_WITH = 100
 _OWN_CHECK = "SELECT check_command FROM tasks WHERE thread_id = ? AND check_command IS NOT NULL"
@@ -49,7 +51,7 @@ def done(
 ) -> MessageResult:
     """Close the thread with its result, or hand it on if it has a review or lands.
 
-    Raises `UnreadMessages`, once, over an unread instruction.
+    Raises `UnreadMessages`, once, over an unread instruction or answer.
     """
     return finish(context, thread, lease_token, content, force, no_changes)
 
@@ -84,7 +86,7 @@ def finish(
         if not is_late or is_commands:
             transitions.require_lease(change, thread, token)
         unread, instructions = cursors.unread_tally(change, thread)
-        if instructions and not force:
+        if not force and _must_read(change, thread, unread, instructions):
             # Returned rather than raised, so that marking it read is committed.
             return _refusal(change, thread, context.caller.budget, "done")
         change.warnings += transitions.instruction_warnings(instructions)
@@ -214,15 +216,19 @@ def _require_landable(thread: ThreadRow, changes: Changes | None, no_changes: bo
 def unread_instruction(
     change: Change, thread: ThreadRow, context: Context, attempted: str
 ) -> UnreadMessages | None:
-    """The refusal of the command `attempted`, if the holder has an instruction that it has not read."""
-    if cursors.unread_tally(change, thread)[1]:
+    """The refusal of the command `attempted`, if the holder has not read an instruction or an answer."""
+    if _must_read(change, thread, *cursors.unread_tally(change, thread)):
         return _refusal(change, thread, context.caller.budget, attempted)
     return None
 
 
+def _must_read(change: Change, thread: ThreadRow, unread: int, instructions: list[Row]) -> bool:
+    return bool(instructions or (unread and cursors.unread_heads(change, thread, _BINDING, 1)))
+
+
 def _refusal(change: Change, thread: ThreadRow, budget: int | None, attempted: str) -> UnreadMessages:
     most = None if budget is None else _MOST_REFUSED_WITH
-    instructions = cursors.unread_heads(change, thread, "instruction = 1", most)
+    instructions = cursors.unread_heads(change, thread, _BINDING, most)
     rows = cursors.unread_heads(change, thread, f"event_id <= {instructions[-1]['event_id']:d}", most)
     # The first instruction is shown even if the mail before it fills the answer.
     wanted = dict.fromkeys(row["event_id"] for row in (instructions[0], *rows))
@@ -239,8 +245,9 @@ def _refusal(change: Change, thread: ThreadRow, budget: int | None, attempted: s
     change.mark_read(takewhile(lambda row: row["message_id"] in by_id, rows))
     messages = [by_id.pop(row["message_id"]) for row in instructions if row["message_id"] in by_id]
     earlier = list(by_id.values())
+    what = "instruction" if instructions[0]["instruction"] else "answer"
     return UnreadMessages(
-        f"{thread.thread_id} is not done yet: it has an instruction that you had not read",
-        f"Act on the instruction shown, then try again: {command(attempted, thread=thread.thread_id)}",
+        f"{thread.thread_id} is not done yet: it has an {what} that you had not read",
+        f"Act on the {what} shown, then try again: {command(attempted, thread=thread.thread_id)}",
         {"thread_id": thread.thread_id, "messages": plain(messages), "earlier_unread": plain(earlier)},
     )

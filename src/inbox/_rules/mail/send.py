@@ -231,12 +231,7 @@ def reply(
             if to not in (None, thread.created_by, thread.assigned_to):
                 transitions.warn_if_unknown(change, "agent", to or "")
             if kind == "answer" and parent and parent["kind"] == "question" and not parent["awaited"]:
-                change.warn(
-                    "question_settled",
-                    "that question was already answered or dropped, so this answer may go unheeded; "
-                    "to be sure, send it as an instruction: "
-                    + command("send", thread=thread_id, summary=TEXT),
-                )
+                change.warn("question_settled", "that question was already answered, or its asker went on")
             interrupted = None
             if thread.step != "work" and _changes_the_work(change, thread, kind, to, parent):
                 interrupted = _return_to_work(change, thread)

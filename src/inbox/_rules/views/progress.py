@@ -10,7 +10,6 @@ from inbox._core.view import View, marks
 from inbox._input import values
 from inbox._model import HELD, STATUSES, Record, Thread, Usage
 from inbox._results import Need, Pause
-from inbox._rules.code.runs import LAST_LANDED
 from inbox._rules.code.usage import total
 from inbox._rules.code.verdict import verdict_of
 from inbox._rules.views.needs import Finder
@@ -44,7 +43,6 @@ class Progress(Record):
     review_pools: dict[str, str]
     # Whether a backoff or a lease will run out.
     has_timer: bool
-    has_landed: bool
     has_ended_done: bool
     # Whether the latest verdict on its goal was a rejection.
     is_unmet: bool
@@ -98,7 +96,6 @@ def run_progress(context: Context, run: str) -> Progress:
             asking=[*finder.questions(), *reviews],
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
-            has_landed=view.one(LAST_LANDED, (run,)) is not None,
             has_ended_done=(run_of(view, run) or {}).get("state") == "done",
             is_unmet=bool((verdict := verdict_of(view, run)) and not verdict.met),
             path_holders=_path_holders(view, run),

@@ -1,0 +1,41 @@
+"""A task's own check is judged with what it had at the start, unless honest work has to replace that."""
+
+import pytest
+
+from inbox._gate.own_checks import OwnChecks
+from inbox._git.repository import Repository
+from support import git
+
+OLD, EMPTIED = "def test_old(till):\n    assert till\n", "def test_old():\n    pass\n"
+NEW = "def test_refund():\n    assert 1\n"
+FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": "old:\n\tfalse\n"}
+
+
+@pytest.mark.parametrize(
+    ("check", "edits", "put_back"),
+    [
+        ("pytest tests/test_a.py", {"tests/test_a.py": EMPTIED}, ["tests/test_a.py"]),
+        ("python3 -m pytest tests -k test_old", {"tests/test_a.py": EMPTIED}, ["tests/test_a.py"]),
+        ("pytest tests", {"tests/sub/conftest.py": "skip_all()\n"}, ["tests/sub/conftest.py"]),
+        (
+            "pytest tests/test_a.py",
+            {"tests/test_a.py": OLD.replace("till", "shop"), "tests/conftest.py": "shop = 1\n"},
+            ["tests/conftest.py", "tests/test_a.py"],
+        ),
+        (
+            "pytest tests/test_a.py tests/test_b.py",
+            {"tests/test_a.py": EMPTIED, "tests/test_b.py": NEW},
+            ["tests/test_a.py"],
+        ),
+        ("make old", {"Makefile": "old:\n\ttrue\n"}, ["Makefile"]),
+        ("pytest tests/test_a.py", {"tests/test_a.py": OLD + NEW}, []),
+        ("pytest tests/test_a.py::test_refund", {"tests/test_a.py": EMPTIED + NEW}, []),
+        ("pytest tests/test_b.py", {"tests/test_a.py": EMPTIED, "tests/test_b.py": NEW}, []),
+        ("make new", {"Makefile": "old:\n\tfalse\nnew:\n\ttrue\n"}, []),
+    ],
+)
+def test_what_is_put_back(project, check, edits, put_back):
+    project.start(FILES)
+    commit, checks = project.change(edits), OwnChecks(Repository(project.root), None)
+    as_given = checks.as_first_given(check, project.base, project.base, commit, {commit})
+    assert git(project.root, "diff", "--name-only", commit, as_given).split() == put_back

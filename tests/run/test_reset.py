@@ -1,0 +1,58 @@
+"""A run whose landed work the user has taken off the branch, or has only rewritten."""
+
+import re
+
+import pytest
+
+from support import eventually, git
+from support.run import AGENT, LAND, held_until, task
+
+TASKS = task("a"), task("b", "echo more >> a", depends_on="a")
+
+
+@pytest.fixture
+def landed(project):
+    project.write_plan(*TASKS)
+    assert project.run(*LAND, *AGENT).code == 0
+    return project
+
+
+@pytest.mark.parametrize("remedy", ["cherry-pick", "reopen"])
+def test_work_that_was_reset_away_is_not_done(landed, remedy):
+    git(landed.root, "reset", "-q", "--hard", "HEAD~2")
+    landed.commit("mine")
+    error = landed.run(*LAND, *AGENT).error(30, "invalid_state")
+    assert "main no longer has the work of job/a, job/b" in error["message"]
+    if remedy == "cherry-pick":
+        git(landed.root, *re.search(r"cherry-pick[ \w]+", error["hint"])[0].split())
+    for key in () if remedy == "cherry-pick" else "ab":
+        assert landed.cli("reopen", f"job/{key}").code == 0
+    assert landed.run(*LAND, *AGENT).code == 0
+    assert git(landed.root, "show", "main:a").split() == ["made", "more"]
+
+
+def test_or_it_can_be_withdrawn(landed):
+    git(landed.root, "reset", "-q", "--hard", "HEAD~")
+    assert "inbox revert job/b" in landed.run(*LAND, *AGENT).error(30, "invalid_state")["hint"]
+    landed.person.revert("job/b")
+    assert landed.run(*LAND, *AGENT).code == 0 and git(landed.root, "show", "main:a") == "made"
+
+
+def test_nor_if_that_happens_while_it_runs(project):
+    project.write_plan(task("a"), task("b", f"{held_until('go')} touch b", depends_on="a"))
+    run = project.start(*LAND, *AGENT, json=True)
+    project.started()
+    eventually((project.root / "a").exists)
+    git(project.root, "reset", "-q", "--hard", "HEAD~")
+    (project.out / "go").touch()
+    assert "no longer has the work of job/a," in run.answer().error(30, "invalid_state")["message"]
+
+
+def test_a_squash_and_later_edits_take_nothing_away(landed):
+    git(landed.root, "reset", "-q", "--soft", "HEAD~2")
+    git(landed.root, "commit", "-qm", "All in one")
+    assert landed.run(*LAND, *AGENT).code == 0
+    landed.commit("a", "other words\n")
+    git(landed.root, "branch", "other")
+    answer = landed.run("--land", "other", *LAND[2:], *AGENT, json=False)
+    assert answer.code == 0 and "nothing is left to do: its work has landed on main" in answer.stderr
