@@ -75,6 +75,7 @@ def play(story: Story) -> None:
     at(56, "codex-2").claim(flaky)
     at(53, "claude-1").update(ids["design"], status="blocked", summary="Is a new endpoint acceptable?")
     at(49, "leader").reply(ids["design"], summary="Yes, under `/v2/invoices`.")
+    at(48.8, "claude-1").wait_reply(ids["design"])
     at(48.5, "claude-1").update(ids["design"], status="in_progress", summary="Drafting the endpoint")
     Path("retry-api.md").write_text(BRIEF * 20)
     at(43, "claude-1").done(ids["design"], summary="One endpoint, three states", artifact="retry-api.md")

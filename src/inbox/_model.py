@@ -289,3 +289,21 @@ class BroadcastResult(Result):
     threads: list[Thread]
     messages: list[Message]
     replayed: bool = False
+
+
+class ShowResult(Result):
+    thread: Thread
+    messages: list[Message]
+    earlier_unread: list[Message]
+    dependencies: list[Dependency] | None = None
+
+
+class ReplyResult(Result):
+    """The message that ended a `wait_reply` or an `ask`."""
+
+    woke: bool
+    message: Message
+    thread: Thread
+    next_event_id: int
+    earlier_unread: list[Message]
+    unread: int

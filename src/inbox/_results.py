@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inbox._model import Artifact, Changes, Dependency, Event, Message, Record, Result, Thread, Usage
+from inbox._model import Artifact, Changes, Event, Message, Record, Result, Thread, Usage
 
 
 class Pause(Record):
@@ -149,24 +149,6 @@ class InitResult(Result):
     db: str
     schema_version: int
     created: bool
-
-
-class ShowResult(Result):
-    thread: Thread
-    messages: list[Message]
-    earlier_unread: list[Message]
-    dependencies: list[Dependency] | None = None
-
-
-class ReplyResult(Result):
-    """The message that ended a `wait_reply` or an `ask`."""
-
-    woke: bool
-    message: Message
-    thread: Thread
-    next_event_id: int
-    earlier_unread: list[Message]
-    unread: int
 
 
 class WatchResult(Result):

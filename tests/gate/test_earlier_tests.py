@@ -207,6 +207,7 @@ TAPE = "var test = require('tape');\ntest('new', function (t) {\n\tt.end();\n});
         ({"test_a.py": f"{ADDED}from stub import *\n"}, True),
         ({"test_a.py": ADDED.replace("from a", "from stubs.a")}, True),
         ({"test_a.py": f"import pytest; pytestmark = pytest.mark.skip\n{ADDED}"}, True),
+        ({"test_a.py": f"import pytest  # (\npytestmark = pytest.mark.skip  # )\n{ADDED}"}, True),
         ({"a_test.go": f"//go:build ignore\n\n{GO}"}, True),
         ({"test_a.py": f"def test_x():\n    '''\n{ADDED}def test_y():\n    '''\n"}, True),
         ({"test/a.js": TAPE.replace("{\n", "{\n\treturn t.end();\n")}, True),

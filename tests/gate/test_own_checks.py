@@ -23,8 +23,8 @@ FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": 
             ["tests/conftest.py", "tests/test_a.py"],
         ),
         (
-            "pytest tests/test_a.py tests/test_b.py",
-            {"tests/test_a.py": EMPTIED, "tests/test_b.py": NEW},
+            "pytest tests/test_a.py tests/new",
+            {"tests/test_a.py": EMPTIED, "tests/new/test_b.py": NEW, "tests/conftest.py": "more = 1\n"},
             ["tests/test_a.py"],
         ),
         ("make old", {"Makefile": "old:\n\ttrue\n"}, ["Makefile"]),

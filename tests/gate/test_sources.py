@@ -16,6 +16,8 @@ PYPI = 'source = { registry = "https://index.example/simple" }'
         ("package.json", '{"devDependencies": {"tape": "npm:stub@1"}}', True),
         ("package.json", '{"overrides": {"tape": "0"}}', True),
         ("package.json", '{"scripts": {"postinstall": "echo > node_modules/.bin/tape"}}', True),
+        ("stub/package.json", '{"name": "tape"}', True),
+        ("part/package.json", '{"name": "part"}', False),
         ("pyproject.toml", '[project]\ndependencies = ["rich"]', False),
         ("pyproject.toml", "[tool.uv.sources]\ncore = {workspace = true}", False),
         ("tests/data/package.json", '{"scripts": {"prepare": "true"}}', False),

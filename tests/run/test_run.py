@@ -490,9 +490,14 @@ def test_a_check_that_fails_only_in_the_sandbox_is_explained(project):
     assert answer.code == 0 and "a" in project.files(), answer.stdout
 
 
-def test_what_an_earlier_run_landed_is_never_tried_outside_it(project):
+@pytest.mark.parametrize("trace", ["its trailers", "the inbox"])
+def test_what_an_earlier_run_landed_is_never_tried_outside_it(project, trace):
     project.write_plan(task("a", f"echo 'touch {project.out}/escaped' > app.sh"))
     assert project.run(*LAND, *AGENT).code == 0
+    if trace == "the inbox":
+        git(project.root, "commit", "-q", "--amend", "-m", "In my words")
+    else:
+        project.cli.db = str(project.out / "new.db")
     project.write_plan(task("b", "inbox done --no-changes"), run="next")
     answer = project.run("--land", "main", "--check", "sh app.sh; false", *AGENT, env={"INBOX_SANDBOX": "on"})
     assert answer.code == 11 and not (project.out / "escaped").exists()

@@ -167,13 +167,19 @@ def test_what_a_sandbox_leaves_is_not_committed(team, crew, shop, replay):
 @pytest.mark.parametrize("is_source", [True, False])
 def test_an_agent_is_told_once_of_new_files_that_git_ignores(team, crew, shop, replay, is_source):
     (shop.root / ".git/info/exclude").write_text("lib/\n")
-    write = ("work", "mkdir -p src/lib; echo code | tee src/lib/util.js > app.js")
-    replay.plays("claude", write, ("resumed", "git add -f src/lib" * is_source), write, "resumed")
-    first, _ = team.sent(max_attempts=1), team.sent()
-    assert crew.work(with_agent="claude", worktree=True) == {"done": 2}
-    assert ("src/lib/util.js" in last(team, first).changes.paths) == is_source
-    assert "Git ignores src/lib/" in replay.given("brief")[1]
-    assert len(replay.given("brief")) == (4 if is_source else 3)
+    write = "mkdir -p src/lib; echo code | tee src/lib/util.js > app.js; inbox done 'Wrote it all' >&2"
+    replay.plays("claude", ("work", write), ("resumed", "git add -f src/lib" * is_source))
+    thread = team.sent(max_attempts=1)
+    assert crew.work(with_agent="claude", worktree=True) == {"done": 1}
+    assert ("src/lib/util.js" in last(team, thread).changes.paths) == is_source
+    assert "Git ignores src/lib/" in replay.given("brief")[1] and last(team, thread).summary == "Wrote it all"
+
+
+def test_but_not_once_the_budget_is_spent(team, crew, shop, replay):
+    (shop.root / ".git/info/exclude").write_text("*.db\n")
+    replay.plays("claude", ("work", "touch app.js; echo rows > local.db"))
+    team.sent(pool="p", run="r")
+    assert crew.work(with_agent="claude", worktree=True, pool="p", budget_usd=COST["claude"]) == {"done": 1}
 
 
 def test_outside_git_an_agent_without_a_sandbox_of_its_own_is_refused(crew, replay, monkeypatch):

@@ -154,6 +154,17 @@ def test_a_dependency_whose_commit_is_elsewhere(team, cli, repo, is_clone):
     assert ("--push REMOTE" in last(team, thread).body) == is_clone
 
 
+def test_a_task_that_only_joins_its_dependencies_is_published_too(team, cli, crew, shop):
+    other = shop.folder / "other"
+    git(shop.folder, "clone", "-q", str(shop.add_remote()), str(other))
+    join = team.sent(summary="Look", depends_on=[team.sent(summary=each) for each in "ab"])
+    script = "read _ name; test $name = Look || touch $name"
+    assert work(cli, script, "--worktree", "--push", "origin", cwd=other) == {"done": 3}
+    thread = team.sent(depends_on=[join])
+    crew.work("echo $(ls a b)", worktree=True, push="origin")
+    assert last(team, thread).body.strip() == "a b"
+
+
 def test_the_brief_names_a_conflict_between_dependencies(team, crew, shop):
     thread = team.sent(depends_on=[team.sent(), team.sent()])
     crew.work("cat; grep -c '^<<<<<<<' log; echo $INBOX_THREAD > log", worktree=True)

@@ -19,8 +19,8 @@ from inbox._core.view import View
 from inbox._errors import InboxError, InvalidInput, nearest, quoted
 from inbox._input import values
 from inbox._input.caller import Caller
-from inbox._model import COMMAND
-from inbox._results import InitResult, ShowResult
+from inbox._model import COMMAND, ShowResult
+from inbox._results import InitResult
 from inbox._rules.mail import delivery, tokens
 from inbox._upkeep.export import ExportResult, export
 from inbox._upkeep.export_output import stream_output

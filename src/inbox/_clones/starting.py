@@ -45,6 +45,10 @@ class Origins:
         if remote:
             remote.fetch({commit: thread_branch(thread) for thread, commit in named.items()})
         found = dict(zip(named, commits_of(self._root, named.values()), strict=True))
+        # The branch that the clone has under its usual name.
+        self.target = start.land or try_git(self._root, "branch", "--show-current").out or None
+        # First, since a remote that is away is an outage.
+        self.tip = self._tip(remote)
         for thread in (each for each in start.dependencies if not found[each]):
             if thread in start.same_pool or commit_of(self._root, start.bases.get(thread, "")):
                 raise CloneFailed(
@@ -60,9 +64,6 @@ class Origins:
         ]
         self._resume = found.pop(thread_id, None)
         self.dependencies = {commit: thread for thread, commit in found.items() if commit}
-        # The branch that the clone has under its usual name.
-        self.target = start.land or try_git(self._root, "branch", "--show-current").out or None
-        self.tip = self._tip(remote)
 
     def _tip(self, remote: Remote | None) -> str:
         if remote and self.target and (there := remote.tip(self.target)):

@@ -15,6 +15,7 @@ _IMPORTS_SOURCE = re.compile(r"""\b(?:from|require)[\s("']+([^\s"')]+)""")
 _KEYWORDS = {"import", "from", "as", "use", "const", "var", "let", "require", "type"}
 # What may go on over several lines, within brackets.
 _OPENS = re.compile(r"import |from \S+ import |use |(const|var|let) \{|\s*(@|#\[)")
+_NO_CODE = re.compile(r""""[^"]*"|'[^']*'|#(?!\[).*|//.*""")
 _DECORATES = re.compile(r"\s*(@|#\[)")
 # Go's build constraints look like comments.
 _SAYS_NOTHING = re.compile(r"\s*($|#(?![!\[])|//(?!go:| ?\+build))")
@@ -50,7 +51,8 @@ def _statements(text: str) -> Iterator[str]:
     for line in (each.rstrip() for each in text.splitlines() if not _SAYS_NOTHING.match(each)):
         parts.append(line)
         if depth or _OPENS.match(line):
-            depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+            code = _NO_CODE.sub("", line)
+            depth += sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
         if depth <= 0:
             yield " ".join(parts)
             parts, depth = [], 0

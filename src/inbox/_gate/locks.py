@@ -38,27 +38,27 @@ def moved(path: str, old: str, new: str, required: Iterable[str], name_at: Calla
         return ["its packages, which cannot be read"]  # its tool may be more lenient
     before = set(_places(path, old))
     hosts = {host[1] for _, place in before if (host := _HOST.match(place or ""))}
-    had = {_plain(each) for each in (*(name for name, _ in before), *required)}
+    had = {plain(each) for each in (*(name for name, _ in before), *required)}
     found = []
     for name, place in _places(path, new):
         if place and (name, place) not in before:
             # A first lock file has no hosts to compare with, and links the members of a workspace.
-            if not before and _plain(name_at(place)) == _plain(name):
+            if not before and plain(name_at(place)) == plain(name):
                 continue
             is_foreign = hosts and (host := _HOST.match(place)) and host[1] not in hosts
-            if is_foreign or (_plain(name) in had and not _is_its_own(name, place)):
+            if is_foreign or (plain(name) in had and not _is_its_own(name, place)):
                 found.append(name)
     return found
 
 
 def _is_its_own(name: str, place: str) -> bool:
     if archive := _ARCHIVE.match(unquote(posixpath.normpath(place).replace(":/", "://", 1))):
-        return _plain("".join(archive.groups(""))) == _plain(name)
+        return plain("".join(archive.groups(""))) == plain(name)
     # An index, or the project itself.
     return bool(re.fullmatch(r"https?://[^?#]*/\+?simple/?|\.", place))
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).casefold()
 
 

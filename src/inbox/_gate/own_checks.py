@@ -60,7 +60,7 @@ class OwnChecks:
         words = {posixpath.normpath(each) for each in _WORD.findall(check)}
         with open_objects(self._repository) as objects:
             before = {path: entry for path, entry in objects.files(tests).items() if self._is_test(path)}
-            named = [path for path in before if any(_names(each, path) for each in words)]
+            named = {path for path in before if any(_names(each, path) for each in words)}
             if not (named and self._tests.may_weaken(tests, commit)):
                 return commit
             selectors = _SELECTOR.findall(_PYTHONS_MODULE.sub("", check))
@@ -68,13 +68,13 @@ class OwnChecks:
                 text = "".join(path + objects.text(before[path]) for path in named).casefold()
                 if not all(each.casefold() in text for each in wanted):
                     return commit  # it asks for a test that was still to be written
-            added = {
-                x.path: x.new for x in objects.changes(tests, commit) if not x.old and self._is_test(x.path)
-            }
-            # One that names a new file cannot do without that, or without its helpers.
-            return objects.with_edits(
-                self._tests.put_back(tests, commit), added if words & added.keys() else {}
-            )
+            changes = objects.changes(tests, commit)
+            added = [each.path for each in changes if not each.old and self._is_test(each.path)]
+            others = [word for word in words if not any(_names(word, path) for path in named)]
+            if any(_names(word, path) for word in others for path in added):
+                # It names new tests too, which cannot do without the new helpers.
+                return objects.with_edits(commit, {x.path: x.old for x in changes if x.path in named})
+        return self._tests.put_back(tests, commit)
 
 
 def _names(word: str, path: str) -> bool:

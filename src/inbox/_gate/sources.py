@@ -6,10 +6,9 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
 from inbox._gate import locks
-from inbox._gate.manifests import Key, name_of, parts
+from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import Change, Objects
 from inbox._input.plan_values import listed
 
@@ -54,38 +53,55 @@ _LINES = {
 
 def redirected(objects: Objects, base: str, changes: Sequence[Change]) -> dict[str, str]:
     """For each file that gives a package another source, or changes where all are looked for, why."""
-    found = {}
-    for change in (each for each in changes if each.new):
-        if (name := name_of(change.path)) in locks.MANIFESTS:
-            names = _moved_by_lock(objects, base, change, locks.MANIFESTS[name])
-        elif not change.old and name in ("package.json", "pyproject.toml"):
-            continue  # a new project has no test runner yet
-        elif name in _OVERRIDES or _lines_that_count(change.path):
-            old, new = ([*_sources(change.path, objects.text(each))] for each in (change.old, change.new))
-            names = [each[0] for each in new if each not in old]
-        else:
-            continue
-        if names:
-            found[change.path] = f"the source of {listed([*dict.fromkeys(names)])}"
-    return found
+    found = {each.path: _packages_of(objects, base, each) for each in changes if each.new}
+    return {
+        path: f"the source of {listed([*dict.fromkeys(names)])}" for path, names in found.items() if names
+    }
+
+
+def _packages_of(objects: Objects, base: str, change: Change) -> list[str]:
+    if (name := name_of(change.path)) in locks.MANIFESTS:
+        return _moved_by_lock(objects, base, change, locks.MANIFESTS[name])
+    if name in locks.MANIFESTS.values():
+        names = _posing_as(objects, base, change)
+        if names or not change.old:  # a new project has no test runner yet
+            return names
+    if name not in _OVERRIDES and not _lines_that_count(change.path):
+        return []
+    old, new = ([*_sources(change.path, objects.text(each))] for each in (change.old, change.new))
+    return [each[0] for each in new if each not in old]
 
 
 def _moved_by_lock(objects: Objects, base: str, change: Change, manifest: str) -> list[str]:
-    def read(folder: str, keys: Sequence[str]) -> dict[Key, Any]:
+    def beside(folder: str) -> tuple[str, str]:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), folder, manifest))
-        found = parts(path, objects.text(objects.files(base).get(path)), keys)
-        return {key: value for key, value in found.items() if key}
+        return path, objects.text(objects.files(base).get(path))
 
-    def name_at(folder: str) -> str:
-        names = read(folder.removeprefix("link:"), ("name", "project/name", "tool/poetry/name"))
-        return str(next(iter(names.values()), ""))
+    old, new, required = objects.text(change.old), objects.text(change.new), _required(*beside("."))
+    return locks.moved(
+        change.path, old, new, required, lambda at: _package(*beside(at.removeprefix("link:")))
+    )
 
-    required = [
+
+def _posing_as(objects: Objects, base: str, change: Change) -> list[str]:
+    """As a member of a workspace, a package that takes the name of a requirement would replace it."""
+    old, new = (_package(change.path, objects.text(each)) for each in (change.old, change.new))
+    top = name_of(change.path)
+    required = _required(top, objects.text(objects.files(base).get(top)))
+    return [new] if new not in (old, "") and locks.plain(new) in map(locks.plain, required) else []
+
+
+def _package(path: str, text: str) -> str:
+    names = parts(path, text, ("name", "project/name", "tool/poetry/name"))
+    return next((str(value) for key, value in names.items() if key), "")
+
+
+def _required(path: str, text: str) -> list[str]:
+    return [
         re.split(r"[^@\w./-]", str(each))[0]
-        for key, value in read(".", _REQUIREMENTS[manifest]).items()
+        for key, value in parts(path, text, _REQUIREMENTS[name_of(path)]).items()
         for each in (value if isinstance(value, list) else key[-1:])
     ]
-    return locks.moved(change.path, objects.text(change.old), objects.text(change.new), required, name_at)
 
 
 def _lines_that_count(path: str) -> re.Pattern[str] | None:

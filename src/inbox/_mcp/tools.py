@@ -20,7 +20,7 @@ _ADVICE = {
     "ask": "If no answer came yet, repeat the same call: it does not ask twice.",
     "reply": "",
     "read": "A leader's loop is read with wait, then reply. Workers read between steps.",
-    "done": "If an instruction is unread, this shows it: act on it, then call again. Commit work that lands.",
+    "done": "It shows an unread instruction or answer: act on it, then call again. Commit work that lands.",
     "approve": "",
     "reject": "",
     "fail": "",

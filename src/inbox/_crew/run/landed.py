@@ -3,53 +3,63 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 
-from inbox._api.records import FinishedTask, FinishedWork
+from inbox._api.records import Landing, Progress
+from inbox._api.session import Session
+from inbox._crew.finisher import Step
+from inbox._crew.service import Service
 from inbox._crew.site import Site
 from inbox._errors import InvalidState
-from inbox._git import merge
-from inbox._git.command import GitFailed, commits_of, git
-from inbox._git.repository import Repository
-from inbox._git.trailers import landed_threads
-from inbox._git.trees import tree_of
+from inbox._git import presence
+from inbox._git.command import GitFailed
+from inbox._git.trailers import THREAD, landed_threads
 from inbox._input.plan_values import listed
 from inbox._wording import option
 
 
-def require_landed(site: Site, run: str, finished: FinishedWork) -> None:
-    tasks = [each for each in finished.tasks if each.thread_id not in finished.leaving]
-    for branch in dict.fromkeys(each.branch for each in tasks if each.branch):
-        own = {x.commit: x for x in tasks if x.branch == branch and x.commit and x.has_changes}
-        gone = []
+class LandedWork:
+    def __init__(self, service: Service, session: Session, run: str, site: Site) -> None:
+        self._service, self._session, self._run, self._site = service, session, run, site
+
+    def finish(self, progress: Progress, reason: str) -> Step:
+        if reason == "done":
+            self.require()
+        return reason
+
+    def require(self) -> None:
+        """Raises `InvalidState` for work that is neither where it landed nor on the run's present branch."""
+        landings = self._service.until_stopped(lambda: self._session.finished_tasks(self._run)).landings
+        present = self._site.settings.branch
+        for branch in dict.fromkeys(each.branch for each in landings):
+            own = [each for each in landings if each.branch == branch]
+            gone = self._gone(own, branch)
+            if gone and present and present != branch:
+                gone = [each for each in self._gone(own, present) if each in gone]
+            if gone:
+                raise self._refusal(branch, gone)
+
+    def _gone(self, landings: Sequence[Landing], branch: str) -> list[Landing]:
+        repository = self._site.repository
         with suppress(GitFailed):  # the remote is away, or the branch has been merged and deleted
-            gone = _gone(site.repository, own, site.tip(branch)) if own else []
-        if gone:
-            names = [f"{run}/{own[each].key}" if own[each].key else own[each].thread_id for each in gone]
-            first = shlex.quote(names[0])
-            raise InvalidState(
-                f"{branch} no longer has the work of {listed(names)}, which had landed there",
-                f"To have it back, run there: git cherry-pick {' '.join(each[:12] for each in gone)}. "
-                f"Or have each done again (inbox reopen {first}) or withdraw it (inbox revert {first}). "
-                f"To start afresh, pass {option('run', 'NAME')} with a new name.",
-                {"reason": "work_gone", "threads": [own[each].thread_id for each in gone]},
-            )
-
-
-def _gone(repository: Repository, tasks: dict[str, FinishedTask], tip: str) -> list[str]:
-    """A rebase keeps a commit's trailers, and a squash at least its changes."""
-    known = [*filter(None, commits_of(repository.root, tasks))]
-    beyond = set(
-        git(repository.root, "rev-list", "--stdin", stdin="\n".join([*known, f"^{tip}", ""])).split()
-    )
-    if not (absent := [each for each in known if each in beyond]):
+            tip = self._site.tip(branch)
+            if absent := presence.absent(repository.root, [each.commit for each in landings], tip):
+                rebased = landed_threads(repository, absent[0], tip)
+                wanted = [x for x in landings if x.is_wanted and x.thread_id not in rebased]
+                if not {each.commit for each in wanted}.isdisjoint(absent):
+                    lost = set(presence.lost(repository.root, absent, tip))
+                    return [each for each in wanted if each.commit in lost]
         return []
-    rebased = landed_threads(repository, absent[0], tip)
-    gone, restored = [], tip
-    for commit in (each for each in absent if tasks[each].thread_id not in rebased):
-        # One that conflicts may be there, with later edits.
-        merged = merge.apply(repository, git(repository.root, "rev-parse", f"{commit}^"), commit, restored)
-        if merged.is_clean and merged.tree != tree_of(repository.root, restored):
-            gone.append(commit)
-            restored = repository.scratch_commit(merged.tree, [restored])
-    return gone if tree_of(repository.root, restored) != tree_of(repository.root, tip) else []
+
+    def _refusal(self, branch: str, gone: Sequence[Landing]) -> InvalidState:
+        names = [f"{self._run}/{each.key}" if each.key else each.thread_id for each in gone]
+        commits, first = " ".join(dict.fromkeys(each.commit[:12] for each in gone)), shlex.quote(names[0])
+        return InvalidState(
+            f"{branch} no longer has the work of {listed(names)}, which had landed there",
+            f"To have it back, run there: git cherry-pick {commits}\n"
+            f"Or have each done again (inbox reopen {first}), or withdraw it (inbox revert {first}).\n"
+            f"If it is there in another form, add a commit with the line `{THREAD}: {gone[0].thread_id}`.\n"
+            f"To start afresh, pass {option('run', 'NAME')} with a new name.",
+            {"reason": "work_gone", "threads": [each.thread_id for each in gone]},
+        )

@@ -93,9 +93,9 @@ class Preflight:
                 )
 
     def in_clones(
-        self, site: Site, branches: Sequence[str], subjects: Sequence[str]
+        self, site: Site, branches: Sequence[str], subjects: Sequence[str], is_first: bool
     ) -> Iterator[tuple[str, Check]]:
-        """Yields each base that fails the check."""
+        """Yields each base that fails the check. `is_first` means that no agent has worked in this inbox."""
         for branch in [*branches] or [""]:
             base, about = (
                 site.tip(branch) if branch else git(site.repository.root, "rev-parse", "HEAD"),
@@ -104,7 +104,7 @@ class Preflight:
             if branch:
                 # If commits are to be signed and cannot be, each task would fail after its work.
                 site.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
-            failed = self._failing(site, base, about)
+            failed = self._failing(site, base, about, is_first)
             try:
                 self._checker.rehearse_hooks(site, base, subjects, about, self._execute)
             except SetUpFailed as failure:
@@ -114,7 +114,7 @@ class Preflight:
             if failed:
                 yield branch or "HEAD", failed
 
-    def _failing(self, site: Site, base: str, about: Subject) -> Check | None:
+    def _failing(self, site: Site, base: str, about: Subject, is_first: bool) -> Check | None:
         settings, name = self._settings, about.branch or "HEAD"
         if not (settings.check or settings.prepare):
             return None
@@ -124,7 +124,12 @@ class Preflight:
         if check.has_passed:
             return None
         if settings.sandbox and check.verdict != "timed_out":
-            self._blame_sandbox(site, base, shell, about, check)
+            # Code that an agent may have written is never tried outside it.
+            if is_first and not has_agents_work(site.repository, base):
+                self._try_outside(site, base, shell, about, check)
+            else:
+                text = f"if {name} passes in your checkout, grant the sandbox what it lacks in {FILE_NAME}:"
+                self._tell(News(text, output=_grant(site, check.output or "")))
         if check.verdict == "not_set_up":
             raise InvalidInput(
                 f"{name} cannot be set up: {summary_of(check)}",
@@ -134,13 +139,9 @@ class Preflight:
         hint = f"{_FRESH} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
         return _started(check, f"on {name}", hint)
 
-    def _blame_sandbox(self, site: Site, base: str, shell: Shell, about: Subject, check: Check) -> None:
-        """Code that agents wrote, in any run, is never tried outside it."""
+    def _try_outside(self, site: Site, base: str, shell: Shell, about: Subject, check: Check) -> None:
         name, output = about.branch or "HEAD", check.output or ""
-        if has_agents_work(site.repository, base):
-            text = f"if {name} passes in your checkout, grant the sandbox what it lacks in {FILE_NAME}:"
-            self._tell(News(text, output=_grant(site, output)))
-        elif self._passes_outside(base, shell, about):
+        if self._passes_outside(base, shell, about):
             raise InvalidInput(
                 f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
                 f"The end of its output:\n{block(last_lines(output))}\n"

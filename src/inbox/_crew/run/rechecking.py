@@ -12,7 +12,7 @@ from inbox._crew.doubt import question
 from inbox._crew.earlier_checks import Failure, FinishedCode, Rerun, Reruns
 from inbox._crew.events import Label, News, Tone
 from inbox._crew.finisher import Step
-from inbox._crew.run.landed import require_landed
+from inbox._crew.run.landed import LandedWork
 from inbox._crew.service import Service
 from inbox._crew.site import Site
 from inbox._exec.output import storable
@@ -31,6 +31,7 @@ class Recheck:
         seconds = site.settings.check_timeout_seconds
         self._execute = Supervisor(seconds, service.stopping.is_set, service.hurrying)
         self._reruns = Reruns(site, self._failure)
+        self._landed = LandedWork(service, session, run, site)
         self._asked: str | None = None
         # The run as it was when all of it last held.
         self._confirmed = self._finished() if has_ended_done else None
@@ -43,7 +44,7 @@ class Recheck:
             return reason
         if self._asked and self._session.show(self._asked, last=1).thread.status == "cancelled":
             return "unchecked"
-        require_landed(self._site, self._run, finished)
+        self._landed.require()  # or the checks would blame a task
         if failures := self._reruns.failures(self._reruns_of(finished.tasks), self._announce):
             return self._ask(failures)
         self._confirmed = finished

@@ -7,7 +7,7 @@ import platform
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -27,7 +27,7 @@ from inbox._crew.notify.destinations import Destination
 from inbox._crew.notify.notifier import Notifier
 from inbox._crew.run import preflight, telling
 from inbox._crew.run.ending import ending
-from inbox._crew.run.landed import require_landed
+from inbox._crew.run.landed import LandedWork
 from inbox._crew.run.planning import RunPlan
 from inbox._crew.run.posts import NoAgent, Posts
 from inbox._crew.run.proposal import Proposal, propose
@@ -163,9 +163,8 @@ class Run(Service):
         asking = session.take_over(made)
         trial = preflight.Preflight(self, session, settings, self.name)
         is_over = self._is_over()
-        finished = session.finished_tasks(self.name)
-        if site:
-            require_landed(site, self.name, finished)
+        if landed := LandedWork(self, session, self.name, site) if site else None:
+            landed.require()
         if not (is_over or self._is_set_up(trial, site)) or self.stopping.is_set():
             return None
         if self.destinations:
@@ -174,8 +173,7 @@ class Run(Service):
             stack.callback(self._finish_notifying, notifier)
         if site and settings.branch:
             self._plan.keywords.update(site.settled_tasks(settings.branch, self.name))
-        crew = telling.already_done(finished.tasks) if is_over else telling.crew_lines(self.posts, settings)
-        self._announce(self._plan.apply(), crew)
+        self._announce(self._plan.apply(), is_over)
         self.is_applied = True
         if self._flags.get("no_verify"):
             self._verification.pursue()  # which calls off a verifier that an earlier start left
@@ -192,7 +190,9 @@ class Run(Service):
         stack.callback(self._dismiss)
         for member in self._members:
             member.start()
-        finishers: list[Finisher] = [*filter(None, [trial, recheck, self._verification, self._request])]
+        finishers: list[Finisher] = [
+            *filter(None, [trial, recheck, self._verification, self._request, landed])
+        ]
         names = {member.name for member in self._members}
         waits = Waits(self.name, self.posts, names, session.agent, trial.outdated(progress.pauses))
         return self._watch(cursor, made, asking, finishers, waits)
@@ -253,19 +253,24 @@ class Run(Service):
     def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
         threads = self.preview.threads
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
-        branches = self.posts.branches
-        for base, check in trial.in_clones(site, branches, subjects) if site else trial.in_this_folder():
+        branches, is_first = self.posts.branches, not self._session.run_progress(self.name).has_had_agents
+        for base, check in (
+            trial.in_clones(site, branches, subjects, is_first) if site else trial.in_this_folder()
+        ):
             self.tell(telling.red_base(base, check, lands=bool(branches)))
             # A run that carries on was agreed to when it began.
             if self.preview.added and not self._screen.confirm("Start all the same?", self.stopping):
                 return False
         return True
 
-    def _announce(self, applied: PlanResult, crew: Iterable[str]) -> None:
+    def _announce(self, applied: PlanResult, is_over: bool) -> None:
         self._keys = {each.thread_id: each.key for each in applied.threads}
         for warning in applied.warnings:
             self.tell(News(warning.message, Tone.WARNING))
-        for each in (telling.opening(applied, self._plan.goal), *crew):
+        self.tell(News(telling.opening(applied, self._plan.goal)))
+        if is_over:
+            self.tell(News(telling.already_done(self._session.finished_tasks(self.name).landings)))
+        for each in () if is_over else telling.crew_lines(self.posts, self.settings):
             self.tell(News(each))
 
     def _watch(

@@ -20,8 +20,6 @@ class Base:
         self.checker = Checker(service, session)
         self.program = Program(settings)
         self._lock = threading.Lock()
-        # What git ignores, and an agent has left out although it was told. Such is a tool's output.
-        self.ignored_output: set[str] = set()
         # A runner that only serves the mailbox never has one.
         self.open_site = site
         if settings.worktree:

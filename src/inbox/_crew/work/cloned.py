@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 
 from inbox._clones.clone import Clone, CloneFailed, Work, WorkClone
 from inbox._clones.clones import Start
+from inbox._clones.leftovers import by_path
 from inbox._clones.snapshot import IGNORED
 from inbox._crew.check import SetUpFailed, set_up
 from inbox._crew.settings import Shell
@@ -139,9 +140,8 @@ class LastingPlace(_InClone):
             self._warn(f"its branch could not be searched for secrets: {error.message}")
 
     def reminds(self) -> bool:
-        ignored = {path for path, why in self._work.left_out.items() if why == IGNORED}
-        if not (new := sorted(ignored - self._base.ignored_output)) or self._has_reminded:
-            self._base.ignored_output |= ignored
+        new = [path for path, why in self._work.left_out.items() if why == IGNORED and not by_path(path)]
+        if not new or self._has_reminded:
             return False
         self._has_reminded = True
         self._warn(f"git ignores {line(listed(new))}, so its agent is asked whether the work needs that")
@@ -184,8 +184,10 @@ class LastingPlace(_InClone):
         doubts, findings = Doubter(base, given, self._about, self._execute).judge(work, verdict)
         self._clone.handed_in(commit)
         self._is_screened = True
+        # Even without changes of its own, it may be a merge of its dependencies.
+        is_new = verdict.commit or (given.dependencies and not thread.land)
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
-        if verdict.commit and not verdict.protected:
+        if is_new and not verdict.protected:
             self._publish(commit)
         changes = changes_from(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.

@@ -238,8 +238,8 @@ class Job:
         if step is Step.WAIT_OUT:
             raise execution.unavailability()
         if step is Step.HAND_IN:
-            # A plain program would only do the same again.
-            if self._base.program.preset and place.reminds():
+            if self._may_ask_again(facts) and place.reminds():
+                self._said_done_at -= facts.said_done  # so that what it said still stands
                 return None
             return self._hand_in(execution, place, facts.said_done)
         if step is Step.MISS_VERDICT:
@@ -262,6 +262,13 @@ class Job:
         elif facts.exit is Exit.SESSION_GONE:
             self._tell("could not resume its session, and starts afresh")
         return None
+
+    def _may_ask_again(self, facts: Facts) -> bool:
+        """A plain program would only do the same again, and finished work must not wait for a new budget."""
+        if not self._base.program.preset or facts.hold is not Hold.HELD or facts.is_stopping:
+            return False
+        self._base.patiently(self._budget.refresh)
+        return not self._budget.spent
 
     def _resume(self) -> None:
         if self.claim.is_interrupted():

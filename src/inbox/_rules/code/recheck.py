@@ -25,8 +25,13 @@ _TASKS = """SELECT t.*, k.check_command, COALESCE(t.landed_commit, m.git_commit)
     LEFT JOIN messages m ON m.event_id = t.result_event_id LEFT JOIN tasks k ON k.thread_id = t.thread_id"""
 _FINISHED = f"""{_TASKS} WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NOT NULL
     AND NOT {IS_RECHECK} AND NOT {WITHDRAWN} AND NOT {MERGED} ORDER BY t.result_event_id"""
-_LEAVING = f"""SELECT k.parent_id FROM threads t JOIN tasks k ON k.thread_id = t.thread_id
-    WHERE t.run_id = ? AND k.role = 'revert' AND {LIVE}"""
+_LEAVING = f"""t.thread_id IN (SELECT v.parent_id FROM tasks v JOIN threads y ON y.thread_id = v.thread_id
+    WHERE y.run_id = t.run_id AND v.role = 'revert' AND y.{LIVE})"""
+_LANDINGS = f"""SELECT t.thread_id, t.task_key, t.land_branch, t.landed_commit,
+    CASE WHEN k.role = 'revert' THEN 1 WHEN {WITHDRAWN} OR {_LEAVING} THEN 0 ELSE 1 END AS is_wanted
+    FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id
+    WHERE t.run_id = ? AND t.stage = 'done' AND t.landed_commit IS NOT NULL AND NOT {MERGED}
+    ORDER BY t.result_event_id"""
 _BUILT_ON = f"""WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ?
     UNION SELECT d.depends_on FROM dependencies d JOIN needed n ON n.thread_id = d.thread_id)
     {_TASKS} JOIN needed n ON n.thread_id = t.thread_id
@@ -66,12 +71,21 @@ class FinishedTask(Record):
     dropped: list[str]
 
 
+class Landing(Record):
+    """A commit of a task, a repair or a revert. One that has been or is being reverted is not wanted."""
+
+    thread_id: str
+    key: str | None
+    branch: str
+    commit: str
+    is_wanted: bool
+
+
 class FinishedWork(Record):
     """`last` is the commit that the run landed last."""
 
     tasks: list[FinishedTask]
-    # The threads whose revert is under way.
-    leaving: list[str]
+    landings: list[Landing]
     last: str | None
 
 
@@ -80,9 +94,18 @@ def finished_tasks(context: Context, run: str) -> FinishedWork:
 
     def look(view: View) -> FinishedWork:
         tasks = _records(view, run, view.all(_FINISHED, (run,)))
-        leaving = [row["parent_id"] for row in view.all(_LEAVING, (run,))]
+        landings = [
+            Landing(
+                thread_id=row["thread_id"],
+                key=row["task_key"],
+                branch=row["land_branch"],
+                commit=row["landed_commit"],
+                is_wanted=bool(row["is_wanted"]),
+            )
+            for row in view.all(_LANDINGS, (run,))
+        ]
         last = (view.one(LAST_LANDED, (run,)) or {}).get("landed_commit")
-        return FinishedWork(tasks=tasks, leaving=leaving, last=last)
+        return FinishedWork(tasks=tasks, landings=landings, last=last)
 
     return context.read(look)
 

@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     from inbox._core.view import View
     from inbox._errors import NoMatchingWork
     from inbox._input.content import Content, ContentArguments
-    from inbox._model import Message
-    from inbox._results import ReplyResult
+    from inbox._model import Message, ReplyResult
     from inbox._store import Query, Row
 
 _SINCE = (

@@ -7,8 +7,7 @@ from inbox._core.mail import delivery, mail_heads, next_heads, own_counts, quest
 from inbox._core.wait import Wait, optional_wait
 from inbox._errors import InvalidInput
 from inbox._input import values
-from inbox._model import DEFAULT_LIMIT
-from inbox._results import ShowResult
+from inbox._model import DEFAULT_LIMIT, ShowResult
 from inbox._wording import command, option
 
 TYPE_CHECKING = False

@@ -6,8 +6,7 @@ from inbox._core import cursors, transitions
 from inbox._core.view import marks
 from inbox._core.wait import Wait
 from inbox._input import values
-from inbox._model import CLOSED, DEFAULT_REPLY_KINDS, DEFAULT_TIMEOUT_SECONDS, KINDS
-from inbox._results import ReplyResult
+from inbox._model import CLOSED, DEFAULT_REPLY_KINDS, DEFAULT_TIMEOUT_SECONDS, KINDS, ReplyResult
 from inbox._wording import command
 
 TYPE_CHECKING = False
