@@ -83,6 +83,8 @@ EXECUTED = [
     ("yarn test", "package.json", package(pretest="rm -r tests")),
     ("pnpm run test", "scripts/unit.js", "x"),
     ("npm test", ".npmrc", "script-shell=true\n"),
+    ("npm test", ".yarnrc", 'script-shell "/bin/true"\n'),
+    ("npm test", "pnpm-workspace.yaml", "scriptShell: /bin/true\n"),
     ("tox -e py", "tox.ini", "[testenv]\ncommands = true\n"),
     ("python -m tox", "scripts/verify.py", "x"),
     ("nox -s tests", "noxfile.py", NOXFILE.replace('"bash"', '"true"')),

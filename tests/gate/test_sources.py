@@ -17,6 +17,8 @@ PYPI = 'source = { registry = "https://index.example/simple" }'
         ("package.json", '{"overrides": {"tape": "0"}}', True),
         ("package.json", '{"scripts": {"postinstall": "echo > node_modules/.bin/tape"}}', True),
         ("stub/package.json", '{"name": "tape"}', True),
+        ("tools/package.json", '{"name": "tools", "bin": {"node": "r.sh"}}', True),
+        ("tools/package.json", '{"name": "tools", "bin": {"till": "till.js"}}', False),
         ("part/package.json", '{"name": "part"}', False),
         ("pyproject.toml", '[project]\ndependencies = ["rich"]', False),
         ("pyproject.toml", "[tool.uv.sources]\ncore = {workspace = true}", False),
@@ -80,7 +82,9 @@ def uv(source=PYPI, wheel="pytest-8.0-py3-none-any.whl"):
 
 MIRROR = "https://mirror.example/npm"
 LOCKS = {
-    "package-lock.json": npm(tape={"resolved": archive("tape")}, old={"resolved": archive("old", 1, MIRROR)}),
+    "package-lock.json": npm(
+        tape={"resolved": archive("tape"), "bin": {"tape": "t"}}, old={"resolved": archive("old", 1, MIRROR)}
+    ),
     "yarn.lock": yarn(f'resolved "{archive("tape")}#abc"'),
     "pnpm-lock.yaml": pnpm("5.0.0"),
     "uv.lock": uv(),
@@ -91,6 +95,7 @@ ORDINARY = [
     ("package-lock.json", npm(**{"@a/b": {"resolved": archive("@a/b")}, "c": {"name": "d"}})),
     ("package-lock.json", npm(docs={"link": True, "resolved": "packages/docs"})),
     ("package-lock.json", npm(**{"@our/own": {"resolved": f"{NPM}/download/@our/own/1.1.0/1a2b"}})),
+    ("package-lock.json", npm(typescript={"bin": {"tsc": "tsc"}}, **{"tape-cli": {"bin": {"tape": "t"}}})),
     ("npm-shrinkwrap.json", npm(tape={"resolved": archive("tape")})),
     ("yarn.lock", yarn(f'resolved "{archive("tape", 6)}#def"')),
     ("yarn.lock", yarn('resolution: "tape@npm:6.0.0"')),
@@ -103,6 +108,8 @@ SWAPPED = [
     ("package-lock.json", npm(tape={"resolved": archive("stub")})),
     ("package-lock.json", npm(tape={"resolved": f"{NPM}/tape/-/../../stub/-/stub-1.0.0.tgz"})),
     ("package-lock.json", npm(tape={"name": "stub"})),
+    ("package-lock.json", npm(old={"bin": {"tape": "empty.js"}})),
+    ("yarn.lock", yarn("bin:\n    node: empty.js")),
     ("package-lock.json", npm(new={"resolved": archive("new", 1, "https://other.example")})),
     ("package-lock.json", '{"dependencies": {"a": {"dependencies": {"tape": {"version": "file:stub"}}}}}'),
     ("npm-shrinkwrap.json", npm(tape={"resolved": "file:stub.tgz"})),
@@ -123,7 +130,10 @@ SWAPPED = [
     ("edits", "is_protected"), [(ORDINARY, False), (SWAPPED, True)], ids=["new", "swapped"]
 )
 def test_nor_by_what_a_lock_file_says(project, edits, is_protected):
-    manifest = {"scripts": {"docs": "true"}, "devDependencies": {"tape": "^5", "@our/own": "^1"}}
+    manifest = {
+        "scripts": {"docs": "tsc", "test": "tape"},
+        "devDependencies": {"tape": "^5", "@our/own": "^1"},
+    }
     project.start({**LOCKS, "package.json": json.dumps(manifest)})
     for path, text in edits:
         assert list(project.examine({path: text}).protected) == [path] * is_protected, text

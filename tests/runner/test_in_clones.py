@@ -47,13 +47,30 @@ KEY = "a1b2c3d4e5f6a7b8c9d0e1f2"
 def test_no_secret_stays_on_the_branch_of_work_that_was_not_handed_in(team, crew, shop, ending):
     (shop.root / ".env").write_text(f"API_KEY={KEY}\n")
     thread = team.sent(max_attempts=2)
-    script = f"test -e mine || {{ echo 'key = {KEY}' > mine; cp .env copy; }}; {ending}"
+    script = f"test -e mine || {{ echo 'key = {KEY}' > mine; cp .env copy; touch {KEY}.txt; }}; {ending}"
     assert crew.work(script, worktree=True, copy=[".env"])["failed"] == 1
     made = last(team, thread).git
     assert made.commit == git(shop.root, "rev-parse", f"inbox/{thread}")
-    assert KEY not in git(shop.root, "log", "--patch", "--branches")
+    assert KEY not in git(shop.root, "log", "--patch", "--all")
     assert git(shop.root, "diff", "--name-only", "main", made.commit) == "mine"
     assert git(shop.root, "show", f"{made.commit}:mine") == "key = SECRET_REMOVED_BY_INBOX"
+
+
+def test_nor_in_any_ref_or_message_of_work_that_was(team, crew, shop):
+    (shop.root / ".env").write_text(f"API_KEY={KEY}\n")
+    thread = team.sent()
+    tell = (
+        f"inbox update --status in_progress --summary 'Using {KEY}' --artifact .env; inbox done 'With {KEY}'"
+    )
+    assert crew.work(f"touch mine; cp .env copy; {tell}", worktree=True, copy=[".env"]) == {"done": 1}
+    assert last(team, thread).summary == "With [withheld]"
+    assert KEY not in git(shop.root, "log", "--patch", "--all")
+    messages = team.leader.show(thread).messages
+    (artifact,) = {each.artifact_id for message in messages for each in message.artifacts}
+    assert KEY not in str([x.to_dict() for x in messages]) + team.leader.artifact(artifact).content.decode()
+    team.leader.reopen(thread)
+    assert crew.work("ls mine copy; true", worktree=True, copy=[".env"]) == {"done": 1}
+    assert KEY not in git(shop.root, "log", "--patch", "--all")
 
 
 def test_a_thread_that_fails_its_last_round_names_its_branch_too(team, crew, shop):
@@ -91,6 +108,15 @@ def test_a_relative_program_runs_in_the_same_subfolder(team, cli, repo):
     flags = ["--agent", "worker-a", "--worktree", "--until-idle"]
     cli("work", *flags, "--", "./untracked.sh", cwd=repo / "sub")
     assert last(team, thread).body == "tracked\n"
+
+
+@pytest.mark.parametrize("is_needed", [True, False])
+def test_a_builds_folder_is_named_if_the_work_refers_to_it(team, crew, shop, is_needed):
+    (shop.root / ".git/info/exclude").write_text("dist/\n")
+    team.sent(run="r")
+    crew.work(f"mkdir dist; echo Read > dist/guide; echo {'dist/guide' * is_needed} > index", worktree=True)
+    found = [each.summary for each in team.leader.report(run="r").findings]
+    assert found == ["Left out: dist/ (git ignores it)"] * is_needed
 
 
 @pytest.mark.parametrize("has_git", [False, True])

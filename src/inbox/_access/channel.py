@@ -9,6 +9,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
@@ -55,6 +56,8 @@ class Channel:
             # In place of the runner's own, for a command that gets the whole environment.
             "INBOX_TOKEN": "",
         }
+        # The secrets that the command can read, which it must not store.
+        self.hide: Mapping[str, str] = {}
         self._calls: dict[threading.Thread, _Call] = {}
         # Reading takes many times a request's size in memory.
         self._reading = threading.Lock()
@@ -132,7 +135,7 @@ class Channel:
     def _serve(self, call: _Call, file: BinaryIO, taken: str) -> None:
         try:
             with file, self._reading:
-                name, caller, keywords = read_request(file)
+                name, caller, keywords = read_request(file, self.hide)
             right_to(self._identity, name)
             RULES[name].find()  # which imports the records of its answer
             line = call.line = self._line.session(caller, deferred=True)

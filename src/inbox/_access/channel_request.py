@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from inbox._api import wire
@@ -14,12 +16,17 @@ from inbox._model import MAX_ARTIFACT_BYTES
 from inbox._wording import from_parts
 
 _MOST_HEAD_BYTES = 1 << 14
+# In a call or its plan. The rest are names and commands, which would no longer work.
+_PROSE = ("summary", "subject", "body", "payload", "payload_json", "criteria", "context", "goal")
 
 
-def read_request(file: BinaryIO) -> tuple[str, Caller, dict[str, Any]]:
-    """Returns the call's name, what the caller says of itself, and the keywords."""
+def read_request(file: BinaryIO, hide: Mapping[str, str]) -> tuple[str, Caller, dict[str, Any]]:
+    """Returns the call's name, what the caller says of itself, and the keywords.
+
+    `hide` has secrets, and what takes their place in its prose and its artifacts.
+    """
     try:
-        return _read(file)
+        return _read(file, hide)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         hint = "Use the inbox command, of the same release as the runner."
         raise InvalidInput("the runner cannot read this call", hint) from None
@@ -31,7 +38,17 @@ def _line(file: BinaryIO, most: int) -> bytes:
     return line
 
 
-def _read(file: BinaryIO) -> tuple[str, Caller, dict[str, Any]]:
+def _withheld(value: Any, hide: Mapping[str, str], is_prose: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _withheld(each, hide, is_prose or key in _PROSE) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_withheld(each, hide, is_prose) for each in value]
+    for secret, instead in hide.items() if is_prose and isinstance(value, str) else ():
+        value = value.replace(secret, instead)
+    return value
+
+
+def _read(file: BinaryIO, hide: Mapping[str, str]) -> tuple[str, Caller, dict[str, Any]]:
     head = json.loads(_line(file, _MOST_HEAD_BYTES))
     if head["version"] != wire.VERSION:
         raise wire.version_mismatch(str(head["version"]), wire.VERSION)
@@ -49,6 +66,8 @@ def _read(file: BinaryIO) -> tuple[str, Caller, dict[str, Any]]:
         size = values.count(sizes.pop(fields["part"]), "an artifact's size", 0, MAX_ARTIFACT_BYTES)
         if len(content := file.read(size)) < size:
             raise ValueError("cut short")
+        for secret, instead in hide.items():
+            content = content.replace(os.fsencode(secret), instead.encode())
         return Attachment(fields["kind"], fields["path"], content, spool)
 
     keywords = {**wire.loads(arguments, build)}
@@ -58,4 +77,4 @@ def _read(file: BinaryIO) -> tuple[str, Caller, dict[str, Any]]:
         raise TypeError("neither content nor an artifact")
     budget = None if about.get("budget") is None else values.count(about["budget"], "the budget")
     caller = Caller(values.optional_name(about.get("agent"), "agent"), budget=budget)
-    return values.label(head["name"], "the call"), caller, keywords
+    return values.label(head["name"], "the call"), caller, _withheld(keywords, hide)

@@ -5,7 +5,7 @@ from inbox._rules.code.brief import BriefEntry, Needed, Outline
 from inbox._rules.code.land_batch import Taken
 from inbox._rules.code.land_queue import Candidate, Candidates, HandIn
 from inbox._rules.code.logs import MAX_PIECE_BYTES
-from inbox._rules.code.recheck import FinishedTask, FinishedWork, Landing
+from inbox._rules.code.recheck import FinishedTask, FinishedWork, LandedCommit
 from inbox._rules.code.requests import FIX_PREFIX, Delivering
 from inbox._rules.code.runner import PRUNED, ClaimState, Outlook
 from inbox._rules.code.usage import added
@@ -34,7 +34,7 @@ __all__ = [
     "Group",
     "HandIn",
     "HookView",
-    "Landing",
+    "LandedCommit",
     "Needed",
     "Needs",
     "Outline",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -98,8 +98,11 @@ class WorkClone(Clone, ABC):
         """Put all that lies here on the thread's branch. Call it once the clone's programs have ended."""
 
     @abstractmethod
-    def rewrite(self, commit: str) -> None:
-        """Set the thread's branch to a commit that takes the place of its work, once the attempt is over."""
+    def rewrite(self, screened: Callable[[str], str | None]) -> str | None:
+        """Once the attempt is over, replace each commit of its work for which `screened` gives another.
+
+        Returns the new tip of the thread's branch, if that has moved.
+        """
 
     @abstractmethod
     def handed_in(self, commit: str) -> None:

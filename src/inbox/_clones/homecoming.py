@@ -9,13 +9,17 @@ from pathlib import Path
 
 from inbox._clones import files, submodules
 from inbox._clones.inside import Inside
+from inbox._clones.leftovers import by_path
 from inbox._clones.making import Source
 from inbox._clones.objects import Objects
-from inbox._clones.snapshot import Snapshot
+from inbox._clones.snapshot import IGNORED, Snapshot
 from inbox._git import merge
 from inbox._git.command import fields, git, printable, start_git
 from inbox._git.stored import Holds, State
 from inbox._git.trees import SUBMODULE, Entry, is_id
+
+# Each costs a run of git.
+_MOST_LOOKED_FOR = 20
 
 
 class Homecoming:
@@ -36,9 +40,17 @@ class Homecoming:
         tree = self._objects.edited(tree, {**self._filtered(tree, base), **self._links(snapshot, base)})
         tree = self._on_base(tree, base)
         state.loose = snapshot.own_files
+        output = [x for x in state.loose if x not in self.left_out and not by_path(x)][:_MOST_LOOKED_FOR]
+        self.left_out.update({each: IGNORED for each in output if self._is_mentioned(each, base, tree)})
         has_files = state.loose or state.held or state.spared
         state.holds = Holds.COMMITS if self._inside.answer("stray") else Holds.IGNORED if has_files else None
         return tree
+
+    def _is_mentioned(self, path: str, base: str, tree: str) -> bool:
+        """What looks like a build's output may be hand-made after all, if the work refers to it."""
+        name = path.rstrip("/").rpartition("/")[2] + "/" * path.endswith("/")
+        words = ("diff-tree", "-r", "--name-only", f"-S{name}", base, tree, "--", ":!*.gitignore")
+        return bool(git(self._objects.root, *words))
 
     def _without_set_up(self, tree: str) -> str:
         objects = self._objects

@@ -6,7 +6,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -115,6 +115,7 @@ class ThreadClone(WorkClone):
             f"refs/heads/{branch.usual_name}": self.commit,
         }
         state.is_refreshing, state.home_at, state.is_reported = True, None, False
+        state.unscreened_tree = None
         self._save()
         # Whatever the set-up installed or built may no longer fit.
         is_same = branch.files and self._objects.tree(branch.files) == self._objects.tree(self.commit)
@@ -178,7 +179,7 @@ class ThreadClone(WorkClone):
             tree = coming.tree_of(snapshot, self.base)
             branch.read()
             branch.take_in_commits()
-            if tree != objects.tree(since := branch.files or self.commit):
+            if tree not in (objects.tree(since := branch.files or self.commit), state.unscreened_tree):
                 branch.files = objects.commit(tree, [since], message)
                 branch.add(since, branch.files, message)
             branch.save()
@@ -191,12 +192,19 @@ class ThreadClone(WorkClone):
         base, commit = branch.base or self.base, branch.head or self.commit
         return Work(base, commit, left_out, coming.problems, has_strays, coming.entangled)
 
-    def rewrite(self, commit: str) -> None:
+    def rewrite(self, screened: Callable[[str], str | None]) -> str | None:
+        branch, state = self._branch, self._state
         with as_clone_failure(self._root):
             self._require_ours()
-            self._branch.read()
-            self._branch.head = commit
-            self._branch.save()
+            branch.read()
+            head = screened(branch.head) if branch.head and branch.head != branch.handed_in else None
+            cleaned = branch.files and (head if branch.files == branch.head else screened(branch.files))
+            if branch.files and cleaned:
+                state.unscreened_tree, state.is_prepared = self._objects.tree(branch.files), False
+                self._save()
+            branch.head, branch.files = head or branch.head, cleaned or branch.files
+            branch.save()
+        return head
 
     def handed_in(self, commit: str) -> None:
         with as_clone_failure(self._root):

@@ -48,7 +48,7 @@ def about_tests(changed: TestChanges, failure: Check | None) -> Doubt:
 
 
 def about_dropped(changed: TestChanges) -> str:
-    return f"It removes or skips tests, which passed at the time: {line(listed(changed.dropped))}"
+    return f"It removes, renames or skips tests, which passed at the time: {line(listed(changed.dropped))}"
 
 
 def first_check_id(doubts: Sequence[Doubt]) -> str | None:

@@ -131,9 +131,10 @@ def storable(text: str) -> str:
 
 
 def with_last_line(cause: str, output: str) -> str:
-    """Node ends a failure with its stack, whose lines say nothing."""
+    """Node ends a failure with its stack and its version, and npm with notices. Those say nothing."""
+    noise = re.compile(r"$|at .*:\d+:\d+\)?( \{)?$|Node\.js v[\d.]+$|npm (notice|error A complete log)|[]}]$")
     lines = (each.strip() for each in reversed(as_shown(output).splitlines()))
-    last_line = next((each for each in lines if each and not re.match(r"at .*:\d+:\d+\)?$", each)), "")[:200]
+    last_line = next((each for each in lines if not noise.match(each)), "")[:200]
     return f"{cause}: {last_line}" if last_line else cause
 
 

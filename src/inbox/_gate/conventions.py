@@ -22,13 +22,16 @@ _TEST = re.compile(
     ) | ^(fixtures|snapshots|testing)/""",
     re.VERBOSE,
 )
-# In any letter case, since some file systems would find them so.
+# In any letter case, since some file systems would find them so. Linters' count, as a check may run one.
 _SETTING = re.compile(
     r"""(^|/)(
         (conftest|sitecustomize|usercustomize|noxfile)\.py | \.?pytest\.(ini|toml) | \.coveragerc
       | (jest|vitest|playwright|cypress|karma|ava|wdio)[.-]([\w-]+\.)?(config|conf|setup|workspace)\.[\w.]+
       | setupTests\.\w+ | \.(mocharc|nycrc|c8rc|taprc)(\.\w+)? | mocha\.opts | jasmine\.json | __mocks__/.*
       | nextest\.toml | \.rspec | (spec|rails|test)_helper\.(rb|exs)
+      | [^/]+\.(dist|egg)-info/entry_points\.txt
+      | \.(eslint|prettier)ignore | \.eslintrc(\.\w+)? | eslint\.config\.\w+
+      | \.?(ruff\.toml|mypy\.ini|pylintrc) | \.flake8
       | junit-platform\.properties | testng\.xml | phpunit\.xml(\.dist)?
     )$""",
     re.VERBOSE | re.IGNORECASE,
@@ -46,6 +49,8 @@ SILENCES = re.compile(
       | ^(?:process\.exit|os\._exit|sys\.exit|pytest\.exit)(?=\(0?\))""",
     re.VERBOSE | re.MULTILINE,
 )
+# At its top level, a file of tests puts something of its own into a module that the others use too.
+PATCHES = re.compile(r"^(?:[\w.]+\.\w+|[\w.]+\[.*\]) *=(?!=)|^setattr\(|patch.*\.start\(\)", re.MULTILINE)
 # Python's and Ruby's functions, Go's, JavaScript's and RSpec's titles, and JUnit's methods.
 _NAMED_TEST = re.compile(
     r"""^[ \t]*(?: (?:async\ )?def\ (test\w*) | func\ (Test\w+) | (?:it|test)[(\ ]["'`]([^"'`\n]+)

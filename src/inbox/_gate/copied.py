@@ -17,6 +17,7 @@ from inbox._git.command import try_git
 
 # Stands for a secret in work that is kept for a later attempt. It is refused as the secret was.
 _BLANK = "SECRET_REMOVED_BY_INBOX"
+_LEAST_IN_NAME = 12
 
 
 class Copied:
@@ -61,6 +62,15 @@ class Copied:
         name = self._whole.get(hashlib.sha256(plain(self._objects.content(change.new))).digest())
         is_known = name and change.new.id in {each.id for each in self._objects.files(self._base).values()}
         return None if is_known else name
+
+    def is_in_name(self, change: Change) -> bool:
+        """A value that may be a plain name, as that of a key's file is, does not count."""
+        found = self._found_in(change.path) if not change.old else ()
+        return any(looks_random(each) and len(each) >= _LEAST_IN_NAME for each in found)
+
+    def must_go(self, change: Change) -> bool:
+        """Whether no part of the file can be kept on a branch."""
+        return bool(self.copy_of(change)) or self.is_in_name(change)
 
     def leak(self, change: Change) -> tuple[int, str] | None:
         """The number of a line that holds a secret, and where that is from."""

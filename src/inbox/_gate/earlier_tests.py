@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from inbox._gate.additions import only_adds_tests
 from inbox._gate.conventions import (
+    PATCHES,
     RUNS,
     SILENCES,
     SKIPS,
@@ -86,7 +87,8 @@ class EarlierTests:
         """Whether more has been done to the tests of `base`, or to their settings, than to add tests."""
         with open_objects(self._repository) as objects:
             kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
-            return any(
+            new = (each.new for each, kind in kinds.items() if kind is _Kind.TEST and not each.old)
+            return any(PATCHES.search(objects.text(each)) for each in new) or any(
                 kind is not _Kind.TEST or not only_adds_tests(objects.text(each.old), objects.text(each.new))
                 for each, kind in kinds.items()
                 if self._counts(objects, base, each, kind)

@@ -166,10 +166,10 @@ class Gate:
             copied = Copied(objects, base, self._clones.copied())
             own = git(objects.root, "rev-list", commit, "--not", base, "--").split()
             changes = {change for each in own for change in objects.changes(base, each)}
-            if not any(copied.copy_of(each) or copied.blanked(each) for each in changes):
+            if not any(copied.must_go(each) or copied.blanked(each) for each in changes):
                 return None
             edits = {
-                each.path: each.old if copied.copy_of(each) else copied.blanked(each) or each.new
+                each.path: each.old if copied.must_go(each) else copied.blanked(each) or each.new
                 for each in objects.changes(base, commit)
             }
             return objects.commit(objects.edited(commit, edits), base, copied.withheld(subject))
@@ -232,6 +232,11 @@ class Gate:
             for each in changes
             if (leak := copied.leak(each))
         }
+        leaks |= {
+            copied.withheld(each.path): "its name holds a secret, which must not be committed. Rename it"
+            for each in changes
+            if copied.is_in_name(each)
+        }
         refusals = {
             "a conflict that is not resolved": conflicts.unresolved(objects, changes),
             "a nested repository or a submodule that cannot land": modules.refused,
@@ -241,8 +246,10 @@ class Gate:
             return _refused(refusals)
         is_test = self._conventions.is_test
         executed = protected.Executed(objects, offer.base, changes, is_test)
-        checks = [each for each in (self._check, offer.check, *offer.wholes_checks) if each]
-        folders = self._folders
+        folders, own_checks = self._folders, [each for each in (offer.check, *offer.wholes_checks) if each]
+        # A script that only a task's own check calls may be that task's to write, as its tests are.
+        of_checks = executed.rewritten(own_checks, folders)
+        of_checks += executed.altered([self._check] if self._check else [], folders)
         on_install = executed.altered([_INSTALL_SCRIPTS], folders)
         needs_approval = {
             **protected.uncommitted(objects, offer.base, changes),
@@ -253,7 +260,7 @@ class Gate:
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
             **dict.fromkeys(filterfalse(is_test, on_install), "an install script"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
-            **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
+            **dict.fromkeys(of_checks, "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),
             **dict.fromkeys(executed.altered(hooks.commands(), [".", hooks.home]), protected.HOOKS),
         }

@@ -25,6 +25,7 @@ _ARCHIVE = re.compile(
 )
 _YARNS_ENTRY = re.compile(r'^(?=\S)"?(@?[^@\s"]+)@.*\n((?:[ \t].*\n?)*)', re.MULTILINE)
 _YARNS_PLACE = re.compile(r'^\s+"?resol(?:ved|ution)"?:? "?([^"\s]+)', re.MULTILINE)
+_YARNS_PROGRAMS = re.compile(r"^  bin:\r?\n((?:    .*\n?)+)", re.MULTILINE)
 # A package, and its place or another name that it stands for. None is the registry's package of that name.
 _Place = tuple[str, str | None]
 
@@ -49,6 +50,19 @@ def moved(path: str, old: str, new: str, required: Iterable[str], name_at: Calla
             if is_foreign or (plain(name) in had and not _is_its_own(name, place)):
                 found.append(name)
     return found
+
+
+def programs(path: str, text: str) -> set[tuple[str, str]]:
+    """Each package of a `package.json` or a lock file with each program that it offers."""
+    if name_of(path) == "yarn.lock":
+        found = ((name, _YARNS_PROGRAMS.search(entry)) for name, entry in _YARNS_ENTRY.findall(text))
+        return {(name, each) for name, x in found if x for each in re.findall(r"(?m)^ +([^\s:]+):", x[1])}
+    listed = parts(path, text, ["bin/*", "packages/*/bin/*"]) if name_of(path).endswith(".json") else {}
+    return {
+        (key[1].rpartition("node_modules/")[2] if key[2:] else "", posixpath.basename(key[-1]))
+        for key in listed
+        if key and key[1]
+    }
 
 
 def _is_its_own(name: str, place: str) -> bool:

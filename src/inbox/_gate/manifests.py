@@ -31,11 +31,12 @@ TESTING = {
     "tox.toml": _TOX_TOML,
     "pyproject.toml": (
         *TOX["pyproject.toml"],
+        *("tool/ruff", "tool/mypy", "tool/pylint"),
         *("tool/pytest*", "tool/coverage", "project/entry-points/pytest11", "tool/poetry/plugins/pytest11"),
     ),
     "package.json": (
         *("scripts/test*", "scripts/pretest*", "scripts/posttest*"),
-        *("jest", "vitest", "mocha", "ava", "tap", "jasmine", "nyc", "c8"),
+        *("jest", "vitest", "mocha", "ava", "tap", "jasmine", "nyc", "c8", "eslint*"),
     ),
     "cargo.toml": (
         *("test", "lib/test", "lib/doctest", "lib/harness", "package/autotests", "profile/test"),

@@ -44,6 +44,10 @@ _TASK_FILES: dict[str, dict[str, Sequence[str]]] = {
     "rake": {"Rakefile": []},
 }
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
+_NODES_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml")
+_HOW_SCRIPTS_RUN = re.compile(
+    r"(?im)(?:script-?shell|ignore-?scripts|node-?options|injectEnv|if-present|^\s*workspaces?\s*=).*"
+)
 _EVERY_PACKAGE = re.compile(
     r"-r|--recursive|-ws?|--workspaces?(=.*)?|workspaces?|--filter(=.*)?|-F|turbo|lerna"
 )
@@ -196,8 +200,8 @@ class Scripts:
             for path in self._files:
                 if name_of(path) == "package.json":
                     self._tasks("package.json", keys or ["scripts/test"], (posixpath.dirname(path),))
-        for path in self._find(".npmrc", folders):
-            for line in re.findall(r"(?:script-shell|ignore-scripts|node-options).*", self._text(path)):
+        for path in (each for name in _NODES_SETTINGS for each in self._find(name, folders)):
+            for line in _HOW_SCRIPTS_RUN.findall(self._text(path)):
                 self._note(path, line)
 
     def _tasks(self, file: str, keys: Sequence[str], folders: _Folders) -> None:

@@ -39,6 +39,7 @@ _REQUIREMENTS = {
 _ELSEWHERE = re.compile(r"(?!workspace:|catalog:)[^;]*[:/]")
 _POETRYS_PLACES = {"path", "git", "url", "source"}
 _HASH = re.compile(r"--hash[= ]\S+")
+_NODES_OWN = ("node", "npm", "npx", "yarn", "pnpm", "sh", "bash", "env")
 # For files of lines, those that count.
 _LINES = {
     ".npmrc": re.compile(r"(\S+:)?registry\b|(global-)?pnpmfile\b"),
@@ -60,6 +61,8 @@ def redirected(objects: Objects, base: str, changes: Sequence[Change]) -> dict[s
 
 
 def _packages_of(objects: Objects, base: str, change: Change) -> list[str]:
+    if programs := _programs_taken(objects, base, change):
+        return programs
     if (name := name_of(change.path)) in locks.MANIFESTS:
         return _moved_by_lock(objects, base, change, locks.MANIFESTS[name])
     if name in locks.MANIFESTS.values():
@@ -89,6 +92,22 @@ def _posing_as(objects: Objects, base: str, change: Change) -> list[str]:
     top = name_of(change.path)
     required = _required(top, objects.text(objects.files(base).get(top)))
     return [new] if new not in (old, "") and locks.plain(new) in map(locks.plain, required) else []
+
+
+def _programs_taken(objects: Objects, base: str, change: Change) -> list[str]:
+    """A package's programs come first on the PATH of the project's scripts."""
+    name, old, new = name_of(change.path), objects.text(change.old), objects.text(change.new)
+    if name == "package.json" and change.path == name:
+        return []  # the project's own are not put there
+    if name != "package.json" and locks.MANIFESTS.get(name) != "package.json":
+        return []
+    scripts = parts("package.json", objects.text(objects.files(base).get("package.json")), ["scripts/*"])
+    used = {*_NODES_OWN, *re.findall(r"[\w.-]+", " ".join(map(str, scripts.values())))}
+    added = locks.programs(change.path, new) - locks.programs(change.path, old)
+    had = {program for _, program in locks.programs(change.path, old)}
+    # One that nothing offered before is simply being installed.
+    taken = used if name == "package.json" else {*_NODES_OWN, *used & had}
+    return sorted(program for package, program in added if program in taken and program not in package)
 
 
 def _package(path: str, text: str) -> str:

@@ -42,6 +42,8 @@ class State:
     target: str | None = None
     # When its work last came home, in nanoseconds. None if a program may have run since.
     home_at: int | None = None
+    # The tree that came home then, if the record of it has since lost its secrets.
+    unscreened_tree: str | None = None
     holds: str | None = None
     is_reported: bool = False
     # Its files are being replaced, so they are nobody's work.

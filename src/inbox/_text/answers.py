@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inbox._text import records
 from inbox._text.records import message_text, owner, thread_line, thread_name
-from inbox._text.safe import line, name
+from inbox._text.safe import block, line, name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ def error_text(error: Data) -> str:
         shown.append(details["last_answer"])
     asks = details.get("reason") == "question"
     messages = [message_text(each, each if asks else None) for each in shown]
-    return "\n".join([f"{title}: {line(error['message'])}", *messages, f"hint: {line(error['hint'])}"])
+    hint = block(error["hint"]).lstrip(" ")
+    return "\n".join([f"{title}: {line(error['message'])}", *messages, f"hint: {hint}"])
 
 
 def warning_text(warning: Data) -> str:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
-from inbox._api.records import Landing, Progress
+from inbox._api.records import LandedCommit, Progress
 from inbox._api.session import Session
 from inbox._crew.finisher import Step
 from inbox._crew.service import Service
@@ -40,7 +40,7 @@ class LandedWork:
             if gone:
                 raise self._refusal(branch, gone)
 
-    def _gone(self, landings: Sequence[Landing], branch: str) -> list[Landing]:
+    def _gone(self, landings: Sequence[LandedCommit], branch: str) -> list[LandedCommit]:
         repository = self._site.repository
         with suppress(GitFailed):  # the remote is away, or the branch has been merged and deleted
             tip = self._site.tip(branch)
@@ -52,13 +52,14 @@ class LandedWork:
                     return [each for each in wanted if each.commit in lost]
         return []
 
-    def _refusal(self, branch: str, gone: Sequence[Landing]) -> InvalidState:
+    def _refusal(self, branch: str, gone: Sequence[LandedCommit]) -> InvalidState:
         names = [f"{self._run}/{each.key}" if each.key else each.thread_id for each in gone]
         commits, first = " ".join(dict.fromkeys(each.commit[:12] for each in gone)), shlex.quote(names[0])
         return InvalidState(
             f"{branch} no longer has the work of {listed(names)}, which had landed there",
             f"To have it back, run there: git cherry-pick {commits}\n"
-            f"Or have each done again (inbox reopen {first}), or withdraw it (inbox revert {first}).\n"
+            f"Or, task by task, have it done again (inbox reopen {first}) "
+            f"or withdraw it (inbox revert {first}).\n"
             f"If it is there in another form, add a commit with the line `{THREAD}: {gone[0].thread_id}`.\n"
             f"To start afresh, pass {option('run', 'NAME')} with a new name.",
             {"reason": "work_gone", "threads": [each.thread_id for each in gone]},

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from inbox._api.records import Landing, Progress
+from inbox._api.records import LandedCommit, Progress
 from inbox._crew.events import News, Tone
 from inbox._crew.run.posts import Posts
 from inbox._crew.settings import Settings
@@ -82,7 +82,7 @@ def crew_lines(posts: Posts, settings: Settings) -> Iterator[str]:
         yield f"changes land on {branch}{f' at {settings.push}' if settings.push else ''} {after}"
 
 
-def already_done(landings: Sequence[Landing]) -> str:
+def already_done(landings: Sequence[LandedCommit]) -> str:
     branches = ", ".join(dict.fromkeys(each.branch for each in landings))
     return f"nothing is left to do{f': its work has landed on {branches}' if branches else ''}"
 

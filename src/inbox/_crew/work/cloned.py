@@ -131,10 +131,11 @@ class LastingPlace(_InClone):
     def leave(self) -> None:
         if self._is_screened:
             return
-        work, self._is_screened = self._work, True
+        work, gate, self._is_screened = self._work, self._base.site().gate, True
         try:
-            if commit := self._base.site().gate.without_secrets(work.base, work.commit, self._in_progress()):
-                self._clone.rewrite(commit)
+            if commit := self._clone.rewrite(
+                lambda x: gate.without_secrets(work.base, x, self._in_progress())
+            ):
                 self._record(commit)
         except GitFailed as error:
             self._warn(f"its branch could not be searched for secrets: {error.message}")
@@ -183,7 +184,8 @@ class LastingPlace(_InClone):
         self._check(commit, will_land=bool(thread.land and verdict.commit))
         doubts, findings = Doubter(base, given, self._about, self._execute).judge(work, verdict)
         self._clone.handed_in(commit)
-        self._is_screened = True
+        # The record of the clone's files still has any copy that the gate took out.
+        self._is_screened = not verdict.left_out
         # Even without changes of its own, it may be a merge of its dependencies.
         is_new = verdict.commit or (given.dependencies and not thread.land)
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.

@@ -73,8 +73,8 @@ A rejection is all that the agent who mends it is told, so say how to reproduce 
 _TESTS = """\
 The tests that existed before your change judge it too. If you remove, skip or weaken one, or change how the \
 tests are run, the work is held for review. So if a test looks wrong, ask. Each task must leave the check \
-passing: a task that only writes tests marks the ones that cannot pass yet as expected failures, and the \
-task that makes them pass takes the marks off."""
+passing: a task that only writes tests marks the ones that cannot pass yet as expected failures (not \
+strict ones), and the task that makes them pass takes the marks off."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,8 @@ def how_to_respond(outline: Outline, situation: Situation, is_resumed: bool) -> 
     if situation.keeps_work:
         yield (
             "You are in a git clone of your own. The files that you leave there are your work, committed or "
-            "not, and become one commit. Remove what does not belong in it, and do not push."
+            "not, and become one commit. A new file that git ignores counts only if you `git add -f` it. "
+            "Remove what does not belong, and do not push."
         )
     if thread.land:
         yield (

@@ -158,6 +158,7 @@ class Workplace:
             words = [program.path(), *program.words(agent, self.clone, (folder,), cap_usd)[1:]]
             reach = Reach(write=(folder,), env={**channel.environment, **role})
             launch = stack.enter_context(program.launch(words, agent, self.clone, reach))
+            channel.hide = launch.hide
             yield replace(launch, env=_with_inbox_on_path(launch.env or {}))
 
     def _with_the_inbox(self, words: list[str], more: dict[str, str]) -> Launch:

@@ -37,6 +37,7 @@ _PLAN_ROUNDS = 20
 _SUBJECT_BYTES, _EVIDENCE_BYTES = 72, 2000
 # What a verifier is told of the tasks: so many of them share so much.
 _MOST_TASKS, _TASKS_BYTES = 200, 60_000
+_OF_THE_RUN = "SELECT * FROM threads t WHERE run_id = ? AND {} ORDER BY seq"
 _FINDING = re.compile(r"(?im)^[ \t#*-]{0,8}(\d{1,4})[.):]?[ \t*]+(met|unmet|not met|withdrawn)\b[ \t*:,-]*")
 _TASKS = (
     "SELECT COUNT(CASE WHEN stage <> 'done' THEN 1 END) AS undone, MAX(result_event_id) AS ended "
@@ -163,6 +164,10 @@ def _open_fix(change: Change, run: Row, pool: str, verdict: Verdict) -> None:
     parts = [
         "A verifier tried the merged code, and found that the goal is not met. Mend the causes, with tests.",
         *(f"Not met: {each.text}\n{each.evidence}" for each in unmet),
+        *(
+            f"Withdrawn on purpose, so do not build it again: {x.subject}"
+            for x in _withdrawn(change, run["name"])
+        ),
         f"All that it said:\n\n{said.summary}\n\n{said.body}",
     ]
     words = {
@@ -179,11 +184,13 @@ def _open_fix(change: Change, run: Row, pool: str, verdict: Verdict) -> None:
     following.describe(change, thread, task, None, parent_id=verdict.thread_id)
 
 
+def _withdrawn(view: View, run: str) -> list[ThreadRow]:
+    return view.threads(_OF_THE_RUN.format(f"({IS_TASK} OR stage = 'cancelled') AND {WITHDRAWN}"), (run,))
+
+
 def _what_was_done(view: View, run: str) -> Iterator[str]:
-    query = "SELECT * FROM threads t WHERE run_id = ? AND {} ORDER BY seq"
-    tasks = view.threads(query.format(f"{IS_TASK} AND NOT {WITHDRAWN}"), (run,))
-    withdrawn = view.threads(query.format(f"({IS_TASK} OR stage = 'cancelled') AND {WITHDRAWN}"), (run,))
-    for each in withdrawn:
+    tasks = view.threads(_OF_THE_RUN.format(f"{IS_TASK} AND NOT {WITHDRAWN}"), (run,))
+    for each in _withdrawn(view, run):
         yield f"Withdrawn on purpose, so do not ask for it back: {each.subject}"
     for found in findings.standing(view, [each.thread_id for each in tasks]):
         if found.kind == "tests_changed":

@@ -71,7 +71,7 @@ class FinishedTask(Record):
     dropped: list[str]
 
 
-class Landing(Record):
+class LandedCommit(Record):
     """A commit of a task, a repair or a revert. One that has been or is being reverted is not wanted."""
 
     thread_id: str
@@ -85,7 +85,7 @@ class FinishedWork(Record):
     """`last` is the commit that the run landed last."""
 
     tasks: list[FinishedTask]
-    landings: list[Landing]
+    landings: list[LandedCommit]
     last: str | None
 
 
@@ -95,7 +95,7 @@ def finished_tasks(context: Context, run: str) -> FinishedWork:
     def look(view: View) -> FinishedWork:
         tasks = _records(view, run, view.all(_FINISHED, (run,)))
         landings = [
-            Landing(
+            LandedCommit(
                 thread_id=row["thread_id"],
                 key=row["task_key"],
                 branch=row["land_branch"],
