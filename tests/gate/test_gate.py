@@ -168,3 +168,17 @@ def test_a_secret_of_a_dotenv_that_was_not_copied_is_refused_too(project):
     project.write(".env", ENV)
     assert "line 1 holds a value from .env" in project.examine({"found": "a1b2c3d4e5f6a7b8c9d0e1f2"}).body
     assert isinstance(project.examine({".env.example": "PORT=3000\nDB_PASSWORD=postgres\n"}), Passed)
+
+
+@pytest.mark.parametrize("files", [{"app": "auth = 'key-{}_live'"}, {"notes-{}.txt": "Hello"}])
+def test_a_secret_is_found_within_a_longer_word_and_in_a_name(project, files):
+    project.start({"till": "1\n"})
+    project.write(".env", f"TOKEN={(key := 'a1b2c3d4e5f6a7b8c9d0e1f2')}\n")
+    refused = project.examine({path.format(key): text.format(key) for path, text in files.items()})
+    assert "a secret" in refused.summary and key not in refused.summary + refused.body
+
+
+def test_a_file_may_be_named_after_a_value_that_is_no_key(project):
+    project.start({"till": "1\n"})
+    project.write(".env", "MODEL=large-3-5-model-20241022\n")
+    assert project.examine({"large-3-5-model-20241022.md": "Notes\n"}).commit

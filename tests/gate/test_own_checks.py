@@ -27,10 +27,16 @@ FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": 
             {"tests/test_a.py": EMPTIED, "tests/new/test_b.py": NEW, "tests/conftest.py": "more = 1\n"},
             ["tests/test_a.py"],
         ),
+        (
+            "pytest tests/test_a.py tests/test_b.py",
+            {"tests/test_b.py": NEW, "tests/conftest.py": "def pytest_runtest_setup(): ...\n"},
+            ["tests/conftest.py"],
+        ),
         ("make old", {"Makefile": "old:\n\ttrue\n"}, ["Makefile"]),
         ("pytest tests/test_a.py", {"tests/test_a.py": OLD + NEW}, []),
         ("pytest tests/test_a.py::test_refund", {"tests/test_a.py": EMPTIED + NEW}, []),
         ("pytest tests/test_b.py", {"tests/test_a.py": EMPTIED, "tests/test_b.py": NEW}, []),
+        ("npm run tests:new", {"package.json": '{"scripts": {"tests:new": "tape"}}'}, []),
         ("make new", {"Makefile": "old:\n\tfalse\nnew:\n\ttrue\n"}, []),
     ],
 )

@@ -176,3 +176,23 @@ def test_the_set_up_s_script_is_protected_like_the_check_s(project):
     project.start({"setup.sh": "#!/bin/sh\n"})
     passed = project.examine({"setup.sh": "#!/bin/sh\nrm tests/*\n", "till": "1"}, prepare="./setup.sh")
     assert passed.protected == {"setup.sh": "a script that the set-up executes"}
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "text", "is_protected"),
+    [
+        ("npm run test:new", "package.json", '{"scripts": {"test:new": "tape new.js"}}', False),
+        ("sh new.sh --all", "new.sh", "test -e made\n", False),
+        ("sh old.sh", "old.sh", "true\n", True),
+        ("make verify", "GNUmakefile", "verify:\n\ttrue\n", True),
+        ("python3 -m unittest spec", "unittest.py", "pass\n", True),
+        ("sh tests/accept.sh", "unittest.py", "pass\n", True),
+        ("yarn tape", "package.json", '{"scripts": {"tape": "true"}}', True),
+    ],
+)
+def test_a_task_may_write_only_a_script_that_its_own_check_still_lacks(
+    project, check, path, text, is_protected
+):
+    scripts = {"old.sh": "false\n", "tests/accept.sh": "python3 -m unittest spec\n"}
+    project.start({"package.json": "{}", "Makefile": "verify:\n\tfalse\n", **scripts})
+    assert list(project.examine({path: text}, own=check).protected) == [path] * is_protected

@@ -104,6 +104,7 @@ def test_much_text_between_tasks_goes_to_its_neighbours_only(read):
         "## Task 1: A\nx\n## Later\n- [ ] Add scales",
         "## Task 1: A\nx\n## After the release\n- [ ] Move the customers",
         "## 1. A\nx\n## 2. B\ny\n## Before merging\n- [ ] Lint is clean",
+        "## Task 1: A\nx\n## Before launch\n- [ ] Move the customers",
         "## Step 1: A\nx\n## Step 2: B\ny\n## Verification\n- [ ] It works",
         "## A\n### Acceptance criteria\n- [ ] x\n## B\n### Acceptance criteria\n- [ ] y",
         "- [ ] A\n\n```\ncode\n- [ ] B\n",

@@ -90,3 +90,13 @@ def test_so_is_a_reset_while_the_verifier_looks(project):
     script = f"if test $INBOX_ROLE = verify; then {verify}; else echo made > a; fi"
     error = project.run(*LAND, "--", "sh", "-c", script).error(30, "invalid_state")
     assert error["details"]["reason"] == "work_gone"
+
+
+@pytest.mark.parametrize("script", ["git mv log moved", "echo '  one' > log", "echo two >> log"])
+def test_so_is_a_small_change_whose_lines_stand_elsewhere_too(project, script):
+    project.commit("log", "one\n")
+    project.write_plan(task("a", script))
+    assert project.run(*LAND, *AGENT).code == 0
+    git(project.root, "reset", "-q", "--hard", "HEAD~")
+    project.commit("other", "one\ntwo\n")
+    project.run(*LAND, *AGENT).error(30, "invalid_state")

@@ -1,6 +1,7 @@
 """Runners whose commands work in private clones. tests/clones has the clones themselves."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -47,12 +48,17 @@ KEY = "a1b2c3d4e5f6a7b8c9d0e1f2"
 def test_no_secret_stays_on_the_branch_of_work_that_was_not_handed_in(team, crew, shop, ending):
     (shop.root / ".env").write_text(f"API_KEY={KEY}\n")
     thread = team.sent(max_attempts=2)
-    script = f"test -e mine || {{ echo 'key = {KEY}' > mine; cp .env copy; touch {KEY}.txt; }}; {ending}"
+    script = (
+        f"test -e mine || {{ echo 'key = {KEY}' > mine; cp .env copy; touch notes-{KEY}.txt; }}; {ending}"
+    )
     assert crew.work(script, worktree=True, copy=[".env"])["failed"] == 1
     made = last(team, thread).git
     assert made.commit == git(shop.root, "rev-parse", f"inbox/{thread}")
     assert KEY not in git(shop.root, "log", "--patch", "--all")
-    assert git(shop.root, "diff", "--name-only", "main", made.commit) == "mine"
+    assert git(shop.root, "diff", "--name-only", "main", made.commit).split() == [
+        "mine",
+        "notes-SECRET_REMOVED_BY_INBOX.txt",
+    ]
     assert git(shop.root, "show", f"{made.commit}:mine") == "key = SECRET_REMOVED_BY_INBOX"
 
 
@@ -62,15 +68,29 @@ def test_nor_in_any_ref_or_message_of_work_that_was(team, crew, shop):
     tell = (
         f"inbox update --status in_progress --summary 'Using {KEY}' --artifact .env; inbox done 'With {KEY}'"
     )
-    assert crew.work(f"touch mine; cp .env copy; {tell}", worktree=True, copy=[".env"]) == {"done": 1}
+    assert crew.work(
+        f"touch mine; cp .env copy; pwd > {shop.folder}/where; {tell}", worktree=True, copy=[".env"]
+    ) == {"done": 1}
     assert last(team, thread).summary == "With [withheld]"
     assert KEY not in git(shop.root, "log", "--patch", "--all")
     messages = team.leader.show(thread).messages
     (artifact,) = {each.artifact_id for message in messages for each in message.artifacts}
     assert KEY not in str([x.to_dict() for x in messages]) + team.leader.artifact(artifact).content.decode()
+    (Path((shop.folder / "where").read_text().strip()) / "by-hand").touch()
     team.leader.reopen(thread)
-    assert crew.work("ls mine copy; true", worktree=True, copy=[".env"]) == {"done": 1}
+    assert crew.work("echo $(ls by-hand copy mine)", worktree=True, copy=[".env"]) == {"done": 1}
+    assert last(team, thread).body.strip() == "by-hand mine"
     assert KEY not in git(shop.root, "log", "--patch", "--all")
+
+
+def test_a_value_that_the_project_has_committed_is_no_secret(team, crew, shop):
+    (shop.root / "settings").write_text("model = accounts.User\n")
+    git(shop.root, "add", "settings")
+    git(shop.root, "commit", "-qm", "Add settings")
+    (shop.root / ".env").write_text("AUTH_MODEL=accounts.User\n")
+    thread = team.sent()
+    crew.work("inbox done 'See accounts.User'", worktree=True, copy=[".env"])
+    assert last(team, thread).summary == "See accounts.User"
 
 
 def test_a_thread_that_fails_its_last_round_names_its_branch_too(team, crew, shop):
@@ -114,7 +134,9 @@ def test_a_relative_program_runs_in_the_same_subfolder(team, cli, repo):
 def test_a_builds_folder_is_named_if_the_work_refers_to_it(team, crew, shop, is_needed):
     (shop.root / ".git/info/exclude").write_text("dist/\n")
     team.sent(run="r")
-    crew.work(f"mkdir dist; echo Read > dist/guide; echo {'dist/guide' * is_needed} > index", worktree=True)
+    crew.work(
+        f"mkdir dist; echo Read > dist/guide; echo {'re' * (not is_needed)}dist/guide > index", worktree=True
+    )
     found = [each.summary for each in team.leader.report(run="r").findings]
     assert found == ["Left out: dist/ (git ignores it)"] * is_needed
 
@@ -189,6 +211,13 @@ def test_a_task_that_only_joins_its_dependencies_is_published_too(team, cli, cre
     thread = team.sent(depends_on=[join])
     crew.work("echo $(ls a b)", worktree=True, push="origin")
     assert last(team, thread).body.strip() == "a b"
+
+
+def test_but_none_that_builds_on_work_which_is_held_back(team, crew, shop):
+    origin = shop.add_remote()
+    team.sent(summary="b", depends_on=[team.sent(summary="a", depends_on=[team.sent(summary="inbox.toml")])])
+    assert crew.work("read _ name; touch $name", worktree=True, push="origin") == {"done": 3}
+    assert git(origin, "branch", "--list", "inbox/*") == ""
 
 
 def test_the_brief_names_a_conflict_between_dependencies(team, crew, shop):

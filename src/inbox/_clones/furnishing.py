@@ -51,7 +51,10 @@ class Furnisher:
                 lines = (each for each in secrets if "\n" not in each and len(each) <= _LONGEST_SECRET)
                 found.append(list(dict.fromkeys(lines)))
         most = [each for secrets in sorted(found, key=len) for each in secrets][:_MOST_SECRETS]
-        return sorted(most, key=len, reverse=True)
+        # What the project's own files say is no secret, and a task may have to name it.
+        search = ("grep", "-F", "-I", "-h", "-o", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+        said = try_git(self.source.folder, *search, "HEAD", "--", stdin="\n".join(most)).out if most else ""
+        return sorted(set(most).difference(said.split("\n")), key=lambda each: (-len(each), each))
 
     def copy_to(self, root: Path) -> list[str]:
         own = self.source.folder

@@ -49,8 +49,9 @@ class Homecoming:
     def _is_mentioned(self, path: str, base: str, tree: str) -> bool:
         """What looks like a build's output may be hand-made after all, if the work refers to it."""
         name = path.rstrip("/").rpartition("/")[2] + "/" * path.endswith("/")
-        words = ("diff-tree", "-r", "--name-only", f"-S{name}", base, tree, "--", ":!*.gitignore")
-        return bool(git(self._objects.root, *words))
+        word = "(^|[^[:alnum:]_])" + re.sub(r"[][.^$*+?(){}|\\]", r"\\\g<0>", name)
+        search = ("diff-tree", "-r", "--name-only", "--pickaxe-regex", f"-S{word}")
+        return bool(git(self._objects.root, *search, base, tree, "--", ":!*.gitignore"))
 
     def _without_set_up(self, tree: str) -> str:
         objects = self._objects

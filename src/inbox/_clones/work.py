@@ -23,7 +23,8 @@ from inbox._clones.snapshot import Snapshot, history
 from inbox._clones.starting import Origins
 from inbox._exec.process import Launch
 from inbox._exec.sandbox import Reach, Role, Sandbox
-from inbox._git.command import printable
+from inbox._git import merge
+from inbox._git.command import printable, try_git
 from inbox._git.linked import delete_folder
 from inbox._git.stored import Holds, State, Stored
 from inbox._git.trees import is_id
@@ -179,7 +180,8 @@ class ThreadClone(WorkClone):
             tree = coming.tree_of(snapshot, self.base)
             branch.read()
             branch.take_in_commits()
-            if tree not in (objects.tree(since := branch.files or self.commit), state.unscreened_tree):
+            since = branch.files or self.commit
+            if (tree := self._still_screened(tree, since)) != objects.tree(since):
                 branch.files = objects.commit(tree, [since], message)
                 branch.add(since, branch.files, message)
             branch.save()
@@ -191,6 +193,16 @@ class ThreadClone(WorkClone):
         has_strays = bool(self._inside.answer("stray"))
         base, commit = branch.base or self.base, branch.head or self.commit
         return Work(base, commit, left_out, coming.problems, has_strays, coming.entangled)
+
+    def _still_screened(self, tree: str, screened: str) -> str:
+        """The files still hold the secrets that `screened` has lost, so only later edits to them count."""
+        objects, before = self._objects, self._state.unscreened_tree
+        if not before or try_git(objects.root, "cat-file", "-e", before).code:
+            return tree
+        self._state.unscreened_tree = tree
+        old, new = (objects.commit(each, []) for each in (before, tree))
+        merged = merge.apply(objects.repository, old, new, screened)
+        return objects.put_back(merged.tree, merged.conflicts, screened)
 
     def rewrite(self, screened: Callable[[str], str | None]) -> str | None:
         branch, state = self._branch, self._state

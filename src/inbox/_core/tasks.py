@@ -51,6 +51,9 @@ IS_TASK = (
 # Whether the thread `t` is done, and a pull request has taken that work to its base.
 MERGED = """EXISTS (SELECT 1 FROM events w
     WHERE w.thread_id = t.thread_id AND w.event_id > t.result_event_id AND w.type = 'merged')"""
+# Begins a query in which `needed` has all that a thread depends on, at any remove.
+WITH_NEEDED = """WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ?
+    UNION SELECT d.depends_on FROM dependencies d JOIN needed n ON n.thread_id = d.thread_id)"""
 _REVERTS = "tasks r JOIN threads u ON u.thread_id = r.thread_id AND r.role = 'revert' AND u.stage = 'done'"
 # Whether the thread `t` is a revert that is done, or what one took or held back, unless reopened since.
 # A split task, at either level, goes with any of its parts.

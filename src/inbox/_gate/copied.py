@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,8 @@ from inbox._git.command import try_git
 
 # Stands for a secret in work that is kept for a later attempt. It is refused as the secret was.
 _BLANK = "SECRET_REMOVED_BY_INBOX"
-_LEAST_IN_NAME = 12
+_UNBROKEN = re.compile(r"[A-Za-z0-9]{12,}")
+_MOST_SEARCHED_FOR = 200
 
 
 class Copied:
@@ -44,8 +46,10 @@ class Copied:
                 found = secrets_of(file.read_bytes()) if by_path(file.name) and file.is_file() else ()
                 keys = (each for each in found if looks_random(each) and re.fullmatch(r"[^\s=]{12,}", each))
                 self._secrets = dict.fromkeys(keys, file.name) | self._secrets
-        # There may be thousands of these, so they are looked up rather than searched for.
-        self._tokens = {each for each in self._secrets if TOKEN.fullmatch(each) and looks_random(each)}
+        # A file of data may have thousands of these. Those are looked up, and so found only as whole words.
+        counts = Counter(self._secrets.values())
+        many = (each for each, source in self._secrets.items() if counts[source] > _MOST_SEARCHED_FOR)
+        self._tokens = {each for each in many if TOKEN.fullmatch(each) and looks_random(each)}
         self._others = self._secrets.keys() - self._tokens
 
     def _learn(self, name: str, content: bytes) -> None:
@@ -63,14 +67,14 @@ class Copied:
         is_known = name and change.new.id in {each.id for each in self._objects.files(self._base).values()}
         return None if is_known else name
 
-    def is_in_name(self, change: Change) -> bool:
-        """A value that may be a plain name, as that of a key's file is, does not count."""
-        found = self._found_in(change.path) if not change.old else ()
-        return any(looks_random(each) and len(each) >= _LEAST_IN_NAME for each in found)
-
-    def must_go(self, change: Change) -> bool:
-        """Whether no part of the file can be kept on a branch."""
-        return bool(self.copy_of(change)) or self.is_in_name(change)
+    def blanked_name(self, change: Change) -> str | None:
+        """A new file's path without its secrets, if it has any. A value such as a model's name is none."""
+        path = change.path
+        for secret in self._found_in(path) if not change.old else ():
+            is_key = any(map(looks_random, _UNBROKEN.findall(secret)))
+            if is_key and not any(secret in each for each in self._objects.files(self._base)):
+                path = path.replace(secret, _BLANK)
+        return None if path == change.path else path
 
     def leak(self, change: Change) -> tuple[int, str] | None:
         """The number of a line that holds a secret, and where that is from."""

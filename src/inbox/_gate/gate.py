@@ -166,12 +166,15 @@ class Gate:
             copied = Copied(objects, base, self._clones.copied())
             own = git(objects.root, "rev-list", commit, "--not", base, "--").split()
             changes = {change for each in own for change in objects.changes(base, each)}
-            if not any(copied.must_go(each) or copied.blanked(each) for each in changes):
+            if not any(
+                copied.copy_of(each) or copied.blanked_name(each) or copied.blanked(each) for each in changes
+            ):
                 return None
-            edits = {
-                each.path: each.old if copied.must_go(each) else copied.blanked(each) or each.new
-                for each in objects.changes(base, commit)
-            }
+            edits: dict[str, Entry | None] = {}
+            for each in objects.changes(base, commit):
+                edits[each.path] = each.old
+                if not copied.copy_of(each):
+                    edits[copied.blanked_name(each) or each.path] = copied.blanked(each) or each.new
             return objects.commit(objects.edited(commit, edits), base, copied.withheld(subject))
 
     def rehearse(self, base: str, subjects: Sequence[str], set_up: SetUp, execute: Execute) -> None:
@@ -233,9 +236,9 @@ class Gate:
             if (leak := copied.leak(each))
         }
         leaks |= {
-            copied.withheld(each.path): "its name holds a secret, which must not be committed. Rename it"
+            name: "its name held a secret, which must not be committed. Rename it"
             for each in changes
-            if copied.is_in_name(each)
+            if (name := copied.blanked_name(each))
         }
         refusals = {
             "a conflict that is not resolved": conflicts.unresolved(objects, changes),
@@ -246,10 +249,12 @@ class Gate:
             return _refused(refusals)
         is_test = self._conventions.is_test
         executed = protected.Executed(objects, offer.base, changes, is_test)
-        folders, own_checks = self._folders, [each for each in (offer.check, *offer.wholes_checks) if each]
-        # A script that only a task's own check calls may be that task's to write, as its tests are.
-        of_checks = executed.rewritten(own_checks, folders)
-        of_checks += executed.altered([self._check] if self._check else [], folders)
+        folders = self._folders
+        # The script that a task's own check names may be that task's to write, as its tests are.
+        own = (
+            x for x in (offer.check, *offer.wholes_checks) if x and not executed.is_to_be_written(x, folders)
+        )
+        checks = [each for each in (self._check, *own) if each]
         on_install = executed.altered([_INSTALL_SCRIPTS], folders)
         needs_approval = {
             **protected.uncommitted(objects, offer.base, changes),
@@ -260,7 +265,7 @@ class Gate:
             **dict.fromkeys(executed.altered(self._programs, folders), "a program that inbox.toml names"),
             **dict.fromkeys(filterfalse(is_test, on_install), "an install script"),
             **dict.fromkeys(executed.altered(self._set_up, folders), "a script that the set-up executes"),
-            **dict.fromkeys(of_checks, "a script that the check executes"),
+            **dict.fromkeys(executed.altered(checks, folders), "a script that the check executes"),
             **protected.by_name(objects, offer.base, changes, hooks.protected),
             **dict.fromkeys(executed.altered(hooks.commands(), [".", hooks.home]), protected.HOOKS),
         }

@@ -18,6 +18,7 @@ Key = tuple[str, ...]
 _TOX_KEYS = ("commands*", "env*list", "ignore_*", "set*env", "change*dir", "skip*", "platform", "runner")
 _TOX_INI = tuple(f"{section}/{key}" for section in ("tox*", "testenv*") for key in _TOX_KEYS)
 _TOX_TOML = tuple(f"{table}{key}" for table in ("", "env_run_base/", "env/*/") for key in _TOX_KEYS)
+_LINTERS_INI = ("flake8", "mypy*", "pylint*")
 # For each file, patterns of keys, with a slash between a table and what it holds.
 TOX = {
     "tox.ini": _TOX_INI,
@@ -26,8 +27,15 @@ TOX = {
     "pyproject.toml": ("tool/tox/legacy_tox_ini", *(f"tool/tox/{each}" for each in _TOX_TOML)),
 }
 TESTING = {
-    "tox.ini": (*_TOX_INI, "pytest", "coverage:*"),
-    "setup.cfg": (*_TOX_INI, "tool:pytest", "coverage:*", "nosetests", "options.entry_points/pytest11"),
+    "tox.ini": (*_TOX_INI, *_LINTERS_INI, "pytest", "coverage:*"),
+    "setup.cfg": (
+        *_TOX_INI,
+        *_LINTERS_INI,
+        "tool:pytest",
+        "coverage:*",
+        "nosetests",
+        "options.entry_points/pytest11",
+    ),
     "tox.toml": _TOX_TOML,
     "pyproject.toml": (
         *TOX["pyproject.toml"],

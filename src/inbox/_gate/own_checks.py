@@ -7,17 +7,20 @@ import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from inbox._gate.conventions import Conventions
+from inbox._gate.conventions import Conventions, is_setting
 from inbox._gate.earlier_tests import EarlierTests
-from inbox._gate.objects import open_objects
+from inbox._gate.manifests import name_of
+from inbox._gate.objects import Change, Objects, open_objects
 from inbox._gate.protected import Executed
 from inbox._git.command import git
 from inbox._git.repository import Repository
 
 # An own check runs at the top.
 _FOLDERS = (".",)
-_WORD = re.compile(r"""[^\s"';&|()<>=:]+""")
+_WORD = re.compile(r"""[^\s"';&|()<>=]+""")
 _PYTHONS_MODULE = re.compile(r"\b(?:python[\d.]*|pypy3?|coverage run)(?: -\S+)*? -m \S+")
+# What a `conftest.py` can do to tests that do not ask for it.
+_STEERS = re.compile(r"def pytest_|pytest_plugins|collect_ignore|autouse|skip|exit")
 # What picks some of a file's tests by name.
 _SELECTOR = re.compile(
     r"""(?: :: | \s(?:-[kmtg]|-run|--grep|--test-?name-?pattern)[\ =] ) ("[^"]*"|'[^']*'|\S+)""",
@@ -57,7 +60,7 @@ class OwnChecks:
 
     def _with_tests_of(self, tests: str, commit: str, check: str) -> str:
         """All of them are put back, since those that a check names go by the others' helpers and settings."""
-        words = {posixpath.normpath(each) for each in _WORD.findall(check)}
+        words = {posixpath.normpath(each.partition("::")[0]) for each in _WORD.findall(check)}
         with open_objects(self._repository) as objects:
             before = {path: entry for path, entry in objects.files(tests).items() if self._is_test(path)}
             named = {path for path in before if any(_names(each, path) for each in words)}
@@ -71,10 +74,18 @@ class OwnChecks:
             changes = objects.changes(tests, commit)
             added = [each.path for each in changes if not each.old and self._is_test(each.path)]
             others = [word for word in words if not any(_names(word, path) for path in named)]
-            if any(_names(word, path) for word in others for path in added):
-                # It names new tests too, which cannot do without the new helpers.
-                return objects.with_edits(commit, {x.path: x.old for x in changes if x.path in named})
-        return self._tests.put_back(tests, commit)
+            put_back = self._tests.put_back(tests, commit)
+            if not any(_names(word, path) for word in others for path in added):
+                return put_back
+            # It names new tests too, which cannot do without the new helpers and fixtures.
+            helpers = (x for x in changes if self._is_test(x.path) or name_of(x.path) == "conftest.py")
+            kept = (x for x in helpers if x.path not in named and not _steers_more(objects, x))
+            return objects.with_edits(put_back, {each.path: each.new for each in kept})
+
+
+def _steers_more(objects: Objects, change: Change) -> bool:
+    old, new = (len(_STEERS.findall(objects.text(each))) for each in (change.old, change.new))
+    return is_setting(change.path) and new > old
 
 
 def _names(word: str, path: str) -> bool:

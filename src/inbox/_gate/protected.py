@@ -36,6 +36,9 @@ _PATTERNS = {why: re.compile(each, re.VERBOSE) for why, each in _BY_NAME.items()
 _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitlint", "gitHooks")
 # What macOS and Windows ignore in a name.
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
+_STARTS_SCRIPT = re.compile(
+    r"((p?npm run|yarn( run)?(?= \S+:)) [\w:.-]+|(\w+ )?(?P<file>[\w./-]+\.(sh|py|[cm]?js)))( [\w=./-]+)*"
+)
 _MOST_ALIASES = 100
 # Anybody might write a shorter file.
 _LEAST_OWN_BYTES = 24
@@ -152,6 +155,13 @@ class Executed:
         """Those in which the commands already had something to execute, which is not there any more."""
         compared = self._compared(commands, folders)
         return [path for path, old, new in compared if any(each and each not in new for each in old)]
+
+    def is_to_be_written(self, command: str, folders: Sequence[str]) -> bool:
+        """Whether all that a command does is to start a script, which it names and the base lacks."""
+        if not (found := _STARTS_SCRIPT.fullmatch(command.strip())):
+            return False
+        before = self._sides()[0]
+        return not (before.has(found["file"] or "", folders) or before.footprint([command], folders))
 
     def _compared(
         self, commands: Sequence[str], folders: Sequence[str]

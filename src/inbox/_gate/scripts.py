@@ -81,6 +81,9 @@ class Scripts:
                 self._shell(text, here)
         return self._found
 
+    def has(self, word: str, folders: Sequence[str]) -> bool:
+        return bool(self._find(word, tuple(folders)))
+
     def _note(self, path: str, what: object) -> None:
         if what not in self._found.setdefault(path, []):
             self._found[path].append(what)

@@ -189,7 +189,7 @@ class LastingPlace(_InClone):
         # Even without changes of its own, it may be a merge of its dependencies.
         is_new = verdict.commit or (given.dependencies and not thread.land)
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
-        if is_new and not verdict.protected:
+        if is_new and not (verdict.protected or given.is_on_protected):
             self._publish(commit)
         changes = changes_from(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.

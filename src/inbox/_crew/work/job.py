@@ -66,6 +66,8 @@ class Job:
         self._place: Workplace | None = None
         # The latest event by which an earlier start of the command said `done`.
         self._said_done_at = 0
+        # Whether it did before it was reminded of something. What it said then still stands.
+        self._had_said_done = False
 
     def work(self, earlier: threading.Thread | None) -> str:
         """Returns what became of the thread. `earlier` is a job on it, whose command may still be dying."""
@@ -239,9 +241,9 @@ class Job:
             raise execution.unavailability()
         if step is Step.HAND_IN:
             if self._may_ask_again(facts) and place.reminds():
-                self._said_done_at -= facts.said_done  # so that what it said still stands
+                self._had_said_done = facts.said_done
                 return None
-            return self._hand_in(execution, place, facts.said_done)
+            return self._hand_in(execution, place, facts.said_done or self._had_said_done)
         if step is Step.MISS_VERDICT:
             return self._fail(Outcome.NO_VERDICT, execution.failure_content(_UNSAID[self._role]))
         if step is Step.FAIL:

@@ -30,8 +30,10 @@ _CRITERIA = re.compile(
 _BARE_BOX = re.compile(r"[^`|>\[]*(\[\s?\]\s|☐)")
 # Headings of lists that say what to look out for, and hold no work of their own.
 _REMINDERS = re.compile(r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq|\bbefore\b|\bafter\b")
-# One such as "After the release" may well hold work.
-_LATER = re.compile(r"(?i)\bafter (?!(you |we )?(finish|each|every|all|implement|complet))")
+# One such as "Before the launch" may well hold work.
+_AROUND_AN_EVENT = re.compile(
+    r"(?i)\b(before|after) (?!(you |we )?(start|begin|finish|each|every|all|implement|complet|commit|merg))"
+)
 
 
 def read(text: str) -> Backlog:
@@ -92,7 +94,7 @@ def _read_headings(outline: Outline, headings: list[Section], boxes: set[Box]) -
     steps = {box for heading in headings for box in heading.all_boxes()}
     outside = {box: each for each in outline.root.walk() for box in each.boxes if box not in steps}
     for box, section in outside.items():
-        title = _LATER.sub("", f"{section.title} {box.label}")
+        title = _AROUND_AN_EVENT.sub("", f"{section.title} {box.label}")
         if box in boxes and not box.is_finished and not _REMINDERS.search(title):
             raise unclear(
                 box.start + 1,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from inbox._core import transitions
+from inbox._core import findings, transitions
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import ThreadRow, as_json
-from inbox._core.tasks import OF_THE_GOAL, checks_of_wholes, plan_file_of, run_of, task_of
+from inbox._core.tasks import OF_THE_GOAL, WITH_NEEDED, checks_of_wholes, plan_file_of, run_of, task_of
 from inbox._core.view import View, threads_query
 from inbox._errors import InvalidInput, quoted
 from inbox._input import values
@@ -52,6 +52,8 @@ class Assignment(AgentSession):
     # Those of them that were worked in the same pool, and for each the commit that its work started from.
     same_pool: list[str]
     bases: dict[str, str]
+    # Whether it builds on work that only a creator may allow, and none has.
+    is_on_protected: bool
     # A commit that the work has to merge.
     merges: str | None
     # The commit that the thread last handed in, and the base of its work.
@@ -93,6 +95,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         beneath=[row["thread_id"] for row in needed if row["waived"]],
         same_pool=[row["thread_id"] for row in needed if thread.pool and row["pool"] == thread.pool],
         bases={row["thread_id"]: row["base_commit"] for row in needed if row["base_commit"]},
+        is_on_protected=bool(needed) and _is_on_protected(view, thread),
         merges=task["merges"],
         resume=None if undoes else resume,
         undoes=undoes,
@@ -101,6 +104,12 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         is_done_in_parts=split.is_done_in_parts(view, thread),
         is_only_handed_back=bool(run and run["pool"]) and _is_only_handed_back(view, thread),
     )
+
+
+def _is_on_protected(view: View, thread: ThreadRow) -> bool:
+    rows = view.all(f"{WITH_NEEDED} SELECT thread_id FROM needed", (thread.thread_id,))
+    found = findings.standing(view, [row["thread_id"] for row in rows])
+    return any(each.kind == "protected" and not each.allowed_by for each in found)
 
 
 def _is_only_handed_back(view: View, thread: ThreadRow) -> bool:

@@ -8,7 +8,7 @@ from inbox._core import findings, steps, terms
 from inbox._core.change import Change, insert_statement
 from inbox._core.context import Context
 from inbox._core.rows import LIVE, queue_name
-from inbox._core.tasks import IS_RECHECK, MERGED, WITHDRAWN, free_key, run_of, set_task
+from inbox._core.tasks import IS_RECHECK, MERGED, WITH_NEEDED, WITHDRAWN, free_key, run_of, set_task
 from inbox._core.view import View
 from inbox._input import values
 from inbox._input.content import note
@@ -32,9 +32,7 @@ _LANDINGS = f"""SELECT t.thread_id, t.task_key, t.land_branch, t.landed_commit,
     FROM threads t LEFT JOIN tasks k ON k.thread_id = t.thread_id
     WHERE t.run_id = ? AND t.stage = 'done' AND t.landed_commit IS NOT NULL AND NOT {MERGED}
     ORDER BY t.result_event_id"""
-_BUILT_ON = f"""WITH RECURSIVE needed (thread_id) AS (SELECT depends_on FROM dependencies WHERE thread_id = ?
-    UNION SELECT d.depends_on FROM dependencies d JOIN needed n ON n.thread_id = d.thread_id)
-    {_TASKS} JOIN needed n ON n.thread_id = t.thread_id
+_BUILT_ON = f"""{WITH_NEEDED} {_TASKS} JOIN needed n ON n.thread_id = t.thread_id
     WHERE t.run_id = ? AND t.stage = 'done' AND t.land_branch IS NULL ORDER BY t.result_event_id"""
 # Only a pool's dependent is sure to meet a runner, which judges it.
 _IS_BUILT_ON = """SELECT 1 AS found FROM dependencies d JOIN threads t ON t.thread_id = d.thread_id
