@@ -96,18 +96,18 @@ def _posing_as(objects: Objects, base: str, change: Change) -> list[str]:
 
 def _programs_taken(objects: Objects, base: str, change: Change) -> list[str]:
     """A package's programs come first on the PATH of the project's scripts."""
-    name, old, new = name_of(change.path), objects.text(change.old), objects.text(change.new)
+    name = name_of(change.path)
     if name == "package.json" and change.path == name:
         return []  # the project's own are not put there
     if name != "package.json" and locks.MANIFESTS.get(name) != "package.json":
         return []
     scripts = parts("package.json", objects.text(objects.files(base).get("package.json")), ["scripts/*"])
     used = {*_NODES_OWN, *re.findall(r"[\w.-]+", " ".join(map(str, scripts.values())))}
-    added = locks.programs(change.path, new) - locks.programs(change.path, old)
-    had = {program for _, program in locks.programs(change.path, old)}
+    old, new = (locks.programs(change.path, objects.text(each)) for each in (change.old, change.new))
+    had = {program for _, program in old}
     # One that nothing offered before is simply being installed.
     taken = used if name == "package.json" else {*_NODES_OWN, *used & had}
-    return sorted(program for package, program in added if program in taken and program not in package)
+    return sorted(program for package, program in new - old if program in taken and program not in package)
 
 
 def _package(path: str, text: str) -> str:
