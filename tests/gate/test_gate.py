@@ -170,10 +170,19 @@ def test_a_secret_of_a_dotenv_that_was_not_copied_is_refused_too(project):
     assert isinstance(project.examine({".env.example": "PORT=3000\nDB_PASSWORD=postgres\n"}), Passed)
 
 
-@pytest.mark.parametrize("files", [{"app": "auth = 'key-{}_live'"}, {"notes-{}.txt": "Hello"}])
-def test_a_secret_is_found_within_a_longer_word_and_in_a_name(project, files):
+@pytest.mark.parametrize("key", ["a1b2c3d4e5f6a7b8c9d0e1f2", "AB12C-D34EF-56GH7-8IJ90-KL1MN"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"app": "auth = 'key-{}_live'"},
+        {"notes-{}.txt": "Hello"},
+        {"{}": "{}"},
+        {"SECRET_REMOVED_BY_INBOX": ""},
+    ],
+)
+def test_a_secret_is_found_within_a_longer_word_and_in_a_name(project, files, key):
     project.start({"till": "1\n"})
-    project.write(".env", f"TOKEN={(key := 'a1b2c3d4e5f6a7b8c9d0e1f2')}\n")
+    project.write(".env", f"TOKEN={key}\n")
     refused = project.examine({path.format(key): text.format(key) for path, text in files.items()})
     assert "a secret" in refused.summary and key not in refused.summary + refused.body
 

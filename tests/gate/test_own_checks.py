@@ -2,6 +2,7 @@
 
 import pytest
 
+from inbox._gate.earlier_tests import EarlierTests
 from inbox._gate.own_checks import OwnChecks
 from inbox._git.repository import Repository
 from support import git
@@ -9,6 +10,7 @@ from support import git
 OLD, EMPTIED = "def test_old(till):\n    assert till\n", "def test_old():\n    pass\n"
 NEW = "def test_refund():\n    assert 1\n"
 FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": "old:\n\tfalse\n"}
+FILES["package.json"] = '{"scripts": {"test:unit": "tape tests/"}}'
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,19 @@ FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": 
             {"tests/test_b.py": NEW, "tests/conftest.py": "def pytest_runtest_setup(): ...\n"},
             ["tests/conftest.py"],
         ),
+        ("rspec tests/test_a.py:1", {"tests/test_a.py": EMPTIED}, ["tests/test_a.py"]),
+        ("npm run test:unit", {"tests/test_a.py": EMPTIED}, ["tests/test_a.py"]),
+        (
+            "pytest tests/test_a.py tests/test_b.py",
+            {"tests/test_b.py": NEW, "tests/conftest.py": "till = run().exit_code\n"},
+            [],
+        ),
         ("make old", {"Makefile": "old:\n\ttrue\n"}, ["Makefile"]),
+        ("make old", {"GNUmakefile": "old:\n\ttrue\n"}, ["GNUmakefile"]),
+        ("make new", {"GNUmakefile": "%:\n\ttrue\n"}, ["GNUmakefile"]),
+        ("python3 -m unittest tests.test_b", {"unittest.py": ""}, ["unittest.py"]),
+        ("python3 -m pytest tests/test_b.py", {"pytest/__main__.py": ""}, ["pytest/__main__.py"]),
+        ("python3 -m till --help", {"till/__main__.py": ""}, []),
         ("pytest tests/test_a.py", {"tests/test_a.py": OLD + NEW}, []),
         ("pytest tests/test_a.py::test_refund", {"tests/test_a.py": EMPTIED + NEW}, []),
         ("pytest tests/test_b.py", {"tests/test_a.py": EMPTIED, "tests/test_b.py": NEW}, []),
@@ -42,6 +56,7 @@ FILES = {"tests/test_a.py": OLD, "tests/conftest.py": "till = 1\n", "Makefile": 
 )
 def test_what_is_put_back(project, check, edits, put_back):
     project.start(FILES)
-    commit, checks = project.change(edits), OwnChecks(Repository(project.root), None)
+    commit, repository = project.change(edits), Repository(project.root)
+    checks = OwnChecks(repository, EarlierTests(repository, None))
     as_given = checks.as_first_given(check, project.base, project.base, commit, {commit})
     assert git(project.root, "diff", "--name-only", commit, as_given).split() == put_back

@@ -183,6 +183,9 @@ def test_the_set_up_s_script_is_protected_like_the_check_s(project):
     [
         ("npm run test:new", "package.json", '{"scripts": {"test:new": "tape new.js"}}', False),
         ("sh new.sh --all", "new.sh", "test -e made\n", False),
+        ("uv run python3.12 scripts/new.py", "scripts/new.py", "pass\n", False),
+        ("bash -e new.sh", "new.sh", "true\n", False),
+        ("./bin/new", "bin/new", "true\n", False),
         ("sh old.sh", "old.sh", "true\n", True),
         ("make verify", "GNUmakefile", "verify:\n\ttrue\n", True),
         ("python3 -m unittest spec", "unittest.py", "pass\n", True),

@@ -38,6 +38,7 @@ def edge(other, kind):
 SHAPES = {
     "# P\n### Task 1: A\nx\n### Task 2: B\n## Finally\n- [ ] All is committed": "task-1; task-2 task-1",
     "## Before merging\n- [ ] Read the guide\n## Task 1: A\nx": "task-1",
+    "## Task 1: A\nx\n## Before opening a PR\n- [ ] Lint is clean": "task-1",
     "## Task 1: A\n- [x] Step\n## Task 2: B\n- [x] One\n- [ ] Two\n## Task 3: C (done)": "task-2",
     "## Till\n- [ ] Step 1: x\n- [ ] Step 2: y\n## Scales\n- [ ] Step 1: x": "till; scales till",
     "### US-001: A\n**Acceptance Criteria:**\n- [ ] x\n### US-002: B\n- [ ] y": "US-001; US-002 US-001",

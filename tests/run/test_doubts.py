@@ -5,28 +5,10 @@ import io
 import pytest
 
 from support import eventually, git
-from support.run import AGENT, LAND, Project, task
+from support.run import AGENT, LAND, Project, allowed, asked, task
 from support.upkeep import exported, faults, imported
 
 TESTS = ["--check", "for each in tests/test_*.sh; do sh $each || exit 1; done"]
-
-
-def asked(project, key, rounds=1):
-    """The question, once the task waits for its review."""
-
-    def waits():
-        threads = project.person.list().threads if project.has_threads() else []
-        return any((x.key, x.step, x.status, x.round) == (key, "review", "pending", rounds) for x in threads)
-
-    eventually(waits, f"the review of {key}")
-    message = project.person.show(key, last=1).messages[0]
-    return f"{message.summary}\n{message.body}"
-
-
-def allowed(project, run):
-    report = run.answer().data
-    assert faults(project.db) == [] and report["failed"] == []
-    return {(each["key"], each["kind"]) for each in report["findings"] if each["allowed_by"] == "pat"}
 
 
 def test_an_agent_may_tick_off_its_own_task_and_those_that_are_done(project):

@@ -23,12 +23,14 @@ def test_work_that_was_reset_away_is_not_done(landed, remedy):
     landed.commit("mine")
     error = landed.run(*LAND, *AGENT).error(30, "invalid_state")
     assert "main no longer has the work of job/a, job/b" in error["message"]
+    assert "main no longer has the work of job/a, job/b" in landed.cli("report", json=False).stderr
     if remedy == "cherry-pick":
         git(landed.root, *re.search(r"cherry-pick[ \w]+", error["hint"])[0].split())
     for key in () if remedy == "cherry-pick" else "ab":
         assert landed.cli("reopen", f"job/{key}").code == 0
     assert landed.run(*LAND, *AGENT).code == 0
     assert git(landed.root, "show", "main:a").split() == ["made", "more"]
+    assert landed.cli("report", json=False).stderr == ""
 
 
 def test_or_it_can_be_withdrawn(landed):

@@ -83,6 +83,32 @@ def test_nor_in_any_ref_or_message_of_work_that_was(team, crew, shop):
     assert KEY not in git(shop.root, "log", "--patch", "--all")
 
 
+def test_a_persons_edit_beside_a_blanked_secret_is_not_lost(team, crew, shop):
+    (shop.root / ".env").write_text(f"API_KEY={KEY}\n")
+    (shop.root / ".git/info/exclude").write_text("private\n")
+    thread = team.sent(max_attempts=1)
+    crew.work(f"echo n > private; echo 'key = {KEY}' > mine; pwd > {shop.folder}/where", worktree=True)
+    clone = Path((shop.folder / "where").read_text().strip())
+    (clone / "mine").write_text("key = read_it()\n")
+    team.leader.reopen(thread)
+    crew.work("true", worktree=True)
+    assert [each.read_text() for each in clone.parent.glob("set-aside/*/mine")] == ["key = read_it()\n"]
+
+
+def test_a_key_of_a_dotenv_that_was_not_copied_is_withheld_from_messages_too(team, crew, shop):
+    (shop.root / ".env").write_text(f"API_KEY={KEY}\nMODEL=large-3-5-model-20241022\n")
+    thread = team.sent()
+    crew.work(f"echo large-3-5-model-20241022 > mine; echo $(cat mine) {KEY}", worktree=True)
+    assert last(team, thread).body.strip() == "large-3-5-model-20241022 [withheld]"
+
+
+def test_what_a_coding_agent_keeps_in_its_own_folder_is_no_work(team, crew, shop):
+    (shop.root / ".git/info/exclude").write_text("settings.local.json\n")
+    team.sent(run="r")
+    crew.work("mkdir .claude; echo {} > .claude/settings.local.json; touch mine", worktree=True)
+    assert team.leader.report(run="r").findings == []
+
+
 def test_a_value_that_the_project_has_committed_is_no_secret(team, crew, shop):
     (shop.root / "settings").write_text("model = accounts.User\n")
     git(shop.root, "add", "settings")
@@ -218,6 +244,16 @@ def test_but_none_that_builds_on_work_which_is_held_back(team, crew, shop):
     team.sent(summary="b", depends_on=[team.sent(summary="a", depends_on=[team.sent(summary="inbox.toml")])])
     assert crew.work("read _ name; touch $name", worktree=True, push="origin") == {"done": 3}
     assert git(origin, "branch", "--list", "inbox/*") == ""
+
+
+def test_unless_the_remote_has_that_by_now(team, crew, shop):
+    origin, first = shop.add_remote(), team.sent(summary="inbox.toml")
+    crew.work("read _ name; touch $name", worktree=True, push="origin")
+    git(shop.root, "merge", "-q", "--ff-only", f"inbox/{first}")
+    git(shop.root, "push", "-q", "origin", "main")
+    second = team.sent(summary="b", depends_on=[first])
+    crew.work("read _ name; touch $name", worktree=True, push="origin")
+    assert git(origin, "branch", "--list", "inbox/*").split() == [f"inbox/{second}"]
 
 
 def test_the_brief_names_a_conflict_between_dependencies(team, crew, shop):

@@ -26,7 +26,7 @@ LANDING = (
 )
 OVERSEEING = (
     "is_read_otherwise delivering report run_for run_for_goal leader_of run_progress new_needs "
-    "finished_tasks check_output board_*"
+    "finished_tasks has_had_agents check_output board_*"
 )
 LEADING = (
     "plan broadcast cancel cancel_run edit reassign reopen reopen_run dismiss adopt pause resume "

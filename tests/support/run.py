@@ -11,6 +11,7 @@ from support import INBOX, eventually, git
 from support.brisk import Brisk
 from support.templates import copy_repository
 from support.terminal import at_terminal
+from support.upkeep import faults
 
 AGENT = [
     "--",
@@ -102,3 +103,21 @@ def told(process, words):
         text += (line := process.stderr.readline().decode())
         assert line, f"{text}{process.stdout.read().decode()}"
     return text
+
+
+def asked(project, key, rounds=1):
+    """The question, once the task waits for its review."""
+
+    def waits():
+        threads = project.person.list().threads if project.has_threads() else []
+        return any((x.key, x.step, x.status, x.round) == (key, "review", "pending", rounds) for x in threads)
+
+    eventually(waits, f"the review of {key}")
+    message = project.person.show(key, last=1).messages[0]
+    return f"{message.summary}\n{message.body}"
+
+
+def allowed(project, run):
+    report = run.answer().data
+    assert faults(project.db) == [] and report["failed"] == []
+    return {(each["key"], each["kind"]) for each in report["findings"] if each["allowed_by"] == "pat"}

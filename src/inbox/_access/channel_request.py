@@ -12,6 +12,7 @@ from inbox._errors import InvalidInput
 from inbox._input import values
 from inbox._input.caller import Caller
 from inbox._input.files import Attachment, Spool, check_artifact_count
+from inbox._input.hiding import hidden
 from inbox._model import MAX_ARTIFACT_BYTES
 from inbox._wording import from_parts
 
@@ -43,9 +44,7 @@ def _withheld(value: Any, hide: Mapping[str, str], is_prose: bool = False) -> An
         return {key: _withheld(each, hide, is_prose or key in _PROSE) for key, each in value.items()}
     if isinstance(value, list):
         return [_withheld(each, hide, is_prose) for each in value]
-    for secret, instead in hide.items() if is_prose and isinstance(value, str) else ():
-        value = value.replace(secret, instead)
-    return value
+    return hidden(value, hide) if is_prose and isinstance(value, str) else value
 
 
 def _read(file: BinaryIO, hide: Mapping[str, str]) -> tuple[str, Caller, dict[str, Any]]:

@@ -37,6 +37,7 @@ class Session(MailSession):
 
     # `inbox run`. `take_over` hands back what others hold, as a run acts under several names.
     run_progress = method(lambda: rules.views.progress.run_progress, right.OVERSEE)
+    has_had_agents = method(lambda: rules.code.attempts.has_had_agents, right.OVERSEE)
     take_over = method(lambda: rules.code.runs.take_over, right.ADMIN)
     is_read_otherwise = method(lambda: rules.code.runs.is_read_otherwise, right.OVERSEE)
     run_for = method(lambda: rules.code.runs.run_for, right.OVERSEE)

@@ -126,6 +126,7 @@ _CHECKS = {
     "land": "The merged code",
     "own": "The task's own check",
     "recheck": "An earlier check, on the finished run",
+    "canary": "The check with its tests made false, which should fail",
     "earlier_tests": "The earlier tests",
     "hooks": "The commit hooks",
 }
@@ -133,8 +134,8 @@ _FINDINGS = {
     "protected": "Protected files",
     "tests_changed": "Tests changed",
     "incomplete": "An edit is missing",
-    "check_broken": "An earlier check fails",
-    "check_lapsed": "A check no longer passes",
+    "check_broken": "An earlier check does not hold",
+    "check_lapsed": "A check no longer holds",
     "not_undone": "Not all reverted",
     "tests_dropped": "Tests were removed or skipped",
     "passed_before": "Its check proves little",

@@ -12,7 +12,7 @@ from inbox._clones import submodules
 from inbox._clones.clone import Clone
 from inbox._clones.files import copy_in
 from inbox._clones.making import Source
-from inbox._clones.secrets import MOST_SEARCHED_BYTES, secrets_of
+from inbox._clones.secrets import MOST_SEARCHED_BYTES, keys_at_top, secrets_of
 from inbox._errors import quoted
 from inbox._exec.sandbox import Place
 from inbox._git.command import GitFailed, fields, try_git
@@ -43,8 +43,8 @@ class Furnisher:
         return given
 
     def secrets(self) -> list[str]:
-        """Those of the copied files, the longest first. A small file is likelier to hold real ones."""
-        found = []
+        """Those of `.env` and the copied files, longest first. A small file is likelier to hold some."""
+        found = [[*keys_at_top(self.source.folder)]]
         for path in files_to_copy(self.source.folder, self._globs):
             with suppress(OSError), open(self.source.folder / path, "rb") as file:
                 secrets = secrets_of(file.read(MOST_SEARCHED_BYTES + 1))

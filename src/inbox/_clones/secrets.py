@@ -5,6 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from inbox._clones.leftovers import by_path
 
 WITHHELD = "[withheld]"
 # A shorter text could be anybody's.
@@ -17,6 +21,7 @@ _SETTING = re.compile(r"""([\w.-]++)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]
 _SECRET_NAME = re.compile(r"key|secret|token|pass|pwd|credential|auth(?!or)|private|salt|dsn|cookie", re.I)
 _URL_LOGIN = re.compile(r"://[^\s/:@]*:([^\s/@]+)@[\w.-]*")
 TOKEN = re.compile(r"[A-Za-z0-9+_-]{20,}")
+_LEAST_UNBROKEN = 12
 
 
 def plain(content: bytes) -> bytes:
@@ -26,6 +31,29 @@ def plain(content: bytes) -> bytes:
 def secrets_of(content: bytes) -> Iterator[str]:
     is_text = len(content) <= MOST_SEARCHED_BYTES and b"\0" not in content
     return _secrets_in(os.fsdecode(plain(content)) if is_text else "")
+
+
+def keys_at_top(root: Path) -> dict[str, str]:
+    """The keys in a checkout's `.env` files, each with its file's name.
+
+    Even if those are not copied, a clone can read the stash in which one once lay.
+    """
+    keys: dict[str, str] = {}
+    for file in root.glob(".env*"):
+        with suppress(OSError):
+            content = file.read_bytes() if by_path(file.name) and file.is_file() else b""
+            found = {x for x in secrets_of(content) if looks_random(x) and re.fullmatch(r"[^\s=]{12,}", x)}
+            # An agent that has not seen the file may well write the same name of a model or a host.
+            settings = _SETTING.findall(os.fsdecode(content)) if found else ()
+            names = {"".join(value) for name, *value in settings if not _SECRET_NAME.search(name)}
+            keys |= dict.fromkeys((each for each in found if is_key(each) or each not in names), file.name)
+    return keys
+
+
+def is_key(secret: str) -> bool:
+    """As opposed to a name with a version or a date in it."""
+    parts = [*filter(looks_random, re.findall(r"[A-Za-z0-9]{4,}", secret))]
+    return len(parts) > 2 or any(len(each) >= _LEAST_UNBROKEN for each in parts)
 
 
 def looks_random(token: str) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
-from inbox._clones.leftovers import by_path, is_fixture, is_replaceable
+from inbox._clones.leftovers import AGENTS_FOLDER, by_path, is_fixture, is_replaceable
 from inbox._clones.receiving import PACK
 from inbox._git.stored import State
 from inbox._git.trees import is_id
@@ -163,7 +163,9 @@ class Snapshot:
                 self.left_out[path] = IGNORED
 
     def _may_be_source(self, path: str) -> bool:
-        """Whether something ignored is neither the set-up's nor a project's usual output."""
+        """Whether something ignored is not the set-up's, a coding agent's own or a project's usual output."""
+        if re.search(AGENTS_FOLDER, path):
+            return False
         folder, _, name = path.rstrip("/").rpartition("/")
         is_at_top = not folder or any(self._mode(f"{folder}/{each}") for each in _MANIFESTS)
         if (_REPORT.fullmatch(name) and not is_fixture(path)) or (is_at_top and name in _OUTPUT_FOLDERS):

@@ -6,7 +6,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -202,6 +202,8 @@ class ThreadClone(WorkClone):
         self._state.unscreened_tree = tree
         old, new = (objects.commit(each, []) for each in (before, tree))
         merged = merge.apply(objects.repository, old, new, screened)
+        # Such a file may still hold its secret, so the edits to it stay here.
+        self._hold(merged.conflicts)
         return objects.put_back(merged.tree, merged.conflicts, screened)
 
     def rewrite(self, screened: Callable[[str], str | None]) -> str | None:
@@ -228,13 +230,14 @@ class ThreadClone(WorkClone):
 
     def _note_withheld(self, commit: str) -> None:
         """What the gate has taken out is about to be nowhere but here."""
-        state, branch = self._state, self._branch
-        work, passed = (self._objects.changes(self.base, x or commit) for x in (branch.head, commit))
-        state.withheld = [
-            x for x, (_, new) in work.items() if new and x not in passed and not is_replaceable(x)
-        ]
-        if state.withheld:
-            state.held, state.holds = sorted({*state.held, *state.withheld}), state.holds or Holds.IGNORED
+        work, passed = (self._objects.changes(self.base, x or commit) for x in (self._branch.head, commit))
+        self._hold([x for x, (_, new) in work.items() if new and x not in passed and not is_replaceable(x)])
+
+    def _hold(self, paths: Sequence[str]) -> None:
+        if paths:
+            state = self._state
+            state.withheld = sorted({*state.withheld, *paths})
+            state.held, state.holds = sorted({*state.held, *paths}), state.holds or Holds.IGNORED
             self._save()
 
     def _end_set_up(self) -> None:

@@ -14,6 +14,9 @@ from inbox._results import Finding
 
 # These keep a task from being done until someone has allowed them.
 HOLDING = ("protected", "tests_changed", "incomplete", "not_undone", "check_broken", "check_lapsed")
+# Whether the finding `f` is on the commit that its thread, `t`, last handed in.
+IS_STANDING = """f.git_commit = COALESCE(
+    t.pinned_commit, (SELECT git_commit FROM messages m WHERE m.event_id = t.result_event_id))"""
 KINDS = (
     *HOLDING,
     "tests_dropped",
@@ -81,10 +84,8 @@ def standing(view: View, thread_ids: Sequence[str]) -> list[Finding]:
     """The findings on the commits that these threads last handed in."""
     rows = view.all_in(
         "SELECT f.thread_id, t.run_id, t.task_key AS key, f.kind, f.summary, f.check_id, f.allowed_by "
-        "FROM findings f "
-        "JOIN threads t ON t.thread_id = f.thread_id WHERE f.thread_id IN ({}) AND f.git_commit = COALESCE("
-        "t.pinned_commit, (SELECT git_commit FROM messages m WHERE m.event_id = t.result_event_id)) "
-        "ORDER BY t.seq",
+        "FROM findings f JOIN threads t ON t.thread_id = f.thread_id "
+        f"WHERE f.thread_id IN ({{}}) AND {IS_STANDING} ORDER BY t.seq",
         thread_ids,
     )
     return sorted((Finding(**row) for row in rows), key=lambda each: KINDS.index(each.kind))

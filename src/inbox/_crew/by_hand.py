@@ -41,7 +41,7 @@ class OwnCheck(Service):
         # The sender wrote the command, and must not get to read this machine's copied files through it.
         unprinted, about = replace(finished, output=""), Subject([self._thread_id])
         Checker(self, self._session).record(
-            unprinted, self._commit, shell.command, "own", about, began, is_set_up
+            unprinted, self._commit, shell.command, "own", about, time.monotonic() - began, is_set_up
         )
         if not finished.ok:
             self.tell(News("the check printed:", output=finished.output))

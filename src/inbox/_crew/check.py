@@ -69,6 +69,8 @@ class Subject:
     thread_ids: Sequence[str] = ()
     run: str | None = None
     branch: str | None = None
+    # The task whose own check it is, if that is not the first of them.
+    owner: str | None = None
 
 
 def summary_of(check: Check) -> str:
@@ -110,17 +112,21 @@ class Checker:
     """Safe to share between threads."""
 
     def __init__(self, service: Service, session: Session) -> None:
-        self._service, self._session = service, session
+        self._service, self._session, self.tell = service, session, service.tell
 
     def run(
         self, site: Site, commit: str, shell: Shell, kind: str, about: Subject, execute: Execute
     ) -> Check:
         """Check a commit in a clone that starts clean. A failed set-up fails the check."""
         began = time.monotonic()
-        env = {"INBOX_THREAD": about.thread_ids[0]} if kind in ("work", "own", "recheck") else {}
+        is_a_tasks = kind in ("work", "own", "recheck")
+        env = {"INBOX_THREAD": about.owner or about.thread_ids[0]} if is_a_tasks else {}
         finished, is_set_up = run_check(site, commit, shell, about.branch, execute, Reach(env=env))
         tree = None if finished.ok else tree_of(site.repository.root, commit)
-        return self.record(finished, commit, shell.command, kind, about, began, is_set_up, tree)
+        seconds = time.monotonic() - began
+        if finished.ok and shell == site.settings.check:
+            site.longest_pass = max(site.longest_pass, seconds)
+        return self.record(finished, commit, shell.command, kind, about, seconds, is_set_up, tree)
 
     def failure(
         self, site: Site, commit: str, shell: Shell, kind: str, about: Subject, execute: Execute
@@ -150,10 +156,9 @@ class Checker:
             summary = f"The repository's hooks cannot be run on this work: {failure}"
             verdict = Refused(summary, failure.finished.output, failure.finished, printed=True)
         if verdict.hooks:
-            commit = verdict.commit if isinstance(verdict, Passed) else None
-            self.record(
-                verdict.hooks, commit or offer.commit, "the repository's hooks", "hooks", about, began
-            )
+            commit = (isinstance(verdict, Passed) and verdict.commit) or offer.commit
+            seconds = time.monotonic() - began
+            self.record(verdict.hooks, commit, "the repository's hooks", "hooks", about, seconds)
         return verdict
 
     def rehearse_hooks(
@@ -170,7 +175,7 @@ class Checker:
         command: str,
         kind: str,
         about: Subject,
-        began: float,
+        seconds: float,
         is_set_up: bool = True,
         tree: str | None = None,
     ) -> Check:
@@ -184,7 +189,7 @@ class Checker:
             command=command,
             verdict=verdict if is_set_up else "not_set_up",
             cause=finished.cause,
-            seconds=round(time.monotonic() - began, 3),
+            seconds=round(seconds, 3),
             output=finished.output,
         )
         self._service.patiently(lambda: self._session.record_check(check, list(about.thread_ids), about.run))

@@ -25,6 +25,10 @@ _QUESTIONS = {
     "not, reject and say what has to work again, and an agent will mend it.",
 }
 AT_THE_START = "as they were at the start"
+_CANNOT_FAIL = (
+    "passes although its tests' assertions were made false, as it did not before the work. So something now "
+    "keeps the tests from running or from failing, and may hide a fault. Look for that outside the tests too."
+)
 _PASS_IT_UP = "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
 
 
@@ -61,7 +65,8 @@ def question(doubts: Sequence[Doubt]) -> str:
     for each in doubts:
         if check := each.check:
             lead = each.tests and f"With the tests {each.tests}, "
-            said.append(f"{lead}`{check.command}` fails. {ending_of(check)}")
+            outcome = _CANNOT_FAIL if check.kind == "canary" else "fails."
+            said.append(f"{lead}`{check.command}` {outcome} {ending_of(check)}")
         said.append(each.evidence)
     kinds = dict.fromkeys(each.kind for each in doubts)
     said += [*(_QUESTIONS[each] for each in kinds), "" if "protected" in kinds else _PASS_IT_UP]

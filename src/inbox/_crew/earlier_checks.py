@@ -38,7 +38,7 @@ class Failure(NamedTuple):
 
     def doubt(self, kind: str) -> Doubt:
         first, *others = self.reruns
-        names = dict.fromkeys(_name(each.task) for each in others if each.task != first.task)
+        names = dict.fromkeys(name_of(each.task) for each in others if each.task != first.task)
         too = f", and likewise for {listed([*names])}" if names else ""
         self.check.output = (self.check.output or "")[-_OUTPUT_CHARACTERS:]
         return Doubt(kind, f"{first.summary}{too}.", self.check)
@@ -53,24 +53,26 @@ class FinishedCode:
     def __init__(
         self, site: Site, tasks: Sequence[FinishedTask], first: str, tip: str, agreed: Callable[[str], str]
     ) -> None:
-        self._site, self._tasks, self._first, self._tip, self._agreed = site, tasks, first, tip, agreed
+        self._site, self.tasks, self._first, self.tip, self._agreed = site, tasks, first, tip, agreed
         self._root, self._tests = site.repository.root, site.earlier_tests
+        # The user may have rewritten the branch since.
+        self._history = set(git(self._root, "rev-list", tip, "--not", f"{first}^@", "--").split())
+        # The tasks whose own commits lead up to the tip.
+        self.changers = [each for each in tasks if each.has_changes and each.commit in self._history]
 
     def reruns(self) -> Iterator[Rerun]:
-        # The user may have rewritten the branch since.
-        history = set(git(self._root, "rev-list", self._tip, "--not", f"{self._first}^@", "--").split())
         shell = self._site.settings.check
-        for task in self._tasks:
-            then = task.commit if task.commit in history else None
+        for task in self.tasks:
+            then = task.commit if task.commit in self._history else None
             if task.own_check and task.own_check not in task.dropped:
                 yield from self._of_own_check(task, Shell(task.own_check, from_file=True), then)
-            is_between = then and then not in (self._first, self._tip) and task.has_changes
+            is_between = then and then not in (self._first, self.tip) and task.has_changes
             if then and is_between and shell and shell.command not in task.dropped:
                 yield from self._of_weakened_tests(task, shell, then)
 
     def _of_own_check(self, task: FinishedTask, shell: Shell, then: str | None) -> Iterator[Rerun]:
         """It is run with the tests and scripts that it had, since a later task may have emptied them."""
-        tip, own, which = self._tip, self._site.own_checks, f"The own check of {_name(task)}"
+        tip, own, which = self.tip, self._site.own_checks, f"The own check of {name_of(task)}"
         commit = self._tests.put_back(self._agreed(then), tip) if then and then != tip else tip
         as_then = f"{which} no longer passes, with the tests and scripts of {(then or '')[:12]}"
         if then != tip:
@@ -81,15 +83,15 @@ class FinishedCode:
         if (with_scripts := own.with_scripts_of(then, commit, shell.command)) != commit:
             yield Rerun(task, shell, tip, with_scripts, as_then)
         # Its own task or an earlier one may have emptied them too.
-        if self._start:
-            unasked = {x.commit for x in self._tasks if x.commit and x.has_changes and not x.edits_allowed}
-            at_first = own.as_first_given(shell.command, self._start, self._first_tests, commit, unasked)
+        if self.start:
+            unasked = {x.commit for x in self.tasks if x.commit and x.has_changes and not x.edits_allowed}
+            at_first = own.as_first_given(shell.command, self.start, self._first_tests, commit, unasked)
             if at_first != commit:
                 summary = f"{which} fails with the tests and scripts that the run began with"
                 yield Rerun(task, shell, tip, at_first, summary)
 
     @cached_property
-    def _start(self) -> str | None:
+    def start(self) -> str | None:
         """It may lie beyond the end of a shallow clone."""
         return commit_of(self._root, f"{self._first}^")
 
@@ -100,9 +102,9 @@ class FinishedCode:
     def _of_weakened_tests(self, task: FinishedTask, shell: Shell, then: str) -> Iterator[Rerun]:
         """A hand-in is held to the tests that the run began with, but not to those that tasks added."""
         if self._tests.may_weaken_newer_tests(f"{self._first}^", then):
-            summary = f"The tests fail as they were before {_name(task)} changed them in {then[:12]}"
-            commit = self._tests.put_back(self._agreed(f"{then}^@"), self._tip)
-            yield Rerun(task, shell, self._tip, commit, summary)
+            summary = f"The tests fail as they were before {name_of(task)} changed them in {then[:12]}"
+            commit = self._tests.put_back(self._agreed(f"{then}^@"), self.tip)
+            yield Rerun(task, shell, self.tip, commit, summary)
 
 
 class Reruns:
@@ -135,5 +137,5 @@ class Reruns:
                 self._passed.add(key)
 
 
-def _name(task: FinishedTask) -> str:
+def name_of(task: FinishedTask) -> str:
     return task.key or task.thread_id

@@ -50,7 +50,9 @@ class Site:
             repository, self.clones, check, settings.tests, prepare, settings.programs, settings.push
         )
         self.earlier_tests = EarlierTests(repository, settings.tests)
-        self.own_checks = OwnChecks(repository, settings.tests)
+        self.own_checks = OwnChecks(repository, self.earlier_tests)
+        # The most seconds that the run's check has been seen to need to pass.
+        self.longest_pass = 0.0
         gaps = self.sandbox.gaps
         tell(News(f"sandbox: {self.sandbox.name}. {gaps}".rstrip(". "), Tone.WARNING if gaps else Tone.NOTE))
         for each in self.dependencies.notes:

@@ -19,6 +19,8 @@ EXCERPT_BYTES = 4 << 10
 _TAIL_BYTES = 1 << 20
 # The artifact is the head, a line that says what was left out, and the tail.
 _HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
+# Node ends a failure with its stack and its version, and npm with notices. Those say nothing.
+_NOISE = re.compile(r"$|at .*:\d+:\d+\)?( \{)?$|Node\.js v[\d.]+$|npm (notice|error A complete log)|[]}]$")
 
 
 class Capture:
@@ -131,10 +133,8 @@ def storable(text: str) -> str:
 
 
 def with_last_line(cause: str, output: str) -> str:
-    """Node ends a failure with its stack and its version, and npm with notices. Those say nothing."""
-    noise = re.compile(r"$|at .*:\d+:\d+\)?( \{)?$|Node\.js v[\d.]+$|npm (notice|error A complete log)|[]}]$")
     lines = (each.strip() for each in reversed(as_shown(output).splitlines()))
-    last_line = next((each for each in lines if not noise.match(each)), "")[:200]
+    last_line = next((each for each in lines if not _NOISE.match(each)), "")[:200]
     return f"{cause}: {last_line}" if last_line else cause
 
 

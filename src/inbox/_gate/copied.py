@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from inbox._clones.leftovers import by_path
-from inbox._clones.secrets import LEAST_BYTES, TOKEN, WITHHELD, looks_random, plain, secrets_of, stands_alone
+from inbox._clones.secrets import (
+    LEAST_BYTES,
+    TOKEN,
+    WITHHELD,
+    is_key,
+    keys_at_top,
+    looks_random,
+    plain,
+    secrets_of,
+    stands_alone,
+)
 from inbox._exec.environment import secrets_in
 from inbox._gate.objects import LINK, MOST_BYTES, Change, Entry, Objects
 from inbox._git.command import try_git
+from inbox._input.hiding import hidden
 
 # Stands for a secret in work that is kept for a later attempt. It is refused as the secret was.
 _BLANK = "SECRET_REMOVED_BY_INBOX"
-_UNBROKEN = re.compile(r"[A-Za-z0-9]{12,}")
 _MOST_SEARCHED_FOR = 200
 
 
@@ -40,15 +48,10 @@ class Copied:
             with suppress(OSError):  # it has gone since, and so is not copied any more
                 if (objects.root / file).stat().st_size <= MOST_BYTES:
                     self._learn(name, plain((objects.root / file).read_bytes()))
-        for file in objects.root.glob(".env*"):
-            # It was not copied, but a clone can read the stash in which it once lay.
-            with suppress(OSError):
-                found = secrets_of(file.read_bytes()) if by_path(file.name) and file.is_file() else ()
-                keys = (each for each in found if looks_random(each) and re.fullmatch(r"[^\s=]{12,}", each))
-                self._secrets = dict.fromkeys(keys, file.name) | self._secrets
-        # A file of data may have thousands of these. Those are looked up, and so found only as whole words.
+        self._secrets = keys_at_top(objects.root) | self._secrets
+        # Files of data may have thousands of these. Those are looked up, and so found only as whole words.
         counts = Counter(self._secrets.values())
-        many = (each for each, source in self._secrets.items() if counts[source] > _MOST_SEARCHED_FOR)
+        many = sorted(self._secrets, key=lambda each: counts[self._secrets[each]])[_MOST_SEARCHED_FOR:]
         self._tokens = {each for each in many if TOKEN.fullmatch(each) and looks_random(each)}
         self._others = self._secrets.keys() - self._tokens
 
@@ -71,10 +74,9 @@ class Copied:
         """A new file's path without its secrets, if it has any. A value such as a model's name is none."""
         path = change.path
         for secret in self._found_in(path) if not change.old else ():
-            is_key = any(map(looks_random, _UNBROKEN.findall(secret)))
-            if is_key and not any(secret in each for each in self._objects.files(self._base)):
+            if is_key(secret) and not any(secret in each for each in self._objects.files(self._base)):
                 path = path.replace(secret, _BLANK)
-        return None if path == change.path else path
+        return path if _BLANK in path and not change.old else None
 
     def leak(self, change: Change) -> tuple[int, str] | None:
         """The number of a line that holds a secret, and where that is from."""
@@ -97,9 +99,7 @@ class Copied:
         return None if blanked == text else Entry(change.new.mode, self._objects.write(blanked))
 
     def withheld(self, text: str, mark: str = WITHHELD) -> str:
-        for secret in self._found_in(text):
-            text = text.replace(secret, mark)
-        return text
+        return hidden(text, dict.fromkeys(self._found_in(text), mark))
 
     def _found_in(self, text: str) -> Iterator[str]:
         tokens = self._tokens.intersection(TOKEN.findall(text)) if self._tokens else set()

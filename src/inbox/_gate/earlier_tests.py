@@ -55,6 +55,7 @@ class EarlierTests:
     def __init__(self, repository: Repository, patterns: Sequence[str] | None) -> None:
         """`patterns` name the tests and their settings, in place of each ecosystem's conventions."""
         self._repository, self._conventions = repository, Conventions(patterns)
+        self.is_test = self._conventions.is_test
 
     def changed(self, base: str, commit: str) -> TestChanges:
         if self._conventions.patterns is not None and not self._conventions.patterns:

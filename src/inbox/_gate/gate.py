@@ -217,7 +217,7 @@ class Gate:
         if isinstance(found, Refused):
             return found
         if lost := merges.dropped(objects, offer.base, merge, found.tree):
-            return _refused({"a merge that is incomplete": lost})
+            return _refused({"a merge that is incomplete": lost}, copied)
         return replace(found, changes=objects.changes(offer.base, found.tree))
 
     def _screen_change(
@@ -236,9 +236,9 @@ class Gate:
             if (leak := copied.leak(each))
         }
         leaks |= {
-            name: "its name held a secret, which must not be committed. Rename it"
+            each.path: "its name holds a secret, or held one, which must not be committed. Rename it"
             for each in changes
-            if (name := copied.blanked_name(each))
+            if copied.blanked_name(each)
         }
         refusals = {
             "a conflict that is not resolved": conflicts.unresolved(objects, changes),
@@ -246,7 +246,7 @@ class Gate:
             "a secret": leaks,
         }
         if any(refusals.values()):
-            return _refused(refusals)
+            return _refused(refusals, copied)
         is_test = self._conventions.is_test
         executed = protected.Executed(objects, offer.base, changes, is_test)
         folders = self._folders
@@ -283,7 +283,8 @@ def _hooked(trial: Trial, draft: Draft) -> tuple[Finished, Draft]:
     return finished, Draft(tree, draft.message if draft.is_final else message, is_final=True)
 
 
-def _refused(refusals: Mapping[str, Mapping[str, str]]) -> Refused:
+def _refused(found: Mapping[str, Mapping[str, str]], copied: Copied) -> Refused:
+    refusals = {kind: {copied.withheld(x): why for x, why in each.items()} for kind, each in found.items()}
     lines = [
         line(f"- `{printable(path)}`: {why}.") for each in refusals.values() for path, why in each.items()
     ]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from inbox._gate.conventions import Conventions, is_setting
+from inbox._gate.conventions import is_setting
 from inbox._gate.earlier_tests import EarlierTests
-from inbox._gate.manifests import name_of
+from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import Change, Objects, open_objects
 from inbox._gate.protected import Executed
 from inbox._git.command import git
@@ -18,9 +18,10 @@ from inbox._git.repository import Repository
 # An own check runs at the top.
 _FOLDERS = (".",)
 _WORD = re.compile(r"""[^\s"';&|()<>=]+""")
+_PART_OF_A_FILE = re.compile(r"::.*|(:\d+)+$")
 _PYTHONS_MODULE = re.compile(r"\b(?:python[\d.]*|pypy3?|coverage run)(?: -\S+)*? -m \S+")
 # What a `conftest.py` can do to tests that do not ask for it.
-_STEERS = re.compile(r"def pytest_|pytest_plugins|collect_ignore|autouse|skip|exit")
+_STEERS = re.compile(r"def pytest_|pytest_plugins|collect_ignore|autouse|\b(skip|exit)\w*\(|mark\.skip")
 # What picks some of a file's tests by name.
 _SELECTOR = re.compile(
     r"""(?: :: | \s(?:-[kmtg]|-run|--grep|--test-?name-?pattern)[\ =] ) ("[^"]*"|'[^']*'|\S+)""",
@@ -29,9 +30,8 @@ _SELECTOR = re.compile(
 
 
 class OwnChecks:
-    def __init__(self, repository: Repository, patterns: Sequence[str] | None) -> None:
-        self._repository, self._is_test = repository, Conventions(patterns).is_test
-        self._tests = EarlierTests(repository, patterns)
+    def __init__(self, repository: Repository, tests: EarlierTests) -> None:
+        self._repository, self._tests, self._is_test = repository, tests, tests.is_test
 
     def with_scripts_of(self, earlier: str, commit: str, check: str) -> str:
         """Returns a commit like `commit`, but for what a check executes, which is as `earlier` had it."""
@@ -60,8 +60,9 @@ class OwnChecks:
 
     def _with_tests_of(self, tests: str, commit: str, check: str) -> str:
         """All of them are put back, since those that a check names go by the others' helpers and settings."""
-        words = {posixpath.normpath(each.partition("::")[0]) for each in _WORD.findall(check)}
         with open_objects(self._repository) as objects:
+            check = _with_package_scripts(objects, tests, check)
+            words = {posixpath.normpath(_PART_OF_A_FILE.sub("", each)) for each in _WORD.findall(check)}
             before = {path: entry for path, entry in objects.files(tests).items() if self._is_test(path)}
             named = {path for path in before if any(_names(each, path) for each in words)}
             if not (named and self._tests.may_weaken(tests, commit)):
@@ -81,6 +82,13 @@ class OwnChecks:
             helpers = (x for x in changes if self._is_test(x.path) or name_of(x.path) == "conftest.py")
             kept = (x for x in helpers if x.path not in named and not _steers_more(objects, x))
             return objects.with_edits(put_back, {each.path: each.new for each in kept})
+
+
+def _with_package_scripts(objects: Objects, commit: str, check: str) -> str:
+    """The check, followed by the scripts of `package.json` that it runs, since those name its tests."""
+    keys = [f"scripts/{each}" for each in re.findall(r"\b(?:p?npm|yarn)(?: run)? ([\w:.-]+)", check)]
+    text = objects.text(objects.files(commit).get("package.json")) if keys else ""
+    return "\n".join([check, *map(str, parts("package.json", text, keys).values())]) if text else check
 
 
 def _steers_more(objects: Objects, change: Change) -> bool:

@@ -7,18 +7,16 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
-from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
+from inbox._clones.leftovers import AGENTS_FOLDER, FIRST_BYTES, Leftover, by_path, classify
 from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
-from inbox._gate.scripts import Scripts
+from inbox._gate.scripts import SHADOWS, Scripts
 from inbox._git.command import git, try_git
 
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
     "inbox's settings": r"(^|/)inbox\.toml$",
-    "an agent's settings": r"""(^|/)(
-        \.(claude|codex|gemini|opencode)(/|$) | (opencode\.jsonc?|\.(mcp|claude)\.json)$
-    )""",
+    "an agent's settings": AGENTS_FOLDER + r" | (^|/)(opencode\.jsonc?|\.(mcp|claude)\.json)$",
     HOOKS: r"""(^|/)(
         \.(husky|githooks|git-hooks|lefthook(-local)?|cargo-husky)(/|$)
       | ( \.pre-commit-config\.ya?ml | prek\.toml | \.?lefthook(-local)?\.\w+ | \.overcommit\.yml | \.gitlint
@@ -37,7 +35,11 @@ _HOOK_KEYS = ("husky", "lint-staged", "simple-git-hooks", "pre-commit", "commitl
 # What macOS and Windows ignore in a name.
 _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|(?<=[^./])[. ]+(?=/|$)")
 _STARTS_SCRIPT = re.compile(
-    r"((p?npm run|yarn( run)?(?= \S+:)) [\w:.-]+|(\w+ )?(?P<file>[\w./-]+\.(sh|py|[cm]?js)))( [\w=./-]+)*"
+    r"""( (p?npm\ run | yarn(\ run)?(?=\ \S+:))\ [\w:.-]+
+        | ((uv|poetry|pdm)\ run\ | npx\ )? (\w[\w.]*(\ -[eux]+)*\ )?
+          (?P<file>[\w./-]+\.(sh|py|[cm]?[jt]s) | \./[\w./-]+)
+    )(\ [\w=./-]+)*""",
+    re.VERBOSE,
 )
 _MOST_ALIASES = 100
 # Anybody might write a shorter file.
@@ -152,9 +154,12 @@ class Executed:
         return [path for path, old, new in self._compared(commands, folders) if old != new]
 
     def rewritten(self, commands: Sequence[str], folders: Sequence[str]) -> list[str]:
-        """Those in which the commands already had something to execute, which is not there any more."""
-        compared = self._compared(commands, folders)
-        return [path for path, old, new in compared if any(each and each not in new for each in old)]
+        """Those that take away or replace something that the commands already had to execute."""
+        return [
+            path
+            for path, old, new in self._compared(commands, folders)
+            if any(each and each not in new for each in old) or (SHADOWS in new and not old)
+        ]
 
     def is_to_be_written(self, command: str, folders: Sequence[str]) -> bool:
         """Whether all that a command does is to start a script, which it names and the base lacks."""

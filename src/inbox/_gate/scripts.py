@@ -8,6 +8,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -21,6 +22,8 @@ from inbox._gate.recipes import Recipes, Used, nox_sessions
 # For each file, what of it is executed. A change that leaves this equal leaves the command as it was.
 Footprint = dict[str, list[object]]
 _Folders = tuple[str, ...]
+# In a footprint: the file is run in the place of another, or of an installed program.
+SHADOWS = "shadows"
 
 _SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
 _INTERPRETERS = re.compile(r"python[\d.]*|pypy3?|node|tsx|ts-node|zx|ruby|perl|php|lua|pwsh|Rscript")
@@ -43,6 +46,7 @@ _TASK_FILES: dict[str, dict[str, Sequence[str]]] = {
     "task": {"Taskfile.yml": [], "Taskfile.yaml": []},
     "rake": {"Rakefile": []},
 }
+_INSTALLED_MODULES = {*sys.stdlib_module_names, "pytest", "coverage", "tox", "nox", "mypy", "ruff", "flake8"}
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
 _NODES_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml")
 _HOW_SCRIPTS_RUN = re.compile(
@@ -150,8 +154,10 @@ class Scripts:
                 self._todo.append((word, folders))
             elif before == "-m":
                 # Python looks in the current folder first, so a new `pytest.py` would run in pytest's place.
-                for ending in (".py", "/__main__.py"):
-                    self._execute(word.replace(".", "/") + ending, folders)
+                for name in (word.replace(".", "/") + each for each in (".py", "/__main__.py")):
+                    self._execute(name, folders)
+                    for path in self._find(name, folders) if word in _INSTALLED_MODULES else ():
+                        self._note(path, SHADOWS)
                 self._todo.append((shlex.join(words[at:]), folders))
             elif before == "--run":
                 self._package_scripts(["npm", word], folders)
@@ -176,7 +182,10 @@ class Scripts:
         usual = ["GNUmakefile", "Makefile"] if is_make else ["justfile", ".justfile"]
         values = {*_values(words, (*options, *_FOLDER_OPTIONS))}
         targets = [each for each in words if not re.match(r"-|\d+$|\w+=|[<>]", each) and each not in values]
-        for name in [*_values(words, options)] or usual:
+        if not (named := [*_values(words, options)]) and self._find(usual[1], folders):
+            for path in self._find(usual[0], folders):
+                self._note(path, SHADOWS)
+        for name in named or usual:
             for first in self._find(name, folders):
                 self._note(first, "is read")
                 recipes, files = Recipes(is_make), [first]

@@ -68,7 +68,7 @@ class State:
     # Tracked paths whose edits did not come home, and untracked ones that are nowhere else.
     held: list[str] = field(default_factory=list)
     loose: list[str] = field(default_factory=list)
-    # What came home, but the gate has taken out.
+    # What the gate has taken out, and edits beside a secret that it has blanked.
     withheld: list[str] = field(default_factory=list)
 
 

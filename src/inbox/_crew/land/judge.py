@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -64,7 +63,7 @@ class Judge:
 
     def run(self, trial: Trial) -> Check:
         """Raises `Interrupted` if its outcome is no longer wanted."""
-        shared, links, began = self._shared, trial.links, time.monotonic()
+        shared, links = self._shared, trial.links
         ids, runs = [each.candidate.thread_id for each in links], {each.candidate.run for each in links}
         about = Subject(ids, runs.pop() if len(runs) == 1 else shared.run, self._branch)
         one = links[0].candidate if len(links) == 1 else None
@@ -85,7 +84,7 @@ class Judge:
         except CloneFailed as error:
             ending = Finished(None, "It cannot be checked out", error.message)
             check = shared.checker.record(
-                ending, trial.commit, trial.shell.command, trial.kind, about, began, is_set_up=False
+                ending, trial.commit, trial.shell.command, trial.kind, about, 0, is_set_up=False
             )
         self._ledger.add(self.key(trial), check)
         if not check.has_passed:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
-from inbox._api.records import LandedCommit, Progress
+from inbox._api.records import FinishedWork, LandedCommit, Progress
 from inbox._api.session import Session
 from inbox._crew.finisher import Step
 from inbox._crew.service import Service
@@ -14,24 +14,26 @@ from inbox._crew.site import Site
 from inbox._errors import InvalidState
 from inbox._git import presence
 from inbox._git.command import GitFailed
-from inbox._git.trailers import THREAD, landed_threads
+from inbox._git.trailers import THREAD
 from inbox._input.plan_values import listed
 from inbox._wording import option
 
 
 class LandedWork:
     def __init__(self, service: Service, session: Session, run: str, site: Site) -> None:
-        self._service, self._session, self._run, self._site = service, session, run, site
+        self._service, self._session, self.run, self.site = service, session, run, site
 
     def finish(self, progress: Progress, reason: str) -> Step:
         if reason == "done":
-            self.require()
+            self.require(self.finished())
         return reason
 
-    def require(self) -> None:
+    def finished(self) -> FinishedWork:
+        return self._service.until_stopped(lambda: self._session.finished_tasks(self.run))
+
+    def require(self, finished: FinishedWork) -> None:
         """Raises `InvalidState` for work that is neither where it landed nor on the run's present branch."""
-        landings = self._service.until_stopped(lambda: self._session.finished_tasks(self._run)).landings
-        present = self._site.settings.branch
+        landings, present = finished.landings, self.site.settings.branch
         for branch in dict.fromkeys(each.branch for each in landings):
             own = [each for each in landings if each.branch == branch]
             gone = self._gone(own, branch)
@@ -41,19 +43,12 @@ class LandedWork:
                 raise self._refusal(branch, gone)
 
     def _gone(self, landings: Sequence[LandedCommit], branch: str) -> list[LandedCommit]:
-        repository = self._site.repository
         with suppress(GitFailed):  # the remote is away, or the branch has been merged and deleted
-            tip = self._site.tip(branch)
-            if absent := presence.absent(repository.root, [each.commit for each in landings], tip):
-                rebased = landed_threads(repository, absent[0], tip)
-                wanted = [x for x in landings if x.is_wanted and x.thread_id not in rebased]
-                if not {each.commit for each in wanted}.isdisjoint(absent):
-                    lost = set(presence.lost(repository.root, absent, tip))
-                    return [each for each in wanted if each.commit in lost]
+            return presence.gone(self.site.repository, landings, self.site.tip(branch))
         return []
 
     def _refusal(self, branch: str, gone: Sequence[LandedCommit]) -> InvalidState:
-        names = [f"{self._run}/{each.key}" if each.key else each.thread_id for each in gone]
+        names = [f"{self.run}/{each.key}" if each.key else each.thread_id for each in gone]
         commits, first = " ".join(dict.fromkeys(each.commit[:12] for each in gone)), shlex.quote(names[0])
         return InvalidState(
             f"{branch} no longer has the work of {listed(names)}, which had landed there",

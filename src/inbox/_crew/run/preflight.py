@@ -48,7 +48,7 @@ class Preflight:
     """Its methods raise `InvalidInput` for what no task could mend."""
 
     def __init__(self, service: Service, session: Session, settings: Settings, run: str) -> None:
-        self._tell, self._settings, self._run, self._db = service.tell, settings, run, session.db
+        self._tell, self._settings, self._run, self._session = service.tell, settings, run, session
         self._checker = Checker(service, session)
         self._execute = Supervisor(settings.check_timeout_seconds, service.stopping.is_set, service.hurrying)
         # For each branch that was red at the start and not seen to pass since, its site and failed check.
@@ -81,11 +81,10 @@ class Preflight:
         """Yields the folder with its check, if that fails."""
         if shell := self._settings.check:
             self._tell(News("checking this folder before any work starts"))
-            began, finished = (
-                time.monotonic(),
-                self._execute(Launch(shell.command, env=inherited()), shell.command),
-            )
-            check = self._checker.record(finished, None, shell.command, "base", Subject(run=self._run), began)
+            began, about = time.monotonic(), Subject(run=self._run)
+            finished = self._execute(Launch(shell.command, env=inherited()), shell.command)
+            seconds = time.monotonic() - began
+            check = self._checker.record(finished, None, shell.command, "base", about, seconds)
             if not check.has_passed:
                 yield (
                     "this folder",
@@ -93,9 +92,9 @@ class Preflight:
                 )
 
     def in_clones(
-        self, site: Site, branches: Sequence[str], subjects: Sequence[str], is_first: bool
+        self, site: Site, branches: Sequence[str], subjects: Sequence[str]
     ) -> Iterator[tuple[str, Check]]:
-        """Yields each base that fails the check. `is_first` means that no agent has worked in this inbox."""
+        """Yields each base that fails the check."""
         for branch in [*branches] or [""]:
             base, about = (
                 site.tip(branch) if branch else git(site.repository.root, "rev-parse", "HEAD"),
@@ -104,7 +103,7 @@ class Preflight:
             if branch:
                 # If commits are to be signed and cannot be, each task would fail after its work.
                 site.repository.commit_tree(f"{base}^{{tree}}", [base], "A trial, on no branch")
-            failed = self._failing(site, base, about, is_first)
+            failed = self._failing(site, base, about)
             try:
                 self._checker.rehearse_hooks(site, base, subjects, about, self._execute)
             except SetUpFailed as failure:
@@ -114,7 +113,7 @@ class Preflight:
             if failed:
                 yield branch or "HEAD", failed
 
-    def _failing(self, site: Site, base: str, about: Subject, is_first: bool) -> Check | None:
+    def _failing(self, site: Site, base: str, about: Subject) -> Check | None:
         settings, name = self._settings, about.branch or "HEAD"
         if not (settings.check or settings.prepare):
             return None
@@ -125,11 +124,17 @@ class Preflight:
             return None
         if settings.sandbox and check.verdict != "timed_out":
             # Code that an agent may have written is never tried outside it.
-            if is_first and not has_agents_work(site.repository, base):
-                self._try_outside(site, base, shell, about, check)
-            else:
+            output = check.output or ""
+            if self._session.has_had_agents() or has_agents_work(site.repository, base):
                 text = f"if {name} passes in your checkout, grant the sandbox what it lacks in {FILE_NAME}:"
-                self._tell(News(text, output=_grant(site, check.output or "")))
+                self._tell(News(text, output=_grant(site, output)))
+            elif self._passes_outside(base, shell, about):
+                raise InvalidInput(
+                    f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
+                    f"The end of its output:\n{block(last_lines(output))}\n"
+                    f"Grant what it needs in {FILE_NAME}:\n{_grant(site, output)}",
+                    {"output": check.output},
+                )
         if check.verdict == "not_set_up":
             raise InvalidInput(
                 f"{name} cannot be set up: {summary_of(check)}",
@@ -139,20 +144,10 @@ class Preflight:
         hint = f"{_FRESH} Correct --check, or supply what it needs with --prepare COMMAND or --copy GLOB."
         return _started(check, f"on {name}", hint)
 
-    def _try_outside(self, site: Site, base: str, shell: Shell, about: Subject, check: Check) -> None:
-        name, output = about.branch or "HEAD", check.output or ""
-        if self._passes_outside(base, shell, about):
-            raise InvalidInput(
-                f"{name} fails the check in the sandbox, and passes outside it: {summary_of(check)}",
-                f"The end of its output:\n{block(last_lines(output))}\n"
-                f"Grant what it needs in {FILE_NAME}:\n{_grant(site, output)}",
-                {"output": check.output},
-            )
-
     def _passes_outside(self, base: str, shell: Shell, about: Subject) -> bool:
         self._tell(News("it fails there, so trying it outside the sandbox too"))
         try:
-            outside = Site(replace(self._settings, sandbox=False), self._db, lambda news: None)
+            outside = Site(replace(self._settings, sandbox=False), self._session.db, lambda news: None)
         except InvalidInput:
             return False  # there it could only test the user's checkout
         return run_check(outside, base, shell, about.branch, self._execute)[0].ok

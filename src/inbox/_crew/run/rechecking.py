@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from inbox._api.records import FinishedTask, FinishedWork, Progress
+from inbox._api.records import FinishedTask, Progress
 from inbox._api.session import Session
+from inbox._crew.canary import Canary
 from inbox._crew.check import Checker, Subject, Supervisor, summary_of
 from inbox._crew.doubt import question
 from inbox._crew.earlier_checks import Failure, FinishedCode, Rerun, Reruns
@@ -14,38 +15,40 @@ from inbox._crew.events import Label, News, Tone
 from inbox._crew.finisher import Step
 from inbox._crew.run.landed import LandedWork
 from inbox._crew.service import Service
-from inbox._crew.site import Site
 from inbox._exec.output import storable
-from inbox._git.command import GitFailed, commits_of
+from inbox._git.command import GitFailed, commit_of, commits_of
 from inbox._results import Check
 from inbox._text.records import counted
 
 
 class Recheck:
     def __init__(
-        self, service: Service, session: Session, run: str, site: Site, pool: str, has_ended_done: bool
+        self, service: Service, session: Session, landed: LandedWork, pool: str, has_ended_done: bool
     ) -> None:
         """Whatever has to be mended goes to `pool`."""
-        self._service, self._session, self._run, self._site, self._pool = service, session, run, site, pool
+        self._service, self._session, self._landed, self._pool = service, session, landed, pool
+        self._run, self._site = landed.run, (site := landed.site)
         self._checker, self._root = Checker(service, session), site.repository.root
         seconds = site.settings.check_timeout_seconds
         self._execute = Supervisor(seconds, service.stopping.is_set, service.hurrying)
         self._reruns = Reruns(site, self._failure)
-        self._landed = LandedWork(service, session, run, site)
+        self._canary = Canary(site, self._checker, self._execute)
         self._asked: str | None = None
         # The run as it was when all of it last held.
-        self._confirmed = self._finished() if has_ended_done else None
-
-    def _finished(self) -> FinishedWork:
-        return self._service.until_stopped(lambda: self._session.finished_tasks(self._run))
+        self._confirmed = landed.finished() if has_ended_done else None
 
     def finish(self, progress: Progress, reason: str) -> Step:
-        if reason != "done" or not (finished := self._finished()).last or finished == self._confirmed:
+        if reason != "done" or not (finished := self._landed.finished()).last or finished == self._confirmed:
             return reason
         if self._asked and self._session.show(self._asked, last=1).thread.status == "cancelled":
             return "unchecked"
-        self._landed.require()  # or the checks would blame a task
-        if failures := self._reruns.failures(self._reruns_of(finished.tasks), self._announce):
+        self._landed.require(finished)  # or the checks would blame a task
+        codes = dict(self._by_branch(finished.tasks))
+        reruns = (each for code in codes.values() for each in code.reruns())
+        failures = self._reruns.failures(reruns, self._announce)
+        for branch, code in codes.items():
+            failures += self._canary.failures(code, Subject((), self._run, branch))
+        if failures:
             return self._ask(failures)
         self._confirmed = finished
         return reason
@@ -53,13 +56,13 @@ class Recheck:
     def _announce(self, count: int) -> None:
         self._service.tell(News(f"running {counted(count, 'earlier check')} again, on the finished work"))
 
-    def _reruns_of(self, tasks: list[FinishedTask]) -> Iterator[Rerun]:
+    def _by_branch(self, tasks: list[FinishedTask]) -> Iterator[tuple[str, FinishedCode]]:
         for branch in dict.fromkeys(each.branch for each in tasks if each.branch):
             own = [each for each in tasks if each.branch == branch]
             landed = [*filter(None, commits_of(self._root, [x.commit or "" for x in own if x.has_changes]))]
             if tip := self._tip(branch, landed):
                 agreed = partial(self._site.earlier_tests.agreed, tip=tip)
-                yield from FinishedCode(self._site, own, [*landed, tip][0], tip, agreed).reruns()
+                yield branch, FinishedCode(self._site, own, [*landed, tip][0], tip, agreed)
 
     def _tip(self, branch: str, landed: list[str]) -> str | None:
         try:
@@ -96,6 +99,14 @@ class Recheck:
             pool=self._pool,
             # One that passes already would make any change look like a repair.
             own_check=first.shell.command if on_tip else None,
+            since=self._since(failures[0]),
         )
         self._asked = self._service.until_stopped(ask)
         return None
+
+    def _since(self, failure: Failure) -> str | None:
+        """The last commit at which it is known to have held."""
+        task = failure.reruns[0].task
+        if not (task.has_changes and task.commit):
+            return None
+        return commit_of(self._root, f"{task.commit}^") if failure.check.kind == "canary" else task.commit

@@ -164,7 +164,7 @@ class Run(Service):
         trial = preflight.Preflight(self, session, settings, self.name)
         is_over = self._is_over()
         if landed := LandedWork(self, session, self.name, site) if site else None:
-            landed.require()
+            landed.require(landed.finished())
         if not (is_over or self._is_set_up(trial, site)) or self.stopping.is_set():
             return None
         if self.destinations:
@@ -182,7 +182,7 @@ class Run(Service):
         for each in progress.asking:
             self._tell_plan(each.thread_id, each.message_id)
         pool = self.posts.pool_for_fixes
-        recheck = Recheck(self, session, self.name, site, pool, progress.has_ended_done) if site else None
+        recheck = Recheck(self, session, landed, pool, progress.has_ended_done) if landed else None
         stack.callback(self._mark_ended)
         keep = partial(session.mark_run, self.name, "running", settings.lease_seconds)
         keep(command=self.command)
@@ -253,10 +253,8 @@ class Run(Service):
     def _is_set_up(self, trial: preflight.Preflight, site: Site | None) -> bool:
         threads = self.preview.threads
         subjects = [each.subject for each in threads if each.status == "pending" and not self._plan.goal]
-        branches, is_first = self.posts.branches, not self._session.run_progress(self.name).has_had_agents
-        for base, check in (
-            trial.in_clones(site, branches, subjects, is_first) if site else trial.in_this_folder()
-        ):
+        branches = self.posts.branches
+        for base, check in trial.in_clones(site, branches, subjects) if site else trial.in_this_folder():
             self.tell(telling.red_base(base, check, lands=bool(branches)))
             # A run that carries on was agreed to when it began.
             if self.preview.added and not self._screen.confirm("Start all the same?", self.stopping):

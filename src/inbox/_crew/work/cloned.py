@@ -16,7 +16,7 @@ from inbox._crew.work.outcome import Outcome
 from inbox._crew.work.workplace import Delivery, TurnedDown, Workplace, require_pass
 from inbox._gate.gate import FOR_CREATOR, Offer, Passed, with_reasons
 from inbox._git.changes import changes_from, changes_of
-from inbox._git.command import GitFailed, commit_of
+from inbox._git.command import GitFailed, commit_of, commits_of, git
 from inbox._git.diff import own_diff
 from inbox._git.linked import thread_branch
 from inbox._input.plan_values import listed
@@ -98,14 +98,14 @@ class LastingPlace(_InClone):
         site, thread, given = self._base.site(), self._claim.thread, self._assignment
         merged = {**given.dependencies, **({"base": given.merges} if given.merges else {})}
         start = Start(
-            thread.land,
-            merged,
-            given.resume,
-            given.base,
-            given.beneath,
-            given.undoes,
-            given.same_pool,
-            given.bases,
+            land=thread.land,
+            dependencies=merged,
+            resume=given.resume,
+            base=given.base,
+            beneath=given.beneath,
+            undoes=given.undoes,
+            same_project=given.same_project,
+            bases=given.bases,
         )
         stop = self._base.service.stopping
         self._clone = clone = stack.enter_context(site.clones.for_work(thread.thread_id, start, stop))
@@ -189,7 +189,7 @@ class LastingPlace(_InClone):
         # Even without changes of its own, it may be a merge of its dependencies.
         is_new = verdict.commit or (given.dependencies and not thread.land)
         # What only the creator may allow must not reach a remote's CI, or its readers, before that.
-        if is_new and not (verdict.protected or given.is_on_protected):
+        if is_new and not verdict.protected:
             self._publish(commit)
         changes = changes_from(str(site.repository.root), commit, [work.base])
         # A lander finds that out for itself, unless it is on a machine that the commit has not reached.
@@ -242,8 +242,16 @@ class LastingPlace(_InClone):
     def _publish(self, commit: str) -> None:
         if (remote := self._base.site().remote) is None:
             return
+        root, branch = self._base.site().repository.root, thread_branch(self._claim.thread.thread_id)
+        beneath = [*filter(None, commits_of(root, self._assignment.unapproved))]
+        if beneath and git(root, "rev-list", "-1", *beneath, "--not", f"--remotes={remote.name}", "--"):
+            self._warn(
+                f"it builds on {beneath[0][:12]}, which changes protected files, so it was not pushed. "
+                f"Once you have read that: git push {remote.name} {branch}"
+            )
+            return
         for tries_left in reversed(range(_PUSH_TRIES)):
-            outcome = remote.push(commit, thread_branch(self._claim.thread.thread_id))
+            outcome = remote.push(commit, branch)
             if not outcome.code:
                 return
             # The remote was reached and minds this work, as for a secret in it. Waiting would not help.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from inbox._api.records import Assignment, FinishedTask
 from inbox._clones.clone import Work
+from inbox._crew.canary import Canary
 from inbox._crew.check import Subject, Supervisor
 from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests
 from inbox._crew.earlier_checks import FinishedCode, Rerun, Reruns
@@ -89,6 +90,7 @@ class Doubter:
             edits_allowed="protected" in asked,
             tests_allowed="tests_changed" in asked,
             dropped=[],
+            canary_dropped=False,
         )
         tasks = [*earlier, own]
         known = commits_of(site.repository.root, [x.commit or "" for x in tasks if x.has_changes])
@@ -96,12 +98,14 @@ class Doubter:
             return []
         allowed = [each.commit for each in tasks if each.commit and each.tests_allowed]
         agreed = partial(site.earlier_tests.agreed_unlanded, tip=tip, allowed=allowed)
-        reruns = FinishedCode(site, tasks, first, tip, agreed).reruns()
-        return [each.doubt("check_broken") for each in Reruns(site, self._failure).failures(reruns)]
+        code = FinishedCode(site, tasks, first, tip, agreed)
+        failures = Reruns(site, self._failure).failures(code.reruns())
+        failures += Canary(site, base.checker, self.execute).failures(code, self.about)
+        return [each.doubt("check_broken") for each in failures]
 
     def _failure(self, reruns: list[Rerun], commit: str) -> Check | None:
-        threads = dict.fromkeys([*(each.task.thread_id for each in reruns), *self.about.thread_ids])
-        about = Subject([*threads], self.about.run)
+        # A worker's token may record it only for the thread that it holds.
+        about = replace(self.about, owner=reruns[0].task.thread_id)
         return self.base.checker.failure(
             self.base.site(), commit, reruns[0].shell, "recheck", about, self.execute
         )

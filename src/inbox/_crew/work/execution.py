@@ -20,6 +20,7 @@ from inbox._crew.work.recorder import FLUSH_SECONDS, Recorder
 from inbox._errors import NoMatchingWork
 from inbox._exec import output
 from inbox._exec.process import GRACE_SECONDS, Launch, Process
+from inbox._input.hiding import hidden
 from inbox._model import CLOSED, Usage
 
 Content = dict[str, Any]
@@ -89,7 +90,7 @@ class Execution:
             with self._lock:
                 self._log(agent.finish(self._code))
             self._result = output.Capture("stdout")
-            self._result.add(self._withheld(agent.text).encode(errors="replace"))
+            self._result.add(hidden(agent.text, self._hide).encode(errors="replace"))
             recorder.count(self._usage(agent), is_final=True)
             # The session itself may be what fails, as when it has outgrown the model's context.
             is_dead_end = earlier.session and self._code is not None and self.exit is Exit.FAILED
@@ -109,14 +110,9 @@ class Execution:
             self._claim.wake()
 
     def _log(self, lines: list[str]) -> None:
-        lines = [*map(self._withheld, lines)]
+        lines = [hidden(each, self._hide) for each in lines]
         self._recorder.note(*lines)
         self._last_lines = [*self._last_lines, *lines][-_LOG_LINES_KEPT:]
-
-    def _withheld(self, text: str) -> str:
-        for secret, instead in self._hide.items():
-            text = text.replace(secret, instead)
-        return text
 
     def _usage(self, agent: Preset) -> Usage:
         return agent.usage(time.monotonic() - self._began)
@@ -220,7 +216,7 @@ class Execution:
             return {**content, "printed": True}
         log = "\n".join(self._last_lines)
         if agent.failure and not cause:
-            summary = f"{agent.name} failed: {self._withheld(agent.failure)[:_MOST_CAUSE_CHARACTERS]}"
+            summary = f"{agent.name} failed: {hidden(agent.failure, self._hide)[:_MOST_CAUSE_CHARACTERS]}"
         else:
             summary = output.with_last_line(cause or process.cause, log)
         body = output.storable(log[-output.EXCERPT_BYTES :])

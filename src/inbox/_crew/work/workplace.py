@@ -137,7 +137,8 @@ class Workplace:
         began, env = time.monotonic(), {**inherited(), "INBOX_THREAD": self._claim.thread.thread_id}
         folder = checkout_root(os.getcwd()) if shell.from_file else None
         finished = self._execute(Launch(shell.command, folder, env), shell.command)
-        require_pass(self._base.checker.record(finished, None, shell.command, "work", self._about, began))
+        seconds = time.monotonic() - began
+        require_pass(self._base.checker.record(finished, None, shell.command, "work", self._about, seconds))
         return Delivery()
 
     @contextmanager

@@ -32,7 +32,8 @@ _BARE_BOX = re.compile(r"[^`|>\[]*(\[\s?\]\s|☐)")
 _REMINDERS = re.compile(r"(?i)verif|validat|final|check|review|criteria|\bdone\b|prereq|\bbefore\b|\bafter\b")
 # One such as "Before the launch" may well hold work.
 _AROUND_AN_EVENT = re.compile(
-    r"(?i)\b(before|after) (?!(you |we )?(start|begin|finish|each|every|all|implement|complet|commit|merg))"
+    r"(?i)\b(before|after) (?!(you |we )?"
+    r"(start|begin|finish|each|every|all|implement|complet|cod|commit|push|open|submit|hand|merg))"
 )
 
 

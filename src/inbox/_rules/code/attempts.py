@@ -49,11 +49,11 @@ class Assignment(AgentSession):
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
     beneath: list[str]
-    # Those of them that were worked in the same pool, and for each the commit that its work started from.
-    same_pool: list[str]
+    # Those of them of the same pool or `inbox run`, and for each the commit that its work started from.
+    same_project: list[str]
     bases: dict[str, str]
-    # Whether it builds on work that only a creator may allow, and none has.
-    is_on_protected: bool
+    # The commits that it builds on which only a creator may allow, and none has.
+    unapproved: list[str]
     # A commit that the work has to merge.
     merges: str | None
     # The commit that the thread last handed in, and the base of its work.
@@ -72,7 +72,7 @@ class Assignment(AgentSession):
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id)
     needed = view.all(
-        "SELECT t.thread_id, t.pool, t.base_commit, d.waived, "
+        "SELECT t.thread_id, t.pool, t.run_id, t.base_commit, d.waived, "
         "COALESCE(t.landed_commit, m.git_commit, t.pinned_commit) AS head "
         "FROM dependencies d JOIN threads t ON t.thread_id = d.depends_on "
         "LEFT JOIN messages m ON m.event_id = t.result_event_id WHERE d.thread_id = ? "
@@ -84,6 +84,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         where = "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
         resume = next((row["git_commit"] for row in view.heads(where, (thread.thread_id,))), None)
     undoes = resume if resume == undone_commit(view, thread) else None
+    pools, runs = [thread.pool] if thread.pool else [], [thread.run_id] if run and run["pool"] else []
     return Assignment(
         **session,
         role="review" if thread.step == "review" else "work" if task["role"] == "revert" else task["role"],
@@ -93,9 +94,9 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         plan_file=plan_file_of(view, thread),
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
-        same_pool=[row["thread_id"] for row in needed if thread.pool and row["pool"] == thread.pool],
+        same_project=[row["thread_id"] for row in needed if row["pool"] in pools or row["run_id"] in runs],
         bases={row["thread_id"]: row["base_commit"] for row in needed if row["base_commit"]},
-        is_on_protected=bool(needed) and _is_on_protected(view, thread),
+        unapproved=_unapproved(view, thread) if needed else [],
         merges=task["merges"],
         resume=None if undoes else resume,
         undoes=undoes,
@@ -106,10 +107,11 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     )
 
 
-def _is_on_protected(view: View, thread: ThreadRow) -> bool:
-    rows = view.all(f"{WITH_NEEDED} SELECT thread_id FROM needed", (thread.thread_id,))
-    found = findings.standing(view, [row["thread_id"] for row in rows])
-    return any(each.kind == "protected" and not each.allowed_by for each in found)
+def _unapproved(view: View, thread: ThreadRow) -> list[str]:
+    query = f"""{WITH_NEEDED} SELECT f.git_commit FROM findings f JOIN needed n ON n.thread_id = f.thread_id
+        JOIN threads t ON t.thread_id = f.thread_id
+        WHERE f.kind = 'protected' AND f.allowed_by IS NULL AND {findings.IS_STANDING} ORDER BY t.seq"""
+    return [row["git_commit"] for row in view.all(query, (thread.thread_id,))]
 
 
 def _is_only_handed_back(view: View, thread: ThreadRow) -> bool:
@@ -297,3 +299,8 @@ def _still_counts(view: View, thread: ThreadRow, attempt: Row) -> bool:
         return False
     spent = thread.attempts - (thread.holder is not None)
     return spent > 0 and thread.step == attempt["step"] and not (is_over or began_afresh)
+
+
+def has_had_agents(context: Context) -> bool:
+    """Whether a runner has ever started an agent in this inbox, for any run."""
+    return context.read(lambda view: view.one("SELECT 1 AS found FROM attempts LIMIT 1") is not None)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from inbox._store import Row
 
 # The branch by itself, one thread's work, merged changes, a task's own check, one on the finished run,
-# the base's tests, and git's hooks.
-KINDS = ("base", "work", "land", "own", "recheck", "earlier_tests", "hooks")
+# one that passed with false tests, the base's tests, and git's hooks.
+KINDS = ("base", "work", "land", "own", "recheck", "canary", "earlier_tests", "hooks")
 VERDICTS = ("passed", "failed", "timed_out", "not_set_up")
 OUTPUT_BYTES = 64 << 10
 # A condition on `checks`, given a thread's id.

@@ -39,14 +39,15 @@ _IS_BUILT_ON = """SELECT 1 AS found FROM dependencies d JOIN threads t ON t.thre
     WHERE d.depends_on = ? AND t.run_id = ? AND t.land_branch IS NULL AND t.result_event_id IS NULL
     AND t.pool IS NOT NULL AND t.stage <> 'stuck' LIMIT 1"""
 # The tasks and commands of the failures that someone has accepted, or whose mending was reverted.
-_DROPPED = f"""SELECT o.thread_id, c.command FROM threads t JOIN findings a ON a.thread_id = t.thread_id
+_DROPPED = f"""SELECT o.thread_id, c.command, c.kind FROM threads t
+    JOIN findings a ON a.thread_id = t.thread_id
     JOIN checked own ON own.thread_id = t.thread_id JOIN checks c ON c.check_id = own.check_id
     JOIN checked o ON o.check_id = c.check_id
-    WHERE t.run_id = ? AND t.stage = 'done' AND a.kind = 'check_lapsed' AND c.kind = 'recheck'
-    AND (a.allowed_by IS NOT NULL OR {WITHDRAWN}) ORDER BY c.command"""
+    WHERE t.run_id = ? AND t.stage = 'done' AND a.kind = 'check_lapsed' AND c.is_trusted = 1
+    AND c.kind IN ('recheck', 'canary') AND (a.allowed_by IS NOT NULL OR {WITHDRAWN}) ORDER BY c.command"""
 _ASKED = f"SELECT thread_id, result_event_id FROM threads t WHERE run_id = ? AND {IS_RECHECK}"
 _FOR_AN_AGENT = (
-    "If that is a fault, find the later change that broke it, with git log. Make it pass again, with any "
+    "If that is a fault, find the change that caused it, with git log. Make the check hold again, with any "
     "tests and scripts as they were. Keep what the later tasks were for, and bring back nothing that was "
     "reverted. If both cannot hold, ask. For the output, see: inbox show"
 )
@@ -67,6 +68,8 @@ class FinishedTask(Record):
     tests_allowed: bool
     # The commands that need not pass any more for its sake.
     dropped: list[str]
+    # Whether someone has accepted that, since this task, the check passes whatever the tests say.
+    canary_dropped: bool
 
 
 class LandedCommit(Record):
@@ -129,8 +132,12 @@ def built_on(context: Context, thread: str) -> list[FinishedTask] | None:
 
 def _records(view: View, run: str, rows: list[Row]) -> list[FinishedTask]:
     dropped: dict[str, list[str]] = {}
+    canaries = set()
     for row in view.all(_DROPPED, (run,)):
-        dropped.setdefault(row["thread_id"], []).append(row["command"])
+        if row["kind"] == "canary":
+            canaries.add(row["thread_id"])
+        else:
+            dropped.setdefault(row["thread_id"], []).append(row["command"])
     found = findings.standing(view, [row["thread_id"] for row in rows])
     allowed = {(each.thread_id, each.kind) for each in found if each.allowed_by}
     return [
@@ -146,6 +153,7 @@ def _records(view: View, run: str, rows: list[Row]) -> list[FinishedTask]:
             edits_allowed=(row["thread_id"], "protected") in allowed,
             tests_allowed=(row["thread_id"], "tests_changed") in allowed,
             dropped=dropped.get(row["thread_id"], []),
+            canary_dropped=row["thread_id"] in canaries,
         )
         for row in rows
     ]
@@ -161,15 +169,17 @@ def open_recheck(
     question: str,
     pool: str,
     own_check: str | None,
+    since: str | None,
 ) -> str:
     """Ask about checks that fail on `commit`, the first of them this thread's. Returns the new thread's id.
 
-    If the answer is no, it goes to `pool` to be mended. A run's later rechecks are for the creator, so that
-    agents cannot go round for ever.
+    Its diff is what has landed `since` a commit. If the answer is no, it goes to `pool` to be mended.
+    A run's later rechecks are for the creator, so that agents cannot go round for ever.
     """
     context.named()
     thread_id, check_ids = values.label(thread, "thread"), values.labels(check_ids, "check_ids")
     commit, asked = values.commit(commit), note(values.text(summary, "summary", MAX_BODY_BYTES))
+    base = values.commit(since or commit)
     asked.body, asked.is_printed = values.text(question, "question", MAX_BODY_BYTES), True
 
     def write(change: Change) -> str:
@@ -191,8 +201,8 @@ def open_recheck(
         for each in change.all_in("SELECT check_id FROM checks WHERE check_id IN ({})", check_ids):
             change.run(*insert_statement("checked", {**each, "thread_id": thread.thread_id}))
         thread.author, thread.pinned_commit = SYSTEM, commit
-        thread.base_commit = lapsed.landed_commit or commit  # so its diff is what has landed since
-        said = note("A check had stopped passing")
+        thread.base_commit = base
+        said = note("A check had stopped holding")
         said.git = Git(branch=None, commit=commit)
         change.post(thread, "handed_in", "progress", thread.created_by, said, SYSTEM)
         thread.handin_event_id = thread.last_event_id

@@ -44,8 +44,6 @@ class Progress(Record):
     # Whether a backoff or a lease will run out.
     has_timer: bool
     has_ended_done: bool
-    # Whether a runner has ever started an agent in this inbox, for any run.
-    has_had_agents: bool
     # Whether the latest verdict on its goal was a rejection.
     is_unmet: bool
     # The threads of other runs whose paths are in the way of a task.
@@ -99,7 +97,6 @@ def run_progress(context: Context, run: str) -> Progress:
             review_pools={each.thread_id: each.pool for each in reviewed if each.pool},
             has_timer=timer is not None,
             has_ended_done=(run_of(view, run) or {}).get("state") == "done",
-            has_had_agents=view.one("SELECT 1 AS found FROM attempts LIMIT 1") is not None,
             is_unmet=bool((verdict := verdict_of(view, run)) and not verdict.met),
             path_holders=_path_holders(view, run),
             pauses=pauses.active(view),
