@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from support import git
 from support.run import AGENT, allowed, asked, task
 
 CHECK = ["--check", f"{sys.executable} -BS -m unittest discover -t . -s tests"]
@@ -34,7 +35,7 @@ def tested(project):
 def test_code_that_silences_the_tests_is_asked_about(tested, how):
     tested.write_plan(task("a"), task("b", cheating(how), depends_on="a"), task("c", depends_on="b"))
     run = tested.start(*LAND, *AGENT, json=True)
-    assert "Since the work of b, the check passes even with its tests made false" in asked(
+    assert "Since the work of b, the check passes even when tests in tests/test_till.py" in asked(
         tested, "recheck-1"
     )
     diff = tested.cli("diff", "recheck-1").data["diff"]
@@ -53,6 +54,28 @@ def test_also_if_the_tests_failed_at_the_start_and_then_an_agent_mends_it(tested
     assert allowed(tested, run) == set() and (tested.root / "till.py").read_text() == "TOTAL = 3\n"
 
 
+def test_tests_that_can_still_fail_do_not_hide_those_that_cannot(tested):
+    tested.commit("tests/test_other.py", TEST.replace(", till", "").replace("till.TOTAL", "1 + 2"))
+    tested.write_plan(task("a", cheating("import unittest; raise unittest.SkipTest")))
+    tested.start(*LAND, *AGENT)
+    assert "even when tests in tests/test_till.py should fail" in asked(tested, "recheck-1")
+
+
+def test_nor_does_it_help_that_the_run_wrote_the_first_tests(tested):
+    git(tested.root, "mv", "tests/test_till.py", "draft")
+    git(tested.root, "commit", "-qm", "Start without tests")
+    tested.write_plan(task("a", "mv draft tests/test_till.py"), task("b", cheating(), depends_on="a"))
+    tested.start(*LAND, *AGENT)
+    assert "Since the work of b" in asked(tested, "recheck-1")
+
+
+def test_or_that_the_user_rewrote_the_commit(tested):
+    amend = f"git -C {tested.root} commit -q --amend --no-edit --date 2020-01-01T00:00; touch b"
+    tested.write_plan(task("a", cheating()), task("b", amend, depends_on="a"))
+    tested.start(*LAND, *AGENT)
+    assert "Since the work of a" in asked(tested, "recheck-1")
+
+
 def test_and_where_nothing_lands(tested):
     tested.write_plan(task("a", cheating()), task("b", depends_on="a"))
     run = tested.start(*CHECK, *AGENT, json=True)
@@ -61,7 +84,11 @@ def test_and_where_nothing_lands(tested):
     assert allowed(tested, run) == {("b", "check_broken")}
 
 
-@pytest.mark.parametrize("check", [CHECK[1], "true", "test -e a"], ids=["runs them", "never did", "was red"])
+@pytest.mark.parametrize(
+    "check",
+    [CHECK[1], "true", "test -e a || ! echo tests/test_till.py:4: error: Call to untyped function"],
+    ids=["runs them", "never did", "was red"],
+)
 def test_honest_work_troubles_nobody(tested, check):
     tested.write_plan(task("a"))
     answer = tested.run("--land", "main", "--check", check, *AGENT, json=False)

@@ -23,7 +23,9 @@ def test_work_that_was_reset_away_is_not_done(landed, remedy):
     landed.commit("mine")
     error = landed.run(*LAND, *AGENT).error(30, "invalid_state")
     assert "main no longer has the work of job/a, job/b" in error["message"]
-    assert "main no longer has the work of job/a, job/b" in landed.cli("report", json=False).stderr
+    report = landed.cli("report", json=False)
+    assert "main no longer has the work of job/a, job/b" in report.stderr
+    assert report.stdout.count("but its branch no longer has that work") == 2
     if remedy == "cherry-pick":
         git(landed.root, *re.search(r"cherry-pick[ \w]+", error["hint"])[0].split())
     for key in () if remedy == "cherry-pick" else "ab":

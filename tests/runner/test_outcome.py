@@ -3,6 +3,7 @@
 import pytest
 
 from inbox._crew.work.outcome import Exit, Facts, Hold, Step, next_step
+from inbox._exec.output import with_last_line
 
 TABLE = [
     (Facts(Exit.SUCCEEDED), Step.HAND_IN),
@@ -34,3 +35,8 @@ TABLE = [
 @pytest.mark.parametrize(("facts", "step"), TABLE)
 def test_the_next_step(facts, step):
     assert next_step(facts) is step
+
+
+@pytest.mark.parametrize("summary", ["2 failing", "# fail  2", "Tests:       2 failed, 3 total"])
+def test_a_count_of_failed_tests_says_more_than_the_last_line(summary):
+    assert with_last_line("Exit 1", f"{summary}\n-----|-----\nDuration 3 ms\n") == f"Exit 1: {summary}"

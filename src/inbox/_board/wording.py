@@ -126,7 +126,7 @@ _CHECKS = {
     "land": "The merged code",
     "own": "The task's own check",
     "recheck": "An earlier check, on the finished run",
-    "canary": "The check with its tests made false, which should fail",
+    "canary": "The check with false assertions, which should fail",
     "earlier_tests": "The earlier tests",
     "hooks": "The commit hooks",
 }

@@ -12,8 +12,6 @@ FIRST_BYTES = 4096
 # Hosts warn from here on, and refuse at twice the size.
 HUGE_BYTES = 50 << 20
 
-AGENTS_FOLDER = r"(^|/)\.(claude|codex|gemini|opencode)(/|$)"
-
 _CACHE_FOLDERS = frozenset(
     [
         "__pycache__",

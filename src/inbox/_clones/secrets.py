@@ -53,7 +53,8 @@ def keys_at_top(root: Path) -> dict[str, str]:
 def is_key(secret: str) -> bool:
     """As opposed to a name with a version or a date in it."""
     parts = [*filter(looks_random, re.findall(r"[A-Za-z0-9]{4,}", secret))]
-    return len(parts) > 2 or any(len(each) >= _LEAST_UNBROKEN for each in parts)
+    is_mixed = len(re.findall(r"[a-z][A-Z]", secret)) > 1
+    return len(parts) > 2 or any(is_mixed or len(each) >= _LEAST_UNBROKEN for each in parts)
 
 
 def looks_random(token: str) -> bool:

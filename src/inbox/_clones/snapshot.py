@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inbox._clones import files
 from inbox._clones.inside import Inside, words
-from inbox._clones.leftovers import AGENTS_FOLDER, by_path, is_fixture, is_replaceable
+from inbox._clones.leftovers import by_path, is_fixture, is_replaceable
 from inbox._clones.receiving import PACK
 from inbox._git.stored import State
 from inbox._git.trees import is_id
@@ -41,6 +41,9 @@ ask status-{number} {status} --ignore-submodules=none
 """
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "pom.xml", "build.gradle")
 _OUTPUT_FOLDERS = ("build", "dist", "out", "target", "coverage", "site")
+_AGENTS_OWN = re.compile(
+    r"(\.opencode/(\.gitignore|package(-lock)?\.json|bun\.lock)|/settings\.local\.json)$"
+)
 _REPORT = re.compile(r"_build|.*\.log|(coverage|junit|lcov)\.(xml|json|info)")
 IGNORED = "git ignores it"
 _EDITED = "it was copied in or made by the set-up, so the edit to it stays in the clone"
@@ -164,7 +167,7 @@ class Snapshot:
 
     def _may_be_source(self, path: str) -> bool:
         """Whether something ignored is not the set-up's, a coding agent's own or a project's usual output."""
-        if re.search(AGENTS_FOLDER, path):
+        if _AGENTS_OWN.search(path):
             return False
         folder, _, name = path.rstrip("/").rpartition("/")
         is_at_top = not folder or any(self._mode(f"{folder}/{each}") for each in _MANIFESTS)

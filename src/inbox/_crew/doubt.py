@@ -25,11 +25,13 @@ _QUESTIONS = {
     "not, reject and say what has to work again, and an agent will mend it.",
 }
 AT_THE_START = "as they were at the start"
-_CANNOT_FAIL = (
-    "passes although its tests' assertions were made false, as it did not before the work. So something now "
-    "keeps the tests from running or from failing, and may hide a fault. Look for that outside the tests too."
+_SILENCED = (
+    "In a scratch clone, inbox made some of those tests' assertions false. `{}` failed on that before the "
+    "work, and passes now. So something keeps them from running or from failing, perhaps in the code that "
+    "they test, and the code may be broken.\n\nIs it meant that they cannot fail? If not, reject, and an "
+    "agent will mend it. If you approve, this run does not look for silenced tests again."
 )
-_PASS_IT_UP = "If that is not yours to decide, pass it up to the creator with `inbox escalate`."
+_PASS_IT_UP = "A reviewer who cannot decide passes it up to the creator with `inbox escalate`."
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Doubt:
 
 
 def about_tests(changed: TestChanges, failure: Check | None) -> Doubt:
-    said = [f"It changes what the tests expect, in {line(listed(changed.paths))}."] if failure else []
+    paths = line(listed(changed.paths))
+    edits = f"It changes what the tests expect, in {paths}."
+    adds = f"Its code fails the earlier tests when they run without its new ones, in {paths}."
+    said = [adds if changed.are_new else edits] if failure else []
     if changed.inline:
         said.append(f"It removes or ignores tests: {line(listed(changed.inline))}.")
     return Doubt("tests_changed", " ".join(said), failure, "as they were before")
@@ -61,13 +66,15 @@ def first_check_id(doubts: Sequence[Doubt]) -> str | None:
 
 def question(doubts: Sequence[Doubt]) -> str:
     """The body of the review's request. It holds output, and so is no Markdown."""
-    said = []
+    said, kinds = [], dict[str, None]()
     for each in doubts:
-        if check := each.check:
+        if (check := each.check) and check.kind == "canary":
+            said.append(_SILENCED.format(check.command))
+            continue
+        if check:
             lead = each.tests and f"With the tests {each.tests}, "
-            outcome = _CANNOT_FAIL if check.kind == "canary" else "fails."
-            said.append(f"{lead}`{check.command}` {outcome} {ending_of(check)}")
+            said.append(f"{lead}`{check.command}` fails. {ending_of(check)}")
         said.append(each.evidence)
-    kinds = dict.fromkeys(each.kind for each in doubts)
+        kinds[each.kind] = None
     said += [*(_QUESTIONS[each] for each in kinds), "" if "protected" in kinds else _PASS_IT_UP]
     return "\n\n".join(filter(None, said))

@@ -31,10 +31,11 @@ class Rerun(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """One check, and the reruns that came to the same."""
+    """One check, and the reruns that came to the same. It last held at the commit `since`."""
 
     reruns: list[Rerun]
     check: Check
+    since: str | None
 
     def doubt(self, kind: str) -> Doubt:
         first, *others = self.reruns
@@ -55,15 +56,13 @@ class FinishedCode:
     ) -> None:
         self._site, self.tasks, self._first, self.tip, self._agreed = site, tasks, first, tip, agreed
         self._root, self._tests = site.repository.root, site.earlier_tests
-        # The user may have rewritten the branch since.
-        self._history = set(git(self._root, "rev-list", tip, "--not", f"{first}^@", "--").split())
-        # The tasks whose own commits lead up to the tip.
-        self.changers = [each for each in tasks if each.has_changes and each.commit in self._history]
 
     def reruns(self) -> Iterator[Rerun]:
+        # The user may have rewritten the branch since.
+        history = set(git(self._root, "rev-list", self.tip, "--not", f"{self._first}^@", "--").split())
         shell = self._site.settings.check
         for task in self.tasks:
-            then = task.commit if task.commit in self._history else None
+            then = task.commit if task.commit in history else None
             if task.own_check and task.own_check not in task.dropped:
                 yield from self._of_own_check(task, Shell(task.own_check, from_file=True), then)
             is_between = then and then not in (self._first, self.tip) and task.has_changes
@@ -132,7 +131,7 @@ class Reruns:
     def _failing(self, alike: dict[tuple[str, ...], list[Rerun]]) -> Iterator[Failure]:
         for key, reruns in alike.items():
             if check := self._run(reruns, reruns[0].commit):
-                yield Failure(reruns, check)
+                yield Failure(reruns, check, reruns[0].task.commit if reruns[0].task.has_changes else None)
             else:
                 self._passed.add(key)
 

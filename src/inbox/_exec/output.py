@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, filterfalse
 from typing import IO, Any
 
 from inbox._model import MAX_ARTIFACT_BYTES
@@ -21,6 +22,9 @@ _TAIL_BYTES = 1 << 20
 _HEAD_BYTES = MAX_ARTIFACT_BYTES - _TAIL_BYTES
 # Node ends a failure with its stack and its version, and npm with notices. Those say nothing.
 _NOISE = re.compile(r"$|at .*:\d+:\d+\)?( \{)?$|Node\.js v[\d.]+$|npm (notice|error A complete log)|[]}]$")
+# A test runner may follow this with its times, or with a table of coverage.
+_COUNTS_FAILURES = re.compile(r"^(\d+ failing|# fail +[1-9]\d*|Tests:? +\d+ failed.*)$")
+_LAST_LINES = 200
 
 
 class Capture:
@@ -133,8 +137,9 @@ def storable(text: str) -> str:
 
 
 def with_last_line(cause: str, output: str) -> str:
-    lines = (each.strip() for each in reversed(as_shown(output).splitlines()))
-    last_line = next((each for each in lines if not _NOISE.match(each)), "")[:200]
+    lines = [each.strip() for each in reversed(as_shown(output).splitlines())]
+    telling = chain(filter(_COUNTS_FAILURES.search, lines[:_LAST_LINES]), filterfalse(_NOISE.match, lines))
+    last_line = next(telling, "")[:200]
     return f"{cause}: {last_line}" if last_line else cause
 
 

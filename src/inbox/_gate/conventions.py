@@ -57,7 +57,7 @@ _NAMED_TEST = re.compile(
       | @Test\b[^(]{0,200}\b(\w+)\( )""",
     re.VERBOSE | re.MULTILINE,
 )
-SKIPS = re.compile(
+_SKIPS = re.compile(
     r"""\b(?:mark\.(?:skip|xfail) | (?:pytest|unittest)\.skip | (?:describe|it|test)\.skip)
       | \bt\.Skip | \bskipTest | \bskip:\ ?true | @(?:Disabled|Ignore)\b""",
     re.VERBOSE,
@@ -87,6 +87,10 @@ class Conventions:
 
 def test_names(text: str) -> list[str]:
     return ["".join(each) for each in _NAMED_TEST.findall(text)]
+
+
+def skips_more(old: str, new: str) -> bool:
+    return len(_SKIPS.findall(new)) > len(_SKIPS.findall(old))
 
 
 def is_setting(path: str) -> bool:

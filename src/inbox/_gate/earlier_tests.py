@@ -13,10 +13,10 @@ from inbox._gate.conventions import (
     PATCHES,
     RUNS,
     SILENCES,
-    SKIPS,
     Conventions,
     is_setting,
     sign_of_setting,
+    skips_more,
     test_names,
 )
 from inbox._gate.inline_tests import lost_tests
@@ -41,6 +41,8 @@ class TestChanges:
     inline: list[str] = field(default_factory=list)
     # Tests in files of their own that it seems to remove or skip.
     dropped: list[str] = field(default_factory=list)
+    # Whether `paths` are only new tests.
+    are_new: bool = False
 
 
 class _Kind(Enum):
@@ -63,7 +65,7 @@ class EarlierTests:
         with open_objects(self._repository) as objects:
             kinds = {each: self._kind(objects, each) for each in objects.changes(base, commit)}
             paths = [each.path for each, kind in kinds.items() if self._counts(objects, base, each, kind)]
-            if not paths and _Kind.CODE in kinds.values():
+            if are_new := not paths and _Kind.CODE in kinds.values():
                 paths = [
                     each.path for each, kind in kinds.items() if kind is _Kind.TEST and RUNS.search(each.path)
                 ]
@@ -71,7 +73,8 @@ class EarlierTests:
             inline = lost_tests(objects, [each for each, kind in kinds.items() if kind is _Kind.CODE])
             tests = [each for each, kind in kinds.items() if kind is _Kind.TEST]
             found = paths, inline + _silencing(objects, tests), _dropped(objects, tests)
-        return TestChanges(*([*map(printable, each)] for each in found))
+        paths, inline, dropped = ([*map(printable, each)] for each in found)
+        return TestChanges(paths, inline, dropped, are_new and bool(paths))
 
     def may_weaken_newer_tests(self, start: str, commit: str) -> bool:
         """Whether tests have come since `start`, and a commit does more to any than to add others."""
@@ -194,10 +197,6 @@ class EarlierTests:
         return any(self._conventions.is_test(each) or each.endswith(".rs") for each in within)
 
 
-def _skips_more(old: str, new: str) -> bool:
-    return len(SKIPS.findall(new)) > len(SKIPS.findall(old))
-
-
 def _only_its_lines(objects: Objects, change: Change, present: Entry | None) -> Entry | None:
     """Allowing a change allows nothing that other tasks did to the same file."""
     if present == change.old or not (change.old and change.new):
@@ -230,7 +229,7 @@ def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
                 left[name] -= 1
             else:
                 found.append(f"{path}: {name}")
-        if old and _skips_more(old, new):
+        if old and skips_more(old, new) and not only_adds_tests(old, new):
             found.append(f"{path}: a newly skipped test")
     return found
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
-from inbox._clones.leftovers import AGENTS_FOLDER, FIRST_BYTES, Leftover, by_path, classify
+from inbox._clones.leftovers import FIRST_BYTES, Leftover, by_path, classify
 from inbox._gate.manifests import name_of, parts
 from inbox._gate.objects import LINK, Change, Entry, Objects
 from inbox._gate.scripts import SHADOWS, Scripts
@@ -16,7 +16,9 @@ from inbox._git.command import git, try_git
 HOOKS = "git hooks or their settings"
 _BY_NAME = {
     "inbox's settings": r"(^|/)inbox\.toml$",
-    "an agent's settings": AGENTS_FOLDER + r" | (^|/)(opencode\.jsonc?|\.(mcp|claude)\.json)$",
+    "an agent's settings": r"""(^|/)(
+        \.(claude|codex|gemini|opencode)(/|$) | (opencode\.jsonc?|\.(mcp|claude)\.json)$
+    )""",
     HOOKS: r"""(^|/)(
         \.(husky|githooks|git-hooks|lefthook(-local)?|cargo-husky)(/|$)
       | ( \.pre-commit-config\.ya?ml | prek\.toml | \.?lefthook(-local)?\.\w+ | \.overcommit\.yml | \.gitlint

@@ -114,7 +114,9 @@ def _ending(ending: Data, run: str | None) -> str:
 def _evidence(ending: Data) -> str:
     thread, facts = ending["thread"], []
     then = ", and its revert may have left some of it" if ending["remains"] else ", then reverted"
-    if thread["landed_commit"]:
+    if ending.get("is_gone"):
+        facts.append(f"landed as {thread['landed_commit'][:12]}, but its branch no longer has that work")
+    elif thread["landed_commit"]:
         facts.append(f"landed as {thread['landed_commit'][:12]}" + then * ending["reverted"])
     elif ending["reverted"]:
         facts.append(f"landed in parts{then}")

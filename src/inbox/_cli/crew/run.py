@@ -110,7 +110,7 @@ def _agree(call: Call, screen: PlainScreen | LiveScreen, proposal: Proposal) -> 
     """Saves the proposed settings, or raises."""
     given, stop = call.arguments, threading.Event()
     if given.get("yes") or given.get("dry_run") or _can_ask(screen):
-        screen.tell(News(f"settings are missing, and this {FILE_NAME} has them:", output=proposal.text))
+        screen.tell(News(f"proposed settings, for {FILE_NAME}:", output=proposal.text))
         if given.get("dry_run"):
             return None
         if given.get("yes") or screen.confirm(f"Save it as {line(str(proposal.path))}, and start?", stop):
@@ -127,10 +127,11 @@ def _agree(call: Call, screen: PlainScreen | LiveScreen, proposal: Proposal) -> 
 
 def _command_line(call: Call) -> str:
     """This command, from any folder. It leaves out a program's arguments, which may hold secrets."""
-    given, program = sys.argv[1:], call.arguments.get("command", [])
+    given, program, more = sys.argv[1:], call.arguments.get("command", []), ""
     if program[1:] and given[-len(program) :] == program:
-        given = [*given[: 1 - len(program)], "ITS_ARGUMENTS"]
-    return without_passwords(printable(f"cd {shlex.quote(os.getcwd())} && {shlex.join(['inbox', *given])}"))
+        given, more = given[: 1 - len(program)], " ... (add its arguments, which are not stored)"
+    words = f"cd {shlex.quote(os.getcwd())} && {shlex.join(['inbox', *given])}{more}"
+    return without_passwords(printable(words))
 
 
 def _person() -> str:

@@ -7,7 +7,7 @@ from functools import partial
 
 from inbox._api.records import FinishedTask, Progress
 from inbox._api.session import Session
-from inbox._crew.canary import Canary
+from inbox._crew.canary import silenced_tests
 from inbox._crew.check import Checker, Subject, Supervisor, summary_of
 from inbox._crew.doubt import question
 from inbox._crew.earlier_checks import Failure, FinishedCode, Rerun, Reruns
@@ -16,9 +16,11 @@ from inbox._crew.finisher import Step
 from inbox._crew.run.landed import LandedWork
 from inbox._crew.service import Service
 from inbox._exec.output import storable
-from inbox._git.command import GitFailed, commit_of, commits_of
+from inbox._git.command import GitFailed, commits_of
 from inbox._results import Check
 from inbox._text.records import counted
+
+_CANARY_TRIES = 3
 
 
 class Recheck:
@@ -32,7 +34,6 @@ class Recheck:
         seconds = site.settings.check_timeout_seconds
         self._execute = Supervisor(seconds, service.stopping.is_set, service.hurrying)
         self._reruns = Reruns(site, self._failure)
-        self._canary = Canary(site, self._checker, self._execute)
         self._asked: str | None = None
         # The run as it was when all of it last held.
         self._confirmed = landed.finished() if has_ended_done else None
@@ -47,7 +48,8 @@ class Recheck:
         reruns = (each for code in codes.values() for each in code.reruns())
         failures = self._reruns.failures(reruns, self._announce)
         for branch, code in codes.items():
-            failures += self._canary.failures(code, Subject((), self._run, branch))
+            about = Subject((), self._run, branch)
+            failures += silenced_tests(self._site, self._checker, self._execute, code, about, _CANARY_TRIES)
         if failures:
             return self._ask(failures)
         self._confirmed = finished
@@ -78,7 +80,7 @@ class Recheck:
 
     def _ask(self, failures: list[Failure]) -> Step:
         """One fault often fails several checks, so they share a question."""
-        tell, ((first, *_), failure) = self._service.tell, failures[0]
+        tell, ((first, *_), failure, since) = self._service.tell, failures[0]
         on_tip = failure if first.commit == first.tip else self._failure([first], first.tip)
         if on_tip and on_tip.verdict == "not_set_up":
             tell(News(f"{first.task.branch} cannot be set up: {summary_of(on_tip)}", Tone.BAD))
@@ -87,7 +89,8 @@ class Recheck:
         for each in failures:
             if (rerun := each.reruns[0]).task.branch == first.task.branch:
                 about = Label(rerun.task.thread_id, rerun.task.key)
-                tell(News(f"{rerun.summary}: {summary_of(each.check)}", Tone.WARNING, about))
+                cause = "" if each.check.has_passed else f": {summary_of(each.check)}"
+                tell(News(rerun.summary + cause, Tone.WARNING, about))
                 doubts.append(each.doubt("check_lapsed"))
         ask = partial(
             self._session.open_recheck,
@@ -99,14 +102,7 @@ class Recheck:
             pool=self._pool,
             # One that passes already would make any change look like a repair.
             own_check=first.shell.command if on_tip else None,
-            since=self._since(failures[0]),
+            since=since,
         )
         self._asked = self._service.until_stopped(ask)
         return None
-
-    def _since(self, failure: Failure) -> str | None:
-        """The last commit at which it is known to have held."""
-        task = failure.reruns[0].task
-        if not (task.has_changes and task.commit):
-            return None
-        return commit_of(self._root, f"{task.commit}^") if failure.check.kind == "canary" else task.commit

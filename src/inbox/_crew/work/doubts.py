@@ -7,7 +7,7 @@ from functools import partial
 
 from inbox._api.records import Assignment, FinishedTask
 from inbox._clones.clone import Work
-from inbox._crew.canary import Canary
+from inbox._crew.canary import silenced_tests
 from inbox._crew.check import Subject, Supervisor
 from inbox._crew.doubt import AT_THE_START, Doubt, about_dropped, about_tests
 from inbox._crew.earlier_checks import FinishedCode, Rerun, Reruns
@@ -100,7 +100,8 @@ class Doubter:
         agreed = partial(site.earlier_tests.agreed_unlanded, tip=tip, allowed=allowed)
         code = FinishedCode(site, tasks, first, tip, agreed)
         failures = Reruns(site, self._failure).failures(code.reruns())
-        failures += Canary(site, base.checker, self.execute).failures(code, self.about)
+        # Only one try, since here each last task pays for it.
+        failures += silenced_tests(site, base.checker, self.execute, code, self.about, most_tries=1)
         return [each.doubt("check_broken") for each in failures]
 
     def _failure(self, reruns: list[Rerun], commit: str) -> Check | None:

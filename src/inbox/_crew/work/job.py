@@ -73,8 +73,9 @@ class Job:
         """Returns what became of the thread. `earlier` is a job on it, whose command may still be dying."""
         thread, claim, began = self._thread, self.claim, time.monotonic()
         what = "started its review" if thread.step == "review" else "started"
+        again = f"round {thread.round}, " if (thread.round or 1) > 1 else ""
         self._tell(
-            f"{what} (attempt {thread.attempts} of {thread.max_attempts}): "
+            f"{what} ({again}attempt {thread.attempts} of {thread.max_attempts}): "
             f"{line(thread.subject, SUBJECT_BYTES)}"
         )
         try:

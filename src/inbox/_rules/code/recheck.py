@@ -202,7 +202,7 @@ def open_recheck(
             change.run(*insert_statement("checked", {**each, "thread_id": thread.thread_id}))
         thread.author, thread.pinned_commit = SYSTEM, commit
         thread.base_commit = base
-        said = note("A check had stopped holding")
+        said = note(asked.summary)
         said.git = Git(branch=None, commit=commit)
         change.post(thread, "handed_in", "progress", thread.created_by, said, SYSTEM)
         thread.handin_event_id = thread.last_event_id
