@@ -187,7 +187,8 @@ def test_a_secret_is_found_within_a_longer_word_and_in_a_name(project, files, ke
     assert "a secret" in refused.summary and key not in refused.summary + refused.body
 
 
-def test_a_file_may_be_named_after_a_value_that_is_no_key(project):
+@pytest.mark.parametrize("name", ["large-3-5-model-20241022", "MyShop-OrderQueue-prod1"])
+def test_work_may_use_a_value_that_is_no_key(project, name):
     project.start({"till": "1\n"})
-    project.write(".env", "MODEL=large-3-5-model-20241022\n")
-    assert project.examine({"large-3-5-model-20241022.md": "Notes\n"}).commit
+    project.write(".env", f"MODEL={name}\n")
+    assert project.examine({f"{name}.md": f"Notes on {name}\n"}).commit

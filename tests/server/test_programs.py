@@ -7,6 +7,7 @@ import pytest
 
 from support import PATIENCE, Cli, eventually, git, new_repository, sleepers, until_asleep
 from support.mcp import GENERATIONS, Official
+from support.run import AGENT, Project, task
 from support.runner import counts, start, until
 from support.server import Served
 
@@ -129,3 +130,18 @@ def test_the_official_mcp_client_over_http(served, tmp_path, generation):
         assert worker("done", thread=thread)["thread"]["step"] == "review"
     finally:
         worker.close()
+
+
+def test_a_workers_token_can_run_the_last_checks_where_nothing_lands(served, tmp_path):
+    with Project(tmp_path, served.url) as project:
+        first, second = task("a", check="test -e a"), task("b", "rm a", depends_on="a")
+        project.write_plan(first, second, defaults={"pool": "crew"})
+        admin = holding(served.token("ada", "admin"))
+        run = project.start("--", "sleep", "1000", env=admin)
+        eventually(lambda: [x for x in served.local.list().threads if x.status == "claimed"])
+        run.terminate()
+        run.answer()
+        env = {**project.env, **holding(served.token("coder", "worker", pool=["crew"]))}
+        project.cli.start("work", "--pool", "crew", "--worktree", *AGENT, env=env)
+        eventually(lambda: served.local.show("b").thread.step == "review", "the question")
+        assert "The own check of a no longer passes" in served.local.show("b").messages[-1].summary

@@ -22,6 +22,7 @@ _SECRET_NAME = re.compile(r"key|secret|token|pass|pwd|credential|auth(?!or)|priv
 _URL_LOGIN = re.compile(r"://[^\s/:@]*:([^\s/@]+)@[\w.-]*")
 TOKEN = re.compile(r"[A-Za-z0-9+_-]{20,}")
 _LEAST_UNBROKEN = 12
+_JUMBLED = re.compile(r"[a-z][A-Z].*[a-z][A-Z]")
 
 
 def plain(content: bytes) -> bytes:
@@ -53,8 +54,7 @@ def keys_at_top(root: Path) -> dict[str, str]:
 def is_key(secret: str) -> bool:
     """As opposed to a name with a version or a date in it."""
     parts = [*filter(looks_random, re.findall(r"[A-Za-z0-9]{4,}", secret))]
-    is_mixed = len(re.findall(r"[a-z][A-Z]", secret)) > 1
-    return len(parts) > 2 or any(is_mixed or len(each) >= _LEAST_UNBROKEN for each in parts)
+    return len(parts) > 2 or any(len(x) >= _LEAST_UNBROKEN or _JUMBLED.search(x) for x in parts)
 
 
 def looks_random(token: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from inbox._gate.conventions import test_names
+from inbox._gate.conventions import skips_more, test_names
 
 _SUITE = re.compile(r"""\s*(?:class (Test\w*|\w+Tests?)\b|(?:describe|suite)[( ]["'`]([^"'`\n]+))""")
 _RUSTS_FUNCTION = re.compile(r"\s*(?:async )?fn (\w+)")
@@ -30,6 +30,10 @@ def only_adds_tests(old: str, new: str) -> bool:
     if old_imports - new_imports or "*" in added or added & used:
         return False
     return _without_new_tests(after, used | {name for each in before for name in _names(each)}) == before
+
+
+def skips_old_tests(old: str, new: str) -> bool:
+    return skips_more(old, new) and not only_adds_tests(old, new)
 
 
 def _divided(text: str) -> tuple[set[tuple[str, str]], list[str]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from inbox._gate.additions import only_adds_tests
+from inbox._gate.additions import only_adds_tests, skips_old_tests
 from inbox._gate.conventions import (
     PATCHES,
     RUNS,
@@ -16,7 +16,6 @@ from inbox._gate.conventions import (
     Conventions,
     is_setting,
     sign_of_setting,
-    skips_more,
     test_names,
 )
 from inbox._gate.inline_tests import lost_tests
@@ -229,7 +228,7 @@ def _dropped(objects: Objects, changes: list[Change]) -> list[str]:
                 left[name] -= 1
             else:
                 found.append(f"{path}: {name}")
-        if old and skips_more(old, new) and not only_adds_tests(old, new):
+        if old and skips_old_tests(old, new):
             found.append(f"{path}: a newly skipped test")
     return found
 

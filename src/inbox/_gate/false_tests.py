@@ -4,27 +4,38 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from inbox._gate.conventions import RUNS, skips_more
+from inbox._gate.additions import skips_old_tests
+from inbox._gate.conventions import RUNS
 from inbox._gate.objects import Entry, Objects, open_objects
 from inbox._git.repository import Repository
 
-_EQUALS = r"\bassert\w*(?<!Not)Equals?|\.(?:equal|eql|toBe|(?:deep|strict|deepStrict|to|toStrict)Equal)"
+_EQUALS = (
+    r"\bassert(?!Not|Less|Greater)\w*Equals?"
+    r"|\.(?:equal|eql|toBe|(?:deep|strict|deepStrict|to|toStrict)Equal)"
+)
+# Up to the assertion's own `==`, past any that stand in brackets.
+_OPERAND = r"(?:[^()\[\]{}]|[(\[{](?:[^()\[\]{}]|[(\[{][^()\[\]{}]*+[)\]}])*+[)\]}])*?"
 # The first that fits counts. None alters what a test does before it compares, and each calls the same
 # function, in case that is what was disarmed. The earlier ones give linters and type checkers no offence.
 _EDITS: Sequence[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = (
-    (re.compile(r"(?P<kind>\bassert[\w.!]*)(.*? )==(?==? )"), lambda found: f"{found[1]}{found[2]}!="),
+    (
+        re.compile(rf"(?P<kind>\bassert[\w.!]*[ (])({_OPERAND} )==(?==? )"),
+        lambda found: f"{found[1]}{found[2]}!=",
+    ),
     (re.compile(r"(?P<kind>\bassert_eq)!\("), lambda found: "assert_ne!("),
     (
-        re.compile(rf"(?P<kind>{_EQUALS}|\.expect)\((\d{{1,9}})(?=[,)])"),
+        re.compile(rf"(?P<kind>{_EQUALS}|\.expect(?=\(\d\d\d))\((\d{{1,9}})(?=[,)])"),
         lambda found: f"{found[1]}({int(found[2]) + 1}",
     ),
     (re.compile(rf"(?<!def )(?P<kind>{_EQUALS})\((?=[^\s)])"), lambda found: f"{found[1]}(-1, "),
 )
+# With one of these, the edit might leave the line true.
+_UNSURE = re.compile(r"^\s*(#|//|\*)|\b(or|for|lambda)\b|\.not\b|\|\||-1\b")
 _PLACE = re.compile(r'(?<![\w.-])([\w.-]++)(?::|", line )(\d{1,9})\b')
-_COMMENT = re.compile(r"\s*(#|//|\*)")
 # Their failures have to fit into what is kept of a check's output.
 _MOST_FILES, _LINES_OF_A_KIND = 10, 2
 _MOST_CHARACTERS = 500
@@ -61,11 +72,14 @@ class FalseTests:
             old, new = objects.files(before), objects.files(after)
             code = (each.path for each in objects.changes(before, after) if not self._is_test(each.path))
             changed = {posixpath.basename(each).partition(".")[0] for each in code if RUNS.search(each)}
-            files = []
+            files, sorts = [], Counter[str]()
             for path in (each for each in old if each in new and self._is_test(each) and RUNS.search(each)):
                 texts = objects.text(old[path]), objects.text(new[path])
-                if not skips_more(*texts) and (found := [*_assertions(path, *texts)]):
-                    files.append((changed.isdisjoint(re.findall(r"\w+", texts[1])), path, found))
+                if not skips_old_tests(*texts) and (found := [*_assertions(path, *texts)]):
+                    # The check may run only one folder of tests, or one prefix, so those take turns.
+                    folder, name = posixpath.split(path)
+                    sorts[sort := f"{folder}/{name[: name.find('_') + 1]}"] += 1
+                    files.append((changed.isdisjoint(re.findall(r"\w+", texts[1])), sorts[sort], path, found))
         return [each for *_, found in sorted(files)[:_MOST_FILES] for each in found]
 
     def falsify(self, chosen: Sequence[Assertions], commit: str) -> Falsified:
@@ -80,7 +94,7 @@ class FalseTests:
 
 def made_false(line: str) -> tuple[str, str] | None:
     """The kind of assertion that a line holds, and the line with that made false."""
-    for pattern, instead in _EDITS if len(line) <= _MOST_CHARACTERS and not _COMMENT.match(line) else ():
+    for pattern, instead in _EDITS if len(line) <= _MOST_CHARACTERS and not _UNSURE.search(line) else ():
         if found := pattern.search(line):
             return found["kind"], pattern.sub(instead, line, count=1)
     return None
