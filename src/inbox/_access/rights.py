@@ -57,7 +57,11 @@ def require_arguments(identity: Identity, name: str, keywords: dict[str, Any]) -
     if identity.role == "lander" and checked not in (None, identity.branch):
         raise forbidden(identity, f"check {checked}", f"The token is for the branch {identity.branch}.")
     if identity.role == "worker" and name == "record_check":
-        is_of_work = getattr(keywords["check"], "kind", None) not in (None, "base", "land")
+        is_of_work = getattr(keywords["check"], "kind", None) not in (
+            None,
+            "base",
+            "land",
+        )  # those speak for a branch
         if not (is_of_work and values.labels(keywords["thread_ids"], "thread_ids")):
             raise forbidden(identity, "record any check but one of its own work")
     if identity.role == COMMAND and keywords.get("lease_token") not in (None, identity.lease_token):

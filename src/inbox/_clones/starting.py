@@ -30,8 +30,8 @@ class Start:
     beneath: Sequence[str] = ()
     # A landed commit. The work of a revert begins with undoing that.
     undoes: str | None = None
-    # These tell a dependency on this project from one on another: its pool or run, or where its work started.
-    same_project: Sequence[str] = ()
+    # These tell a dependency on this project from one on another: its pool, or where its work started.
+    same_pool: Sequence[str] = ()
     bases: dict[str, str] = field(default_factory=dict)
 
 
@@ -50,7 +50,7 @@ class Origins:
         # First, since a remote that is away is an outage.
         self.tip = self._tip(remote)
         for thread in (each for each in start.dependencies if not found[each]):
-            if thread in start.same_project or commit_of(self._root, start.bases.get(thread, "")):
+            if thread in start.same_pool or commit_of(self._root, start.bases.get(thread, "")):
                 raise CloneFailed(
                     f"it builds on the commit {named[thread]} of {thread}, which is not in {self._root}",
                     f"Fetch the branch {thread_branch(thread)} from where that was made, then reopen the "

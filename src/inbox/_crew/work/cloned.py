@@ -104,7 +104,7 @@ class LastingPlace(_InClone):
             base=given.base,
             beneath=given.beneath,
             undoes=given.undoes,
-            same_project=given.same_project,
+            same_pool=given.same_pool,
             bases=given.bases,
         )
         stop = self._base.service.stopping

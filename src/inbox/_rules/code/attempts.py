@@ -49,8 +49,8 @@ class Assignment(AgentSession):
     dependencies: dict[str, str]
     # Those of them that wait to land there, because it is red.
     beneath: list[str]
-    # Those of them of the same pool or `inbox run`, and for each the commit that its work started from.
-    same_project: list[str]
+    # Those of them that were worked in the same pool, and for each the commit that its work started from.
+    same_pool: list[str]
     bases: dict[str, str]
     # The commits that it builds on which only a creator may allow, and none has.
     unapproved: list[str]
@@ -72,7 +72,7 @@ class Assignment(AgentSession):
 def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
     task, run = task_of(view, thread.thread_id), run_of(view, thread.run_id)
     needed = view.all(
-        "SELECT t.thread_id, t.pool, t.run_id, t.base_commit, d.waived, "
+        "SELECT t.thread_id, t.pool, t.base_commit, d.waived, "
         "COALESCE(t.landed_commit, m.git_commit, t.pinned_commit) AS head "
         "FROM dependencies d JOIN threads t ON t.thread_id = d.depends_on "
         "LEFT JOIN messages m ON m.event_id = t.result_event_id WHERE d.thread_id = ? "
@@ -84,7 +84,6 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         where = "thread_id = ? AND kind = 'result' AND git_commit IS NOT NULL ORDER BY event_id DESC LIMIT 1"
         resume = next((row["git_commit"] for row in view.heads(where, (thread.thread_id,))), None)
     undoes = resume if resume == undone_commit(view, thread) else None
-    pools, runs = [thread.pool] if thread.pool else [], [thread.run_id] if run and run["pool"] else []
     return Assignment(
         **session,
         role="review" if thread.step == "review" else "work" if task["role"] == "revert" else task["role"],
@@ -94,7 +93,7 @@ def _assignment(view: View, thread: ThreadRow, session: Row) -> Assignment:
         plan_file=plan_file_of(view, thread),
         dependencies={row["thread_id"]: row["head"] for row in needed if row["head"]},
         beneath=[row["thread_id"] for row in needed if row["waived"]],
-        same_project=[row["thread_id"] for row in needed if row["pool"] in pools or row["run_id"] in runs],
+        same_pool=[row["thread_id"] for row in needed if thread.pool and row["pool"] == thread.pool],
         bases={row["thread_id"]: row["base_commit"] for row in needed if row["base_commit"]},
         unapproved=_unapproved(view, thread) if needed else [],
         merges=task["merges"],
