@@ -11,6 +11,8 @@ from inbox._errors import Forbidden, quoted
 from inbox._input import values
 from inbox._model import COMMAND
 
+# The other kinds speak for a branch.
+_WORKERS_CHECKS = ("work", "own", "recheck", "canary", "earlier_tests", "hooks")
 _SPLIT = "To have parts of this task done by others, name them with: inbox split"
 
 
@@ -57,11 +59,7 @@ def require_arguments(identity: Identity, name: str, keywords: dict[str, Any]) -
     if identity.role == "lander" and checked not in (None, identity.branch):
         raise forbidden(identity, f"check {checked}", f"The token is for the branch {identity.branch}.")
     if identity.role == "worker" and name == "record_check":
-        is_of_work = getattr(keywords["check"], "kind", None) not in (
-            None,
-            "base",
-            "land",
-        )  # those speak for a branch
+        is_of_work = getattr(keywords["check"], "kind", None) in _WORKERS_CHECKS
         if not (is_of_work and values.labels(keywords["thread_ids"], "thread_ids")):
             raise forbidden(identity, "record any check but one of its own work")
     if identity.role == COMMAND and keywords.get("lease_token") not in (None, identity.lease_token):

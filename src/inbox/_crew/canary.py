@@ -1,4 +1,4 @@
-"""Sees that the check can still fail. However its tests were silenced, it then passes with false ones too."""
+"""Sees that the check can still fail. Where tests were silenced, it passes with false assertions too."""
 
 from __future__ import annotations
 

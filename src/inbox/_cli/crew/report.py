@@ -21,7 +21,7 @@ def report(call: Call) -> None:
     runs = dict.fromkeys(x["thread"]["run_id"] for x in data["done"] if x["thread"]["landed_commit"])
     warnings, gone = [], set[str]()
     for run, lacking in ((x, each) for x in runs if x for each in _work_gone(call, x)):
-        names = listed([f"{run}/{each.key}" if each.key else each.thread_id for each in lacking])
+        names = listed([each.name_in(run) for each in lacking])
         text = (
             f"{lacking[0].branch} no longer has the work of {names}. To see what to do, start the run again."
         )

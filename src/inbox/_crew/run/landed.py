@@ -48,7 +48,7 @@ class LandedWork:
         return []
 
     def _refusal(self, branch: str, gone: Sequence[LandedCommit]) -> InvalidState:
-        names = [f"{self.run}/{each.key}" if each.key else each.thread_id for each in gone]
+        names = [each.name_in(self.run) for each in gone]
         commits, first = " ".join(dict.fromkeys(each.commit[:12] for each in gone)), shlex.quote(names[0])
         return InvalidState(
             f"{branch} no longer has the work of {listed(names)}, which had landed there",

@@ -81,6 +81,10 @@ class LandedCommit(Record):
     commit: str
     is_wanted: bool
 
+    def name_in(self, run: str) -> str:
+        """As a command takes it."""
+        return f"{run}/{self.key}" if self.key else self.thread_id
+
 
 class FinishedWork(Record):
     """`last` is the commit that the run landed last."""
